@@ -1,0 +1,36 @@
+//! What the pass, the host and the workers agree on. Depends on nothing else in OpenMR.
+
+pub mod abi;
+pub mod bundle;
+pub mod changes;
+pub mod frame;
+pub mod library;
+pub mod log;
+pub mod memory;
+pub mod message;
+pub mod protocol;
+pub mod update;
+pub mod variant;
+
+/// Data that does not follow its format.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Malformed(pub String);
+
+impl std::fmt::Display for Malformed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Malformed {}
+
+impl From<postcard::Error> for Malformed {
+    fn from(error: postcard::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Appends `value` in postcard's encoding.
+fn encode_into(value: &impl serde::Serialize, bytes: &mut Vec<u8>) {
+    postcard::to_io(value, bytes).expect("writing to a vector cannot fail");
+}

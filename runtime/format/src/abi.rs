@@ -1,0 +1,42 @@
+//! Names by which generated code and the runtime find each other.
+
+/// The allocated section that holds a program's bundles.
+pub const BUNDLE_SECTION: &str = "omr_bundles";
+
+// Called at the region's place in the program, in this order.
+pub const PUSH_INPUT: &str = "__omr_push_input";
+pub const TRIGGER_AND_WAIT: &str = "__omr_trigger_and_wait";
+pub const RETRIEVE_OUTPUT: &str = "__omr_retrieve_output";
+pub const FINISH: &str = "__omr_finish";
+
+/// The mapper's entry point: `void (i64 *arguments)`.
+pub const MAP: &str = "omr.map";
+
+/// The reducer's `void (void *inputs)` that has the effect of a deferred site.
+pub fn replay(site: usize) -> String {
+    format!("omr.replay.{site}")
+}
+
+/// The reducer's `void (void **into, void **from)` that combines two partial results.
+pub fn combine(site: usize) -> String {
+    format!("omr.combine.{site}")
+}
+
+/// The symbol that a module uses for the host's address of `name`.
+pub fn host_address(name: &str) -> String {
+    format!("omr.host.{name}")
+}
+
+// Called by mappers and reducers. `omr-task` defines and describes them.
+pub const BARRIER: &str = "__omr_barrier";
+pub const CODE: &str = "__omr_code";
+pub const DEFER: &str = "__omr_defer";
+pub const HOST_ONLY: &str = "__omr_host_only";
+pub const NESTED: &str = "__omr_nested";
+pub const OSTREAM: &str = "__omr_ostream";
+pub const REPLAY_ACCESS: &str = "__omr_replay_access";
+pub const SAVE: &str = "__omr_save";
+pub const STANDARD_OUTPUT: &str = "__omr_standard_output";
+pub const STREAM: &str = "__omr_stream";
+pub const TOUCHED: &str = "__omr_touched";
+pub const UPDATE: &str = "__omr_update";

@@ -1,0 +1,233 @@
+//! A region's mappers and reducer, as a program carries them.
+//!
+//! Layout: magic, version (u32), length of the rest (u32), then a [`Bundle`] in postcard's encoding.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Malformed;
+use crate::message::Reason;
+use crate::variant::Variant;
+
+const MAGIC: &[u8; 8] = b"OMRBUNDL";
+const VERSION: u32 = 1;
+const HEADER_BYTES: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bundle {
+    pub place: Place,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// Tells apart the regions of one line, such as a template's instances.
+    pub id: String,
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Content {
+    Code(Box<Code>),
+    Refused(Reason),
+    /// The link step adds a bundle with the same id.
+    AwaitingLink,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Code {
+    pub traits: Traits,
+    /// The program holds a table of their addresses, in this order.
+    pub symbols: Vec<Symbol>,
+    /// CPU features, by LLVM's names, that intrinsics in the source demand of every variant.
+    pub features: Vec<String>,
+    pub mappers: Vec<(Variant, Object)>,
+    pub reducer: Object,
+}
+
+/// A relocatable ELF file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Object(#[serde(with = "serde_bytes")] pub Vec<u8>);
+
+/// What the runtime must know about a region to split it and to put its results together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Traits {
+    pub split: Split,
+    pub arguments: Vec<Variable>,
+    pub sites: Vec<Site>,
+    /// The watched accesses, whose address ranges tasks report.
+    pub watches: Vec<Watch>,
+    /// Barriers were left out on the condition that no data crosses them.
+    pub checks_barriers: bool,
+    /// `atomic` or `critical` was deferred on the condition that nothing else touches its target.
+    pub checks_deferred: bool,
+    /// A pointer into a library's own memory may be stored in shared memory.
+    pub stores_library_pointers: bool,
+}
+
+impl Traits {
+    pub fn is_checked(&self) -> bool {
+        self.checks_barriers || self.checks_deferred
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Split {
+    /// One task per thread number.
+    Team,
+    Loop(Loop),
+}
+
+/// A region that is one loop and cannot tell how it is split.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Loop {
+    /// An iteration has no inner loop and calls nothing of unknown cost.
+    pub light: bool,
+    /// Running neighbouring tasks as one gives the same bits.
+    pub fusable: bool,
+    /// The last task overwrites a variable whose first value the others read.
+    pub last_task_waits: bool,
+    /// Private data, besides reductions, that every task initialises.
+    pub setup_bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    /// Zero if unknown.
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    pub name: String,
+    pub writes: bool,
+}
+
+/// Code that tasks record and the host runs. A record's first object holds the code's inputs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// The inputs start with this many pointers.
+    pub pointers: u32,
+    /// The first of those always point to private data.
+    pub private_pointers: u32,
+    /// The private data holds pointers to more private data.
+    pub deep: bool,
+    pub kind: SiteKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum SiteKind {
+    /// The second object is OpenMP's list of partial results, and these follow it.
+    Reduction(Vec<ReductionItem>),
+    Critical {
+        reads_heap: bool,
+        /// It links the task's allocations into shared memory.
+        keeps_heap: bool,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReductionItem {
+    pub name: String,
+    /// The item is a sequence of elements of this size.
+    pub stride: u64,
+    /// An element's scalars, by offset. The rest is padding.
+    pub fields: Vec<(u64, Scalar)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Scalar {
+    Exact { bytes: u64 },
+    Float,
+    Double,
+    LongDouble,
+    Pointer,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub name: String,
+    pub kind: SymbolKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum SymbolKind {
+    /// Workers see it at the host's address.
+    Data(Variable),
+    /// A function of the program. Calls through pointers reach the mapper's copy, if it has one.
+    Function,
+    /// A library's function. Each node uses its own.
+    Library { vouched: bool },
+}
+
+impl Bundle {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes(), &[0; 4]].concat();
+        crate::encode_into(self, &mut bytes);
+        let length = (bytes.len() - HEADER_BYTES) as u32;
+        bytes[12..HEADER_BYTES].copy_from_slice(&length.to_le_bytes());
+        bytes
+    }
+
+    /// Reads the bundle that `bytes` starts with, and returns what follows it.
+    pub fn decode(bytes: &[u8]) -> Result<(Self, &[u8]), Malformed> {
+        let truncated = || Malformed("the bundle is cut short".into());
+        let (header, rest) = bytes.split_first_chunk::<HEADER_BYTES>().ok_or_else(truncated)?;
+        let word = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
+        if !header.starts_with(MAGIC) {
+            return Err(Malformed("this is not a bundle".into()));
+        }
+        if word(8) != VERSION {
+            return Err(Malformed(format!("the bundle has version {}, and this OpenMR reads {VERSION}", word(8))));
+        }
+        let (body, rest) = rest.split_at_checked(word(12) as usize).ok_or_else(truncated)?;
+        Ok((postcard::from_bytes(body)?, rest))
+    }
+
+    /// Reads a program's bundle section, where the linker may have put padding.
+    pub fn decode_all(mut section: &[u8]) -> Result<Vec<Self>, Malformed> {
+        let mut bundles = Vec::new();
+        while let Some(start) = section.iter().position(|&byte| byte != 0) {
+            let (bundle, rest) = Self::decode(&section[start..])?;
+            bundles.push(bundle);
+            section = rest;
+        }
+        Ok(bundles)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bundle(line: u32) -> Bundle {
+        Bundle { place: Place { id: "x".into(), file: "a.c".into(), line, column: 1 }, content: Content::AwaitingLink }
+    }
+
+    #[test]
+    fn a_padded_section_gives_every_bundle() {
+        let section = [bundle(1).encode(), vec![0; 5], bundle(2).encode(), vec![0]].concat();
+        assert_eq!(Bundle::decode_all(&section), Ok(vec![bundle(1), bundle(2)]));
+    }
+
+    #[test]
+    fn another_version_is_named() {
+        let mut bytes = bundle(1).encode();
+        bytes[8] = 9;
+        assert!(Bundle::decode(&bytes).unwrap_err().0.contains("version 9"));
+    }
+
+    #[test]
+    fn every_truncation_is_an_error() {
+        let bytes = bundle(1).encode();
+        assert!((0..bytes.len()).all(|length| Bundle::decode(&bytes[..length]).is_err()));
+    }
+}

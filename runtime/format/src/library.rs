@@ -1,0 +1,178 @@
+//! What is known about the functions of the C and C++ libraries, and a few others.
+
+/// How a call can run away from the host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Call {
+    /// Arithmetic on its arguments, of small and fixed cost.
+    Math,
+    /// Has no state of its own. It writes through the arguments whose bits are set.
+    Stateless { writes: u32 },
+    /// As `Stateless`, and it may store pointers to memory that the library owns.
+    Owning { writes: u32 },
+    /// Calls the comparison that is this argument, and writes through the first if `sorts`.
+    Comparing { comparison: u32, sorts: bool },
+    Allocate,
+    Reallocate,
+    Free,
+    /// Writes text to the `FILE *` that is this argument.
+    Print { file: u32 },
+    /// Writes text to `stdout`.
+    PrintStandard,
+    /// Ends the program.
+    End,
+    /// Works on the host only, but most programs never reach it.
+    HostIfReached,
+    /// Depends on state that only the host has, named here.
+    HostBound(&'static str),
+}
+
+const ALL: u32 = u32::MAX;
+
+/// Each also has the suffixes `f` and `l`.
+const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 \
+    fabs fdim finite floor fma fmax fmin fmod hypot ilogb isinf isnan j0 j1 jn ldexp lgamma llrint llround log log10 \
+    log1p log2 logb lrint lround nearbyint nextafter nexttoward pow remainder rint round roundeven scalbln scalbn sin \
+    sinh sqrt tan tanh tgamma trunc y0 y1 yn cabs cacos cacosh carg casin casinh catan catanh ccos ccosh cexp cimag \
+    clog conj cpow cproj creal csin csinh csqrt ctan ctanh __fpclassify __isinf __isnan __finite __signbit";
+const MATH_WITH_OUTPUTS: &str = "frexp modf remquo sincos";
+
+/// Words separated by spaces. A final `*` matches any ending. The first match counts.
+const TABLE: &[(Call, &str)] = &[
+    (
+        Call::Math,
+        "abs labs llabs imaxabs div ldiv lldiv ffs ffsl ffsll htonl htons ntohl ntohs fegetround \
+         __mulsc3 __muldc3 __mulxc3 __multc3 __divsc3 __divdc3 __divxc3 __divtc3 \
+         isalnum isalpha isascii isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper isxdigit \
+         tolower toupper towlower towupper iswalpha iswdigit iswspace \
+         __errno_location __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc",
+    ),
+    (
+        Call::Stateless { writes: 0 },
+        "atof atoi atol atoll bcmp memchr memcmp memmem memrchr nan nanf nanl rawmemchr strcasecmp strcasestr strchr \
+         strchrnul strcmp strcoll strcspn strlen strncasecmp strncmp strnlen strpbrk strrchr strspn strstr wcschr \
+         wcscmp wcslen wmemchr wmemcmp getenv secure_getenv sleep usleep sched_yield difftime \
+         crc32 crc32_z adler32 adler32_z compressBound \
+         __dynamic_cast __cxa_begin_catch __cxa_end_catch __cxa_rethrow __cxa_get_exception_ptr __cxa_free_exception \
+         __cxa_bad_cast __cxa_bad_typeid __cxa_pure_virtual __cxa_throw_bad_array_new_length __cxa_call_unexpected \
+         __cxa_throw __gxx_personality_v0 __gcc_personality_v0 _ZSt9terminatev _ZSt18uncaught_exceptionv \
+         _ZSt19uncaught_exceptionsv _ZSt11_Hash_bytesPKvmm _ZSt18_Rb_tree_increment* _ZSt18_Rb_tree_decrement* \
+         _ZNSaI* _ZNSt6chrono3_V212system_clock3nowEv _ZNSt6chrono3_V212steady_clock3nowEv",
+    ),
+    (
+        Call::Stateless { writes: 1 },
+        "bzero explicit_bzero memccpy memcpy memmove mempcpy memset stpcpy stpncpy strcat strcpy strncat strncpy \
+         strxfrm wcscpy wmemcpy wmemmove wmemset snprintf sprintf vsnprintf vsprintf __memcpy_chk __memmove_chk \
+         __memset_chk __snprintf_chk __sprintf_chk __strcat_chk __strcpy_chk __strncat_chk __strncpy_chk \
+         __vsnprintf_chk __vsprintf_chk erand48 jrand48 nrand48 rand_r time gettimeofday",
+    ),
+    (
+        Call::Stateless { writes: !1 },
+        "strtod strtof strtol strtold strtoll strtoul strtoull strtoimax strtoumax __isoc23_strto* sscanf vsscanf \
+         __isoc99_sscanf __isoc99_vsscanf __isoc23_sscanf lgamma_r lgammaf_r lgammal_r nanosleep clock_gettime \
+         drand48_r lrand48_r mrand48_r srand48_r",
+    ),
+    (
+        Call::Stateless { writes: ALL },
+        "bcopy strsep strtok_r erand48_r jrand48_r nrand48_r compress compress2 uncompress uncompress2 cblas_* gsl_sf_* \
+         gsl_cdf_* saxpy_ daxpy_ scopy_ dcopy_ sdot_ ddot_ sgemm_ dgemm_ zgemm_ sgemv_ dgemv_ sger_ dger_ snrm2_ dnrm2_ \
+         sscal_ dscal_ ssyrk_ dsyrk_ strsm_ dtrsm_",
+    ),
+    (Call::Comparing { comparison: 3, sorts: true }, "qsort qsort_r"),
+    (Call::Comparing { comparison: 4, sorts: false }, "bsearch"),
+    (Call::Allocate, "malloc calloc _Znwm _Znam"),
+    (Call::Reallocate, "realloc"),
+    (Call::Free, "free _ZdlPv* _ZdaPv*"),
+    (Call::Print { file: 0 }, "fprintf vfprintf __fprintf_chk __vfprintf_chk fflush"),
+    (Call::Print { file: 1 }, "fputs fputc putc fputs_unlocked fputc_unlocked"),
+    (Call::Print { file: 3 }, "fwrite fwrite_unlocked"),
+    (Call::PrintStandard, "printf vprintf __printf_chk __vprintf_chk puts putchar perror"),
+    (Call::End, "exit _exit _Exit abort __assert_fail"),
+    (Call::HostIfReached, "__cxa_guard_acquire __cxa_guard_release __cxa_guard_abort __cxa_atexit"),
+    (
+        Call::HostBound("a random number generator's hidden state"),
+        "rand srand random srandom drand48 lrand48 mrand48 srand48 seed48 lcong48 initstate setstate",
+    ),
+    (
+        Call::HostBound("the host's open files"),
+        "open open64 openat close read write pread pwrite pread64 pwrite64 lseek lseek64 fopen fopen64 fdopen freopen \
+         fclose fread fgets fgetc getc getchar getline fscanf scanf __isoc99_fscanf __isoc99_scanf fseek ftell rewind \
+         feof ferror fileno dprintf tmpfile mmap mmap64 munmap stat fstat access unlink remove rename mkdir send recv \
+         _ZNSt13basic_filebuf* _ZNSt14basic_?fstream* _ZNSt13basic_fstream* _ZNSt12__basic_file*",
+    ),
+    (Call::HostBound("the host's locks and threads"), "pthread_* sem_* mtx_* cnd_* thrd_* __atomic_* _ZNSt6thread*"),
+    (
+        Call::HostBound("the host's process"),
+        "getpid getppid gettid gethostname sched_getcpu fork system popen signal sigaction raise kill atexit setenv \
+         putenv unsetenv setlocale clock getrusage syscall dlopen dlsym strtok localtime gmtime ctime asctime \
+         fesetround fesetenv fetestexcept feclearexcept _ZNSt6locale6globalERKS_",
+    ),
+    (
+        Call::Owning { writes: 0 },
+        "aligned_alloc memalign strdup strndup strerror __cxa_allocate_exception _Znwm* _Znam* _ZSt9use_facet* \
+         _ZSt9has_facet* _ZSt15__try_use_facet* _ZNKSt7__cxx11* _ZNKSt5ctype* _ZNKSt7num_* _ZNKSt9basic_ios* \
+         _ZNKSt9exception* _ZNKSt9bad_alloc* _ZNKSt8bad_cast* _ZNKSt11logic_error* _ZNKSt13runtime_error* \
+         _ZNKSt9type_info* _ZNKSt8__detail20_Prime_rehash_policy* _ZNK10__cxxabiv1* _ZNKSt15basic_streambuf* \
+         _ZSt??__throw_* _ZSt21__glibcxx_assert_fail*",
+    ),
+    (
+        Call::Owning { writes: 1 },
+        "posix_memalign asprintf _ZNSo* _ZSt16__ostream_insert* _ZStlsI* _ZSt4endl* _ZSt5flush* _ZNSt9basic_ios* \
+         _ZNSt8ios_base?2Ev _ZNSt6locale* _ZNSt9exception* _ZNSt9bad_alloc* _ZNSt8bad_cast* _ZNSt11logic_error* \
+         _ZNSt13runtime_error* _ZNSt12domain_error* _ZNSt12length_error* _ZNSt12out_of_range* _ZNSt11range_error* \
+         _ZNSt14overflow_error* _ZNSt15underflow_error* _ZNSt16invalid_argument*",
+    ),
+    (
+        Call::Owning { writes: ALL },
+        "_ZNSt7__cxx1112basic_string* _ZNSt7__cxx1115basic_stringbuf* _ZNSt7__cxx1118basic_stringstream* \
+         _ZNSt7__cxx1119basic_?stringstream* _ZStplI* _ZNSi* _ZNSd* _ZStrsI* _ZSt7getline* _ZNSt15basic_streambuf* \
+         _ZSt29_Rb_tree_insert_and_rebalance* _ZSt28_Rb_tree_rebalance_for_erase* _ZNSt8__detail15_List_node_base*",
+    ),
+];
+
+/// Whether `name` fits `pattern`, where `?` is any character and a final `*` any ending.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let stem = pattern.strip_suffix('*');
+    let length_fits = stem.map_or(pattern.len() == name.len(), |stem| stem.len() <= name.len());
+    length_fits && stem.unwrap_or(pattern).bytes().zip(name.bytes()).all(|(wanted, got)| wanted == got || wanted == b'?')
+}
+
+pub fn classify(name: &str) -> Option<Call> {
+    let stems = [Some(name), name.strip_suffix(['f', 'l'])];
+    let is_among = |list: &str| list.split_ascii_whitespace().any(|word| stems.contains(&Some(word)));
+    if is_among(MATH) {
+        return Some(Call::Math);
+    }
+    if is_among(MATH_WITH_OUTPUTS) {
+        return Some(Call::Stateless { writes: ALL });
+    }
+    // Of the string's members only these change their second argument.
+    if name.starts_with("_ZNSt7__cxx1112basic_string") && !["swap", "EOS4_", "_M_create"].iter().any(|part| name.contains(part)) {
+        return Some(Call::Owning { writes: 1 });
+    }
+    let row = TABLE.iter().find(|(_, patterns)| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, name)));
+    row.map(|&(call, _)| call)
+}
+
+impl Call {
+    /// Whether it can be called as it is, which a call through a pointer needs.
+    pub fn needs_no_rewriting(self) -> bool {
+        !matches!(self, Self::Print { .. } | Self::PrintStandard | Self::HostIfReached | Self::HostBound(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_find_their_kind() {
+        assert_eq!(classify("erf"), Some(Call::Math));
+        assert_eq!(classify("ceill"), Some(Call::Math));
+        assert_eq!(classify("_Znwm"), Some(Call::Allocate));
+        assert_eq!(classify("_ZnwmSt11align_val_t"), Some(Call::Owning { writes: 0 }));
+        assert_eq!(classify("_ZSt20__throw_length_errorPKc"), Some(Call::Owning { writes: 0 }));
+        assert!(matches!(classify("rand"), Some(Call::HostBound(_))));
+        assert!(matches!(classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"), Some(Call::HostBound(_))));
+        assert_eq!(classify("sinister"), None);
+    }
+}

@@ -1,0 +1,88 @@
+//! Everything that tasks produce besides changed memory, in the order that they produced it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Malformed;
+use crate::update::UpdateKind;
+
+/// Deferred work and text may take this much memory before the region gives up.
+pub const MOST_KEPT_BYTES: usize = 1 << 30;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    Cout,
+    Cerr,
+    Clog,
+}
+
+impl Stream {
+    pub const ALL: [Self; 5] = [Self::Stdout, Self::Stderr, Self::Cout, Self::Cerr, Self::Clog];
+
+    /// The name of a C++ stream's object in libstdc++.
+    pub fn object_name(self) -> Option<&'static str> {
+        match self {
+            Self::Stdout | Self::Stderr => None,
+            Self::Cout => Some("_ZSt4cout"),
+            Self::Cerr => Some("_ZSt4cerr"),
+            Self::Clog => Some("_ZSt4clog"),
+        }
+    }
+}
+
+/// The part of a C++ stream's state that manipulators change.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct StreamFormat {
+    pub precision: i64,
+    pub flags: u32,
+    pub fill: u8,
+}
+
+/// A copy of private data, and where the task had it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Captured<'a> {
+    pub origin: u64,
+    pub on_heap: bool,
+    #[serde(with = "serde_bytes")]
+    pub bytes: &'a [u8],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Event<'a> {
+    /// The next task starts.
+    Task(u32),
+    Barrier,
+    Text(Stream, #[serde(with = "serde_bytes")] &'a [u8]),
+    Flush(Stream),
+    Format(Stream, StreamFormat),
+    /// Belongs to the next `Record`.
+    Object(Captured<'a>),
+    Record { site: u32 },
+    Update { address: u64, kind: UpdateKind, operand: u64 },
+    /// A watched access stayed within `start..end`.
+    Touched { watch: u32, start: u64, end: u64 },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Log(#[serde(with = "serde_bytes")] pub Vec<u8>);
+
+impl Log {
+    #[inline]
+    pub fn push(&mut self, event: &Event<'_>) {
+        crate::encode_into(event, &mut self.0);
+    }
+
+    /// Ends after the first error.
+    pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
+        let mut rest = self.0.as_slice();
+        std::iter::from_fn(move || {
+            let bytes = std::mem::take(&mut rest);
+            (!bytes.is_empty()).then(|| {
+                let (event, after) = postcard::take_from_bytes(bytes)?;
+                rest = after;
+                Ok(event)
+            })
+        })
+    }
+}

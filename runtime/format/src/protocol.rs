@@ -1,0 +1,139 @@
+//! What a host and a worker say to each other, over two channels: one for orders and one for memory.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::changes::BlockChanges;
+use crate::log::{Log, StreamFormat};
+use crate::memory::{MemoryMap, Pages};
+use crate::message::Reason;
+use crate::variant::Variant;
+
+pub const VERSION: u32 = 1;
+pub const MOST_BLOCKS_PER_REQUEST: u32 = 16;
+
+/// A region's code, bound to one run of a program.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// Unique among the regions of this run.
+    pub key: u64,
+    #[serde(with = "serde_bytes")]
+    pub bundle: Vec<u8>,
+    /// Of the bundle's symbols, on the host.
+    pub addresses: Vec<u64>,
+    /// The shared libraries that define the vouched functions.
+    pub libraries: Vec<String>,
+}
+
+/// What every task of one entry into a region is given.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub arguments: Vec<u64>,
+    pub tasks: u32,
+    pub openmp: OpenMpState,
+    pub float_control: FloatControl,
+    /// The host's `stdout` and `stderr`.
+    pub standard_files: [u64; 2],
+    /// Of `cout`, `cerr` and `clog`, where the region uses them.
+    pub formats: [Option<StreamFormat>; 3],
+}
+
+/// What OpenMP would answer in the region.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct OpenMpState {
+    pub max_threads: i32,
+    pub processors: i32,
+    pub level: i32,
+    /// The `omp_sched_t` and chunk size of `schedule(runtime)`.
+    pub schedule: (u32, i32),
+}
+
+/// Rounding mode and flush-to-zero, as x86-64 encodes them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct FloatControl {
+    pub mxcsr: u32,
+    pub x87: u16,
+}
+
+/// The state of the host process that tasks elsewhere need too.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Surroundings {
+    pub map: MemoryMap,
+    pub locale: String,
+    /// The host's `environ`.
+    pub environment: u64,
+    /// `omp_get_wtime()` when the entry began.
+    pub clock: f64,
+    /// Ranges that `input` clauses name, as start and end.
+    pub inputs: Vec<(u64, u64)>,
+    pub variant: Option<Variant>,
+}
+
+/// Neighbouring tasks that are handed out together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span {
+    pub first: u32,
+    pub end: u32,
+}
+
+/// How a task ended the program.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Exit(i32),
+    /// `_exit`: no handlers, no flushing.
+    ExitAtOnce(i32),
+    Abort,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Order<'a> {
+    /// Precedes the first entry into a region.
+    Load(Cow<'a, Program>),
+    Begin {
+        key: u64,
+        entry: Cow<'a, Entry>,
+        surroundings: Cow<'a, Surroundings>,
+        /// Cached blocks that differ from the host's.
+        stale: Vec<u64>,
+    },
+    Run {
+        span: Span,
+        /// Do not fuse tasks, so that a crash names one.
+        singly: bool,
+    },
+    /// Ends the batch of spans run since the last seal. Later spans start from the host's memory again.
+    Seal,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Report {
+    Hello { version: u32, slots: u32 },
+    Done { span: Span, log: Log, variant: Variant, seconds: f64 },
+    /// Part of the answer to `Seal`.
+    Changes(Vec<BlockChanges>),
+    Sealed,
+    Ended { span: Span, log: Log, ending: Ending },
+    /// The region needs the host. The worker is of no further use.
+    Refused(Reason),
+    /// The worker is about to die of a signal, in these tasks if it knows.
+    Crashed { tasks: Option<Span>, signal: i32 },
+    /// The worker's own memory lies where the host's must go. Another start will place it elsewhere.
+    Clash,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    Blocks { first: u64, count: u32 },
+    /// Answered with the name of the library function at a host address, if there is one.
+    FunctionName(u64),
+}
+
+/// One of these answers each requested block.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Block<'a> {
+    pub pages: Pages,
+    /// Empty if all are zero.
+    #[serde(with = "serde_bytes")]
+    pub bytes: &'a [u8],
+}
