@@ -35,6 +35,8 @@ pub struct Entry {
     pub float_control: FloatControl,
     /// The host's `stdout` and `stderr`.
     pub standard_files: [u64; 2],
+    /// The address of the name that `assert` prints.
+    pub program_name: u64,
     /// Of `cout`, `cerr` and `clog`, where the region uses them.
     pub formats: [Option<StreamFormat>; 3],
 }

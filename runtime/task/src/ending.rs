@@ -1,0 +1,35 @@
+//! Calls by which a task ends the program.
+
+use std::ffi::{CStr, c_char, c_int, c_uint};
+
+use omr_format::log::Stream;
+use omr_format::protocol::Ending;
+
+use crate::output;
+use crate::task::with_task;
+
+fn end(ending: Ending) -> ! {
+    let (node, span, log) = with_task(|task| (task.node, task.span, std::mem::take(&mut task.log)));
+    node.end(span, log, ending)
+}
+
+pub extern "C" fn exit(status: c_int) -> ! {
+    end(Ending::Exit(status))
+}
+
+pub extern "C" fn exit_at_once(status: c_int) -> ! {
+    end(Ending::ExitAtOnce(status))
+}
+
+pub extern "C" fn abort() -> ! {
+    end(Ending::Abort)
+}
+
+pub unsafe extern "C" fn assertion_failed(condition: *const c_char, file: *const c_char, line: c_uint, function: *const c_char) -> ! {
+    // SAFETY: `assert` passes literals; only the function's name may be missing.
+    let text = |text: *const c_char| if text.is_null() { "".into() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() };
+    let program = text(with_task(|task| task.entry.program_name) as *const c_char);
+    let message = format!("{program}: {}:{line}: {}: Assertion `{}' failed.\n", text(file), text(function), text(condition));
+    output::print(Stream::Stderr, message.as_bytes());
+    abort()
+}

@@ -1,0 +1,131 @@
+//! Knows a task's allocations, in regions whose `critical` blocks read them or allocate.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+
+use omr_format::log::Captured;
+use omr_format::message::{Number, Reason};
+
+use crate::task::{refuse, with_task};
+
+#[derive(Default)]
+pub(crate) struct Heap {
+    /// Sizes, by start.
+    live: BTreeMap<u64, usize>,
+    /// Allocations that the host takes over, as they were then.
+    given: BTreeMap<u64, Box<[u8]>>,
+}
+
+fn used_after_giving() -> Reason {
+    Number::ALLOCATION.because(
+        "a task goes on using memory that a `critical` block may have linked into shared data; \
+         fill a new allocation before the block, and leave it alone afterwards",
+    )
+}
+
+/// # Safety
+/// The range must be allocated, and stay so while the result is used.
+unsafe fn contents<'a>(start: u64, bytes: usize) -> &'a [u8] {
+    // SAFETY: by the contract above.
+    unsafe { std::slice::from_raw_parts(start as *const u8, bytes) }
+}
+
+impl Heap {
+    pub fn insert(&mut self, start: *mut c_void, bytes: usize) -> *mut c_void {
+        if !start.is_null() {
+            self.live.insert(start as u64, bytes);
+        }
+        start
+    }
+
+    pub fn remove(&mut self, start: u64) -> Option<usize> {
+        self.live.remove(&start)
+    }
+
+    /// The allocation that `pointer` is in or just past.
+    pub fn find(&self, pointer: u64) -> Option<(u64, usize)> {
+        let (&start, &bytes) = self.live.range(..=pointer).next_back()?;
+        (pointer - start <= bytes as u64).then_some((start, bytes))
+    }
+
+    pub fn starts(&self) -> impl Iterator<Item = u64> {
+        self.live.keys().copied()
+    }
+
+    pub fn capture<'a>(&mut self, pointer: u64, gives: bool) -> Result<Option<Captured<'a>>, Reason> {
+        let Some((origin, bytes)) = self.find(pointer) else { return Ok(None) };
+        // SAFETY: it is live, and the caller logs it before the task goes on.
+        let bytes = unsafe { contents(origin, bytes) };
+        if self.given.contains_key(&origin) {
+            return Err(used_after_giving());
+        }
+        if gives {
+            self.given.insert(origin, bytes.into());
+        }
+        Ok(Some(Captured { origin, on_heap: true, bytes }))
+    }
+
+    /// Ends a task: the host has copies of the given allocations, which must still be true.
+    #[inline]
+    pub fn finish(&mut self) -> Result<(), Reason> {
+        if self.live.is_empty() {
+            return Ok(());
+        }
+        self.live.clear();
+        for (start, copy) in std::mem::take(&mut self.given) {
+            // SAFETY: `release` refuses to free a given allocation, so it is live, and the task is over.
+            unsafe {
+                if contents(start, copy.len()) != &*copy {
+                    return Err(used_after_giving());
+                }
+                libc::free(start as *mut c_void);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    let start = unsafe { libc::malloc(bytes) };
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    let start = unsafe { libc::calloc(count, size) };
+    with_task(|task| task.heap.insert(start, count.wrapping_mul(size)))
+}
+
+/// Forgets an allocation. Returns false if it must outlast a replay that may be taken back.
+fn release(start: *mut c_void) -> bool {
+    if with_task(|task| task.heap.given.contains_key(&(start as u64))) {
+        refuse(used_after_giving());
+    }
+    with_task(|task| match (task.heap.remove(start as u64), &mut task.guard) {
+        (None, Some(guard)) if !start.is_null() => {
+            guard.frees.push(start as u64);
+            false
+        }
+        _ => true,
+    })
+}
+
+pub unsafe extern "C" fn free(start: *mut c_void) {
+    if release(start) {
+        // SAFETY: the program's own call.
+        unsafe { libc::free(start) };
+    }
+}
+
+pub unsafe extern "C" fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void {
+    let new = malloc(bytes);
+    if !new.is_null() && !old.is_null() {
+        // SAFETY: the program says that `old` is an allocation; the copy fits both.
+        unsafe {
+            new.copy_from_nonoverlapping(old, libc::malloc_usable_size(old).min(bytes));
+            free(old);
+        }
+    }
+    new
+}

@@ -1,0 +1,130 @@
+//! Stand-ins for `std::cout`, `cerr` and `clog`, built from what libstdc++ exports.
+//!
+//! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
+
+use std::cell::Cell;
+
+use omr_format::log::{Event, Log, Stream, StreamFormat};
+use omr_format::message::Number;
+
+use crate::imports::node_function;
+use crate::output;
+use crate::task::{refuse, with_task};
+
+// From the start of a `std::ostream`.
+const PRECISION: usize = 16;
+const FLAGS: usize = 32;
+const LOCALE: usize = 216;
+const FILL: usize = 232;
+const FILL_IS_SET: usize = 233;
+
+/// More than a `std::ostream` or its buffer needs.
+const OBJECT_BYTES: usize = 512;
+const CONSTRUCT_BUFFER: &str = "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEC1EP8_IO_FILE";
+const CONSTRUCT_STREAM: &str = "_ZNSoC1EPSt15basic_streambufIcSt11char_traitsIcEE";
+
+/// The address of a `std::ostream`.
+#[derive(Clone, Copy)]
+pub struct Ostream(usize);
+
+impl Ostream {
+    /// # Safety
+    /// There must be a `std::ostream` at the address, for as long as this is used.
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address)
+    }
+
+    fn field<T>(self, offset: usize) -> *mut T {
+        (self.0 + offset) as *mut T
+    }
+
+    pub fn format(self) -> StreamFormat {
+        // SAFETY: fields of the stream.
+        unsafe {
+            let fill = if *self.field::<u8>(FILL_IS_SET) != 0 { *self.field(FILL) } else { b' ' };
+            StreamFormat { precision: *self.field(PRECISION), flags: *self.field(FLAGS), fill }
+        }
+    }
+
+    pub fn set_format(self, format: StreamFormat) {
+        // SAFETY: fields of the stream.
+        unsafe {
+            (*self.field(PRECISION), *self.field(FLAGS)) = (format.precision, format.flags);
+            (*self.field(FILL), *self.field::<u8>(FILL_IS_SET)) = (format.fill, 1);
+        }
+    }
+
+    /// Whether it formats numbers as a stand-in does.
+    pub fn has_classic_locale(self) -> bool {
+        node_function("_ZNSt6locale7classicEv").is_some_and(|classic| {
+            // SAFETY: `std::locale::classic()` returns a locale, which is one pointer, as is the field.
+            unsafe { *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)() == *self.field(LOCALE) }
+        })
+    }
+
+    pub fn write(self, text: &[u8]) {
+        if let Some(write) = node_function("_ZNSo5writeEPKcl") {
+            // SAFETY: `std::ostream::write(const char *, long)`.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize, *const u8, usize)>(write)(self.0, text.as_ptr(), text.len()) };
+        }
+    }
+
+    pub fn flush(self) {
+        if let Some(flush) = node_function("_ZNSo5flushEv") {
+            // SAFETY: `std::ostream::flush()`.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize)>(flush)(self.0) };
+        }
+    }
+
+    fn stand_in(stream: Stream) -> Option<Self> {
+        let construct = |constructor: &str, argument: usize| {
+            let object = Box::into_raw(Box::new([0u128; OBJECT_BYTES / 16])) as usize;
+            // SAFETY: both constructors take the object and one pointer.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(node_function(constructor)?)(object, argument) };
+            Some(object)
+        };
+        construct(CONSTRUCT_STREAM, construct(CONSTRUCT_BUFFER, output::file(stream) as usize)?).map(Self)
+    }
+}
+
+/// The C++ streams, in the order of `Entry::formats`.
+pub const STREAMS: [Stream; 3] = [Stream::Cout, Stream::Cerr, Stream::Clog];
+
+thread_local! {
+    static STAND_INS: [Cell<Option<Ostream>>; STREAMS.len()] = const { [const { Cell::new(None) }; _] };
+}
+
+/// The stand-ins that a task has used, with the format that each started from.
+#[derive(Default)]
+pub(crate) struct InUse([Option<(Ostream, StreamFormat)>; STREAMS.len()]);
+
+impl InUse {
+    /// Ends a task: a changed format stays in force on the host.
+    #[inline]
+    pub fn finish(&mut self, log: &mut Log) {
+        for (stream, used) in STREAMS.into_iter().zip(&mut self.0) {
+            if let Some((ostream, first_format)) = used.take() {
+                if ostream.format() != first_format {
+                    log.push(&Event::Format(stream, ostream.format()));
+                }
+                log.push(&Event::Flush(stream));
+            }
+        }
+    }
+}
+
+/// `__omr_ostream`: takes an index into [`STREAMS`].
+pub(crate) extern "C" fn ostream(index: u32) -> usize {
+    let index = index as usize;
+    if let Some((ostream, _)) = with_task(|task| task.ostreams.0[index]) {
+        return ostream.0;
+    }
+    let ostream = STAND_INS.with(|all| all[index].get()).or_else(|| Ostream::stand_in(STREAMS[index]));
+    let Some((ostream, format)) = ostream.zip(with_task(|task| task.entry.formats[index])) else {
+        refuse(Number::NO_CODE.because("a node has no libstdc++ to print with; install it there"));
+    };
+    STAND_INS.with(|all| all[index].set(Some(ostream)));
+    ostream.set_format(format);
+    with_task(|task| task.ostreams.0[index] = Some((ostream, format)));
+    ostream.0
+}

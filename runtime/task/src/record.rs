@@ -1,0 +1,101 @@
+//! A task's record, rebuilt on the host with its pointers redirected to the copies.
+
+use omr_format::bundle::{Site, SiteKind};
+use omr_format::log::{Captured, MOST_KEPT_BYTES};
+use omr_format::message::{Number, Reason};
+
+/// A reduction's record holds the inputs, OpenMP's list, and then the partial results.
+const LIST: usize = 1;
+
+pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
+}
+
+pub fn too_many_records() -> Reason {
+    Number::LOG_SIZE.because(format!(
+        "its `critical` blocks and its output take more than {} GiB to record; gather results per thread, \
+         and merge them in one block after the loop",
+        MOST_KEPT_BYTES >> 30
+    ))
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Aligned(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rebuilt {
+    origin: u64,
+    pub start: u64,
+    pub bytes: usize,
+    pub on_heap: bool,
+}
+
+/// Reuse one for many records, to keep its memory.
+#[derive(Default)]
+pub struct Record {
+    storage: Vec<Aligned>,
+    pub(crate) objects: Vec<Rebuilt>,
+}
+
+impl Record {
+    /// Objects from a task's heap become allocations, which the caller must free.
+    pub fn rebuild(&mut self, site: &Site, objects: &[Captured<'_>]) {
+        let lines = |object: &Captured<'_>| if object.on_heap { 0 } else { object.bytes.len() / size_of::<Aligned>() + 1 };
+        let needed = objects.iter().map(lines).sum();
+        if self.storage.len() < needed {
+            self.storage.resize(needed, Aligned([0; 64]));
+        }
+        let mut free = self.storage.as_mut_ptr();
+        self.objects.clear();
+        for object in objects {
+            let bytes = object.bytes.len();
+            // SAFETY: the storage was sized above, and the allocation here.
+            unsafe {
+                let start = if object.on_heap { libc::malloc(bytes).cast::<u8>() } else { free.cast() };
+                assert!(!start.is_null(), "out of memory for a task's private data");
+                start.copy_from_nonoverlapping(object.bytes.as_ptr(), bytes);
+                free = free.add(lines(object));
+                self.objects.push(Rebuilt { origin: object.origin, start: start as u64, bytes, on_heap: object.on_heap });
+            }
+        }
+        for (index, (object, rebuilt)) in objects.iter().zip(&self.objects).enumerate() {
+            let is_list = index == LIST && matches!(site.kind, SiteKind::Reduction(_));
+            let pointers = if index == 0 { site.pointers as usize } else { usize::MAX * usize::from(site.deep || is_list) };
+            for (word, pointer) in words(object.bytes).take(pointers).enumerate() {
+                if let Some(moved) = self.redirect(pointer) {
+                    // SAFETY: the word lies within the copy, which is aligned.
+                    unsafe { *(rebuilt.start as *mut u64).add(word) = moved };
+                }
+            }
+        }
+    }
+
+    /// A pointer just past one object may also be the start of the next, which then wins.
+    fn redirect(&self, pointer: u64) -> Option<u64> {
+        let reaching = self.objects.iter().skip(1).filter(|object| pointer.wrapping_sub(object.origin) <= object.bytes as u64);
+        reaching.max_by_key(|object| object.origin).map(|object| object.start + (pointer - object.origin))
+    }
+
+    pub(crate) fn inputs(&self) -> *const u64 {
+        self.objects[0].start as *const u64
+    }
+
+    pub(crate) fn list(&self) -> usize {
+        self.objects[LIST].start as usize
+    }
+
+    pub(crate) fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.storage.as_ptr() as u64) < size_of_val(self.storage.as_slice()) as u64
+    }
+
+    /// A reduction's partial results, in the order of its items.
+    pub fn partials(&self) -> impl Iterator<Item = &[u8]> {
+        // SAFETY: `rebuild` put these in the storage, which is borrowed.
+        self.objects.iter().skip(LIST + 1).map(|object| unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) })
+    }
+
+    pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
+        self.objects.iter().map(|object| object.bytes).eq(other.objects.iter().map(|object| object.bytes))
+    }
+}

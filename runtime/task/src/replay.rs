@@ -1,0 +1,172 @@
+//! Runs the reducer on the host: combines partial results, and replays deferred code.
+
+use std::ops::Range;
+
+use omr_format::bundle::SiteKind;
+use omr_format::log::{Event, Log};
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Entry, Span};
+use omr_format::update::UpdateKind;
+
+use crate::module::{Mapper, Reducer};
+use crate::record::Record;
+use crate::task::{Node, Task, refuse, with_task};
+use crate::undo::Undo;
+
+/// Memory that tasks touched, and that deferred code therefore must leave alone.
+#[derive(Debug, Clone)]
+pub struct Touched {
+    pub range: Range<u64>,
+    pub watch: usize,
+}
+
+/// Checks each access of a replay, and can take the replay back.
+#[derive(Default)]
+pub(crate) struct Guard {
+    touched: Vec<Touched>,
+    /// The targets of this phase's atomic updates, ascending.
+    updated: Vec<Range<u64>>,
+    undo: Undo,
+    /// Carried out once the replay stands.
+    pub frees: Vec<u64>,
+    record: Option<*const Record>,
+}
+
+impl Guard {
+    fn check(&self, mapper: &Mapper, range: &Range<u64>, writes: bool) -> Result<(), Reason> {
+        let overlaps = |other: &Range<u64>| other.start < range.end && range.start < other.end;
+        let watch = |touched: &Touched| &mapper.traits.watches[touched.watch];
+        if let Some(touched) = self.touched.iter().find(|touched| overlaps(&touched.range) && (writes || watch(touched).writes)) {
+            return Err(Number::OVERLAP.because(format!(
+                "memory that an `atomic`, `critical` or reduction uses may also be {} through {}; \
+                 keep such a variable out of the rest of the region",
+                if watch(touched).writes { "written" } else { "read" },
+                watch(touched).name
+            )));
+        }
+        let nearest = self.updated.get(self.updated.partition_point(|updated| updated.end <= range.start));
+        if nearest.is_some_and(overlaps) {
+            return Err(Number::OVERLAP.because("`atomic` and `critical` both use one location; use one of them"));
+        }
+        Ok(())
+    }
+}
+
+/// `__omr_replay_access`: precedes each access of the reducer, in checked regions.
+pub(crate) unsafe extern "C" fn access(address: u64, bytes: u64, writes: bool) {
+    let frame = &raw const address as u64;
+    let checked = with_task(|task| {
+        let stack = frame..task.stack_top();
+        let Some(guard) = &mut task.guard else { return Ok(()) };
+        // SAFETY: `Replay::run` keeps the record alive while it is set.
+        let is_recorded = guard.record.is_some_and(|record| unsafe { &*record }.contains(address));
+        if bytes == 0 || is_recorded || stack.contains(&address) || task.heap.find(address).is_some() {
+            return Ok(());
+        }
+        guard.check(task.mapper, &(address..address + bytes), writes)?;
+        if writes {
+            // SAFETY: the reducer is about to write there, and frees wait for the commit.
+            unsafe { guard.undo.save(address as usize, bytes as usize) };
+        }
+        Ok(())
+    });
+    checked.unwrap_or_else(|reason| refuse(reason));
+}
+
+/// Folds one task's partial results into those of the tasks before it.
+pub fn combine(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, site: usize, into: &mut Record, from: &Record) -> Result<(), Reason> {
+    let (mapper, reducer) = modules;
+    let function = reducer.sites[site].1.filter(|_| into.has_shape_of(from));
+    let function = function.ok_or_else(|| Number::OVERLAP.because("tasks disagree on the size of a reduction; give every thread the same section"))?;
+    Task::new(node, mapper, entry).enter(|| {
+        // SAFETY: clang's reduction function takes two lists, and these have one shape.
+        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(function)(into.list(), from.list()) }
+    });
+    Ok(())
+}
+
+/// Applies deferred effects to the host's memory. In a checked region, dropping it takes them back.
+pub struct Replay<'a> {
+    task: Task<'a>,
+    reducer: &'a Reducer,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(node: &'a dyn Node, (mapper, reducer): (&'a Mapper, &'a Reducer), entry: &'a Entry) -> Self {
+        let mut task = Task::new(node, mapper, entry);
+        task.guard = mapper.traits.is_checked().then(Guard::default);
+        Self { task, reducer }
+    }
+
+    /// Sets what the following effects must not overlap.
+    pub fn avoid(&mut self, touched: Vec<Touched>) {
+        if let Some(guard) = &mut self.task.guard {
+            (guard.touched, guard.updated) = (touched, Vec::new());
+        }
+    }
+
+    /// # Safety
+    /// Every address must be writable memory of the program. They ascend.
+    pub unsafe fn update(&mut self, updates: &[(u64, UpdateKind, u64)]) -> Result<(), Reason> {
+        let Some(guard) = &mut self.task.guard else { return Ok(()) };
+        for &(address, kind, operand) in updates {
+            let range = address..address + kind.bytes() as u64;
+            guard.check(self.task.mapper, &range, true)?;
+            guard.updated.push(range);
+            // SAFETY: by the contract above.
+            unsafe {
+                guard.undo.save(address as usize, kind.bytes());
+                kind.apply(std::slice::from_raw_parts_mut(address as *mut u8, kind.bytes()), operand);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a site's code on behalf of task `number`.
+    pub fn run(&mut self, number: u32, site: usize, record: &Record) -> Result<(), Reason> {
+        let task = &mut self.task;
+        let allocations = || record.objects.iter().filter(|object| object.on_heap);
+        for object in allocations() {
+            task.heap.insert(object.start as *mut _, object.bytes);
+        }
+        if let Some(guard) = &mut task.guard {
+            guard.record = Some(record);
+        }
+        task.start(Span { first: number, end: number + 1 });
+        task.call(self.reducer.sites[site].0, record.inputs())?;
+        task.ostreams.finish(&mut task.log);
+        if !matches!(task.mapper.traits.sites[site].kind, SiteKind::Critical { keeps_heap: true, .. }) {
+            for object in allocations().filter(|object| task.heap.remove(object.start).is_some()) {
+                // SAFETY: `Record::rebuild` allocated it, and the block neither freed nor kept it.
+                unsafe { libc::free(object.start as *mut _) };
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a task's output, in its place among the output of replayed code.
+    pub fn print(&mut self, event: &Event<'_>) {
+        self.task.log.push(event);
+    }
+
+    /// Lets the effects stand, and returns the output.
+    pub fn commit(mut self) -> Log {
+        for start in self.task.guard.take().into_iter().flat_map(|guard| guard.frees) {
+            // SAFETY: the program's own call, made late.
+            unsafe { libc::free(start as *mut _) };
+        }
+        std::mem::take(&mut self.task.log)
+    }
+}
+
+impl Drop for Replay<'_> {
+    fn drop(&mut self) {
+        if let Some(guard) = self.task.guard.take() {
+            guard.undo.apply();
+            for start in self.task.heap.starts() {
+                // SAFETY: the replay allocated it, and every pointer to it has just been taken back.
+                unsafe { libc::free(start as *mut _) };
+            }
+        }
+    }
+}

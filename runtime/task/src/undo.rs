@@ -1,0 +1,98 @@
+//! The first value of each byte written in the host's live memory, while a check may still fail.
+
+use omr_format::memory::PAGE_BYTES;
+use rustc_hash::FxHashMap;
+
+use crate::task::with_task;
+
+const LINE_BYTES: usize = u64::BITS as usize;
+
+struct Page {
+    start: usize,
+    /// One bit per byte.
+    saved: [u64; PAGE_BYTES / LINE_BYTES],
+    bytes: [u8; PAGE_BYTES],
+}
+
+#[derive(Default)]
+pub struct Undo {
+    pages: Vec<Box<Page>>,
+    indices: FxHashMap<usize, usize>,
+    latest: usize,
+}
+
+impl Undo {
+    #[inline]
+    fn page(&mut self, start: usize) -> &mut Page {
+        if self.pages.get(self.latest).is_none_or(|page| page.start != start) {
+            self.latest = *self.indices.entry(start).or_insert_with(|| {
+                self.pages.push(Box::new(Page { start, saved: [0; _], bytes: [0; _] }));
+                self.pages.len() - 1
+            });
+        }
+        &mut self.pages[self.latest]
+    }
+
+    /// # Safety
+    /// The range must be readable, and stay writable until the undo is applied or dropped.
+    #[inline]
+    pub unsafe fn save(&mut self, mut address: usize, bytes: usize) {
+        let end = address + bytes;
+        while address < end {
+            let (offset, in_line) = (address % PAGE_BYTES, address % LINE_BYTES);
+            let count = (end - address).min(LINE_BYTES - in_line);
+            let page = self.page(address - offset);
+            let wanted = u64::MAX >> (LINE_BYTES - count);
+            let fresh = wanted & !(page.saved[offset / LINE_BYTES] >> in_line);
+            page.saved[offset / LINE_BYTES] |= wanted << in_line;
+            if fresh != 0 {
+                for index in (0..count).filter(|index| fresh >> index & 1 != 0) {
+                    // SAFETY: within the caller's range.
+                    page.bytes[offset + index] = unsafe { *((address + index) as *const u8) };
+                }
+            }
+            address += count;
+        }
+    }
+
+    pub fn apply(self) {
+        for page in &self.pages {
+            for offset in (0..PAGE_BYTES).filter(|offset| page.saved[offset / LINE_BYTES] >> (offset % LINE_BYTES) & 1 != 0) {
+                // SAFETY: the caller of `save` vouched for this byte.
+                unsafe { *((page.start + offset) as *mut u8) = page.bytes[offset] };
+            }
+        }
+    }
+}
+
+/// `__omr_save`: precedes a write to shared memory.
+pub(crate) unsafe extern "C" fn save(address: usize, bytes: usize) {
+    with_task(|task| {
+        if let Some(undo) = &mut task.undo {
+            // SAFETY: the task is about to write there, and the pass refuses regions that free shared memory.
+            unsafe { undo.save(address, bytes) };
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_saved_bytes_go_back_to_their_first_value() {
+        let mut memory = vec![1u8; 3 * PAGE_BYTES];
+        let (start, mut undo) = (memory.as_mut_ptr(), Undo::default());
+        for (offset, bytes, value) in [(60, 5000, 2), (4000, 3000, 3), (9000, 1, 4)] {
+            // SAFETY: within `memory`.
+            unsafe {
+                undo.save(start as usize + offset, bytes);
+                start.add(offset).write_bytes(value, bytes);
+            }
+        }
+        // SAFETY: within `memory`.
+        unsafe { *start.add(59) = 9 };
+        undo.apply();
+        assert!(memory.iter().enumerate().all(|(offset, &byte)| byte == if offset == 59 { 9 } else { 1 }));
+    }
+}
