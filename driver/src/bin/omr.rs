@@ -1,0 +1,26 @@
+//! The `omr` command.
+
+use clap::{Parser, Subcommand};
+use openmr::{config, error};
+use std::process::ExitCode;
+
+/// Tools for programs built with OpenMR.
+#[derive(Parser)]
+#[command(name = "omr", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the flags that build a program with plain clang and the pass plugin
+    Config(config::Options),
+}
+
+fn main() -> ExitCode {
+    error::report_panics("omr");
+    match Arguments::parse().command {
+        Command::Config(options) => config::main(&options),
+    }
+}

@@ -1,0 +1,55 @@
+//! The options that clang does not know.
+
+use super::{Argument, Role};
+use crate::error::{Code, Error, Result};
+
+const TARGETS: [&str; 3] = ["x86-64", "x86-64-v3", "x86-64-v4"];
+const UNSUPPORTED_TARGETS: [&str; 2] = ["aarch64", "nvptx64"];
+
+#[derive(Debug, Default)]
+pub struct OmrOptions {
+    /// The variants to build; empty for the pass's default.
+    pub targets: Vec<String>,
+    /// Names and `prefix*` patterns of shared-library functions that the user vouches for.
+    pub safe: Vec<String>,
+}
+
+impl OmrOptions {
+    pub fn add(&mut self, argument: &Argument) -> Result<()> {
+        let value = argument.value.to_string_lossy();
+        match argument.role {
+            Role::OmrTargets => self.targets = value.split(',').map(target).collect::<Result<_>>()?,
+            Role::OmrSafe => self.safe.extend(value.split(',').map(pattern).collect::<Result<Vec<_>>>()?),
+            _ => {
+                let text =
+                    format!("unknown option '-fomr-{value}'; use -fomr-targets=LIST or -fomr-safe=LIST");
+                return Err(Error::new(Code::MalformedOption, text));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn target(name: &str) -> Result<String> {
+    if TARGETS.contains(&name) {
+        return Ok(name.into());
+    }
+    let (code, cause) = if UNSUPPORTED_TARGETS.contains(&name) {
+        (Code::UnsupportedTarget, "is not supported yet")
+    } else {
+        (Code::UnknownTarget, "is unknown")
+    };
+    Err(Error::new(
+        code,
+        format!("target '{name}' in -fomr-targets {cause}; choose from {}", TARGETS.join(", ")),
+    ))
+}
+
+fn pattern(text: &str) -> Result<String> {
+    let name = text.strip_suffix('*').unwrap_or(text);
+    if !text.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "_.$".contains(letter)) {
+        return Ok(text.into());
+    }
+    let remedy = "give linker names or prefixes, as in -fomr-safe=crc32,cblas_*";
+    Err(Error::new(Code::MalformedOption, format!("'{text}' in -fomr-safe is not a function name; {remedy}")))
+}

@@ -1,0 +1,130 @@
+//! Runs child processes, and hands them files that need no cleaning up.
+
+use crate::error::{Context, Result};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Output};
+use std::sync::Once;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+/// Above the descriptors that build tools pass down, so that paths are the same in every build.
+const FIRST_DESCRIPTOR: i32 = 100;
+
+static RUNNING_CHILD: AtomicI32 = AtomicI32::new(0);
+static RECEIVED_SIGNAL: AtomicI32 = AtomicI32::new(0);
+
+/// An open file or folder that children reach by a path with nothing random in it.
+pub struct Inherited(File);
+
+impl Inherited {
+    pub fn new(file: impl AsFd) -> io::Result<Self> {
+        let descriptor: OwnedFd = rustix::io::fcntl_dupfd_cloexec(file, FIRST_DESCRIPTOR)?;
+        rustix::io::fcntl_setfd(&descriptor, rustix::io::FdFlags::empty())?;
+        Ok(Self(descriptor.into()))
+    }
+
+    pub fn in_memory(contents: &[u8]) -> Result<Self> {
+        Self::new(memory_file(contents)?).context("share a file with clang")
+    }
+
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
+    }
+
+    pub fn read(mut self) -> Result<Vec<u8>> {
+        let mut contents = Vec::new();
+        self.0.read_to_end(&mut contents).context("read what clang wrote")?;
+        Ok(contents)
+    }
+}
+
+/// A nameless file, positioned at its start.
+pub fn memory_file(contents: &[u8]) -> Result<File> {
+    let create = || -> io::Result<File> {
+        let mut file = File::from(rustix::fs::memfd_create("omr", rustix::fs::MemfdFlags::CLOEXEC)?);
+        file.write_all(contents)?;
+        file.rewind()?;
+        Ok(file)
+    };
+    create().context("create a file in memory")
+}
+
+/// Runs `command` to its end. After a signal this fails, so that callers unwind and clean up.
+pub fn run(command: &mut Command) -> Result<Output> {
+    defer_signals();
+    let mut run = || {
+        check_signals()?;
+        let child = command.spawn()?;
+        RUNNING_CHILD.store(child.id() as i32, SeqCst);
+        let output = child.wait_with_output();
+        RUNNING_CHILD.store(0, SeqCst);
+        check_signals()?;
+        output
+    };
+    run().context(format_args!("run {}", command.get_program().display()))
+}
+
+/// Passes on what a child wrote while its output was held back.
+pub fn release(output: &Output) -> Result<ExitStatus> {
+    let _ = io::stderr().write_all(&output.stderr);
+    match io::stdout().write_all(&output.stdout).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitStatus::from_raw(libc::SIGPIPE)),
+        written => written.map(|()| output.status).context("write to standard output"),
+    }
+}
+
+/// The status as a shell reports it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
+}
+
+/// One argument from an option's name and its value.
+pub fn joined(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut argument = OsString::from(name);
+    argument.push(value);
+    argument
+}
+
+/// From now on a terminating signal goes to the running child, and waits for `die_if_signalled`.
+pub fn defer_signals() {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
+            // SAFETY: the handler only touches atomics and calls `kill`, which is async-signal-safe.
+            unsafe {
+                if libc::signal(signal, forward_signal as *const () as usize) == libc::SIG_IGN {
+                    libc::signal(signal, libc::SIG_IGN);
+                }
+            }
+        }
+    });
+}
+
+/// Ends this process by the deferred signal, if there was one, as build tools expect.
+pub fn die_if_signalled() {
+    let signal = RECEIVED_SIGNAL.load(SeqCst);
+    if signal != 0 {
+        // SAFETY: neither call takes a pointer to memory.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+}
+
+fn check_signals() -> io::Result<()> {
+    if RECEIVED_SIGNAL.load(SeqCst) == 0 { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+}
+
+extern "C" fn forward_signal(signal: i32) {
+    RECEIVED_SIGNAL.store(signal, SeqCst);
+    let child = RUNNING_CHILD.load(SeqCst);
+    if child != 0 {
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(child, signal) };
+    }
+}
