@@ -1,0 +1,94 @@
+//! Starts workers, and hands them the tasks of an entry. Knows nothing of what the tasks compute.
+
+mod link;
+mod pool;
+pub mod processes;
+mod queue;
+mod run;
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use omr_format::changes::BlockChanges;
+use omr_format::log::Log;
+use omr_format::memory::{BLOCK_BYTES, Pages};
+use omr_format::message::Reason;
+use omr_format::protocol::{Ending, Entry, Program, Span, Surroundings};
+use omr_format::variant::Variant;
+
+pub use pool::Pool;
+pub use queue::Spans;
+
+/// Runs entries outside the host process.
+pub trait Engine: Send {
+    /// Gives `results` each span's log once, in any order. Changes nothing in the host's memory.
+    fn run(&mut self, job: &Job<'_>, results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>, usage: &mut Usage) -> Result<Outcome, Reason>;
+}
+
+pub struct Job<'a> {
+    pub program: &'a Program,
+    pub entry: &'a Entry,
+    pub surroundings: &'a Surroundings,
+    pub memory: Arc<dyn BlockSource>,
+    /// The last task runs once all the others are accepted.
+    pub last_task_waits: bool,
+    /// Names a span's iterations, for messages.
+    pub describe: &'a dyn Fn(Span) -> String,
+}
+
+/// The host's memory, as it is during one entry.
+pub trait BlockSource: Send + Sync {
+    /// Fills `bytes`, with zeros for the pages that cannot be read.
+    fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages;
+
+    /// The name of the library function at an address.
+    fn function_name(&self, address: u64) -> Option<String>;
+}
+
+/// What tasks that shared an address space changed in it, by ascending block.
+pub type Batch = Vec<BlockChanges>;
+
+pub enum Outcome {
+    /// Every task is in exactly one of the batches.
+    Finished(Vec<Batch>),
+    /// A task ended the program. Every earlier span is done.
+    Ended { span: Span, log: Log, ending: Ending },
+}
+
+#[derive(Debug, Default)]
+pub struct Usage {
+    pub workers: u32,
+    /// How many tasks could have run at once.
+    pub slots: u32,
+    pub variants: Vec<Variant>,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    pub retries: u32,
+    /// Summed over all slots.
+    pub task_seconds: f64,
+}
+
+/// What starts the workers of a [`Pool`].
+pub trait Launcher: Send {
+    /// How many workers to keep.
+    fn size(&self) -> usize;
+
+    fn launch(&mut self) -> io::Result<Connection>;
+}
+
+pub struct Channel {
+    pub reader: Box<dyn Read + Send>,
+    pub writer: Box<dyn Write + Send>,
+}
+
+pub struct Connection {
+    pub orders: Channel,
+    pub memory: Channel,
+    pub process: Box<dyn Process>,
+}
+
+/// Dropping it ends the worker, and with it both channels.
+pub trait Process: Send {
+    /// For messages.
+    fn name(&self) -> String;
+}

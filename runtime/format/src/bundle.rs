@@ -165,7 +165,10 @@ pub enum SymbolKind {
     /// A function of the program. Calls through pointers reach the mapper's copy, if it has one.
     Function,
     /// A library's function. Each node uses its own.
-    Library { vouched: bool },
+    Library {
+        /// Not one of the C and C++ libraries, so nodes must be told which library to load.
+        foreign: bool,
+    },
 }
 
 impl Bundle {

@@ -36,6 +36,12 @@ const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign co
     clog conj cpow cproj creal csin csinh csqrt ctan ctanh __fpclassify __isinf __isnan __finite __signbit";
 const MATH_WITH_OUTPUTS: &str = "frexp modf remquo sincos";
 
+/// Functions of other libraries that are known to keep no state: zlib's one-shot calls, GSL's special and
+/// distribution functions, and BLAS.
+const FOREIGN: &str = "adler32 adler32_z crc32 crc32_z compress compress2 compressBound uncompress uncompress2 \
+    gsl_sf_* gsl_cdf_* cblas_* saxpy_ daxpy_ scopy_ dcopy_ sdot_ ddot_ sgemm_ dgemm_ zgemm_ sgemv_ dgemv_ sger_ dger_ \
+    snrm2_ dnrm2_ sscal_ dscal_ ssyrk_ dsyrk_ strsm_ dtrsm_";
+
 /// Words separated by spaces. A final `*` matches any ending. The first match counts.
 const TABLE: &[(Call, &str)] = &[
     (
@@ -51,7 +57,6 @@ const TABLE: &[(Call, &str)] = &[
         "atof atoi atol atoll bcmp memchr memcmp memmem memrchr nan nanf nanl rawmemchr strcasecmp strcasestr strchr \
          strchrnul strcmp strcoll strcspn strlen strncasecmp strncmp strnlen strpbrk strrchr strspn strstr wcschr \
          wcscmp wcslen wmemchr wmemcmp getenv secure_getenv sleep usleep sched_yield difftime \
-         crc32 crc32_z adler32 adler32_z compressBound \
          __dynamic_cast __cxa_begin_catch __cxa_end_catch __cxa_rethrow __cxa_get_exception_ptr __cxa_free_exception \
          __cxa_bad_cast __cxa_bad_typeid __cxa_pure_virtual __cxa_throw_bad_array_new_length __cxa_call_unexpected \
          __cxa_throw __gxx_personality_v0 __gcc_personality_v0 _ZSt9terminatev _ZSt18uncaught_exceptionv \
@@ -71,12 +76,7 @@ const TABLE: &[(Call, &str)] = &[
          __isoc99_sscanf __isoc99_vsscanf __isoc23_sscanf lgamma_r lgammaf_r lgammal_r nanosleep clock_gettime \
          drand48_r lrand48_r mrand48_r srand48_r",
     ),
-    (
-        Call::Stateless { writes: ALL },
-        "bcopy strsep strtok_r erand48_r jrand48_r nrand48_r compress compress2 uncompress uncompress2 cblas_* gsl_sf_* \
-         gsl_cdf_* saxpy_ daxpy_ scopy_ dcopy_ sdot_ ddot_ sgemm_ dgemm_ zgemm_ sgemv_ dgemv_ sger_ dger_ snrm2_ dnrm2_ \
-         sscal_ dscal_ ssyrk_ dsyrk_ strsm_ dtrsm_",
-    ),
+    (Call::Stateless { writes: ALL }, "bcopy strsep strtok_r erand48_r jrand48_r nrand48_r"),
     (Call::Comparing { comparison: 3, sorts: true }, "qsort qsort_r"),
     (Call::Comparing { comparison: 4, sorts: false }, "bsearch"),
     (Call::Allocate, "malloc calloc _Znwm _Znam"),
@@ -136,6 +136,11 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     length_fits && stem.unwrap_or(pattern).bytes().zip(name.bytes()).all(|(wanted, got)| wanted == got || wanted == b'?')
 }
 
+pub fn is_safe_foreign(name: &str) -> bool {
+    FOREIGN.split_ascii_whitespace().any(|pattern| matches(pattern, name))
+}
+
+/// Knows the C and C++ libraries only.
 pub fn classify(name: &str) -> Option<Call> {
     let stems = [Some(name), name.strip_suffix(['f', 'l'])];
     let is_among = |list: &str| list.split_ascii_whitespace().any(|word| stems.contains(&Some(word)));

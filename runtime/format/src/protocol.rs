@@ -73,7 +73,7 @@ pub struct Surroundings {
 }
 
 /// Neighbouring tasks that are handed out together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub first: u32,
     pub end: u32,

@@ -1,0 +1,86 @@
+//! The runtime that is linked into programs: plan, submit, serve memory, merge.
+//!
+//! This file holds the C interface. No panic crosses it.
+
+mod check;
+mod commit;
+mod invocation;
+mod libomp;
+mod memory;
+mod merge;
+mod messages;
+mod names;
+mod node;
+mod output;
+mod plan;
+mod region;
+mod remote;
+mod results;
+mod settings;
+mod stats;
+mod threads;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use omr_format::message::{Number, panic_text};
+
+use crate::invocation::Invocation;
+use crate::names::Hint;
+use crate::region::{Descriptor, Region};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = {
+    extern "C" fn start() {
+        std::panic::set_hook(Box::new(|panic| {
+            let place = panic.location().map_or_else(String::new, |place| format!(" at {place}"));
+            let text = format!("a fault in OpenMR{place}: {}; please report it, and use OMR_ENGINE=off", panic_text(panic.payload()));
+            messages::stop(None, &Number::RUNTIME_FAULT.because(text));
+        }));
+        guarded(|| drop(settings::read_or_stop()));
+    }
+    start
+};
+
+/// The panic hook ends the program with a message. This is the second line of defence.
+fn guarded<R>(action: impl FnOnce() -> R) -> R {
+    catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| std::process::abort())
+}
+
+/// # Safety
+/// `start` must point to `count` values that outlive `'a`, unless there are none.
+unsafe fn slice<'a, T>(start: *const T, count: usize) -> &'a [T] {
+    // SAFETY: by the contract above.
+    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
+}
+
+/// Begins an entry into a region. `threads` is the `num_threads` clause, or zero.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __omr_push_input(
+    descriptor: &'static Descriptor,
+    arguments: *const u64,
+    argument_count: usize,
+    hints: *const Hint,
+    hint_count: usize,
+    threads: i32,
+) -> Box<Invocation> {
+    // SAFETY: the pass passes arrays in the caller's frame, with their lengths.
+    let (arguments, hints) = unsafe { (slice(arguments, argument_count), slice(hints, hint_count)) };
+    guarded(|| Box::new(Invocation::new(Region::of(descriptor), arguments, hints, threads)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __omr_trigger_and_wait(invocation: &mut Invocation) {
+    guarded(|| invocation.run());
+}
+
+/// Returns false if nothing has changed, and the original region must run.
+#[unsafe(no_mangle)]
+extern "C" fn __omr_retrieve_output(invocation: &mut Invocation) -> bool {
+    guarded(|| invocation.retrieve())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __omr_finish(invocation: Box<Invocation>) {
+    guarded(|| invocation.finish());
+}

@@ -12,7 +12,7 @@ use crate::record::words;
 use crate::task::{Task, refuse, with_task};
 
 /// One combined operand per address.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Updates(FxHashMap<u64, (UpdateKind, u64)>);
 
 impl Updates {

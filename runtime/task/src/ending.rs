@@ -3,12 +3,20 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use omr_format::log::Stream;
+use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
 use crate::output;
-use crate::task::with_task;
+use crate::task::{may_use_host, refuse, with_task};
 
 fn end(ending: Ending) -> ! {
+    let is_provisional = with_task(|task| task.mapper.traits.is_checked()) && !may_use_host();
+    if is_provisional {
+        refuse(Number::HOST_BOUND_STATE.because(
+            "a task ends the program before the region's barriers or deferred blocks could be checked; \
+             test for the error after the region",
+        ));
+    }
     let (node, span, log) = with_task(|task| (task.node, task.span, std::mem::take(&mut task.log)));
     node.end(span, log, ending)
 }

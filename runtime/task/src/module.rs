@@ -87,12 +87,12 @@ impl Mapper {
         let functions = linkage.symbols().filter_map(|(symbol, address)| {
             let here = match symbol.kind {
                 SymbolKind::Function => exports.get(&symbol.name).copied(),
-                SymbolKind::Library { vouched } if vouched || is_directly_callable(&symbol.name) => {
+                SymbolKind::Library { foreign } if foreign || is_directly_callable(&symbol.name) => {
                     linkage.library_function(&symbol.name, Some(address), tracks_heap)
                 }
                 _ => None,
             };
-            Some((address, here?))
+            Some((address, here?)).filter(|_| address != 0)
         });
         let functions = functions.collect();
         Ok(Self { variant: *variant, traits, entry: export(&exports, abi::MAP)?, functions, discovered: RwLock::default() })

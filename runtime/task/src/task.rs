@@ -204,13 +204,10 @@ impl<'a> Runner<'a> {
         let task = &mut self.task;
         let fuses = !singly && matches!(task.mapper.traits.split, Split::Loop(shape) if shape.fusable);
         let step = if fuses { span.end - span.first } else { 1 };
-        let has_results = !task.mapper.traits.sites.is_empty() || task.mapper.traits.is_checked();
         task.span = span;
         for first in (span.first..span.end).step_by(step as usize) {
             task.start(Span { first, end: first + step });
-            if has_results {
-                task.log.push(&Event::Task(first));
-            }
+            task.log.push(&Event::Task(first));
             task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
             task.pending.flush(&mut task.log);
             task.ostreams.finish(&mut task.log);

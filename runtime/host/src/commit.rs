@@ -1,0 +1,140 @@
+//! Makes an entry's results take effect, all or none: memory, then deferred code, then output.
+
+use std::sync::Arc;
+
+use omr_engines::Batch;
+use omr_format::bundle::Watch;
+use omr_format::log::Event;
+use omr_format::memory::MemoryMap;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::Entry;
+use omr_task::record::Record;
+use omr_task::replay::{Replay, Touched};
+use omr_task::undo::Undo;
+
+use crate::memory::LiveMemory;
+use crate::merge::{Mergeable, Obstacle};
+use crate::names::Names;
+use crate::node::HostNode;
+use crate::output;
+use crate::region::Loaded;
+use crate::results::{Phase, Results};
+
+pub enum Memory {
+    /// By tasks on the host.
+    Written(Vec<Undo>),
+    /// By tasks elsewhere.
+    Changed(Vec<Batch>, Arc<LiveMemory>),
+}
+
+/// The results of an entry whose tasks have all succeeded.
+pub struct Pending {
+    pub results: Results,
+    pub memory: Memory,
+}
+
+fn outside_memory() -> Reason {
+    Number::TASK_CRASH.because("a task changed what is not writable memory of the program; debug it with OMR_ENGINE=off")
+}
+
+/// On an error the program's memory is as it was before the entry. `merged` looks at it between the two steps.
+pub fn commit(loaded: &'static Loaded, entry: &Entry, names: &Names<'_>, pending: Pending, merged: impl FnOnce(&Results)) -> Result<(), Reason> {
+    let traits = &loaded.code.traits;
+    let crossing = check_barriers(&traits.watches, &pending.results.phases);
+    let (undos, memory) = match pending.memory {
+        Memory::Written(undos) => (undos, None),
+        Memory::Changed(batches, memory) => {
+            crossing.clone()?;
+            let mergeable = Mergeable::check(&batches, &memory.0).map_err(|obstacle| match obstacle {
+                Obstacle::Malformed => outside_memory(),
+                Obstacle::Conflict(address) => Number::CONFLICT.because(format!(
+                    "two workers changed {}, so nothing was merged; make it private or a reduction, or guard it with `atomic`",
+                    names.describe(address)
+                )),
+            })?;
+            let mut undo = traits.checks_deferred.then(Undo::default);
+            // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
+            unsafe { mergeable.apply(undo.as_mut()) };
+            (undo.into_iter().collect(), Some(memory))
+        }
+    };
+    let replayed = crossing.and_then(|()| {
+        merged(&pending.results);
+        replay(loaded, entry, pending.results.phases, memory.as_deref().map(|memory| &memory.0))
+    });
+    replayed.inspect_err(|_| undos.into_iter().for_each(Undo::apply))
+}
+
+fn touched(phase: &Phase) -> impl Iterator<Item = Touched> {
+    phase.touched.iter().map(|(&watch, range)| Touched { range: range.clone(), watch })
+}
+
+/// Tasks did not wait for each other, which is right only if no data crosses a barrier.
+fn check_barriers(watches: &[Watch], phases: &[Phase]) -> Result<(), Reason> {
+    let mut earlier: Vec<Touched> = Vec::new();
+    for phase in phases {
+        for later in touched(phase) {
+            let crosses = |earlier: &&Touched| {
+                let overlaps = earlier.range.start < later.range.end && later.range.start < earlier.range.end;
+                overlaps && (watches[earlier.watch].writes || watches[later.watch].writes)
+            };
+            if let Some(earlier) = earlier.iter().find(crosses) {
+                return Err(Number::OVERLAP.because(format!(
+                    "{} before a barrier and {} after it may be the same memory; tag each loop as a region of its own",
+                    watches[earlier.watch].name, watches[later.watch].name
+                )));
+            }
+        }
+        touched(phase).for_each(|new| widen(&mut earlier, new));
+    }
+    Ok(())
+}
+
+/// Keeps one range per watch, so that the work stays linear in the number of phases.
+fn widen(all: &mut Vec<Touched>, new: Touched) {
+    match all.iter_mut().find(|known| known.watch == new.watch) {
+        Some(known) => known.range = known.range.start.min(new.range.start)..known.range.end.max(new.range.end),
+        None => all.push(new),
+    }
+}
+
+fn replay(loaded: &'static Loaded, entry: &Entry, phases: Vec<Phase>, map: Option<&MemoryMap>) -> Result<(), Reason> {
+    let mut from_phase = vec![Vec::new(); phases.len() + 1];
+    for (index, phase) in phases.iter().enumerate().rev() {
+        from_phase[index] = from_phase[index + 1].clone();
+        touched(phase).for_each(|new| widen(&mut from_phase[index], new));
+    }
+    let node = HostNode::alone(loaded);
+    let mut replay = Replay::new(&node, loaded.modules(), entry);
+    let mut record = Record::default();
+    for (index, phase) in phases.into_iter().enumerate() {
+        replay.avoid(std::mem::take(&mut from_phase[index]));
+        let updates = phase.updates.into_sorted();
+        let is_writable = |address: u64| map.is_none_or(|map| map.find(address).is_some_and(|mapping| mapping.writable));
+        if !updates.iter().all(|&(address, kind, _)| is_writable(address) && is_writable(address + kind.bytes() as u64 - 1)) {
+            return Err(outside_memory());
+        }
+        // SAFETY: checked above for workers; on the host, these are the program's own accesses.
+        unsafe { replay.update(&updates)? };
+
+        let (mut task, mut objects) = (0, Vec::new());
+        for event in phase.ordered.events().flatten() {
+            match event {
+                Event::Task(number) => task = number,
+                Event::Object(object) => objects.push(object),
+                Event::Record { site } => {
+                    record.rebuild(&loaded.code.traits.sites[site as usize], &objects);
+                    objects.clear();
+                    replay.run(task, site as usize, &record)?;
+                }
+                output => replay.print(&output),
+            }
+        }
+
+        // A reduction takes effect at the end of its phase.
+        replay.avoid(from_phase[index + 1].clone());
+        phase.partials.iter().try_for_each(|partial| replay.run(0, partial.site, &partial.record))?;
+    }
+    output::deliver(loaded, &replay.commit());
+    Ok(())
+}

@@ -1,0 +1,249 @@
+//! One entry into a region, from its inputs to its statistics.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use omr_engines::{Outcome, Usage};
+use omr_format::bundle::Split;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::Entry;
+use omr_task::{Runner, cpu};
+
+use crate::check::Reference;
+use crate::commit::{self, Memory, Pending};
+use crate::names::{Hint, Names};
+use crate::node::HostNode;
+use crate::region::{Loaded, Region};
+use crate::remote::{self, Answer, Destination, Request};
+use crate::settings::{EngineName, settings};
+use crate::{libomp, messages, output, plan, stats, threads};
+
+pub struct Invocation {
+    region: &'static Region,
+    entry: Entry,
+    hints: Vec<Hint>,
+    team: u32,
+    /// The loop's trip count; one where the region is split by thread.
+    trip: u64,
+    started: Instant,
+    pending: Option<Pending>,
+    reference: Option<Reference>,
+    account: Account,
+}
+
+/// What the statistics will say.
+struct Account {
+    engine: EngineName,
+    usage: Usage,
+    fallback: Option<Reason>,
+}
+
+impl Invocation {
+    pub fn new(region: &'static Region, arguments: &[u64], hints: &[Hint], threads: i32) -> Self {
+        let ostreams = region.loaded.as_ref().map_or([None; 3], |loaded| loaded.ostreams);
+        let entry = Entry {
+            arguments: arguments.to_vec(),
+            tasks: 0,
+            openmp: libomp::state(),
+            float_control: cpu::float_control(),
+            standard_files: output::standard_files(),
+            program_name: output::program_name(),
+            formats: ostreams.map(|ostream| ostream.map(|ostream| ostream.format())),
+        };
+        let account = Account { engine: EngineName::Off, usage: Usage::default(), fallback: None };
+        let team = libomp::team_size(threads);
+        Self { region, entry, hints: hints.to_vec(), team, trip: 1, started: Instant::now(), pending: None, reference: None, account }
+    }
+
+    pub fn run(&mut self) {
+        if settings().engine == EngineName::Off {
+            return;
+        }
+        let resting = self.region.history().skip();
+        match (&self.region.loaded, resting) {
+            (Err(reason), _) => self.fall_back(reason.clone(), EngineName::Off),
+            (_, Some(reason)) => self.fall_back(reason, EngineName::Off),
+            (Ok(loaded), None) => match self.run_tasks(loaded) {
+                Ok(pending) => self.pending = Some(pending),
+                Err(reason) => self.fail(reason),
+            },
+        }
+    }
+
+    fn run_tasks(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+        if loaded.ostreams.iter().flatten().any(|ostream| !ostream.has_classic_locale()) {
+            return Err(Number::HOST_BOUND_STATE.because("it prints to a C++ stream that has a locale of its own; print with printf"));
+        }
+        let light = self.split(loaded)?;
+        let settings = settings();
+        self.account.engine = settings.engine;
+        if !settings.always_sends && self.region.history().is_too_short(self.trip, light, self.team) {
+            self.account.engine = EngineName::Threads;
+        }
+        if self.entry.tasks > 0 {
+            if settings.check {
+                self.prepare_check(loaded);
+            }
+            if self.account.engine != EngineName::Threads {
+                match self.run_on_engine(loaded) {
+                    Err(reason) if reason.number == Number::ENGINE => self.fall_back(reason, EngineName::Threads),
+                    outcome => return outcome,
+                }
+            }
+        }
+        self.run_on_threads(loaded)
+    }
+
+    /// Returns whether the iterations are light.
+    fn split(&mut self, loaded: &'static Loaded) -> Result<bool, Reason> {
+        let Split::Loop(shape) = loaded.code.traits.split else {
+            self.entry.tasks = self.team;
+            return Ok(false);
+        };
+        let probe = Runner::new(&HostNode::alone(loaded), &loaded.mapper, &self.entry).probe()?;
+        (self.trip, self.entry.tasks) = (probe.trip, plan::task_count(shape, probe, settings().tasks));
+        Ok(shape.light)
+    }
+
+    fn run_on_threads(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+        let workers = self.team.min(self.entry.tasks);
+        self.account.usage.workers = workers;
+        self.account.usage.variants = vec![loaded.mapper.variant];
+        let (region, tasks, started, account) = (self.region, self.entry.tasks, self.started, &self.account);
+        let place = &region.place;
+        let pending = threads::run(loaded, &self.entry, self.team, &|| account.write(place, tasks, started));
+        self.learn(started.elapsed().as_secs_f64() * f64::from(workers));
+        pending
+    }
+
+    fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry) -> Request<'a> {
+        let inputs = self.hints.iter().filter(|hint| hint.is_input).map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
+        Request { loaded, entry, trip: self.trip, inputs: inputs.collect() }
+    }
+
+    fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+        let Answer { outcome, results, memory } = remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
+        self.learn(self.account.usage.task_seconds);
+        if loaded.code.traits.split == Split::Team && self.team < self.account.usage.slots {
+            self.say_team_is_small();
+        }
+        match outcome {
+            Outcome::Finished(batches) => Ok(Pending { results, memory: Memory::Changed(batches, memory) }),
+            Outcome::Ended { log, ending, .. } => {
+                results.phases.iter().for_each(|phase| output::deliver(loaded, &phase.ordered));
+                output::deliver(loaded, &log);
+                self.finish();
+                output::end_program(ending)
+            }
+        }
+    }
+
+    fn learn(&self, core_seconds: f64) {
+        if self.trip > 0 && settings().engine != EngineName::Threads {
+            self.region.history().unit_seconds = Some(core_seconds / self.trip as f64);
+        }
+    }
+
+    fn say_team_is_small(&self) {
+        static SAID: AtomicBool = AtomicBool::new(false);
+        if !SAID.swap(true, Ordering::Relaxed) {
+            let (team, slots) = (self.team, self.account.usage.slots);
+            let text = format!(
+                "this region can see its team, so it has one task per thread: {team}, where the workers could run {slots}; \
+                 raise OMP_NUM_THREADS or its num_threads clause to at least {slots}"
+            );
+            messages::say(Some(&self.region.place), "note", &Number::SMALL_TEAM.because(text));
+        }
+    }
+
+    /// Both runs are on workers, where they change nothing and where extra writes show.
+    fn prepare_check(&mut self, loaded: &'static Loaded) {
+        let is_loop = matches!(loaded.code.traits.split, Split::Loop(_));
+        let serial = Entry { tasks: if is_loop { 1 } else { self.entry.tasks }, ..self.entry.clone() };
+        let run = |destination, entry| match remote::run(destination, self.request(loaded, entry), &mut Usage::default())? {
+            Answer { outcome: Outcome::Finished(batches), results, .. } => Ok(Some((batches, results))),
+            _ => Ok::<_, Reason>(None),
+        };
+        let reference = match run(Destination::Serial, &serial) {
+            Ok(Some((batches, results))) => Reference { batches, results, trip: self.trip },
+            Ok(None) => return,
+            Err(reason) => return self.warn(&Number::CHECK.because(format!("OMR_CHECK cannot run it serially: {}", reason.text))),
+        };
+        let extra = run(Destination::Engine, &self.entry).ok().flatten().and_then(|(batches, _)| reference.extra_change(&batches, &self.names(loaded)));
+        match extra {
+            Some(what) => self.report_difference(&what),
+            None => self.reference = Some(reference),
+        }
+    }
+
+    fn names<'a>(&'a self, loaded: &'a Loaded) -> Names<'a> {
+        Names { loaded, arguments: &self.entry.arguments, hints: &self.hints }
+    }
+
+    fn report_difference(&self, what: &str) {
+        let reason = Number::CHECK.because(format!("{what} differs from a serial run; look for an iteration that depends on another"));
+        if settings().strict {
+            self.finish();
+            messages::stop(Some(&self.region.place), &reason);
+        }
+        self.warn(&reason);
+    }
+
+    fn warn(&self, reason: &Reason) {
+        if self.region.history().is_news(reason.number) {
+            messages::say(Some(&self.region.place), "warning", reason);
+        }
+    }
+
+    pub fn retrieve(&mut self) -> bool {
+        let (Some(pending), Ok(loaded)) = (self.pending.take(), &self.region.loaded) else { return false };
+        let (names, mut difference) = (self.names(loaded), None);
+        let committed = commit::commit(loaded, &self.entry, &names, pending, |results| {
+            difference = self.reference.as_ref().and_then(|reference| reference.difference(results, &names));
+        });
+        if let Some(what) = difference {
+            self.report_difference(&what);
+        }
+        committed.map_err(|reason| self.fail(reason)).is_ok()
+    }
+
+    fn fail(&mut self, reason: Reason) {
+        self.region.history().fail(&reason);
+        self.fall_back(reason, EngineName::Off);
+    }
+
+    fn fall_back(&mut self, reason: Reason, engine: EngineName) {
+        let explained = |lead: &str| reason.number.because(format!("{lead}: {}", reason.text));
+        self.account.engine = engine;
+        self.account.fallback = Some(reason.clone());
+        if settings().strict {
+            self.finish();
+            messages::stop(Some(&self.region.place), &explained("OMR_STRICT is set, and the region cannot be distributed"));
+        }
+        self.warn(&explained(if engine == EngineName::Off { "the region runs as plain OpenMP" } else { "the region runs on the host's threads" }));
+    }
+
+    pub fn finish(&self) {
+        self.account.write(&self.region.place, self.entry.tasks, self.started);
+    }
+}
+
+impl Account {
+    fn write(&self, place: &omr_format::bundle::Place, tasks: u32, started: Instant) {
+        let Some(path) = &settings().stats else { return };
+        let Usage { workers, bytes_in, bytes_out, retries, .. } = self.usage;
+        let line = stats::Line {
+            region: place.to_string(),
+            engine: self.engine.name(),
+            tasks: if self.engine == EngineName::Off { 0 } else { tasks },
+            workers,
+            variants: self.usage.variants.iter().map(|variant| variant.name()).collect(),
+            bytes_in,
+            bytes_out,
+            retries,
+            seconds: started.elapsed().as_secs_f64(),
+            fallback: self.fallback.as_ref().map(Reason::to_string),
+        };
+        stats::append(path, &line);
+    }
+}

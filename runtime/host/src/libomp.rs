@@ -1,0 +1,64 @@
+//! The parts of LLVM's OpenMP runtime that the host uses.
+
+use std::ffi::{c_char, c_void};
+
+use omr_format::protocol::OpenMpState;
+
+/// libomp's `ident_t`.
+#[repr(C)]
+struct Location([i32; 4], *const c_char);
+
+// SAFETY: it points to a literal.
+unsafe impl Sync for Location {}
+
+static LOCATION: Location = Location([0, 2, 0, 22], c";unknown;unknown;0;0;;".as_ptr());
+
+type Microtask = unsafe extern "C" fn(*const i32, *const i32, *const c_void);
+
+unsafe extern "C" {
+    safe fn __kmpc_global_thread_num(location: &Location) -> i32;
+    safe fn __kmpc_push_num_threads(location: &Location, thread: i32, count: i32);
+    safe fn __kmpc_barrier(location: &Location, thread: i32);
+    fn __kmpc_fork_call(location: &Location, arguments: i32, microtask: Microtask, ...);
+    safe fn omp_get_active_level() -> i32;
+    safe fn omp_get_level() -> i32;
+    safe fn omp_get_max_active_levels() -> i32;
+    safe fn omp_get_max_threads() -> i32;
+    safe fn omp_get_num_procs() -> i32;
+    safe fn omp_get_num_threads() -> i32;
+    safe fn omp_get_schedule(kind: &mut u32, chunk: &mut i32);
+    safe fn omp_get_thread_limit() -> i32;
+    safe fn omp_get_thread_num() -> i32;
+    pub safe fn omp_get_wtime() -> f64;
+}
+
+pub fn state() -> OpenMpState {
+    let mut schedule = (0, 0);
+    omp_get_schedule(&mut schedule.0, &mut schedule.1);
+    OpenMpState { max_threads: omp_get_max_threads(), processors: omp_get_num_procs(), level: omp_get_level(), schedule }
+}
+
+/// The team that `parallel` would get here. `requested` is its `num_threads`, or zero.
+pub fn team_size(requested: i32) -> u32 {
+    if omp_get_active_level() >= omp_get_max_active_levels() {
+        return 1;
+    }
+    let wanted = if requested > 0 { requested } else { omp_get_max_threads() };
+    wanted.min(omp_get_thread_limit()).max(1) as u32
+}
+
+pub fn barrier() {
+    __kmpc_barrier(&LOCATION, __kmpc_global_thread_num(&LOCATION));
+}
+
+/// Runs `work(thread number, team size)` on the program's own OpenMP threads, with their binding and stacks.
+pub fn parallel<F: Fn(u32, u32) + Sync>(threads: u32, work: F) {
+    unsafe extern "C" fn microtask<F: Fn(u32, u32)>(_: *const i32, _: *const i32, work: *const c_void) {
+        // SAFETY: `parallel` passes its closure, and waits for the team.
+        let work = unsafe { &*work.cast::<F>() };
+        work(omp_get_thread_num() as u32, omp_get_num_threads() as u32);
+    }
+    __kmpc_push_num_threads(&LOCATION, __kmpc_global_thread_num(&LOCATION), threads as i32);
+    // SAFETY: the microtask takes this one argument.
+    unsafe { __kmpc_fork_call(&LOCATION, 1, microtask::<F>, &raw const work) };
+}

@@ -1,0 +1,121 @@
+//! The host's address space, as the source of workers' blocks.
+
+use std::ffi::{CStr, CString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+
+use omr_engines::BlockSource;
+use omr_format::memory::{BLOCK_BYTES, Mapping, MemoryMap, PAGE_BYTES, Pages, block_start, page_runs};
+
+pub fn read_map() -> io::Result<MemoryMap> {
+    let mut text = Vec::with_capacity(32 << 10);
+    File::open("/proc/self/maps")?.read_to_end(&mut text)?;
+    Ok(parse_map(&text))
+}
+
+fn parse_map(text: &[u8]) -> MemoryMap {
+    let parse = |line: &[u8]| {
+        let mut fields = line.split(|&byte| byte == b' ');
+        let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+        let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+        let access = fields.next()?;
+        // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
+        let is_kernels = fields.next_back().is_some_and(|name| name.starts_with(b"[v"));
+        (access.starts_with(b"r") && !is_kernels).then_some(Mapping { start, end, writable: access.starts_with(b"rw") })
+    };
+    let mut mappings: Vec<Mapping> = Vec::new();
+    for mut mapping in text.split(|&byte| byte == b'\n').filter_map(parse) {
+        // Another thread may change the mappings while the kernel lists them.
+        mapping.start = mapping.start.max(mappings.last().map_or(0, |last| last.end));
+        match mappings.last_mut() {
+            _ if mapping.start >= mapping.end => {}
+            Some(last) if last.end == mapping.start && last.writable == mapping.writable => last.end = mapping.end,
+            _ => mappings.push(mapping),
+        }
+    }
+    MemoryMap(mappings)
+}
+
+/// Has the kernel copy, so that a truncated file or a range that has just been unmapped is no crash.
+/// Returns how many bytes could be read.
+pub fn read(address: u64, bytes: &mut [u8]) -> usize {
+    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+    // SAFETY: writes at most the slice.
+    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    usize::try_from(copied).unwrap_or_else(|_| match io::Error::last_os_error().raw_os_error() {
+        Some(libc::EFAULT) => 0,
+        // Some containers forbid the call.
+        _ => File::open("/proc/self/mem").and_then(|memory| memory.read_at(bytes, address)).unwrap_or(0),
+    })
+}
+
+pub struct LiveMemory(pub MemoryMap);
+
+impl BlockSource for LiveMemory {
+    fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages {
+        let mut pages = self.0.pages(block);
+        for mut run in page_runs(pages.readable) {
+            while !run.is_empty() {
+                run.start += read(block_start(block) + run.start as u64, &mut bytes[run.clone()]) / PAGE_BYTES * PAGE_BYTES;
+                if !run.is_empty() {
+                    pages.readable &= !(1 << (run.start / PAGE_BYTES));
+                    run.start += PAGE_BYTES;
+                }
+            }
+        }
+        page_runs(!pages.readable).for_each(|run| bytes[run].fill(0));
+        Pages { writable: pages.writable & pages.readable, ..pages }
+    }
+
+    fn function_name(&self, address: u64) -> Option<String> {
+        function_name(address)
+    }
+}
+
+pub struct Described {
+    pub file: &'static CStr,
+    base: u64,
+    /// If one starts exactly there.
+    symbol: Option<&'static CStr>,
+}
+
+pub fn describe_address(address: u64) -> Option<Described> {
+    // SAFETY: `dladdr` fills in terminated strings or nulls, which last while their library is loaded.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const _, &mut found) != 0 && !found.dli_fname.is_null()).then(|| Described {
+            file: CStr::from_ptr(found.dli_fname),
+            base: found.dli_fbase as u64,
+            symbol: (found.dli_saddr as u64 == address && !found.dli_sname.is_null()).then(|| CStr::from_ptr(found.dli_sname)),
+        })
+    }
+}
+
+pub fn function_name(address: u64) -> Option<String> {
+    Some(describe_address(address)?.symbol?.to_string_lossy().into_owned())
+}
+
+/// The path of the shared library that defines a function.
+pub fn library_of(name: &str, address: u64) -> Option<String> {
+    // SAFETY: plain look-ups, with a terminated name.
+    let (program, next) = unsafe { (libc::getauxval(libc::AT_PHDR), libc::dlsym(libc::RTLD_NEXT, CString::new(name).ok()?.as_ptr())) };
+    let program = describe_address(program)?.base;
+    // Without -fPIE, a library function's address is that of a stub in the program.
+    let library = [address, next as u64].into_iter().filter_map(describe_address).find(|found| found.base != program)?;
+    Some(std::path::absolute(library.file.to_str().ok()?).ok()?.to_str()?.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_map_joins_neighbours_and_skips_what_cannot_be_read() {
+        let text = b"1000-2000 r--p 0 fe:00 1 /a b\xff\n2000-3000 r-xp 0 fe:00 1 /a\n3000-4000 rw-p 0 00:00 0 \n\
+                     4000-5000 ---p 0 00:00 0 \n6000-7000 r--p 0 00:00 0    [vvar]\n";
+        let mapping = |start, end, writable| Mapping { start, end, writable };
+        assert_eq!(parse_map(text).0, [mapping(0x1000, 0x3000, false), mapping(0x3000, 0x4000, true)]);
+    }
+}

@@ -1,0 +1,21 @@
+//! What the runtime says on standard error.
+
+use std::io::Write;
+
+use omr_format::bundle::Place;
+use omr_format::message::Reason;
+
+/// One write, so that messages from several threads or processes stay whole.
+pub fn say(place: Option<&Place>, severity: &str, text: &dyn std::fmt::Display) {
+    let place = place.map_or_else(String::new, |place| format!("{place}: "));
+    let _ = std::io::stderr().write_all(format!("omr: {place}{severity}: {text}\n").as_bytes());
+}
+
+/// Keeps what the program has printed, but runs none of its exit handlers, which might save unfinished results.
+pub fn stop(place: Option<&Place>, reason: &Reason) -> ! {
+    crate::output::flush_all();
+    say(place, "error", reason);
+    crate::remote::end_workers();
+    // SAFETY: always allowed.
+    unsafe { libc::_exit(1) }
+}

@@ -1,0 +1,59 @@
+//! The host, as a place where tasks and the reducer run.
+
+use std::sync::atomic::AtomicI32;
+
+use omr_format::log::Log;
+use omr_format::protocol::{Ending, Span};
+use omr_task::Node;
+
+use crate::region::Loaded;
+use crate::{libomp, memory, output};
+
+pub struct HostNode<'a> {
+    pub loaded: &'static Loaded,
+    pub idle_cores: AtomicI32,
+    /// Each task has a thread of a real team.
+    pub has_real_barriers: bool,
+    /// Runs before a task's last output is printed and the program ends.
+    pub before_end: &'a (dyn Fn(Span) + Sync),
+}
+
+impl HostNode<'_> {
+    pub fn alone(loaded: &'static Loaded) -> Self {
+        Self { loaded, idle_cores: AtomicI32::new(0), has_real_barriers: false, before_end: &|_| () }
+    }
+}
+
+impl Node for HostNode<'_> {
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn is_host_address(&self, _: usize) -> bool {
+        true
+    }
+
+    fn function_name(&self, address: usize) -> Option<String> {
+        memory::function_name(address as u64)
+    }
+
+    fn clock(&self) -> f64 {
+        libomp::omp_get_wtime()
+    }
+
+    fn idle_cores(&self) -> &AtomicI32 {
+        &self.idle_cores
+    }
+
+    fn barrier(&self) {
+        if self.has_real_barriers {
+            libomp::barrier();
+        }
+    }
+
+    fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
+        (self.before_end)(span);
+        output::deliver(self.loaded, &log);
+        output::end_program(ending)
+    }
+}

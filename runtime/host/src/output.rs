@@ -1,0 +1,78 @@
+//! Prints tasks' output through the program's own streams, and ends the program as a task asked.
+
+use std::ffi::CStr;
+
+use libc::FILE;
+use omr_format::log::{Event, Log, Stream};
+use omr_format::protocol::Ending;
+use omr_task::ostream::STREAMS;
+
+use crate::region::Loaded;
+
+unsafe extern "C" {
+    static stdout: *mut FILE;
+    static stderr: *mut FILE;
+    static program_invocation_short_name: *const libc::c_char;
+}
+
+pub fn standard_files() -> [u64; 2] {
+    // SAFETY: the C library's variables, which it initialises before any constructor runs.
+    unsafe { [stdout as u64, stderr as u64] }
+}
+
+pub fn program_name() -> u64 {
+    // SAFETY: as above.
+    unsafe { program_invocation_short_name as u64 }
+}
+
+pub fn locale() -> String {
+    // SAFETY: a null name only asks, and the answer is copied at once.
+    unsafe { CStr::from_ptr(libc::setlocale(libc::LC_ALL, std::ptr::null())) }.to_string_lossy().into_owned()
+}
+
+pub fn flush_all() {
+    // SAFETY: null means every stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+pub fn deliver(loaded: &Loaded, log: &Log) {
+    let ostream = |stream: Stream| loaded.ostreams[STREAMS.iter().position(|&known| known == stream)?];
+    let file = |stream: Stream| standard_files()[usize::from(stream != Stream::Stdout)] as *mut FILE;
+    let mut unflushed = [false; Stream::ALL.len()];
+    let flush = |stream: Stream| match ostream(stream) {
+        Some(ostream) => ostream.flush(),
+        // SAFETY: one of the standard streams.
+        None => drop(unsafe { libc::fflush(file(stream)) }),
+    };
+    let flush_except = |kept: Option<Stream>, unflushed: &mut [bool]| {
+        Stream::ALL.into_iter().filter(|&stream| Some(stream) != kept && std::mem::take(&mut unflushed[stream as usize])).for_each(flush);
+    };
+    for event in log.events().flatten() {
+        match event {
+            Event::Text(stream, text) => {
+                // Flushes in a row count as one, but must come before text for another stream.
+                flush_except(Some(stream), &mut unflushed);
+                match ostream(stream) {
+                    Some(ostream) => ostream.write(text),
+                    // SAFETY: the pointer and length are a slice's.
+                    None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file(stream)) }),
+                }
+            }
+            Event::Flush(stream) => unflushed[stream as usize] = true,
+            Event::Format(stream, format) => ostream(stream).into_iter().for_each(|ostream| ostream.set_format(format)),
+            _ => {}
+        }
+    }
+    flush_except(None, &mut unflushed);
+}
+
+pub fn end_program(ending: Ending) -> ! {
+    // SAFETY: the program's own call, made here in its place.
+    unsafe {
+        match ending {
+            Ending::Exit(status) => libc::exit(status),
+            Ending::ExitAtOnce(status) => libc::_exit(status),
+            Ending::Abort => libc::abort(),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A tagged region: its descriptor in the program, its loaded code, and what its entries have shown so far.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use omr_format::bundle::{Bundle, Code, Content, Place, SymbolKind};
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::Program;
+use omr_task::ostream::{self, Ostream};
+use omr_task::{Linkage, Mapper, Reducer};
+
+use crate::plan::History;
+use crate::settings::settings;
+use crate::{memory, messages};
+
+/// Laid out by the pass.
+#[repr(C)]
+pub struct Descriptor {
+    region: AtomicPtr<Region>,
+    /// What the region's own file could make of it.
+    compiled: &'static Compiled,
+    /// What the link step made of it, if that ran.
+    linked: Option<&'static Compiled>,
+}
+
+#[repr(C)]
+struct Compiled {
+    bundle: *const u8,
+    bundle_bytes: usize,
+    addresses: *const u64,
+}
+
+pub struct Loaded {
+    pub code: Code,
+    pub mapper: Mapper,
+    pub reducer: Reducer,
+    pub program: Program,
+    /// The host's `cout`, `cerr` and `clog`, where the region uses them.
+    pub ostreams: [Option<Ostream>; 3],
+}
+
+pub struct Region {
+    pub place: Place,
+    pub loaded: Result<Loaded, Reason>,
+    history: Mutex<History>,
+}
+
+impl Region {
+    pub fn of(descriptor: &Descriptor) -> &'static Self {
+        let mut region = descriptor.region.load(Ordering::Acquire);
+        if region.is_null() {
+            let new = Box::into_raw(Box::new(Self::load(descriptor.linked.unwrap_or(descriptor.compiled))));
+            let stored = descriptor.region.compare_exchange(region, new, Ordering::AcqRel, Ordering::Acquire);
+            region = stored.err().unwrap_or(new);
+        }
+        // SAFETY: a box that is never freed.
+        unsafe { &*region }
+    }
+
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn load(compiled: &Compiled) -> Self {
+        stay_loaded();
+        // SAFETY: the pass gives the bundle's start and size.
+        let bytes = unsafe { crate::slice(compiled.bundle, compiled.bundle_bytes) };
+        let (Bundle { place, content }, _) = Bundle::decode(bytes).unwrap_or_else(|error| {
+            messages::stop(None, &Number::NO_CODE.because(format!("{error}; build all files with one version of OpenMR")))
+        });
+        let loaded = match content {
+            // SAFETY: the pass gives one address for each symbol.
+            Content::Code(code) => Loaded::new(unsafe { crate::slice(compiled.addresses, code.symbols.len()) }, *code, bytes),
+            Content::Refused(reason) => Err(reason),
+            Content::AwaitingLink => Err(Number::UNRESOLVED_CALL.because(
+                "it calls into other files, and the program was not linked by omr-cc; link it with omr-cc or omr-c++",
+            )),
+        };
+        Self { place, loaded, history: Mutex::default() }
+    }
+}
+
+impl Loaded {
+    fn new(addresses: &[u64], code: Code, bundle: &[u8]) -> Result<Self, Reason> {
+        static KEYS: AtomicU64 = AtomicU64::new(0);
+        let linkage = Linkage { code: &code, addresses, on_host: true };
+        let (mapper, reducer) = (Mapper::load(linkage, settings().variant)?, Reducer::load(linkage)?);
+        let symbols = || code.symbols.iter().zip(addresses);
+
+        let mut libraries = Vec::new();
+        for (symbol, &address) in symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true }) {
+            let library = memory::library_of(&symbol.name, address).ok_or_else(|| {
+                Number::UNRESOLVED_CALL.because(format!(
+                    "`{}` is in no shared library and was not compiled by omr-cc; link its shared library, or compile it with omr-cc",
+                    symbol.name
+                ))
+            })?;
+            libraries.extend(Some(library).filter(|library| !libraries.contains(library)));
+        }
+        let ostreams = ostream::STREAMS.map(|stream| {
+            let found = symbols().find(|(symbol, _)| Some(symbol.name.as_str()) == stream.object_name());
+            // SAFETY: the linker bound this name to libstdc++'s object.
+            found.map(|(_, &address)| unsafe { Ostream::at(address as usize) })
+        });
+        let key = KEYS.fetch_add(1, Ordering::Relaxed);
+        let program = Program { key, bundle: bundle.to_vec(), addresses: addresses.to_vec(), libraries };
+        Ok(Self { code, mapper, reducer, program, ostreams })
+    }
+
+    pub fn modules(&self) -> (&Mapper, &Reducer) {
+        (&self.mapper, &self.reducer)
+    }
+}
+
+/// If the runtime is part of a library, `dlclose` must not unmap it under its threads.
+fn stay_loaded() {
+    if let Some(own) = memory::describe_address(stay_loaded as *const () as u64) {
+        let file: &CStr = own.file;
+        // SAFETY: only marks a library that is loaded already.
+        unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
+    }
+}

@@ -1,0 +1,116 @@
+//! Entries that run outside the host process, and the workers that this process keeps for them.
+
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+
+use omr_engines::processes::{self, Processes};
+use omr_engines::{Engine, Job, Outcome, Pool, Usage};
+use omr_format::bundle::Split;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Entry, Span, Surroundings};
+use omr_task::share;
+
+use crate::memory::{self, LiveMemory};
+use crate::region::Loaded;
+use crate::results::Results;
+use crate::settings::settings;
+use crate::{libomp, output};
+
+/// More workers on one machine only multiply the copies of its memory.
+const MOST_DEFAULT_WORKERS: u32 = 4;
+
+unsafe extern "C" {
+    // The build embeds `omr-worker` between these.
+    static __omr_worker_start: u8;
+    static __omr_worker_end: u8;
+    static environ: *const *const libc::c_char;
+}
+
+#[derive(Clone, Copy)]
+pub enum Destination {
+    Engine,
+    /// One worker of one slot, for `OMR_CHECK`.
+    Serial,
+}
+
+/// By destination. The lock makes entries from several threads take turns.
+type Engines = Mutex<[Option<Box<dyn Engine>>; 2]>;
+
+/// A forked child starts afresh, whatever state or lock the parent's were in.
+static ENGINES: AtomicPtr<Engines> = AtomicPtr::new(std::ptr::null_mut());
+
+fn engines() -> &'static Engines {
+    extern "C" fn after_fork() {
+        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
+        processes::disown_workers();
+    }
+    static FIRST_USE: Once = Once::new();
+    FIRST_USE.call_once(|| {
+        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
+        // SAFETY: both handlers stay loaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(after_fork));
+            libc::atexit(end_workers);
+        }
+    });
+    // SAFETY: a box that is never freed.
+    unsafe { &*ENGINES.load(Ordering::Acquire) }
+}
+
+/// Workers also end by themselves when the host is gone. This leaves none for `init` to reap.
+pub extern "C" fn end_workers() {
+    // SAFETY: null, or a box that is never freed.
+    if let Some(Ok(mut engines)) = unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.map(Mutex::try_lock) {
+        *engines = Default::default();
+    }
+}
+
+fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
+    let (workers, cores) = match destination {
+        Destination::Engine => (settings().workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)), cores),
+        Destination::Serial => (1, 1),
+    };
+    let (start, end) = (&raw const __omr_worker_start, &raw const __omr_worker_end);
+    // SAFETY: the two symbols enclose constant data.
+    let image = unsafe { crate::slice(start, end as usize - start as usize) };
+    Box::new(Pool::new(Box::new(Processes::new(image, workers as usize, cores.div_ceil(workers) as usize))))
+}
+
+pub struct Request<'a> {
+    pub loaded: &'static Loaded,
+    pub entry: &'a Entry,
+    pub trip: u64,
+    pub inputs: Vec<(u64, u64)>,
+}
+
+pub struct Answer {
+    pub outcome: Outcome,
+    pub results: Results,
+    pub memory: Arc<LiveMemory>,
+}
+
+pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) -> Result<Answer, Reason> {
+    let Request { loaded, entry, trip, inputs } = request;
+    let mut engines = engines().lock().unwrap_or_else(PoisonError::into_inner);
+    let engine = engines[destination as usize].get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
+
+    let map = memory::read_map().map_err(|error| Number::ENGINE.because(format!("/proc/self/maps cannot be read: {error}; mount /proc")))?;
+    let memory = Arc::new(LiveMemory(map.clone()));
+    // SAFETY: the C library's variable.
+    let environment = unsafe { environ } as u64;
+    let surroundings = Surroundings { map, locale: output::locale(), environment, clock: libomp::omp_get_wtime(), inputs, variant: settings().variant };
+    let split = loaded.code.traits.split;
+    let describe = |span: Span| match split {
+        Split::Team if span.end - span.first == 1 => format!("thread {}", span.first),
+        Split::Team => format!("threads {} to {}", span.first, span.end - 1),
+        Split::Loop(_) => {
+            let iterations = share::iterations(span, entry.tasks, trip);
+            format!("iterations {} to {}", iterations.start, iterations.end - 1)
+        }
+    };
+    let last_task_waits = matches!(split, Split::Loop(shape) if shape.last_task_waits);
+    let job = Job { program: &loaded.program, entry, surroundings: &surroundings, memory: memory.clone(), last_task_waits, describe: &describe };
+    let mut results = Results::new(loaded);
+    let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;
+    Ok(Answer { outcome, results, memory })
+}

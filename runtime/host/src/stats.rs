@@ -1,0 +1,42 @@
+//! `OMR_STATS`: one JSON line for each entry.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use omr_format::message::{Number, Reason};
+use serde::Serialize;
+
+use crate::messages;
+
+#[derive(Serialize)]
+pub struct Line {
+    pub region: String,
+    pub engine: &'static str,
+    pub tasks: u32,
+    pub workers: u32,
+    pub variants: Vec<&'static str>,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    pub retries: u32,
+    pub seconds: f64,
+    pub fallback: Option<String>,
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> Reason {
+    Number::SETTING.because(format!("OMR_STATS names {path:?}, which cannot be written: {error}; name another file"))
+}
+
+pub fn open(path: &Path) -> Result<File, Reason> {
+    File::options().append(true).create(true).open(path).map_err(|error| unwritable(path, &error))
+}
+
+/// One write, so that lines from several threads or processes stay whole.
+pub fn append(path: &Path, line: &Line) {
+    let mut text = serde_json::to_vec(line).unwrap_or_default();
+    text.push(b'\n');
+    if let Err(reason) = open(path).and_then(|mut file| file.write_all(&text).map_err(|error| unwritable(path, &error))) {
+        static SAID: std::sync::Once = std::sync::Once::new();
+        SAID.call_once(|| messages::say(None, "warning", &reason));
+    }
+}

@@ -1,0 +1,108 @@
+//! The `threads` engine: tasks run on the program's OpenMP threads, in its live memory.
+
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use omr_engines::Spans;
+use omr_format::bundle::Split;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Entry, Span};
+use omr_task::Runner;
+use omr_task::undo::Undo;
+
+use crate::commit::{Memory, Pending};
+use crate::node::HostNode;
+use crate::region::Loaded;
+use crate::results::Results;
+use crate::{libomp, output};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Team<'a> {
+    loaded: &'static Loaded,
+    entry: &'a Entry,
+    results: Mutex<Results>,
+    undos: Mutex<Vec<Undo>>,
+    refusal: OnceLock<Reason>,
+}
+
+/// On an error the program's memory is as it was. `before_end` runs if a task ends the program.
+pub fn run(loaded: &'static Loaded, entry: &Entry, threads: u32, before_end: &(dyn Fn() + Sync)) -> Result<Pending, Reason> {
+    let traits = &loaded.code.traits;
+    let team = Team { loaded, entry, results: Mutex::new(Results::new(loaded)), undos: Mutex::default(), refusal: OnceLock::new() };
+    let has_real_barriers = traits.checks_barriers && !traits.checks_deferred;
+    let before_end = |span: Span| {
+        // Earlier tasks print first, and may end the program first. At a barrier they would wait for this one.
+        while !has_real_barriers && lock(&team.results).next < span.first {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        before_end();
+    };
+    let working = threads.min(entry.tasks);
+    let idle_cores = AtomicI32::new((threads - working) as i32);
+    let node = HostNode { loaded, idle_cores, has_real_barriers, before_end: &before_end };
+    let single = |task: u32| Span { first: task, end: task + 1 };
+
+    match traits.split {
+        _ if entry.tasks == 0 => {}
+        Split::Team => libomp::parallel(entry.tasks, |thread, size| {
+            if has_real_barriers && size != entry.tasks {
+                let text = "OpenMP gave it fewer threads than its barriers need; unset OMP_DYNAMIC";
+                team.refusal.get_or_init(|| Number::BARRIER.because(text));
+                return;
+            }
+            team.work(&node, (thread..entry.tasks).step_by(size as usize).map(single));
+        }),
+        Split::Loop(shape) => {
+            let (next, end) = (AtomicU32::new(0), entry.tasks - u32::from(shape.last_task_waits));
+            let cut = |next: u32| Spans { next, end }.cut(working);
+            let take = || cut(next.fetch_update(Relaxed, Relaxed, |next| Some(cut(next)?.end)).ok()?);
+            libomp::parallel(working, |_, _| team.work(&node, std::iter::from_fn(take)));
+            if shape.last_task_waits {
+                libomp::parallel(1, |_, _| team.work(&node, std::iter::once(single(end))));
+            }
+        }
+    }
+
+    let undos = team.undos.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if let Some(reason) = team.refusal.into_inner() {
+        if !traits.checks_deferred && reason.number != Number::BARRIER {
+            // Tasks have written, and nothing can take that back. Only invalid OpenMP leads here.
+            crate::messages::stop(None, &reason);
+        }
+        undos.into_iter().for_each(Undo::apply);
+        return Err(reason);
+    }
+    let mut results = team.results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if has_real_barriers {
+        results.phases.iter_mut().for_each(|phase| phase.touched.clear());
+    }
+    Ok(Pending { results, memory: Memory::Written(undos) })
+}
+
+impl Team<'_> {
+    fn work(&self, node: &HostNode<'_>, spans: impl Iterator<Item = Span>) {
+        let mut runner = Runner::new(node, &self.loaded.mapper, self.entry);
+        for span in spans.take_while(|_| self.refusal.get().is_none()) {
+            let collected = runner.run(span, false).and_then(|log| {
+                let mut results = lock(&self.results);
+                results.add(self.entry, span, log)?;
+                // Output need not wait for the end, unless the entry may be taken back.
+                if let Some(phase) = results.phases.first_mut().filter(|_| !self.loaded.code.traits.checks_deferred) {
+                    output::deliver(self.loaded, &std::mem::take(&mut phase.ordered));
+                }
+                Ok(())
+            });
+            if let Err(reason) = collected {
+                self.refusal.get_or_init(|| reason);
+            }
+        }
+        node.idle_cores.fetch_add(1, Relaxed);
+        if let Some(undo) = runner.take_undo() {
+            lock(&self.undos).push(undo);
+        }
+    }
+}

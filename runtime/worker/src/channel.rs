@@ -1,0 +1,69 @@
+//! The worker's ends of the two channels. A worker without a host has no purpose, so any error ends it.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use omr_format::frame::{FrameReader, FrameWriter};
+use omr_format::protocol::{Block, Report, Request};
+
+static REPORTS: OnceLock<Mutex<FrameWriter<UnixStream>>> = OnceLock::new();
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Skips the exit handlers, which could wait for tasks or touch the host's memory.
+pub fn exit() -> ! {
+    // SAFETY: always allowed.
+    unsafe { libc::_exit(0) }
+}
+
+pub fn or_exit<T>(result: io::Result<T>) -> T {
+    result.unwrap_or_else(|_| exit())
+}
+
+pub fn open_reports(socket: UnixStream) {
+    REPORTS.get_or_init(|| Mutex::new(FrameWriter::new(socket)));
+}
+
+pub fn report(report: &Report) {
+    if let Some(reports) = REPORTS.get() {
+        or_exit(lock(reports).send(report));
+    }
+}
+
+pub fn report_and_exit(last: &Report) -> ! {
+    let _silenced = REPORTS.get().map(|reports| {
+        let mut reports = lock(reports);
+        or_exit(reports.send(last));
+        reports
+    });
+    exit()
+}
+
+/// Where the host's memory comes from.
+pub struct BlockSource {
+    requests: FrameWriter<UnixStream>,
+    answers: FrameReader<UnixStream>,
+}
+
+impl BlockSource {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
+    }
+
+    pub fn request(&mut self, first: u64, count: u32) {
+        or_exit(self.requests.send(&Request::Blocks { first, count }));
+    }
+
+    /// The next of the requested blocks.
+    pub fn receive(&mut self) -> Block<'_> {
+        or_exit(self.answers.receive()).0
+    }
+
+    pub fn function_name(&mut self, address: u64) -> Option<String> {
+        or_exit(self.requests.send(&Request::FunctionName(address)));
+        or_exit(self.answers.receive()).0
+    }
+}

@@ -1,0 +1,75 @@
+//! Finds pointers to the worker's own memory in what goes back to the host, where they would dangle.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+
+use omr_format::bundle::{SiteKind, Traits};
+use omr_format::log::{Event, Log};
+use omr_format::message::{Number, Reason};
+
+use crate::allocator;
+
+/// Address ranges, ascending.
+pub struct OwnMemory(Vec<Range<u64>>);
+
+fn escaped() -> Reason {
+    Number::ALLOCATION.because(
+        "memory that a task allocated is still in use after the region; allocate results before the region",
+    )
+}
+
+unsafe extern "C" fn add_segments(library: *mut libc::dl_phdr_info, _: usize, ranges: *mut c_void) -> c_int {
+    // SAFETY: the C library describes a loaded object, and `OwnMemory::at_seal` passes its vector.
+    unsafe {
+        let segments = std::slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
+        let loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
+        let range = |start: u64, bytes: u64| start..start + bytes;
+        (*ranges.cast::<Vec<Range<u64>>>()).extend(loaded.map(|segment| range((*library).dlpi_addr + segment.p_vaddr, segment.p_memsz)));
+    }
+    0
+}
+
+impl OwnMemory {
+    fn new(mut ranges: Vec<Range<u64>>) -> Self {
+        ranges.sort_unstable_by_key(|range| range.start);
+        Self(ranges)
+    }
+
+    /// An allocation that nothing points to is a leak, as it would have been on the host.
+    pub fn at_seal(traits: &Traits) -> Self {
+        let mut ranges = allocator::left_behind(true);
+        if traits.stores_library_pointers {
+            // SAFETY: the callback takes this vector.
+            unsafe { libc::dl_iterate_phdr(Some(add_segments), (&raw mut ranges).cast()) };
+        }
+        Self::new(ranges)
+    }
+
+    /// Looks at every offset, since structures may be packed.
+    pub fn check(&self, bytes: &[u8]) -> Result<(), Reason> {
+        let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return Ok(()) };
+        let is_own = |pointer: u64| {
+            (first.start..last.end).contains(&pointer)
+                && self.0[self.0.partition_point(|range| range.start <= pointer) - 1].contains(&pointer)
+        };
+        if bytes.array_windows().any(|word| is_own(u64::from_ne_bytes(*word))) { Err(escaped()) } else { Ok(()) }
+    }
+}
+
+/// Checks a span's partial results, before the host follows their pointers.
+pub fn check_partials(traits: &Traits, log: &Log) -> Result<(), Reason> {
+    let may_point = |site: &omr_format::bundle::Site| site.deep && matches!(site.kind, SiteKind::Reduction(_));
+    if !traits.sites.iter().any(may_point) {
+        return Ok(());
+    }
+    let own = OwnMemory::new(allocator::left_behind(false));
+    let mut objects = Vec::new();
+    for event in log.events().flatten() {
+        match event {
+            Event::Object(object) => objects.push(object.bytes),
+            Event::Record { site } if may_point(&traits.sites[site as usize]) => objects.drain(..).try_for_each(|bytes| own.check(bytes))?,
+            _ => objects.clear(),
+        }
+    }
+    Ok(())
+}

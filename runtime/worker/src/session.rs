@@ -1,0 +1,190 @@
+//! Carries out the host's orders.
+
+use std::convert::Infallible;
+use std::ffi::{CString, c_char};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
+use std::time::Instant;
+
+use omr_format::bundle::{Bundle, Content};
+use omr_format::frame::FrameReader;
+use omr_format::memory::MemoryMap;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Entry, Order, Program, Report, Surroundings, VERSION};
+use omr_format::variant::Variant;
+use omr_task::{Linkage, Mapper, Node};
+use rustc_hash::FxHashMap;
+
+use crate::channel::{self, BlockSource, lock, report, report_and_exit};
+use crate::escapes::OwnMemory;
+use crate::mirror::Mirror;
+use crate::process::Sockets;
+use crate::slots::{self, Assignment, Job};
+use crate::faults;
+
+const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
+
+unsafe extern "C" {
+    static mut environ: *mut *mut c_char;
+}
+
+/// What tasks, the fault handler and the allocator share.
+pub struct Worker {
+    mirror: Mutex<Mirror>,
+    /// Apart from the mirror, so that asking does not wait for a fetch.
+    map: RwLock<MemoryMap>,
+    job: Mutex<Option<Arc<Job>>>,
+}
+
+pub static WORKER: OnceLock<Worker> = OnceLock::new();
+
+impl Worker {
+    pub fn mirror(&self) -> MutexGuard<'_, Mirror> {
+        lock(&self.mirror)
+    }
+
+    pub fn is_host_address(&self, address: u64) -> bool {
+        self.map.read().is_ok_and(|map| map.find(address).is_some())
+    }
+
+    /// What to run in place of the host's code at `address`.
+    pub fn translate(&self, address: u64) -> Option<usize> {
+        let (job, address) = (lock(&self.job).clone()?, address as usize);
+        Some(or_refuse(job.mapper.translate(address, || job.function_name(address))))
+    }
+}
+
+fn or_refuse<T>(result: Result<T, Reason>) -> T {
+    result.unwrap_or_else(|reason| report_and_exit(&Report::Refused(reason)))
+}
+
+pub fn or_give_up<T>(result: io::Result<T>) -> T {
+    if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
+        report_and_exit(&Report::Clash);
+    }
+    or_refuse(result.map_err(|error| {
+        Number::ENGINE.because(format!(
+            "a worker cannot map the host's memory: {error}; check its free memory, `ulimit -v` and `ulimit -f`"
+        ))
+    }))
+}
+
+struct Session {
+    worker: &'static Worker,
+    programs: FxHashMap<u64, Program>,
+    mappers: FxHashMap<u64, Arc<Mapper>>,
+    locale: String,
+    host_environment: u64,
+    /// Present while a batch is open, when tasks see the host's environment.
+    own_environment: Option<*mut *mut c_char>,
+}
+
+pub fn serve(sockets: Sockets, slots: u32) -> io::Result<Infallible> {
+    channel::open_reports(sockets.orders.try_clone()?);
+    let mirror = Mutex::new(or_give_up(Mirror::new(BlockSource::new(sockets.memory)?)));
+    let worker = WORKER.get_or_init(|| Worker { mirror, map: RwLock::default(), job: Mutex::default() });
+    faults::install();
+    let assignments = slots::start(slots)?;
+    let mut orders = FrameReader::new(sockets.orders);
+    let mut session = Session {
+        worker,
+        programs: FxHashMap::default(),
+        mappers: FxHashMap::default(),
+        locale: "C".into(),
+        host_environment: 0,
+        own_environment: None,
+    };
+    report(&Report::Hello { version: VERSION, slots });
+    loop {
+        match channel::or_exit(orders.receive()).0 {
+            Order::Load(program) => drop(session.programs.insert(program.key, program.into_owned())),
+            Order::Begin { key, entry, surroundings, stale } => session.begin(key, entry.into_owned(), &surroundings, stale),
+            Order::Run { span, singly } => {
+                session.open_batch();
+                let sent = assignments.send(Assignment { job: session.job(), span, singly });
+                sent.map_err(|_| io::Error::other("every slot has ended"))?;
+            }
+            Order::Seal => session.seal(),
+        }
+    }
+}
+
+impl Session {
+    fn job(&self) -> Arc<Job> {
+        lock(&self.worker.job).clone().expect("an order came before its entry began")
+    }
+
+    fn begin(&mut self, key: u64, entry: Entry, surroundings: &Surroundings, stale: Vec<u64>) {
+        or_give_up(self.worker.mirror().begin(&surroundings.map, &surroundings.inputs, stale));
+        if let Ok(mut map) = self.worker.map.write() {
+            map.clone_from(&surroundings.map);
+        }
+        or_refuse(self.set_locale(&surroundings.locale));
+        if let Some(program) = self.programs.remove(&key) {
+            self.mappers.insert(key, Arc::new(or_refuse(load(&program, surroundings.variant))));
+        }
+        self.host_environment = surroundings.environment;
+        let mapper = Arc::clone(self.mappers.get(&key).expect("an entry began before its code came"));
+        let job = Job { worker: self.worker, mapper, entry, clocks: (surroundings.clock, Instant::now()) };
+        *lock(&self.worker.job) = Some(Arc::new(job));
+    }
+
+    fn set_locale(&mut self, locale: &str) -> Result<(), Reason> {
+        if self.locale != locale {
+            // SAFETY: the name is terminated, and no task runs.
+            if !CString::new(locale).is_ok_and(|name| !unsafe { libc::setlocale(libc::LC_ALL, name.as_ptr()) }.is_null()) {
+                return Err(Number::HOST_BOUND_STATE.because(format!("a node lacks the locale `{locale}`; install it there")));
+            }
+            self.locale = locale.to_owned();
+        }
+        Ok(())
+    }
+
+    fn open_batch(&mut self) {
+        if self.own_environment.is_none() {
+            or_give_up(self.worker.mirror().begin_batch());
+            // SAFETY: no task runs. The host's strings are fetched when they are read.
+            self.own_environment = Some(unsafe { (&raw mut environ).replace(self.host_environment as *mut _) });
+        }
+    }
+
+    fn seal(&mut self) {
+        if let Some(own) = self.own_environment.take() {
+            // SAFETY: no task runs.
+            unsafe { environ = own };
+        }
+        let own_memory = OwnMemory::at_seal(&self.job().mapper.traits);
+        let (mut group, mut bytes) = (Vec::new(), 0);
+        or_give_up(self.worker.mirror().seal(|changes, content| {
+            or_refuse(own_memory.check(content));
+            bytes += changes.encoded.len();
+            group.push(changes);
+            if bytes >= CHANGES_PER_REPORT_BYTES {
+                report(&Report::Changes(std::mem::take(&mut group)));
+                bytes = 0;
+            }
+        }));
+        if !group.is_empty() {
+            report(&Report::Changes(group));
+        }
+        report(&Report::Sealed);
+    }
+}
+
+fn load(program: &Program, variant: Option<Variant>) -> Result<Mapper, Reason> {
+    for path in &program.libraries {
+        // The node may keep the library in another folder.
+        let names = [path.as_str(), path.rsplit('/').next().unwrap_or(path)];
+        // SAFETY: the user vouched for this library, and the name is terminated.
+        let open = |name: CString| !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null();
+        if !names.into_iter().flat_map(CString::new).any(open) {
+            return Err(Number::NO_CODE.because(format!("a node cannot load {path}; install it there")));
+        }
+    }
+    match Bundle::decode(&program.bundle) {
+        Ok((Bundle { content: Content::Code(code), .. }, _)) => {
+            Mapper::load(Linkage { code: &code, addresses: &program.addresses, on_host: false }, variant)
+        }
+        _ => Err(Number::NO_CODE.because("a worker cannot read its code; build the program again")),
+    }
+}

@@ -1,0 +1,96 @@
+//! The threads that run spans of tasks.
+
+use std::io;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use omr_format::log::Log;
+use omr_format::message::Reason;
+use omr_format::protocol::{Ending, Entry, Report, Span};
+use omr_task::{Mapper, Node, Runner};
+
+use crate::channel::{lock, report, report_and_exit};
+use crate::escapes;
+use crate::session::Worker;
+
+/// Private arrays live on the stack. Untouched pages cost nothing; the smaller size is for `ulimit -v`.
+const STACK_BYTES: [usize; 2] = [1 << 30, 64 << 20];
+
+static IDLE_CORES: AtomicI32 = AtomicI32::new(0);
+
+/// The entry that the worker takes part in.
+pub struct Job {
+    pub worker: &'static Worker,
+    pub mapper: Arc<Mapper>,
+    pub entry: Entry,
+    /// The host's clock, and this machine's at the same moment.
+    pub clocks: (f64, Instant),
+}
+
+pub struct Assignment {
+    pub job: Arc<Job>,
+    pub span: Span,
+    pub singly: bool,
+}
+
+pub fn start(slots: u32) -> io::Result<Sender<Assignment>> {
+    let (sender, receiver) = mpsc::channel();
+    let receiver = Arc::new(Mutex::new(receiver));
+    IDLE_CORES.store(slots as i32, Ordering::Relaxed);
+    for _ in 0..slots {
+        let spawn = |stack_bytes| {
+            let receiver = Arc::clone(&receiver);
+            let next = move || lock(&receiver).recv().ok();
+            std::thread::Builder::new().stack_size(stack_bytes).spawn(move || std::iter::from_fn(next).for_each(run))
+        };
+        spawn(STACK_BYTES[0]).or_else(|_| spawn(STACK_BYTES[1]))?;
+    }
+    Ok(sender)
+}
+
+fn run(Assignment { job, span, singly }: Assignment) {
+    let started = Instant::now();
+    IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
+    let log = Runner::new(&*job, &job.mapper, &job.entry).run(span, singly);
+    IDLE_CORES.fetch_add(1, Ordering::Relaxed);
+    match log.and_then(|log| escapes::check_partials(&job.mapper.traits, &log).map(|()| log)) {
+        Ok(log) => report(&Report::Done { span, log, variant: job.mapper.variant, seconds: started.elapsed().as_secs_f64() }),
+        Err(reason) => job.refuse(&reason),
+    }
+}
+
+impl Node for Job {
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    fn is_host_address(&self, address: usize) -> bool {
+        self.worker.is_host_address(address as u64)
+    }
+
+    fn function_name(&self, address: usize) -> Option<String> {
+        self.worker.mirror().source.function_name(address as u64)
+    }
+
+    fn clock(&self) -> f64 {
+        self.clocks.0 + self.clocks.1.elapsed().as_secs_f64()
+    }
+
+    fn idle_cores(&self) -> &AtomicI32 {
+        &IDLE_CORES
+    }
+
+    fn refuse(&self, reason: &Reason) {
+        report_and_exit(&Report::Refused(reason.clone()));
+    }
+
+    /// The other slots go on, since the host prints the output of earlier tasks first.
+    fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
+        report(&Report::Ended { span, log, ending });
+        loop {
+            std::thread::park();
+        }
+    }
+}

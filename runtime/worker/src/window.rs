@@ -1,0 +1,98 @@
+//! The mappings through which tasks see the host's addresses.
+//!
+//! They show a sparse memory file whose offsets equal the addresses. A block is filled through the file while
+//! its mapping is still closed, so no thread can see it half filled.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+
+const ADDRESS_SPACE_BYTES: u64 = 1 << 47;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    None = libc::PROT_NONE as isize,
+    Read = libc::PROT_READ as isize,
+    Write = (libc::PROT_READ | libc::PROT_WRITE) as isize,
+}
+
+pub struct Window(File);
+
+fn check(status: i32) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn start_and_length(range: &Range<u64>) -> (*mut libc::c_void, usize) {
+    (range.start as *mut _, (range.end - range.start) as usize)
+}
+
+impl Window {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: the name is terminated. Ignoring the signal turns a file size limit into an error.
+        let descriptor = unsafe {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            libc::memfd_create(c"omr-host-memory".as_ptr(), libc::MFD_CLOEXEC)
+        };
+        check(descriptor.min(0))?;
+        // SAFETY: just opened, and owned by nothing else.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        file.set_len(ADDRESS_SPACE_BYTES)?;
+        Ok(Self(file))
+    }
+
+    /// Fails with `AlreadyExists` if the worker has something of its own there.
+    pub fn reserve(&self, range: Range<u64>) -> io::Result<()> {
+        let (start, length) = start_and_length(&range);
+        let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
+        // SAFETY: replaces nothing.
+        match unsafe { libc::mmap(start, length, libc::PROT_NONE, flags, self.0.as_raw_fd(), range.start as i64) } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            mapped if mapped == start => Ok(()),
+            // Kernels before 4.17 take the address as a hint.
+            _ => Err(io::ErrorKind::AlreadyExists.into()),
+        }
+    }
+
+    /// The range must be reserved.
+    pub fn release(&self, range: Range<u64>) -> io::Result<()> {
+        let (start, length) = start_and_length(&range);
+        // SAFETY: only tasks use reserved ranges, and none runs between entries.
+        check(unsafe { libc::munmap(start, length) })?;
+        self.zero(range)
+    }
+
+    pub fn zero(&self, range: Range<u64>) -> io::Result<()> {
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: takes no pointers.
+        check(unsafe { libc::fallocate(self.0.as_raw_fd(), mode, range.start as i64, (range.end - range.start) as i64) })
+    }
+
+    pub fn fill(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all_at(bytes, address)
+    }
+
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        self.0.read_exact_at(bytes, address)
+    }
+
+    /// The ranges must be reserved, and ascend. `populate` maps their pages in one go, not a fault at a time.
+    pub fn allow(&self, ranges: impl Iterator<Item = Range<u64>>, access: Access, populate: bool) -> io::Result<()> {
+        let mut ranges = ranges.peekable();
+        while let Some(mut range) = ranges.next() {
+            while let Some(next) = ranges.next_if(|next| next.start == range.end) {
+                range.end = next.end;
+            }
+            let (start, length) = start_and_length(&range);
+            // SAFETY: a reserved range holds nothing of the worker's own. Older kernels reject the advice, harmlessly.
+            unsafe {
+                check(libc::mprotect(start, length, access as i32))?;
+                if populate {
+                    libc::madvise(start, length, libc::MADV_POPULATE_READ);
+                }
+            }
+        }
+        Ok(())
+    }
+}
