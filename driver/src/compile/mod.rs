@@ -74,7 +74,8 @@ impl<'a> Compiler<'a> {
 
         let survey = if form == Form::Preprocessed { Survey::of_preprocessed(&text) } else { self.survey()? };
         // A precompiled header may define a tag that only its users activate; see `pch`.
-        let is_tagged = survey.has_active_tag || (form == Form::Header && !survey.mentioning.is_empty());
+        let is_tagged = survey.has_active_tag
+            || (form == Form::Header && (directive::mentions_tag(&text) || !survey.mentioning.is_empty()));
         let avoids_pch = pch::is_used(self.line) && (is_tagged || !survey.mentioning.is_empty());
         let without_pch;
         let options = if avoids_pch {

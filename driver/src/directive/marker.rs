@@ -18,7 +18,7 @@ pub fn annotation(
     let count = threads.map_or("0".into(), lexer::spell);
     // The cast alone would accept a pointer or a fraction.
     let check = if threads.is_some() { type_check(&format!("({count})%2")) + ", " } else { String::new() };
-    let count = cast("int", &count, settings);
+    let count = cast("static", "int", &count, settings);
     format!("{check}__builtin_annotation({count}, \"omr.mapreduce {lines_below} {column}\")")
 }
 
@@ -68,9 +68,9 @@ pub fn hints(clause: &Token, item: &Item, settings: &Settings) -> Vec<String> {
     };
     // The branch that is not chosen must compile too, so a string stands in for a container.
     let base = if_pointer(&name, "\"\"");
-    let unsigned = |expression: &str| cast("__SIZE_TYPE__", expression, settings);
-    let size_of = |count: &[Token]| format!("{}*sizeof({base}[0])", unsigned(&lexer::spell(count)));
-    let mut address = unsigned(&base);
+    let unsigned = |kind, expression: &str| cast(kind, "__SIZE_TYPE__", expression, settings);
+    let size_of = |count: &[Token]| format!("{}*sizeof({base}[0])", unsigned("static", &lexer::spell(count)));
+    let mut address = unsigned("reinterpret", &base);
     if !rows.lower.is_empty() {
         address += &format!("+{}", size_of(rows.lower));
     }
@@ -84,7 +84,7 @@ pub fn hints(clause: &Token, item: &Item, settings: &Settings) -> Vec<String> {
         (_, length) => size_of(length),
     };
     let annotate = |value: &str, text: &str| {
-        format!("(void)__builtin_annotation({}, \"{text}\")", cast("long", value, settings))
+        format!("(void)__builtin_annotation({}, \"{text}\")", cast("static", "long", value, settings))
     };
     let label = format!("omr.{} {name}", lexer::spell(&[*clause]));
     vec![annotate(&if_pointer(&address, "0"), &label), annotate(&bytes, "omr.bytes")]
@@ -112,12 +112,12 @@ fn is_plain_arithmetic(tokens: &[Token]) -> bool {
     tokens.is_empty() || !wants_operand
 }
 
-/// In C++ the functional form, which `-Wold-style-cast` accepts.
-fn cast(type_name: &str, expression: &str, settings: &Settings) -> String {
-    match type_name {
-        _ if !settings.is_cxx => format!("({type_name})({expression})"),
-        "__SIZE_TYPE__" => format!("__typeof__(sizeof 0)({expression})"),
-        _ => format!("{type_name}({expression})"),
+/// In C++ a named cast of the given `kind`, for the sake of `-Wold-style-cast`.
+fn cast(kind: &str, type_name: &str, expression: &str, settings: &Settings) -> String {
+    if settings.is_cxx {
+        format!("{kind}_cast<{type_name}>({expression})")
+    } else {
+        format!("({type_name})({expression})")
     }
 }
 
