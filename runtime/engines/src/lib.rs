@@ -22,7 +22,12 @@ pub use queue::Spans;
 /// Runs entries outside the host process.
 pub trait Engine: Send {
     /// Gives `results` each span's log once, in any order. Changes nothing in the host's memory.
-    fn run(&mut self, job: &Job<'_>, results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>, usage: &mut Usage) -> Result<Outcome, Reason>;
+    fn run(
+        &mut self,
+        job: &Job<'_>,
+        results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
+        usage: &mut Usage,
+    ) -> Result<Outcome, Reason>;
 }
 
 pub struct Job<'a> {

@@ -61,7 +61,13 @@ impl Link {
                 let _ = also_heard.send((id, None));
             }
         })?;
-        Ok(Self { process, slots: 0, loaded: FxHashSet::default(), orders: FrameWriter::new(orders.writer), shared })
+        Ok(Self {
+            process,
+            slots: 0,
+            loaded: FxHashSet::default(),
+            orders: FrameWriter::new(orders.writer),
+            shared,
+        })
     }
 
     /// A failure needs no handling here: the listener tells of the worker's end.

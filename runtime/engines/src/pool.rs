@@ -28,11 +28,17 @@ impl Pool {
     pub(crate) fn fill(&mut self) -> Result<(), Reason> {
         while self.links.len() < self.launcher.size() {
             self.launched += 1;
-            match self.launcher.launch().and_then(|connection| Link::open(self.launched, connection, self.heard.0.clone())) {
+            match self
+                .launcher
+                .launch()
+                .and_then(|connection| Link::open(self.launched, connection, self.heard.0.clone()))
+            {
                 Ok(link) => drop(self.links.insert(self.launched, link)),
                 Err(_) if !self.links.is_empty() => break,
                 Err(error) => {
-                    let text = format!("no worker can be started: {error}; check the limits on processes and open files");
+                    let text = format!(
+                        "no worker can be started: {error}; check the limits on processes and open files"
+                    );
                     return Err(Number::ENGINE.because(text));
                 }
             }
@@ -46,7 +52,12 @@ impl Pool {
 }
 
 impl Engine for Pool {
-    fn run(&mut self, job: &Job<'_>, results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>, usage: &mut Usage) -> Result<Outcome, Reason> {
+    fn run(
+        &mut self,
+        job: &Job<'_>,
+        results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
+        usage: &mut Usage,
+    ) -> Result<Outcome, Reason> {
         Run::new(self, job, results, usage).finish()
     }
 }

@@ -20,7 +20,9 @@ static SOCKETS: [AtomicI32; 4 * MOST_WORKERS] = [const { AtomicI32::new(0) }; _]
 
 /// Call in the child of a fork, which must not use or drop its parent's engine afterwards.
 pub fn disown_workers() {
-    for descriptor in SOCKETS.iter().map(|slot| slot.swap(0, Ordering::Relaxed)).filter(|&descriptor| descriptor != 0) {
+    for descriptor in
+        SOCKETS.iter().map(|slot| slot.swap(0, Ordering::Relaxed)).filter(|&descriptor| descriptor != 0)
+    {
         // SAFETY: its owner is never used again in this process.
         unsafe { libc::close(descriptor) };
     }
@@ -42,7 +44,9 @@ impl Drop for Registered {
 }
 
 fn replace_in_registry(old: RawFd, new: RawFd) {
-    let _ = SOCKETS.iter().any(|slot| slot.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok());
+    let _ = SOCKETS
+        .iter()
+        .any(|slot| slot.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok());
 }
 
 struct Socket(Arc<Registered>);
@@ -57,7 +61,9 @@ impl Write for Socket {
     /// A dead worker must not raise SIGPIPE in the user's program.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // SAFETY: the pointer and length are a slice's.
-        let sent = unsafe { libc::send(self.0.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+        let sent = unsafe {
+            libc::send(self.0.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
+        };
         usize::try_from(sent).map_err(|_| io::Error::last_os_error())
     }
 
@@ -126,7 +132,11 @@ impl Launcher for Processes {
     }
 
     fn launch(&mut self) -> io::Result<Connection> {
-        let pair = || UnixStream::pair().and_then(|(ours, theirs)| Ok((Registered::new(ours.try_clone()?), OwnedFd::from(theirs.try_clone()?))));
+        let pair = || {
+            UnixStream::pair().and_then(|(ours, theirs)| {
+                Ok((Registered::new(ours.try_clone()?), OwnedFd::from(theirs.try_clone()?)))
+            })
+        };
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         let child = Command::new(self.executable()?)
             .arg0("omr-worker")
@@ -134,7 +144,14 @@ impl Launcher for Processes {
             .stdin(their_orders)
             .stdout(their_memory)
             .spawn()?;
-        let channel = |socket: &Arc<Registered>| Channel { reader: Box::new(Socket(Arc::clone(socket))), writer: Box::new(Socket(Arc::clone(socket))) };
-        Ok(Connection { orders: channel(&orders), memory: channel(&memory), process: Box::new(Worker { child, sockets: [orders, memory] }) })
+        let channel = |socket: &Arc<Registered>| Channel {
+            reader: Box::new(Socket(Arc::clone(socket))),
+            writer: Box::new(Socket(Arc::clone(socket))),
+        };
+        Ok(Connection {
+            orders: channel(&orders),
+            memory: channel(&memory),
+            process: Box::new(Worker { child, sockets: [orders, memory] }),
+        })
     }
 }

@@ -43,7 +43,10 @@ impl Queue {
 
     pub fn take(&mut self, slots: u32) -> Option<Span> {
         let is_turn_of_last = self.accepted + 1 == self.tasks;
-        self.again.pop_first().or_else(|| self.fresh.cut(slots)).or_else(|| self.last.take_if(|_| is_turn_of_last))
+        self.again
+            .pop_first()
+            .or_else(|| self.fresh.cut(slots))
+            .or_else(|| self.last.take_if(|_| is_turn_of_last))
     }
 
     pub fn accept(&mut self, span: Span) {

@@ -54,7 +54,12 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(pool: &'a mut Pool, job: &'a Job<'a>, results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>, usage: &'a mut Usage) -> Self {
+    pub fn new(
+        pool: &'a mut Pool,
+        job: &'a Job<'a>,
+        results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
+        usage: &'a mut Usage,
+    ) -> Self {
         Self {
             pool,
             job,
@@ -89,11 +94,16 @@ impl<'a> Run<'a> {
         // Notices the workers that died between entries.
         while self.hear(Duration::ZERO)? {}
         self.pool.fill()?;
-        while self.pool.links.values().any(|link| link.slots == 0) && self.hear(START_TOGETHER.saturating_sub(started.elapsed()))? {}
+        while self.pool.links.values().any(|link| link.slots == 0)
+            && self.hear(START_TOGETHER.saturating_sub(started.elapsed()))?
+        {}
         loop {
             self.assign();
             let is_before = |span: &Span, ended: &Span| span.first < ended.first;
-            let waits = |ended: &Span| self.parts.values().any(|part| part.running.iter().any(|span| is_before(span, ended))) || self.queue.has_waiting();
+            let waits = |ended: &Span| {
+                self.parts.values().any(|part| part.running.iter().any(|span| is_before(span, ended)))
+                    || self.queue.has_waiting()
+            };
             if let Some((span, log, ending)) = self.ended.take_if(|(span, ..)| !waits(span)) {
                 return Ok(Outcome::Ended { span, log, ending });
             }
@@ -115,17 +125,26 @@ impl<'a> Run<'a> {
         let slots = self.slots();
         self.usage.slots = self.usage.slots.max(slots);
         let takes_more = |part: &Part, slots: u32| {
-            !part.sealing && part.running.len() < slots as usize && part.opened.is_none_or(|opened| opened.elapsed() < LONGEST_BATCH)
+            !part.sealing
+                && part.running.len() < slots as usize
+                && part.opened.is_none_or(|opened| opened.elapsed() < LONGEST_BATCH)
         };
         loop {
             let free = self.pool.links.iter().filter_map(|(&id, link)| match self.parts.get(&id) {
                 Some(part) => takes_more(part, link.slots).then_some((part.running.len(), id)),
                 None => (link.slots > 0).then_some((0, id)),
             });
-            let Some(((_, id), span)) = free.min().and_then(|free| Some((free, self.queue.take(slots)?))) else { break };
+            let Some(((_, id), span)) = free.min().and_then(|free| Some((free, self.queue.take(slots)?)))
+            else {
+                break;
+            };
             self.start(id, span);
         }
-        for (id, part) in self.parts.iter_mut().filter(|(_, part)| part.running.is_empty() && part.opened.is_some() && !part.sealing) {
+        for (id, part) in self
+            .parts
+            .iter_mut()
+            .filter(|(_, part)| part.running.is_empty() && part.opened.is_some() && !part.sealing)
+        {
             if let Some(link) = self.pool.links.get_mut(id) {
                 part.sealing = true;
                 link.send(&Order::Seal);
@@ -137,13 +156,28 @@ impl<'a> Run<'a> {
         let (job, Some(link)) = (self.job, self.pool.links.get_mut(&id)) else { return };
         let part = self.parts.entry(id).or_insert_with(|| {
             let mut bytes = Box::new([0; BLOCK_BYTES]);
-            let mut current = |block: u64| *self.fingerprints.entry(block).or_insert_with(|| fingerprint(job.memory.read(block, &mut bytes), &*bytes));
-            let stale = link.served().held.extract_if(|&block, held| *held != current(block)).map(|(block, _)| block).collect();
+            let mut current = |block: u64| {
+                *self
+                    .fingerprints
+                    .entry(block)
+                    .or_insert_with(|| fingerprint(job.memory.read(block, &mut bytes), &*bytes))
+            };
+            let stale = link
+                .served()
+                .held
+                .extract_if(|&block, held| *held != current(block))
+                .map(|(block, _)| block)
+                .collect();
             link.served().source = Some(Arc::clone(&job.memory));
             if link.loaded.insert(job.program.key) {
                 link.send(&Order::Load(Cow::Borrowed(job.program)));
             }
-            link.send(&Order::Begin { key: job.program.key, entry: Cow::Borrowed(job.entry), surroundings: Cow::Borrowed(job.surroundings), stale });
+            link.send(&Order::Begin {
+                key: job.program.key,
+                entry: Cow::Borrowed(job.entry),
+                surroundings: Cow::Borrowed(job.surroundings),
+                stale,
+            });
             Part::default()
         });
         for block in part.tainted.drain(..) {
@@ -190,7 +224,9 @@ impl<'a> Run<'a> {
             }
             (Report::Changes(changes), Some(part)) if part.sealing => part.changes.extend(changes),
             (Report::Sealed, Some(part)) if part.sealing => {
-                link.served().held.extend(part.changes.iter().map(|changes| (changes.block, changes.fingerprint)));
+                link.served()
+                    .held
+                    .extend(part.changes.iter().map(|changes| (changes.block, changes.fingerprint)));
                 part.tainted.extend(part.changes.iter().map(|changes| changes.block));
                 part.done.drain(..).for_each(|span| self.queue.accept(span));
                 (part.sealing, part.opened) = (false, None);
@@ -238,7 +274,10 @@ impl<'a> Run<'a> {
     fn blame(&mut self, part: &Part, worker: &str) -> Result<(), Reason> {
         let crashed = part.crash.and_then(|(tasks, _)| tasks);
         let suspects = if part.running.is_empty() { &part.done } else { &part.running };
-        for &span in suspects.iter().filter(|span| crashed.is_none_or(|tasks| (span.first..span.end).contains(&tasks.first))) {
+        for &span in suspects
+            .iter()
+            .filter(|span| crashed.is_none_or(|tasks| (span.first..span.end).contains(&tasks.first)))
+        {
             if !self.queue.blame(span) {
                 let cause = match part.crash {
                     Some((_, libc::SIGSEGV)) => "a segmentation fault".into(),

@@ -184,12 +184,16 @@ impl Bundle {
     pub fn decode(bytes: &[u8]) -> Result<(Self, &[u8]), Malformed> {
         let truncated = || Malformed("the bundle is cut short".into());
         let (header, rest) = bytes.split_first_chunk::<HEADER_BYTES>().ok_or_else(truncated)?;
-        let word = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
+        let word =
+            |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
         if !header.starts_with(MAGIC) {
             return Err(Malformed("this is not a bundle".into()));
         }
         if word(8) != VERSION {
-            return Err(Malformed(format!("the bundle has version {}, and this OpenMR reads {VERSION}", word(8))));
+            return Err(Malformed(format!(
+                "the bundle has version {}, and this OpenMR reads {VERSION}",
+                word(8)
+            )));
         }
         let (body, rest) = rest.split_at_checked(word(12) as usize).ok_or_else(truncated)?;
         Ok((postcard::from_bytes(body)?, rest))
@@ -212,7 +216,10 @@ mod tests {
     use super::*;
 
     fn bundle(line: u32) -> Bundle {
-        Bundle { place: Place { id: "x".into(), file: "a.c".into(), line, column: 1 }, content: Content::AwaitingLink }
+        Bundle {
+            place: Place { id: "x".into(), file: "a.c".into(), line, column: 1 },
+            content: Content::AwaitingLink,
+        }
     }
 
     #[test]

@@ -62,7 +62,8 @@ impl<R: Read> FrameReader<R> {
         if xxh3_64(body) != checksum {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a message has a wrong checksum"));
         }
-        let message = postcard::from_bytes(body).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
+        let message =
+            postcard::from_bytes(body).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
         Ok((message, length + HEADER_BYTES as u64))
     }
 }

@@ -6,16 +6,25 @@ pub enum Call {
     /// Arithmetic on its arguments, of small and fixed cost.
     Math,
     /// Has no state of its own. It writes through the arguments whose bits are set.
-    Stateless { writes: u32 },
+    Stateless {
+        writes: u32,
+    },
     /// As `Stateless`, and it may store pointers to memory that the library owns.
-    Owning { writes: u32 },
+    Owning {
+        writes: u32,
+    },
     /// Calls the comparison that is this argument, and writes through the first if `sorts`.
-    Comparing { comparison: u32, sorts: bool },
+    Comparing {
+        comparison: u32,
+        sorts: bool,
+    },
     Allocate,
     Reallocate,
     Free,
     /// Writes text to the `FILE *` that is this argument.
-    Print { file: u32 },
+    Print {
+        file: u32,
+    },
     /// Writes text to `stdout`.
     PrintStandard,
     /// Ends the program.
@@ -99,7 +108,10 @@ const TABLE: &[(Call, &str)] = &[
          feof ferror fileno dprintf tmpfile mmap mmap64 munmap stat fstat access unlink remove rename mkdir send recv \
          _ZNSt13basic_filebuf* _ZNSt14basic_?fstream* _ZNSt13basic_fstream* _ZNSt12__basic_file*",
     ),
-    (Call::HostBound("the host's locks and threads"), "pthread_* sem_* mtx_* cnd_* thrd_* __atomic_* _ZNSt6thread*"),
+    (
+        Call::HostBound("the host's locks and threads"),
+        "pthread_* sem_* mtx_* cnd_* thrd_* __atomic_* _ZNSt6thread*",
+    ),
     (
         Call::HostBound("the host's process"),
         "getpid getppid gettid gethostname sched_getcpu fork system popen signal sigaction raise kill atexit setenv \
@@ -133,7 +145,12 @@ const TABLE: &[(Call, &str)] = &[
 pub fn matches(pattern: &str, name: &str) -> bool {
     let stem = pattern.strip_suffix('*');
     let length_fits = stem.map_or(pattern.len() == name.len(), |stem| stem.len() <= name.len());
-    length_fits && stem.unwrap_or(pattern).bytes().zip(name.bytes()).all(|(wanted, got)| wanted == got || wanted == b'?')
+    length_fits
+        && stem
+            .unwrap_or(pattern)
+            .bytes()
+            .zip(name.bytes())
+            .all(|(wanted, got)| wanted == got || wanted == b'?')
 }
 
 pub fn is_safe_foreign(name: &str) -> bool {
@@ -151,10 +168,14 @@ pub fn classify(name: &str) -> Option<Call> {
         return Some(Call::Stateless { writes: ALL });
     }
     // Of the string's members only these change their second argument.
-    if name.starts_with("_ZNSt7__cxx1112basic_string") && !["swap", "EOS4_", "_M_create"].iter().any(|part| name.contains(part)) {
+    if name.starts_with("_ZNSt7__cxx1112basic_string")
+        && !["swap", "EOS4_", "_M_create"].iter().any(|part| name.contains(part))
+    {
         return Some(Call::Owning { writes: 1 });
     }
-    let row = TABLE.iter().find(|(_, patterns)| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, name)));
+    let row = TABLE
+        .iter()
+        .find(|(_, patterns)| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, name)));
     row.map(|&(call, _)| call)
 }
 
@@ -177,7 +198,10 @@ mod tests {
         assert_eq!(classify("_ZnwmSt11align_val_t"), Some(Call::Owning { writes: 0 }));
         assert_eq!(classify("_ZSt20__throw_length_errorPKc"), Some(Call::Owning { writes: 0 }));
         assert!(matches!(classify("rand"), Some(Call::HostBound(_))));
-        assert!(matches!(classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"), Some(Call::HostBound(_))));
+        assert!(matches!(
+            classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"),
+            Some(Call::HostBound(_))
+        ));
         assert_eq!(classify("sinister"), None);
     }
 }

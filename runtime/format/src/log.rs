@@ -58,10 +58,20 @@ pub enum Event<'a> {
     Format(Stream, StreamFormat),
     /// Belongs to the next `Record`.
     Object(Captured<'a>),
-    Record { site: u32 },
-    Update { address: u64, kind: UpdateKind, operand: u64 },
+    Record {
+        site: u32,
+    },
+    Update {
+        address: u64,
+        kind: UpdateKind,
+        operand: u64,
+    },
     /// A watched access stayed within `start..end`.
-    Touched { watch: u32, start: u64, end: u64 },
+    Touched {
+        watch: u32,
+        start: u64,
+        end: u64,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

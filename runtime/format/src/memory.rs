@@ -38,8 +38,11 @@ impl MemoryMap {
         let mut pages = Pages::default();
         let start = block_start(block);
         let first = self.0.partition_point(|mapping| mapping.end <= start);
-        for mapping in self.0[first..].iter().take_while(|mapping| mapping.start < start + BLOCK_BYTES as u64) {
-            let page = |address: u64| (address.saturating_sub(start) / PAGE_BYTES as u64).min(PAGES_PER_BLOCK as u64);
+        for mapping in self.0[first..].iter().take_while(|mapping| mapping.start < start + BLOCK_BYTES as u64)
+        {
+            let page = |address: u64| {
+                (address.saturating_sub(start) / PAGE_BYTES as u64).min(PAGES_PER_BLOCK as u64)
+            };
             let mask = ((1u32 << page(mapping.end)) - (1u32 << page(mapping.start))) as u16;
             pages.readable |= mask;
             pages.writable |= if mapping.writable { mask } else { 0 };

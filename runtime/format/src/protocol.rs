@@ -110,23 +110,41 @@ pub enum Order<'a> {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Report {
-    Hello { version: u32, slots: u32 },
-    Done { span: Span, log: Log, variant: Variant, seconds: f64 },
+    Hello {
+        version: u32,
+        slots: u32,
+    },
+    Done {
+        span: Span,
+        log: Log,
+        variant: Variant,
+        seconds: f64,
+    },
     /// Part of the answer to `Seal`.
     Changes(Vec<BlockChanges>),
     Sealed,
-    Ended { span: Span, log: Log, ending: Ending },
+    Ended {
+        span: Span,
+        log: Log,
+        ending: Ending,
+    },
     /// The region needs the host. The worker is of no further use.
     Refused(Reason),
     /// The worker is about to die of a signal, in these tasks if it knows.
-    Crashed { tasks: Option<Span>, signal: i32 },
+    Crashed {
+        tasks: Option<Span>,
+        signal: i32,
+    },
     /// The worker's own memory lies where the host's must go. Another start will place it elsewhere.
     Clash,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    Blocks { first: u64, count: u32 },
+    Blocks {
+        first: u64,
+        count: u32,
+    },
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),
 }

@@ -49,7 +49,9 @@ impl Operator {
     /// Operands are widened: integers by their signedness, floats to the bits of a double.
     #[inline]
     pub fn combine(self, earlier: u64, later: u64) -> u64 {
-        let float = |operation: fn(f64, f64) -> f64| operation(f64::from_bits(earlier), f64::from_bits(later)).to_bits();
+        let float = |operation: fn(f64, f64) -> f64| {
+            operation(f64::from_bits(earlier), f64::from_bits(later)).to_bits()
+        };
         match self {
             Self::Add => earlier.wrapping_add(later),
             Self::Multiply => earlier.wrapping_mul(later),
@@ -112,7 +114,8 @@ mod tests {
 
     #[test]
     fn a_kind_keeps_its_operator_and_size() {
-        for (operator, bytes) in Operator::ALL.into_iter().flat_map(|operator| [(operator, 1), (operator, 8)]) {
+        for (operator, bytes) in Operator::ALL.into_iter().flat_map(|operator| [(operator, 1), (operator, 8)])
+        {
             let kind = UpdateKind::new(operator, bytes);
             assert_eq!((kind.operator(), kind.bytes() as u64), (operator, bytes));
         }

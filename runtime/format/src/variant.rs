@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The CPU features, by LLVM's names, that a node can be asked to have.
+pub const FEATURES: &str = "sse3 ssse3 sse4.1 sse4.2 sse4a popcnt crc32 avx avx2 bmi bmi2 f16c fma lzcnt movbe adx aes sha \
+    pclmul gfni vaes vpclmulqdq rdrnd rdseed avxvnni avx512f avx512bw avx512cd avx512dq avx512vl avx512vbmi avx512vbmi2 \
+    avx512vnni avx512ifma avx512bitalg avx512vpopcntdq avx512bf16 avx512fp16";
+
 /// Ordered from the most portable to the fastest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Variant {

@@ -25,7 +25,8 @@ fn float(scalar: Scalar, bytes: &[u8]) -> Option<(f64, f64)> {
         Scalar::Double => Some((f64::from_ne_bytes(*bytes.first_chunk()?), f64::EPSILON)),
         Scalar::LongDouble => {
             let top = u16::from_ne_bytes(*bytes.get(8..)?.first_chunk()?);
-            let magnitude = u64::from_ne_bytes(*bytes.first_chunk()?) as f64 * f64::from(i32::from(top & 0x7fff) - 16_383 - 63).exp2();
+            let magnitude = u64::from_ne_bytes(*bytes.first_chunk()?) as f64
+                * f64::from(i32::from(top & 0x7fff) - 16_383 - 63).exp2();
             Some((if top >> 15 == 0 { magnitude } else { -magnitude }, f64::EPSILON))
         }
         Scalar::Exact { .. } | Scalar::Pointer => None,
@@ -35,7 +36,9 @@ fn float(scalar: Scalar, bytes: &[u8]) -> Option<(f64, f64)> {
 /// The offsets of an item's scalars.
 fn scalars(item: &ReductionItem, bytes: usize) -> impl Iterator<Item = (usize, Scalar)> {
     let elements = (0..bytes).step_by(item.stride.max(1) as usize);
-    elements.flat_map(|element| item.fields.iter().map(move |&(offset, scalar)| (element + offset as usize, scalar)))
+    elements.flat_map(|element| {
+        item.fields.iter().map(move |&(offset, scalar)| (element + offset as usize, scalar))
+    })
 }
 
 fn items(site: &Site) -> &[ReductionItem] {
@@ -44,9 +47,13 @@ fn items(site: &Site) -> &[ReductionItem] {
 
 pub fn magnitudes(site: &Site, record: &Record) -> Vec<f64> {
     let largest = |(item, bytes): (&ReductionItem, &[u8])| {
-        let values = scalars(item, bytes.len()).filter_map(|(offset, scalar)| float(scalar, &bytes[offset..]));
+        let values =
+            scalars(item, bytes.len()).filter_map(|(offset, scalar)| float(scalar, &bytes[offset..]));
         // The identities of `min` and `max` say nothing of the data.
-        values.map(|(value, _)| value.abs()).filter(|&magnitude| magnitude < f32::MAX.into()).fold(0.0, f64::max)
+        values
+            .map(|(value, _)| value.abs())
+            .filter(|&magnitude| magnitude < f32::MAX.into())
+            .fold(0.0, f64::max)
     };
     items(site).iter().zip(record.partials()).map(largest).collect()
 }
@@ -55,7 +62,9 @@ impl Reference {
     /// A sum of n terms may be off by n roundings, each relative to the largest value on the way.
     fn is_close(&self, a: f64, b: f64, epsilon: f64, magnitude: f64) -> bool {
         let tolerance = (self.trip as f64 * epsilon).max(epsilon.sqrt());
-        a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= tolerance * magnitude.max(a.abs().min(b.abs()))
+        a == b
+            || (a.is_nan() && b.is_nan())
+            || (a - b).abs() <= tolerance * magnitude.max(a.abs().min(b.abs()))
     }
 
     /// The first byte that workers changed and the serial run did not.
@@ -80,7 +89,13 @@ impl Reference {
     /// The first thing that differs, once the tasks' writes are in the host's memory.
     pub fn difference(&self, results: &Results, names: &Names<'_>) -> Option<String> {
         let none = Phase::default();
-        let phase = |index: usize| self.phase_difference(self.results.phases.get(index).unwrap_or(&none), results.phases.get(index).unwrap_or(&none), names);
+        let phase = |index: usize| {
+            self.phase_difference(
+                self.results.phases.get(index).unwrap_or(&none),
+                results.phases.get(index).unwrap_or(&none),
+                names,
+            )
+        };
         let phases = self.results.phases.len().max(results.phases.len());
         self.missing_change().map(|address| names.describe(address)).or_else(|| (0..phases).find_map(phase))
     }
@@ -91,7 +106,10 @@ impl Reference {
             let _ = changes::decode(&changes.encoded, |line| {
                 let (start, mut live) = (line_start(changes.block, line), [0; changes::LINE_BYTES]);
                 if first.is_none() && memory::read(start, &mut live) == live.len() {
-                    first = line.offsets().find(|&offset| live[offset] != line.bytes[offset]).map(|offset| start + offset as u64);
+                    first = line
+                        .offsets()
+                        .find(|&offset| live[offset] != line.bytes[offset])
+                        .map(|offset| start + offset as u64);
                 }
             });
         }
@@ -101,34 +119,63 @@ impl Reference {
     fn phase_difference(&self, serial: &Phase, parallel: &Phase, names: &Names<'_>) -> Option<String> {
         let reduction = |(serial, parallel)| self.reduction_difference(serial, parallel, names);
         let text = |phase: &Phase| -> Vec<u8> {
-            phase.ordered.events().flatten().flat_map(|event| if let Event::Text(_, text) = event { text } else { &[] }).copied().collect()
+            phase
+                .ordered
+                .events()
+                .flatten()
+                .flat_map(|event| if let Event::Text(_, text) = event { text } else { &[] })
+                .copied()
+                .collect()
         };
         (serial.partials.iter().zip(&parallel.partials).find_map(reduction))
             .or_else(|| self.update_difference(serial, parallel).map(|address| names.describe(address)))
             .or_else(|| (text(serial) != text(parallel)).then(|| "the printed text".into()))
     }
 
-    fn reduction_difference(&self, serial: &Partial, parallel: &Partial, names: &Names<'_>) -> Option<String> {
+    fn reduction_difference(
+        &self,
+        serial: &Partial,
+        parallel: &Partial,
+        names: &Names<'_>,
+    ) -> Option<String> {
         let items = items(&names.loaded.code.traits.sites[serial.site]).iter().zip(&parallel.magnitudes);
-        items.zip(serial.record.partials().zip(parallel.record.partials())).find_map(|((item, &magnitude), (wanted, got))| {
-            let differs = |&(offset, scalar): &(usize, Scalar)| match (scalar, float(scalar, &wanted[offset..]).zip(float(scalar, &got[offset..]))) {
-                (_, Some(((a, epsilon), (b, _)))) => !self.is_close(a, b, epsilon, magnitude),
-                (Scalar::Exact { bytes }, _) => wanted[offset..][..bytes as usize] != got[offset..][..bytes as usize],
-                _ => false,
-            };
-            let (offset, _) = scalars(item, wanted.len().min(got.len())).find(differs)?;
-            let element = if wanted.len() as u64 > item.stride { format!(", element {}", offset as u64 / item.stride) } else { String::new() };
-            Some(format!("the reduction of `{}`{element}", item.name))
-        })
+        items.zip(serial.record.partials().zip(parallel.record.partials())).find_map(
+            |((item, &magnitude), (wanted, got))| {
+                let differs = |&(offset, scalar): &(usize, Scalar)| match (
+                    scalar,
+                    float(scalar, &wanted[offset..]).zip(float(scalar, &got[offset..])),
+                ) {
+                    (_, Some(((a, epsilon), (b, _)))) => !self.is_close(a, b, epsilon, magnitude),
+                    (Scalar::Exact { bytes }, _) => {
+                        wanted[offset..][..bytes as usize] != got[offset..][..bytes as usize]
+                    }
+                    _ => false,
+                };
+                let (offset, _) = scalars(item, wanted.len().min(got.len())).find(differs)?;
+                let element = if wanted.len() as u64 > item.stride {
+                    format!(", element {}", offset as u64 / item.stride)
+                } else {
+                    String::new()
+                };
+                Some(format!("the reduction of `{}`{element}", item.name))
+            },
+        )
     }
 
     fn update_difference(&self, serial: &Phase, parallel: &Phase) -> Option<u64> {
         let (wanted, got) = (serial.updates.clone().into_sorted(), parallel.updates.clone().into_sorted());
-        let largest = got.iter().filter(|update| update.1.operator().is_float()).map(|update| f64::from_bits(update.2).abs()).fold(1.0, f64::max);
+        let largest = got
+            .iter()
+            .filter(|update| update.1.operator().is_float())
+            .map(|update| f64::from_bits(update.2).abs())
+            .fold(1.0, f64::max);
         let differing = wanted.iter().zip(&got).find(|&(&(address, kind, a), &(other_address, _, b))| {
-            let is_close = kind.operator().is_float() && self.is_close(f64::from_bits(a), f64::from_bits(b), f64::EPSILON, largest);
+            let is_close = kind.operator().is_float()
+                && self.is_close(f64::from_bits(a), f64::from_bits(b), f64::EPSILON, largest);
             address != other_address || (a != b && !is_close)
         });
-        differing.map(|(wanted, got)| wanted.0.min(got.0)).or_else(|| Some(wanted.get(got.len()).or(got.get(wanted.len()))?.0))
+        differing
+            .map(|(wanted, got)| wanted.0.min(got.0))
+            .or_else(|| Some(wanted.get(got.len()).or(got.get(wanted.len()))?.0))
     }
 }

@@ -34,11 +34,18 @@ pub struct Pending {
 }
 
 fn outside_memory() -> Reason {
-    Number::TASK_CRASH.because("a task changed what is not writable memory of the program; debug it with OMR_ENGINE=off")
+    Number::TASK_CRASH
+        .because("a task changed what is not writable memory of the program; debug it with OMR_ENGINE=off")
 }
 
 /// On an error the program's memory is as it was before the entry. `merged` looks at it between the two steps.
-pub fn commit(loaded: &'static Loaded, entry: &Entry, names: &Names<'_>, pending: Pending, merged: impl FnOnce(&Results)) -> Result<(), Reason> {
+pub fn commit(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    names: &Names<'_>,
+    pending: Pending,
+    merged: impl FnOnce(&Results),
+) -> Result<(), Reason> {
     let traits = &loaded.code.traits;
     let crossing = check_barriers(&traits.watches, &pending.results.phases);
     let (undos, memory) = match pending.memory {
@@ -93,12 +100,19 @@ fn check_barriers(watches: &[Watch], phases: &[Phase]) -> Result<(), Reason> {
 /// Keeps one range per watch, so that the work stays linear in the number of phases.
 fn widen(all: &mut Vec<Touched>, new: Touched) {
     match all.iter_mut().find(|known| known.watch == new.watch) {
-        Some(known) => known.range = known.range.start.min(new.range.start)..known.range.end.max(new.range.end),
+        Some(known) => {
+            known.range = known.range.start.min(new.range.start)..known.range.end.max(new.range.end)
+        }
         None => all.push(new),
     }
 }
 
-fn replay(loaded: &'static Loaded, entry: &Entry, phases: Vec<Phase>, map: Option<&MemoryMap>) -> Result<(), Reason> {
+fn replay(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    phases: Vec<Phase>,
+    map: Option<&MemoryMap>,
+) -> Result<(), Reason> {
     let mut from_phase = vec![Vec::new(); phases.len() + 1];
     for (index, phase) in phases.iter().enumerate().rev() {
         from_phase[index] = from_phase[index + 1].clone();
@@ -110,8 +124,12 @@ fn replay(loaded: &'static Loaded, entry: &Entry, phases: Vec<Phase>, map: Optio
     for (index, phase) in phases.into_iter().enumerate() {
         replay.avoid(std::mem::take(&mut from_phase[index]));
         let updates = phase.updates.into_sorted();
-        let is_writable = |address: u64| map.is_none_or(|map| map.find(address).is_some_and(|mapping| mapping.writable));
-        if !updates.iter().all(|&(address, kind, _)| is_writable(address) && is_writable(address + kind.bytes() as u64 - 1)) {
+        let is_writable =
+            |address: u64| map.is_none_or(|map| map.find(address).is_some_and(|mapping| mapping.writable));
+        if !updates
+            .iter()
+            .all(|&(address, kind, _)| is_writable(address) && is_writable(address + kind.bytes() as u64 - 1))
+        {
             return Err(outside_memory());
         }
         // SAFETY: checked above for workers; on the host, these are the program's own accesses.

@@ -52,7 +52,17 @@ impl Invocation {
         };
         let account = Account { engine: EngineName::Off, usage: Usage::default(), fallback: None };
         let team = libomp::team_size(threads);
-        Self { region, entry, hints: hints.to_vec(), team, trip: 1, started: Instant::now(), pending: None, reference: None, account }
+        Self {
+            region,
+            entry,
+            hints: hints.to_vec(),
+            team,
+            trip: 1,
+            started: Instant::now(),
+            pending: None,
+            reference: None,
+            account,
+        }
     }
 
     pub fn run(&mut self) {
@@ -72,7 +82,8 @@ impl Invocation {
 
     fn run_tasks(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
         if loaded.ostreams.iter().flatten().any(|ostream| !ostream.has_classic_locale()) {
-            return Err(Number::HOST_BOUND_STATE.because("it prints to a C++ stream that has a locale of its own; print with printf"));
+            return Err(Number::HOST_BOUND_STATE
+                .because("it prints to a C++ stream that has a locale of its own; print with printf"));
         }
         let light = self.split(loaded)?;
         let settings = settings();
@@ -86,7 +97,9 @@ impl Invocation {
             }
             if self.account.engine != EngineName::Threads {
                 match self.run_on_engine(loaded) {
-                    Err(reason) if reason.number == Number::ENGINE => self.fall_back(reason, EngineName::Threads),
+                    Err(reason) if reason.number == Number::ENGINE => {
+                        self.fall_back(reason, EngineName::Threads)
+                    }
                     outcome => return outcome,
                 }
             }
@@ -117,12 +130,17 @@ impl Invocation {
     }
 
     fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry) -> Request<'a> {
-        let inputs = self.hints.iter().filter(|hint| hint.is_input).map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
+        let inputs = self
+            .hints
+            .iter()
+            .filter(|hint| hint.is_input)
+            .map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
         Request { loaded, entry, trip: self.trip, inputs: inputs.collect() }
     }
 
     fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
-        let Answer { outcome, results, memory } = remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
+        let Answer { outcome, results, memory } =
+            remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
         self.learn(self.account.usage.task_seconds);
         if loaded.code.traits.split == Split::Team && self.team < self.account.usage.slots {
             self.say_team_is_small();
@@ -160,16 +178,27 @@ impl Invocation {
     fn prepare_check(&mut self, loaded: &'static Loaded) {
         let is_loop = matches!(loaded.code.traits.split, Split::Loop(_));
         let serial = Entry { tasks: if is_loop { 1 } else { self.entry.tasks }, ..self.entry.clone() };
-        let run = |destination, entry| match remote::run(destination, self.request(loaded, entry), &mut Usage::default())? {
+        let run = |destination, entry| match remote::run(
+            destination,
+            self.request(loaded, entry),
+            &mut Usage::default(),
+        )? {
             Answer { outcome: Outcome::Finished(batches), results, .. } => Ok(Some((batches, results))),
             _ => Ok::<_, Reason>(None),
         };
         let reference = match run(Destination::Serial, &serial) {
             Ok(Some((batches, results))) => Reference { batches, results, trip: self.trip },
             Ok(None) => return,
-            Err(reason) => return self.warn(&Number::CHECK.because(format!("OMR_CHECK cannot run it serially: {}", reason.text))),
+            Err(reason) => {
+                return self.warn(
+                    &Number::CHECK.because(format!("OMR_CHECK cannot run it serially: {}", reason.text)),
+                );
+            }
         };
-        let extra = run(Destination::Engine, &self.entry).ok().flatten().and_then(|(batches, _)| reference.extra_change(&batches, &self.names(loaded)));
+        let extra = run(Destination::Engine, &self.entry)
+            .ok()
+            .flatten()
+            .and_then(|(batches, _)| reference.extra_change(&batches, &self.names(loaded)));
         match extra {
             Some(what) => self.report_difference(&what),
             None => self.reference = Some(reference),
@@ -181,7 +210,9 @@ impl Invocation {
     }
 
     fn report_difference(&self, what: &str) {
-        let reason = Number::CHECK.because(format!("{what} differs from a serial run; look for an iteration that depends on another"));
+        let reason = Number::CHECK.because(format!(
+            "{what} differs from a serial run; look for an iteration that depends on another"
+        ));
         if settings().strict {
             self.finish();
             messages::stop(Some(&self.region.place), &reason);
@@ -218,9 +249,16 @@ impl Invocation {
         self.account.fallback = Some(reason.clone());
         if settings().strict {
             self.finish();
-            messages::stop(Some(&self.region.place), &explained("OMR_STRICT is set, and the region cannot be distributed"));
+            messages::stop(
+                Some(&self.region.place),
+                &explained("OMR_STRICT is set, and the region cannot be distributed"),
+            );
         }
-        self.warn(&explained(if engine == EngineName::Off { "the region runs as plain OpenMP" } else { "the region runs on the host's threads" }));
+        self.warn(&explained(if engine == EngineName::Off {
+            "the region runs as plain OpenMP"
+        } else {
+            "the region runs on the host's threads"
+        }));
     }
 
     pub fn finish(&self) {

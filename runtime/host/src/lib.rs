@@ -34,7 +34,10 @@ static AT_START: extern "C" fn() = {
     extern "C" fn start() {
         std::panic::set_hook(Box::new(|panic| {
             let place = panic.location().map_or_else(String::new, |place| format!(" at {place}"));
-            let text = format!("a fault in OpenMR{place}: {}; please report it, and use OMR_ENGINE=off", panic_text(panic.payload()));
+            let text = format!(
+                "a fault in OpenMR{place}: {}; please report it, and use OMR_ENGINE=off",
+                panic_text(panic.payload())
+            );
             messages::stop(None, &Number::RUNTIME_FAULT.because(text));
         }));
         guarded(|| drop(settings::read_or_stop()));

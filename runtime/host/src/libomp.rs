@@ -35,7 +35,12 @@ unsafe extern "C" {
 pub fn state() -> OpenMpState {
     let mut schedule = (0, 0);
     omp_get_schedule(&mut schedule.0, &mut schedule.1);
-    OpenMpState { max_threads: omp_get_max_threads(), processors: omp_get_num_procs(), level: omp_get_level(), schedule }
+    OpenMpState {
+        max_threads: omp_get_max_threads(),
+        processors: omp_get_num_procs(),
+        level: omp_get_level(),
+        schedule,
+    }
 }
 
 /// The team that `parallel` would get here. `requested` is its `num_threads`, or zero.

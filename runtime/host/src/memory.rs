@@ -22,7 +22,11 @@ fn parse_map(text: &[u8]) -> MemoryMap {
         let access = fields.next()?;
         // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
         let is_kernels = fields.next_back().is_some_and(|name| name.starts_with(b"[v"));
-        (access.starts_with(b"r") && !is_kernels).then_some(Mapping { start, end, writable: access.starts_with(b"rw") })
+        (access.starts_with(b"r") && !is_kernels).then_some(Mapping {
+            start,
+            end,
+            writable: access.starts_with(b"rw"),
+        })
     };
     let mut mappings: Vec<Mapping> = Vec::new();
     for mut mapping in text.split(|&byte| byte == b'\n').filter_map(parse) {
@@ -30,7 +34,9 @@ fn parse_map(text: &[u8]) -> MemoryMap {
         mapping.start = mapping.start.max(mappings.last().map_or(0, |last| last.end));
         match mappings.last_mut() {
             _ if mapping.start >= mapping.end => {}
-            Some(last) if last.end == mapping.start && last.writable == mapping.writable => last.end = mapping.end,
+            Some(last) if last.end == mapping.start && last.writable == mapping.writable => {
+                last.end = mapping.end
+            }
             _ => mappings.push(mapping),
         }
     }
@@ -58,7 +64,9 @@ impl BlockSource for LiveMemory {
         let mut pages = self.0.pages(block);
         for mut run in page_runs(pages.readable) {
             while !run.is_empty() {
-                run.start += read(block_start(block) + run.start as u64, &mut bytes[run.clone()]) / PAGE_BYTES * PAGE_BYTES;
+                run.start += read(block_start(block) + run.start as u64, &mut bytes[run.clone()])
+                    / PAGE_BYTES
+                    * PAGE_BYTES;
                 if !run.is_empty() {
                     pages.readable &= !(1 << (run.start / PAGE_BYTES));
                     run.start += PAGE_BYTES;
@@ -85,10 +93,13 @@ pub fn describe_address(address: u64) -> Option<Described> {
     // SAFETY: `dladdr` fills in terminated strings or nulls, which last while their library is loaded.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address as *const _, &mut found) != 0 && !found.dli_fname.is_null()).then(|| Described {
-            file: CStr::from_ptr(found.dli_fname),
-            base: found.dli_fbase as u64,
-            symbol: (found.dli_saddr as u64 == address && !found.dli_sname.is_null()).then(|| CStr::from_ptr(found.dli_sname)),
+        (libc::dladdr(address as *const _, &mut found) != 0 && !found.dli_fname.is_null()).then(|| {
+            Described {
+                file: CStr::from_ptr(found.dli_fname),
+                base: found.dli_fbase as u64,
+                symbol: (found.dli_saddr as u64 == address && !found.dli_sname.is_null())
+                    .then(|| CStr::from_ptr(found.dli_sname)),
+            }
         })
     }
 }
@@ -100,10 +111,15 @@ pub fn function_name(address: u64) -> Option<String> {
 /// The path of the shared library that defines a function.
 pub fn library_of(name: &str, address: u64) -> Option<String> {
     // SAFETY: plain look-ups, with a terminated name.
-    let (program, next) = unsafe { (libc::getauxval(libc::AT_PHDR), libc::dlsym(libc::RTLD_NEXT, CString::new(name).ok()?.as_ptr())) };
+    let (program, next) = unsafe {
+        (libc::getauxval(libc::AT_PHDR), libc::dlsym(libc::RTLD_NEXT, CString::new(name).ok()?.as_ptr()))
+    };
     let program = describe_address(program)?.base;
     // Without -fPIE, a library function's address is that of a stub in the program.
-    let library = [address, next as u64].into_iter().filter_map(describe_address).find(|found| found.base != program)?;
+    let library = [address, next as u64]
+        .into_iter()
+        .filter_map(describe_address)
+        .find(|found| found.base != program)?;
     Some(std::path::absolute(library.file.to_str().ok()?).ok()?.to_str()?.to_owned())
 }
 
@@ -113,7 +129,8 @@ mod tests {
 
     #[test]
     fn the_map_joins_neighbours_and_skips_what_cannot_be_read() {
-        let text = b"1000-2000 r--p 0 fe:00 1 /a b\xff\n2000-3000 r-xp 0 fe:00 1 /a\n3000-4000 rw-p 0 00:00 0 \n\
+        let text =
+            b"1000-2000 r--p 0 fe:00 1 /a b\xff\n2000-3000 r-xp 0 fe:00 1 /a\n3000-4000 rw-p 0 00:00 0 \n\
                      4000-5000 ---p 0 00:00 0 \n6000-7000 r--p 0 00:00 0    [vvar]\n";
         let mapping = |start, end, writable| Mapping { start, end, writable };
         assert_eq!(parse_map(text).0, [mapping(0x1000, 0x3000, false), mapping(0x3000, 0x4000, true)]);

@@ -24,7 +24,8 @@ impl<'a> Mergeable<'a> {
         let mut all: Vec<&BlockChanges> = batches.iter().flatten().collect();
         all.sort_by_key(|changes| changes.block);
         for same_block in all.chunk_by(|a, b| a.block == b.block) {
-            let block = Some(same_block[0].block).filter(|block| block >> 47 == 0).ok_or(Obstacle::Malformed)?;
+            let block =
+                Some(same_block[0].block).filter(|block| block >> 47 == 0).ok_or(Obstacle::Malformed)?;
             let writable = map.pages(block).writable;
             let (mut taken, mut obstacle) = ([0u64; LINES_PER_BLOCK], None);
             for changes in same_block {
@@ -34,7 +35,9 @@ impl<'a> Mergeable<'a> {
                     if writable >> (line.index * LINE_BYTES / PAGE_BYTES) & 1 == 0 {
                         obstacle = Some(Obstacle::Malformed);
                     } else if twice != 0 {
-                        obstacle.get_or_insert(Obstacle::Conflict(line_start(block, line) + u64::from(twice.trailing_zeros())));
+                        obstacle.get_or_insert(Obstacle::Conflict(
+                            line_start(block, line) + u64::from(twice.trailing_zeros()),
+                        ));
                     }
                 });
                 decoded.map_err(|_| Obstacle::Malformed)?;
@@ -63,7 +66,9 @@ impl<'a> Mergeable<'a> {
 
 /// Leaves the unchanged bytes alone: another thread of the program may be using them.
 unsafe fn write(target: *mut u8, line: &Line) {
-    for (index, (mask, word)) in line.mask.to_le_bytes().into_iter().zip(line.bytes.as_chunks::<8>().0).enumerate() {
+    for (index, (mask, word)) in
+        line.mask.to_le_bytes().into_iter().zip(line.bytes.as_chunks::<8>().0).enumerate()
+    {
         // SAFETY: the caller passes a writable line.
         unsafe {
             let target = target.add(8 * index);
@@ -75,7 +80,8 @@ unsafe fn write(target: *mut u8, line: &Line) {
                     let mut discarded = 0;
                     for (offset, &byte) in word.iter().enumerate() {
                         let is_changed = mask >> offset & 1 != 0;
-                        std::hint::select_unpredictable(is_changed, target.add(offset), &raw mut discarded).write_volatile(byte);
+                        std::hint::select_unpredictable(is_changed, target.add(offset), &raw mut discarded)
+                            .write_volatile(byte);
                     }
                 }
             }
@@ -114,7 +120,10 @@ mod tests {
     #[test]
     fn the_same_byte_conflicts_even_with_the_same_value() {
         let batches = [batch(5, &[(100, 1)]), batch(5, &[(99, 1), (100, 1)])];
-        assert_eq!(Mergeable::check(&batches, &map(5, true)).err(), Some(Obstacle::Conflict(block_start(5) + 100)));
+        assert_eq!(
+            Mergeable::check(&batches, &map(5, true)).err(),
+            Some(Obstacle::Conflict(block_start(5) + 100))
+        );
     }
 
     #[test]

@@ -28,10 +28,12 @@ impl Names<'_> {
     /// Each with its address.
     fn variables(&self) -> Vec<(Variable, u64)> {
         let arguments = self.loaded.code.traits.arguments.iter().cloned().zip(self.arguments.iter().copied());
-        let globals = self.loaded.code.symbols.iter().zip(&self.loaded.program.addresses).filter_map(|(symbol, &address)| match &symbol.kind {
-            SymbolKind::Data(variable) => Some((variable.clone(), address)),
-            _ => None,
-        });
+        let globals = self.loaded.code.symbols.iter().zip(&self.loaded.program.addresses).filter_map(
+            |(symbol, &address)| match &symbol.kind {
+                SymbolKind::Data(variable) => Some((variable.clone(), address)),
+                _ => None,
+            },
+        );
         let hints = self.hints.iter().map(|hint| {
             // SAFETY: the pass made a terminated string.
             let name = unsafe { CStr::from_ptr(hint.name) }.to_string_lossy().into_owned();
@@ -42,8 +44,11 @@ impl Names<'_> {
 
     pub fn describe(&self, address: u64) -> String {
         let variables = self.variables();
-        if let Some((variable, start)) = variables.iter().find(|(variable, start)| address.wrapping_sub(*start) < variable.bytes) {
-            let offset = if variable.bytes > 8 { format!(" at byte {}", address - start) } else { String::new() };
+        if let Some((variable, start)) =
+            variables.iter().find(|(variable, start)| address.wrapping_sub(*start) < variable.bytes)
+        {
+            let offset =
+                if variable.bytes > 8 { format!(" at byte {}", address - start) } else { String::new() };
             return format!("`{}`{offset}", variable.name);
         }
         let pointee = |variable: &Variable, start: u64| {
@@ -55,9 +60,13 @@ impl Names<'_> {
             }
         };
         let floor = memory::read_map().ok().and_then(|map| Some(map.find(address)?.start)).unwrap_or(address);
-        let pointers = variables.iter().filter_map(|(variable, start)| Some((pointee(variable, *start)?, &variable.name)));
+        let pointers = variables
+            .iter()
+            .filter_map(|(variable, start)| Some((pointee(variable, *start)?, &variable.name)));
         match pointers.filter(|(target, _)| (floor..=address).contains(target)).max() {
-            Some((target, name)) => format!("the memory at {address:#x} ({} bytes past where `{name}` points)", address - target),
+            Some((target, name)) => {
+                format!("the memory at {address:#x} ({} bytes past where `{name}` points)", address - target)
+            }
             None => format!("the memory at {address:#x}"),
         }
     }

@@ -45,7 +45,10 @@ pub fn deliver(loaded: &Loaded, log: &Log) {
         None => drop(unsafe { libc::fflush(file(stream)) }),
     };
     let flush_except = |kept: Option<Stream>, unflushed: &mut [bool]| {
-        Stream::ALL.into_iter().filter(|&stream| Some(stream) != kept && std::mem::take(&mut unflushed[stream as usize])).for_each(flush);
+        Stream::ALL
+            .into_iter()
+            .filter(|&stream| Some(stream) != kept && std::mem::take(&mut unflushed[stream as usize]))
+            .for_each(flush);
     };
     for event in log.events().flatten() {
         match event {
@@ -59,7 +62,9 @@ pub fn deliver(loaded: &Loaded, log: &Log) {
                 }
             }
             Event::Flush(stream) => unflushed[stream as usize] = true,
-            Event::Format(stream, format) => ostream(stream).into_iter().for_each(|ostream| ostream.set_format(format)),
+            Event::Format(stream, format) => {
+                ostream(stream).into_iter().for_each(|ostream| ostream.set_format(format))
+            }
             _ => {}
         }
     }

@@ -38,7 +38,8 @@ pub struct History {
 impl History {
     pub fn is_too_short(&self, units: u64, light: bool, threads: u32) -> bool {
         let unit_seconds = self.unit_seconds.or(light.then_some(LIGHT_ITERATION_SECONDS));
-        unit_seconds.is_some_and(|seconds| seconds * units as f64 / f64::from(threads) < SHORTEST_TRIP_SECONDS)
+        unit_seconds
+            .is_some_and(|seconds| seconds * units as f64 / f64::from(threads) < SHORTEST_TRIP_SECONDS)
     }
 
     /// A failure may depend on the data, so attempts go on, ever more rarely.
@@ -80,7 +81,14 @@ mod tests {
     #[test]
     fn attempts_grow_rarer() {
         let mut history = History::default();
-        let attempts: Vec<u32> = (0..20).filter(|_| history.skip().is_none() && { history.fail(&Number::CONFLICT.because("")); true }).collect();
+        let attempts: Vec<u32> = (0..20)
+            .filter(|_| {
+                history.skip().is_none() && {
+                    history.fail(&Number::CONFLICT.because(""));
+                    true
+                }
+            })
+            .collect();
         assert_eq!(attempts, [0, 1, 3, 7, 15]);
     }
 }

@@ -67,7 +67,10 @@ impl Region {
         // SAFETY: the pass gives the bundle's start and size.
         let bytes = unsafe { crate::slice(compiled.bundle, compiled.bundle_bytes) };
         let (Bundle { place, content }, _) = Bundle::decode(bytes).unwrap_or_else(|error| {
-            messages::stop(None, &Number::NO_CODE.because(format!("{error}; build all files with one version of OpenMR")))
+            messages::stop(
+                None,
+                &Number::NO_CODE.because(format!("{error}; build all files with one version of OpenMR")),
+            )
         });
         let loaded = match content {
             // SAFETY: the pass gives one address for each symbol.
@@ -89,7 +92,9 @@ impl Loaded {
         let symbols = || code.symbols.iter().zip(addresses);
 
         let mut libraries = Vec::new();
-        for (symbol, &address) in symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true }) {
+        for (symbol, &address) in
+            symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true })
+        {
             let library = memory::library_of(&symbol.name, address).ok_or_else(|| {
                 Number::UNRESOLVED_CALL.because(format!(
                     "`{}` is in no shared library and was not compiled by omr-cc; link its shared library, or compile it with omr-cc",

@@ -92,13 +92,23 @@ pub struct Answer {
 pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) -> Result<Answer, Reason> {
     let Request { loaded, entry, trip, inputs } = request;
     let mut engines = engines().lock().unwrap_or_else(PoisonError::into_inner);
-    let engine = engines[destination as usize].get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
+    let engine = engines[destination as usize]
+        .get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
 
-    let map = memory::read_map().map_err(|error| Number::ENGINE.because(format!("/proc/self/maps cannot be read: {error}; mount /proc")))?;
+    let map = memory::read_map().map_err(|error| {
+        Number::ENGINE.because(format!("/proc/self/maps cannot be read: {error}; mount /proc"))
+    })?;
     let memory = Arc::new(LiveMemory(map.clone()));
     // SAFETY: the C library's variable.
     let environment = unsafe { environ } as u64;
-    let surroundings = Surroundings { map, locale: output::locale(), environment, clock: libomp::omp_get_wtime(), inputs, variant: settings().variant };
+    let surroundings = Surroundings {
+        map,
+        locale: output::locale(),
+        environment,
+        clock: libomp::omp_get_wtime(),
+        inputs,
+        variant: settings().variant,
+    };
     let split = loaded.code.traits.split;
     let describe = |span: Span| match split {
         Split::Team if span.end - span.first == 1 => format!("thread {}", span.first),
@@ -109,7 +119,14 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         }
     };
     let last_task_waits = matches!(split, Split::Loop(shape) if shape.last_task_waits);
-    let job = Job { program: &loaded.program, entry, surroundings: &surroundings, memory: memory.clone(), last_task_waits, describe: &describe };
+    let job = Job {
+        program: &loaded.program,
+        entry,
+        surroundings: &surroundings,
+        memory: memory.clone(),
+        last_task_waits,
+        describe: &describe,
+    };
     let mut results = Results::new(loaded);
     let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;
     Ok(Answer { outcome, results, memory })

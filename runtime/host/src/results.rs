@@ -82,8 +82,12 @@ impl Results {
                 Event::Task(task) => cursor = Cursor { task, ..Cursor::default() },
                 Event::Barrier => (cursor.phase, cursor.reductions) = (cursor.phase + 1, 0),
                 Event::Object(object) => objects.push(object),
-                Event::Update { address, kind, operand } => self.phase(&cursor).updates.add(address, kind, operand)?,
-                Event::Touched { watch, .. } if watch as usize >= traits.watches.len() => return Err(malformed()),
+                Event::Update { address, kind, operand } => {
+                    self.phase(&cursor).updates.add(address, kind, operand)?
+                }
+                Event::Touched { watch, .. } if watch as usize >= traits.watches.len() => {
+                    return Err(malformed());
+                }
                 Event::Touched { watch, start, end } => {
                     let range = self.phase(&cursor).touched.entry(watch as usize).or_insert(start..end);
                     *range = range.start.min(start)..range.end.max(end);
@@ -121,20 +125,41 @@ impl Results {
     }
 
     /// Every thread of a team meets the same reductions in the same order.
-    fn fold_partial(&mut self, entry: &Entry, cursor: &Cursor, site: usize, objects: &[Captured<'_>]) -> Result<(), Reason> {
+    fn fold_partial(
+        &mut self,
+        entry: &Entry,
+        cursor: &Cursor,
+        site: usize,
+        objects: &[Captured<'_>],
+    ) -> Result<(), Reason> {
         let description = &self.loaded.code.traits.sites[site];
         self.scratch.rebuild(description, objects);
-        let magnitudes = if settings().check { check::magnitudes(description, &self.scratch) } else { Vec::new() };
+        let magnitudes =
+            if settings().check { check::magnitudes(description, &self.scratch) } else { Vec::new() };
         self.phase(cursor);
         let partials = &mut self.phases[cursor.phase].partials;
         match partials.get_mut(cursor.reductions) {
             None => partials.push(Partial { site, record: std::mem::take(&mut self.scratch), magnitudes }),
             Some(partial) if partial.site == site => {
-                partial.magnitudes.iter_mut().zip(magnitudes).for_each(|(largest, new)| *largest = largest.max(new));
+                partial
+                    .magnitudes
+                    .iter_mut()
+                    .zip(magnitudes)
+                    .for_each(|(largest, new)| *largest = largest.max(new));
                 let node = HostNode::alone(self.loaded);
-                replay::combine(&node, self.loaded.modules(), entry, site, &mut partial.record, &self.scratch)?;
+                replay::combine(
+                    &node,
+                    self.loaded.modules(),
+                    entry,
+                    site,
+                    &mut partial.record,
+                    &self.scratch,
+                )?;
             }
-            Some(_) => return Err(Number::OVERLAP.because("threads meet different reductions; OpenMP needs all to meet the same")),
+            Some(_) => {
+                return Err(Number::OVERLAP
+                    .because("threads meet different reductions; OpenMP needs all to meet the same"));
+            }
         }
         Ok(())
     }

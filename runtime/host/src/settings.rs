@@ -51,17 +51,28 @@ pub fn settings() -> &'static Settings {
 }
 
 pub fn read_or_stop() -> Settings {
-    let usable = |settings: Settings| settings.stats.as_deref().map_or(Ok(()), |path| stats::open(path).map(drop)).map(|()| settings);
-    parse(&|name| std::env::var_os(name)).and_then(usable).unwrap_or_else(|reason| messages::stop(None, &reason))
+    let usable = |settings: Settings| {
+        settings.stats.as_deref().map_or(Ok(()), |path| stats::open(path).map(drop)).map(|()| settings)
+    };
+    parse(&|name| std::env::var_os(name))
+        .and_then(usable)
+        .unwrap_or_else(|reason| messages::stop(None, &reason))
 }
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 /// An empty value counts as unset.
-fn read<T>(lookup: Lookup<'_>, name: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Reason> {
+fn read<T>(
+    lookup: Lookup<'_>,
+    name: &str,
+    wanted: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, Reason> {
     let Some(value) = lookup(name).filter(|value| !value.is_empty()) else { return Ok(None) };
     let parsed = value.to_str().and_then(|value| parse(value.trim()));
-    parsed.map(Some).ok_or_else(|| Number::SETTING.because(format!("{name} is {value:?}; set it to {wanted}")))
+    parsed
+        .map(Some)
+        .ok_or_else(|| Number::SETTING.because(format!("{name} is {value:?}; set it to {wanted}")))
 }
 
 fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
@@ -76,7 +87,8 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
     let engine = |value: &str| EngineName::ALL.into_iter().find(|engine| engine.name() == value);
     let strict = choice("OMR_STRICT", "0", "1")?;
     Ok(Settings {
-        engine: read(lookup, "OMR_ENGINE", "threads, processes or off", engine)?.unwrap_or(EngineName::Threads),
+        engine: read(lookup, "OMR_ENGINE", "threads, processes or off", engine)?
+            .unwrap_or(EngineName::Threads),
         workers: count("OMR_WORKERS", MOST_WORKERS as u32)?,
         tasks: count("OMR_TASKS", MOST_TASKS)?,
         always_sends: choice("OMR_PLACEMENT", "auto", "engine")? || strict,
@@ -104,7 +116,9 @@ mod tests {
 
     #[test]
     fn a_malformed_value_is_quoted_with_the_remedy() {
-        for (name, value) in [("OMR_ENGINE", "thread"), ("OMR_WORKERS", "0"), ("OMR_TASKS", "4x"), ("OMR_CHECK", "yes")] {
+        for (name, value) in
+            [("OMR_ENGINE", "thread"), ("OMR_WORKERS", "0"), ("OMR_TASKS", "4x"), ("OMR_CHECK", "yes")]
+        {
             let text = with(name, value).unwrap_err().text;
             assert!(text.starts_with(&format!("{name} is \"{value}\"; set it to ")), "{text}");
         }

@@ -24,7 +24,8 @@ pub struct Line {
 }
 
 fn unwritable(path: &Path, error: &std::io::Error) -> Reason {
-    Number::SETTING.because(format!("OMR_STATS names {path:?}, which cannot be written: {error}; name another file"))
+    Number::SETTING
+        .because(format!("OMR_STATS names {path:?}, which cannot be written: {error}; name another file"))
 }
 
 pub fn open(path: &Path) -> Result<File, Reason> {
@@ -35,7 +36,9 @@ pub fn open(path: &Path) -> Result<File, Reason> {
 pub fn append(path: &Path, line: &Line) {
     let mut text = serde_json::to_vec(line).unwrap_or_default();
     text.push(b'\n');
-    if let Err(reason) = open(path).and_then(|mut file| file.write_all(&text).map_err(|error| unwritable(path, &error))) {
+    if let Err(reason) =
+        open(path).and_then(|mut file| file.write_all(&text).map_err(|error| unwritable(path, &error)))
+    {
         static SAID: std::sync::Once = std::sync::Once::new();
         SAID.call_once(|| messages::say(None, "warning", &reason));
     }

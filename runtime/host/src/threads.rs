@@ -30,9 +30,20 @@ struct Team<'a> {
 }
 
 /// On an error the program's memory is as it was. `before_end` runs if a task ends the program.
-pub fn run(loaded: &'static Loaded, entry: &Entry, threads: u32, before_end: &(dyn Fn() + Sync)) -> Result<Pending, Reason> {
+pub fn run(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    threads: u32,
+    before_end: &(dyn Fn() + Sync),
+) -> Result<Pending, Reason> {
     let traits = &loaded.code.traits;
-    let team = Team { loaded, entry, results: Mutex::new(Results::new(loaded)), undos: Mutex::default(), refusal: OnceLock::new() };
+    let team = Team {
+        loaded,
+        entry,
+        results: Mutex::new(Results::new(loaded)),
+        undos: Mutex::default(),
+        refusal: OnceLock::new(),
+    };
     let has_real_barriers = traits.checks_barriers && !traits.checks_deferred;
     let before_end = |span: Span| {
         // Earlier tasks print first, and may end the program first. At a barrier they would wait for this one.
@@ -91,7 +102,9 @@ impl Team<'_> {
                 let mut results = lock(&self.results);
                 results.add(self.entry, span, log)?;
                 // Output need not wait for the end, unless the entry may be taken back.
-                if let Some(phase) = results.phases.first_mut().filter(|_| !self.loaded.code.traits.checks_deferred) {
+                if let Some(phase) =
+                    results.phases.first_mut().filter(|_| !self.loaded.code.traits.checks_deferred)
+                {
                     output::deliver(self.loaded, &std::mem::take(&mut phase.ordered));
                 }
                 Ok(())

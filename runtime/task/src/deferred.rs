@@ -20,7 +20,9 @@ impl Updates {
     pub fn add(&mut self, address: u64, kind: UpdateKind, operand: u64) -> Result<(), Reason> {
         match self.0.entry(address) {
             Entry::Occupied(entry) => match entry.into_mut() {
-                (earlier_kind, earlier) if *earlier_kind == kind => *earlier = kind.operator().combine(*earlier, operand),
+                (earlier_kind, earlier) if *earlier_kind == kind => {
+                    *earlier = kind.operator().combine(*earlier, operand)
+                }
                 _ => return Err(mixed_updates()),
             },
             Entry::Vacant(entry) => drop(entry.insert((kind, operand))),
@@ -30,7 +32,8 @@ impl Updates {
 
     /// By ascending address.
     pub fn into_sorted(self) -> Vec<(u64, UpdateKind, u64)> {
-        let mut all: Vec<_> = self.0.into_iter().map(|(address, (kind, operand))| (address, kind, operand)).collect();
+        let mut all: Vec<_> =
+            self.0.into_iter().map(|(address, (kind, operand))| (address, kind, operand)).collect();
         all.sort_unstable_by_key(|update| update.0);
         all
     }
@@ -38,7 +41,9 @@ impl Updates {
 
 #[cold]
 fn mixed_updates() -> Reason {
-    Number::OVERLAP.because("atomic operations of different kinds update one location; use one kind, or a `critical` block")
+    Number::OVERLAP.because(
+        "atomic operations of different kinds update one location; use one kind, or a `critical` block",
+    )
 }
 
 /// What is combined within a task before it goes into the log.
@@ -57,7 +62,8 @@ impl Pending {
                 log.push(&Event::Update { address, kind, operand });
             }
         }
-        for (watch, (start, end)) in self.ranges.drain(..).enumerate().filter(|(_, (start, end))| start < end) {
+        for (watch, (start, end)) in self.ranges.drain(..).enumerate().filter(|(_, (start, end))| start < end)
+        {
             log.push(&Event::Touched { watch: watch as u32, start, end });
         }
     }
@@ -102,7 +108,9 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
             return Ok(());
         }
         match &task.mapper.traits.sites[site as usize] {
-            Site { kind: SiteKind::Critical { keeps_heap, .. }, .. } => capture(task, site, objects, *keeps_heap)?,
+            Site { kind: SiteKind::Critical { keeps_heap, .. }, .. } => {
+                capture(task, site, objects, *keeps_heap)?
+            }
             _ => objects.for_each(|object| task.log.push(&Event::Object(object))),
         }
         task.log.push(&Event::Record { site });
@@ -112,14 +120,23 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
 }
 
 /// Logs a critical block's objects, and the task's allocations that they lead to.
-fn capture<'a>(task: &mut Task<'_>, site: u32, objects: impl Iterator<Item = Captured<'a>>, keeps_heap: bool) -> Result<(), Reason> {
+fn capture<'a>(
+    task: &mut Task<'_>,
+    site: u32,
+    objects: impl Iterator<Item = Captured<'a>>,
+    keeps_heap: bool,
+) -> Result<(), Reason> {
     let site = &task.mapper.traits.sites[site as usize];
     let mut objects: Vec<_> = objects.collect();
     let mut scanned = 0;
     while let Some(&object) = objects.get(scanned) {
-        let pointers = if scanned == 0 { site.pointers as usize } else { usize::MAX * usize::from(site.deep) };
+        let pointers =
+            if scanned == 0 { site.pointers as usize } else { usize::MAX * usize::from(site.deep) };
         for (index, pointer) in words(object.bytes).take(pointers).enumerate() {
-            if objects.iter().any(|known| (known.origin..=known.origin + known.bytes.len() as u64).contains(&pointer)) {
+            if objects
+                .iter()
+                .any(|known| (known.origin..=known.origin + known.bytes.len() as u64).contains(&pointer))
+            {
                 continue;
             }
             match task.heap.capture(pointer, keeps_heap)? {

@@ -7,7 +7,8 @@ use std::error::Error;
 use object::elf;
 use object::read::elf::ElfFile64;
 use object::{
-    Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, SymbolKind, SymbolSection,
+    Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, SymbolKind,
+    SymbolSection,
 };
 use omr_format::memory::PAGE_BYTES;
 use rustc_hash::FxHashMap;
@@ -25,7 +26,8 @@ pub type Exports = FxHashMap<String, usize>;
 
 pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exports, Box<dyn Error>> {
     let file = ElfFile64::<object::Endianness>::parse(bytes)?;
-    let is_loaded = |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
+    let is_loaded =
+        |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
     let sections: Vec<_> = file.sections().filter(|section| is_loaded(section.flags())).collect();
 
     let mut size = (file.symbols().count() + 1) * SLOT_BYTES;
@@ -65,7 +67,8 @@ pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exp
         let data = section.data()?;
         image[start..start + data.len()].copy_from_slice(data);
         for (offset, relocation) in section.relocations() {
-            let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) = (relocation.target(), relocation.flags())
+            let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+                (relocation.target(), relocation.flags())
             else {
                 return Err("a relocation names no symbol".into());
             };
@@ -80,14 +83,18 @@ pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exp
                 elf::R_X86_64_PC64 => write(&relative(address).to_le_bytes()),
                 elf::R_X86_64_PC32 => write(&near(address)?),
                 elf::R_X86_64_PLT32 => write(&near(address).or_else(|_| near(slot + 8))?),
-                elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => write(&near(slot)?),
+                elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+                    write(&near(slot)?)
+                }
                 other => return Err(format!("relocation type {other} is not supported").into()),
             }
         }
     }
 
     // SAFETY: the range is the mapping made above. Modules have no variables of their own to write.
-    if unsafe { libc::mprotect(image.as_mut_ptr().cast(), image.len(), libc::PROT_READ | libc::PROT_EXEC) } != 0 {
+    if unsafe { libc::mprotect(image.as_mut_ptr().cast(), image.len(), libc::PROT_READ | libc::PROT_EXEC) }
+        != 0
+    {
         return Err(std::io::Error::last_os_error().into());
     }
     if let Some(frames) = file.section_by_name(".eh_frame") {

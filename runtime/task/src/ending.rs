@@ -33,11 +33,23 @@ pub extern "C" fn abort() -> ! {
     end(Ending::Abort)
 }
 
-pub unsafe extern "C" fn assertion_failed(condition: *const c_char, file: *const c_char, line: c_uint, function: *const c_char) -> ! {
+pub unsafe extern "C" fn assertion_failed(
+    condition: *const c_char,
+    file: *const c_char,
+    line: c_uint,
+    function: *const c_char,
+) -> ! {
     // SAFETY: `assert` passes literals; only the function's name may be missing.
-    let text = |text: *const c_char| if text.is_null() { "".into() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() };
+    let text = |text: *const c_char| {
+        if text.is_null() { "".into() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
+    };
     let program = text(with_task(|task| task.entry.program_name) as *const c_char);
-    let message = format!("{program}: {}:{line}: {}: Assertion `{}' failed.\n", text(file), text(function), text(condition));
+    let message = format!(
+        "{program}: {}:{line}: {}: Assertion `{}' failed.\n",
+        text(file),
+        text(function),
+        text(condition)
+    );
     output::print(Stream::Stderr, message.as_bytes());
     abort()
 }

@@ -5,7 +5,9 @@ use std::ffi::{CStr, CString};
 use omr_format::abi;
 use omr_format::library::{self, Call};
 
-use crate::{deferred, ending, heap, module, nested, openmp, ostream, output, replay, task, undo, worksharing};
+use crate::{
+    deferred, ending, heap, module, nested, openmp, ostream, output, replay, task, undo, worksharing,
+};
 
 const STANDARD_LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libstdc++.so.6", c"libmvec.so.1"];
 
@@ -13,9 +15,12 @@ const STANDARD_LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libstd
 pub fn node_function(name: &str) -> Option<usize> {
     let name = CString::new(name).ok()?;
     // SAFETY: the strings are terminated, and the handle is the default one or open.
-    let find = |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
+    let find =
+        |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
     // SAFETY: these libraries may be loaded into any process.
-    let open = |library: &CStr| Some(unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }).filter(|handle| !handle.is_null());
+    let open = |library: &CStr| {
+        Some(unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }).filter(|handle| !handle.is_null())
+    };
     find(libc::RTLD_DEFAULT).or_else(|| STANDARD_LIBRARIES.into_iter().filter_map(open).find_map(find))
 }
 

@@ -34,27 +34,37 @@ impl Linkage<'_> {
     }
 
     fn load(&self, object: &Object, tracks_heap: bool) -> Result<elf::Exports, Reason> {
-        let addresses: FxHashMap<_, _> = self.symbols().map(|(symbol, address)| (symbol.name.as_str(), address)).collect();
+        let addresses: FxHashMap<_, _> =
+            self.symbols().map(|(symbol, address)| (symbol.name.as_str(), address)).collect();
         let prefix = abi::host_address("");
         let resolve = |name: &str| match name.strip_prefix(&prefix) {
             Some(name) => addresses.get(name).copied(),
             None => self.library_function(name, addresses.get(name).copied(), tracks_heap),
         };
         elf::load(&object.0, resolve).map_err(|error| {
-            Number::NO_CODE.because(format!("its code cannot be loaded: {error}; give every node the host's libraries"))
+            Number::NO_CODE
+                .because(format!("its code cannot be loaded: {error}; give every node the host's libraries"))
         })
     }
 
     fn choose(&self, forced: Option<Variant>) -> Result<&(Variant, Object), Reason> {
         if let Some(missing) = self.code.features.iter().find(|feature| !cpu::has_feature(feature)) {
-            let text = format!("its intrinsics need `{missing}`, which this CPU lacks; use nodes that have it");
+            let text =
+                format!("its intrinsics need `{missing}`, which this CPU lacks; use nodes that have it");
             return Err(Number::NO_CODE.because(text));
         }
         let usable = |variant: Variant| cpu::runs(variant) && forced.is_none_or(|forced| forced == variant);
-        let best = self.code.mappers.iter().filter(|(variant, _)| usable(*variant)).max_by_key(|(variant, _)| *variant);
+        let best = self
+            .code
+            .mappers
+            .iter()
+            .filter(|(variant, _)| usable(*variant))
+            .max_by_key(|(variant, _)| *variant);
         best.ok_or_else(|| {
             Number::NO_CODE.because(match forced {
-                Some(forced) if !cpu::runs(forced) => format!("this CPU cannot run {}; unset OMR_VARIANT", forced.name()),
+                Some(forced) if !cpu::runs(forced) => {
+                    format!("this CPU cannot run {}; unset OMR_VARIANT", forced.name())
+                }
                 Some(forced) => format!("it has no {} variant; unset OMR_VARIANT", forced.name()),
                 None => "it has no variant for this CPU; add x86-64 to -fomr-targets".to_owned(),
             })
@@ -82,7 +92,8 @@ impl Mapper {
     pub fn load(linkage: Linkage<'_>, forced: Option<Variant>) -> Result<Self, Reason> {
         let (variant, object) = linkage.choose(forced)?;
         let traits = linkage.code.traits.clone();
-        let tracks_heap = traits.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { reads_heap: true, .. }));
+        let tracks_heap =
+            traits.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { reads_heap: true, .. }));
         let exports = linkage.load(object, tracks_heap)?;
         let functions = linkage.symbols().filter_map(|(symbol, address)| {
             let here = match symbol.kind {
@@ -95,20 +106,32 @@ impl Mapper {
             Some((address, here?)).filter(|_| address != 0)
         });
         let functions = functions.collect();
-        Ok(Self { variant: *variant, traits, entry: export(&exports, abi::MAP)?, functions, discovered: RwLock::default() })
+        Ok(Self {
+            variant: *variant,
+            traits,
+            entry: export(&exports, abi::MAP)?,
+            functions,
+            discovered: RwLock::default(),
+        })
     }
 
     /// What to run here in place of the host's code at `address`. `name_of` asks the host.
-    pub fn translate(&self, address: usize, name_of: impl FnOnce() -> Option<String>) -> Result<usize, Reason> {
+    pub fn translate(
+        &self,
+        address: usize,
+        name_of: impl FnOnce() -> Option<String>,
+    ) -> Result<usize, Reason> {
         let discovered = || self.discovered.read().ok()?.get(&address).copied();
         if let Some(here) = self.functions.get(&address).copied().or_else(discovered) {
             return Ok(here);
         }
         let name = name_of();
         let safe_name = name.as_deref().filter(|name| is_directly_callable(name));
-        let here = safe_name.and_then(|name| imports::own_function(name, false).or_else(|| imports::node_function(name)));
+        let here = safe_name
+            .and_then(|name| imports::own_function(name, false).or_else(|| imports::node_function(name)));
         let here = here.ok_or_else(|| {
-            let callee = name.map_or_else(|| format!("the function at {address:#x}"), |name| format!("`{name}`"));
+            let callee =
+                name.map_or_else(|| format!("the function at {address:#x}"), |name| format!("`{name}`"));
             Number::HOST_BOUND_STATE.because(format!(
                 "a task calls {callee} through a pointer, and that function can only run on the host; \
                  call it directly to see why, and build every file with omr-cc"
@@ -149,7 +172,8 @@ impl Reducer {
             return Ok(Self { sites: Vec::new() });
         }
         let exports = linkage.load(&linkage.code.reducer, traits.is_checked())?;
-        let site = |site| Ok((export(&exports, &abi::replay(site))?, exports.get(&abi::combine(site)).copied()));
+        let site =
+            |site| Ok((export(&exports, &abi::replay(site))?, exports.get(&abi::combine(site)).copied()));
         Ok(Self { sites: (0..traits.sites.len()).map(site).collect::<Result<_, _>>()? })
     }
 }

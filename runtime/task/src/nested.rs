@@ -65,9 +65,15 @@ impl Body {
 }
 
 /// `__omr_nested`
-pub extern "C" fn parallel(function: unsafe extern "C" fn(usize), arguments: usize, splits: bool, fusable: bool) {
+pub extern "C" fn parallel(
+    function: unsafe extern "C" fn(usize),
+    arguments: usize,
+    splits: bool,
+    fusable: bool,
+) {
     let body = Body { function, arguments };
-    let (node, mapper, entry, span, running) = with_task(|task| (task.node, task.mapper, task.entry, task.span, task.running));
+    let (node, mapper, entry, span, running) =
+        with_task(|task| (task.node, task.mapper, task.entry, task.span, task.running));
     let idle = node.idle_cores();
     if !splits || (fusable && idle.load(Ordering::Relaxed) <= 0) {
         return body.run(Member::new(Span { first: 0, end: 1 }, 1, false), None);
@@ -90,7 +96,11 @@ pub extern "C" fn parallel(function: unsafe extern "C" fn(usize), arguments: usi
                 if idle.fetch_update(Ordering::Relaxed, Ordering::Relaxed, borrow).is_err() {
                     break;
                 }
-                if std::thread::Builder::new().stack_size(HELPER_STACK_BYTES).spawn_scoped(scope, help).is_err() {
+                if std::thread::Builder::new()
+                    .stack_size(HELPER_STACK_BYTES)
+                    .spawn_scoped(scope, help)
+                    .is_err()
+                {
                     idle.fetch_add(1, Ordering::Relaxed);
                 }
             }

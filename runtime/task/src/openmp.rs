@@ -81,7 +81,12 @@ pub unsafe extern "C" fn allocate_task(
         let start = allocation.byte_add(allocation.align_offset(align_of::<Header>())).cast::<Header>();
         start.write(Header { allocation, has_destructors: flags & DESTRUCTORS_FLAG != 0, depth: 0 });
         let task = start.add(1).cast::<ExplicitTask>();
-        task.write(ExplicitTask { shared: task.byte_add(task_bytes).cast(), routine, part: 0, destructors: None });
+        task.write(ExplicitTask {
+            shared: task.byte_add(task_bytes).cast(),
+            routine,
+            part: 0,
+            destructors: None,
+        });
         task
     }
 }

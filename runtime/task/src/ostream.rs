@@ -58,14 +58,23 @@ impl Ostream {
     pub fn has_classic_locale(self) -> bool {
         node_function("_ZNSt6locale7classicEv").is_some_and(|classic| {
             // SAFETY: `std::locale::classic()` returns a locale, which is one pointer, as is the field.
-            unsafe { *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)() == *self.field(LOCALE) }
+            unsafe {
+                *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)()
+                    == *self.field(LOCALE)
+            }
         })
     }
 
     pub fn write(self, text: &[u8]) {
         if let Some(write) = node_function("_ZNSo5writeEPKcl") {
             // SAFETY: `std::ostream::write(const char *, long)`.
-            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize, *const u8, usize)>(write)(self.0, text.as_ptr(), text.len()) };
+            unsafe {
+                std::mem::transmute::<usize, unsafe extern "C" fn(usize, *const u8, usize)>(write)(
+                    self.0,
+                    text.as_ptr(),
+                    text.len(),
+                )
+            };
         }
     }
 
@@ -80,7 +89,11 @@ impl Ostream {
         let construct = |constructor: &str, argument: usize| {
             let object = Box::into_raw(Box::new([0u128; OBJECT_BYTES / 16])) as usize;
             // SAFETY: both constructors take the object and one pointer.
-            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(node_function(constructor)?)(object, argument) };
+            unsafe {
+                std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(node_function(constructor)?)(
+                    object, argument,
+                )
+            };
             Some(object)
         };
         construct(CONSTRUCT_STREAM, construct(CONSTRUCT_BUFFER, output::file(stream) as usize)?).map(Self)

@@ -70,7 +70,10 @@ pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
 }
 
 pub unsafe extern "C" fn flush(target: *mut FILE) -> c_int {
-    match [Stream::Stdout, Stream::Stderr].into_iter().find(|&stream| target.is_null() || file(stream) == target) {
+    match [Stream::Stdout, Stream::Stderr]
+        .into_iter()
+        .find(|&stream| target.is_null() || file(stream) == target)
+    {
         Some(stream) => with_task(|task| task.log.push(&Event::Flush(stream))),
         // SAFETY: the program's own call; `stream` lets other files through on the host only.
         None => return unsafe { libc::fflush(target) },
@@ -96,7 +99,11 @@ pub unsafe extern "C" fn vprintf(format: *const c_char, arguments: *mut c_void) 
     unsafe { vfprintf(standard_output(), format, arguments) }
 }
 
-pub unsafe extern "C" fn checked_vprintf(_level: c_int, format: *const c_char, arguments: *mut c_void) -> c_int {
+pub unsafe extern "C" fn checked_vprintf(
+    _level: c_int,
+    format: *const c_char,
+    arguments: *mut c_void,
+) -> c_int {
     // SAFETY: the program's own arguments.
     unsafe { vprintf(format, arguments) }
 }

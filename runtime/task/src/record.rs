@@ -41,7 +41,9 @@ pub struct Record {
 impl Record {
     /// Objects from a task's heap become allocations, which the caller must free.
     pub fn rebuild(&mut self, site: &Site, objects: &[Captured<'_>]) {
-        let lines = |object: &Captured<'_>| if object.on_heap { 0 } else { object.bytes.len() / size_of::<Aligned>() + 1 };
+        let lines = |object: &Captured<'_>| {
+            if object.on_heap { 0 } else { object.bytes.len() / size_of::<Aligned>() + 1 }
+        };
         let needed = objects.iter().map(lines).sum();
         if self.storage.len() < needed {
             self.storage.resize(needed, Aligned([0; 64]));
@@ -56,12 +58,21 @@ impl Record {
                 assert!(!start.is_null(), "out of memory for a task's private data");
                 start.copy_from_nonoverlapping(object.bytes.as_ptr(), bytes);
                 free = free.add(lines(object));
-                self.objects.push(Rebuilt { origin: object.origin, start: start as u64, bytes, on_heap: object.on_heap });
+                self.objects.push(Rebuilt {
+                    origin: object.origin,
+                    start: start as u64,
+                    bytes,
+                    on_heap: object.on_heap,
+                });
             }
         }
         for (index, (object, rebuilt)) in objects.iter().zip(&self.objects).enumerate() {
             let is_list = index == LIST && matches!(site.kind, SiteKind::Reduction(_));
-            let pointers = if index == 0 { site.pointers as usize } else { usize::MAX * usize::from(site.deep || is_list) };
+            let pointers = if index == 0 {
+                site.pointers as usize
+            } else {
+                usize::MAX * usize::from(site.deep || is_list)
+            };
             for (word, pointer) in words(object.bytes).take(pointers).enumerate() {
                 if let Some(moved) = self.redirect(pointer) {
                     // SAFETY: the word lies within the copy, which is aligned.
@@ -73,7 +84,11 @@ impl Record {
 
     /// A pointer just past one object may also be the start of the next, which then wins.
     fn redirect(&self, pointer: u64) -> Option<u64> {
-        let reaching = self.objects.iter().skip(1).filter(|object| pointer.wrapping_sub(object.origin) <= object.bytes as u64);
+        let reaching = self
+            .objects
+            .iter()
+            .skip(1)
+            .filter(|object| pointer.wrapping_sub(object.origin) <= object.bytes as u64);
         reaching.max_by_key(|object| object.origin).map(|object| object.start + (pointer - object.origin))
     }
 
@@ -92,7 +107,10 @@ impl Record {
     /// A reduction's partial results, in the order of its items.
     pub fn partials(&self) -> impl Iterator<Item = &[u8]> {
         // SAFETY: `rebuild` put these in the storage, which is borrowed.
-        self.objects.iter().skip(LIST + 1).map(|object| unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) })
+        self.objects
+            .iter()
+            .skip(LIST + 1)
+            .map(|object| unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) })
     }
 
     pub(crate) fn has_shape_of(&self, other: &Self) -> bool {

@@ -36,7 +36,9 @@ impl Guard {
     fn check(&self, mapper: &Mapper, range: &Range<u64>, writes: bool) -> Result<(), Reason> {
         let overlaps = |other: &Range<u64>| other.start < range.end && range.start < other.end;
         let watch = |touched: &Touched| &mapper.traits.watches[touched.watch];
-        if let Some(touched) = self.touched.iter().find(|touched| overlaps(&touched.range) && (writes || watch(touched).writes)) {
+        if let Some(touched) =
+            self.touched.iter().find(|touched| overlaps(&touched.range) && (writes || watch(touched).writes))
+        {
             return Err(Number::OVERLAP.because(format!(
                 "memory that an `atomic`, `critical` or reduction uses may also be {} through {}; \
                  keep such a variable out of the rest of the region",
@@ -46,7 +48,9 @@ impl Guard {
         }
         let nearest = self.updated.get(self.updated.partition_point(|updated| updated.end <= range.start));
         if nearest.is_some_and(overlaps) {
-            return Err(Number::OVERLAP.because("`atomic` and `critical` both use one location; use one of them"));
+            return Err(
+                Number::OVERLAP.because("`atomic` and `critical` both use one location; use one of them")
+            );
         }
         Ok(())
     }
@@ -74,13 +78,28 @@ pub(crate) unsafe extern "C" fn access(address: u64, bytes: u64, writes: bool) {
 }
 
 /// Folds one task's partial results into those of the tasks before it.
-pub fn combine(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, site: usize, into: &mut Record, from: &Record) -> Result<(), Reason> {
+pub fn combine(
+    node: &dyn Node,
+    modules: (&Mapper, &Reducer),
+    entry: &Entry,
+    site: usize,
+    into: &mut Record,
+    from: &Record,
+) -> Result<(), Reason> {
     let (mapper, reducer) = modules;
     let function = reducer.sites[site].1.filter(|_| into.has_shape_of(from));
-    let function = function.ok_or_else(|| Number::OVERLAP.because("tasks disagree on the size of a reduction; give every thread the same section"))?;
+    let function = function.ok_or_else(|| {
+        Number::OVERLAP
+            .because("tasks disagree on the size of a reduction; give every thread the same section")
+    })?;
     Task::new(node, mapper, entry).enter(|| {
         // SAFETY: clang's reduction function takes two lists, and these have one shape.
-        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(function)(into.list(), from.list()) }
+        unsafe {
+            std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(function)(
+                into.list(),
+                from.list(),
+            )
+        }
     });
     Ok(())
 }

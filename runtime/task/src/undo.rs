@@ -57,7 +57,9 @@ impl Undo {
 
     pub fn apply(self) {
         for page in &self.pages {
-            for offset in (0..PAGE_BYTES).filter(|offset| page.saved[offset / LINE_BYTES] >> (offset % LINE_BYTES) & 1 != 0) {
+            for offset in (0..PAGE_BYTES)
+                .filter(|offset| page.saved[offset / LINE_BYTES] >> (offset % LINE_BYTES) & 1 != 0)
+            {
                 // SAFETY: the caller of `save` vouched for this byte.
                 unsafe { *((page.start + offset) as *mut u8) = page.bytes[offset] };
             }

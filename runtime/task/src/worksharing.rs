@@ -126,7 +126,8 @@ pub unsafe extern "C" fn dispatch_next<T: Index>(
     // SAFETY: the pointers are to the caller's locals.
     unsafe {
         *is_last = (chunk.end == trip).into();
-        (*lower, *upper, *stride) = (T::from_count(chunk.start), T::from_count(chunk.end - 1), T::from_count(1));
+        (*lower, *upper, *stride) =
+            (T::from_count(chunk.start), T::from_count(chunk.end - 1), T::from_count(1));
     }
     1
 }

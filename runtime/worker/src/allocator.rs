@@ -30,7 +30,12 @@ static ALLOCATOR: Untracked = Untracked;
 // SAFETY: the C library's allocator meets the contract, and aligns to 16 bytes unasked.
 unsafe impl GlobalAlloc for Untracked {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if layout.align() <= 16 { __libc_malloc(layout.size()) } else { __libc_memalign(layout.align(), layout.size()) }.cast()
+        if layout.align() <= 16 {
+            __libc_malloc(layout.size())
+        } else {
+            __libc_memalign(layout.align(), layout.size())
+        }
+        .cast()
     }
 
     unsafe fn dealloc(&self, start: *mut u8, _: Layout) {
@@ -72,7 +77,10 @@ fn track(start: *mut c_void, bytes: usize) -> *mut c_void {
 
 fn untrack(start: *mut c_void) {
     let is_own = start.is_null() || lock(shard(start)).remove(&(start as u64)).is_some();
-    if !is_own && omr_task::current_tasks().is_some() && WORKER.get().is_some_and(|worker| worker.is_host_address(start as u64)) {
+    if !is_own
+        && omr_task::current_tasks().is_some()
+        && WORKER.get().is_some_and(|worker| worker.is_host_address(start as u64))
+    {
         report_and_exit(&Report::Refused(Number::ALLOCATION.because(
             "a task frees or resizes memory that the host allocated; size it before the region, and free it afterwards",
         )));

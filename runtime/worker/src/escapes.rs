@@ -24,7 +24,8 @@ unsafe extern "C" fn add_segments(library: *mut libc::dl_phdr_info, _: usize, ra
         let segments = std::slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
         let loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let range = |start: u64, bytes: u64| start..start + bytes;
-        (*ranges.cast::<Vec<Range<u64>>>()).extend(loaded.map(|segment| range((*library).dlpi_addr + segment.p_vaddr, segment.p_memsz)));
+        (*ranges.cast::<Vec<Range<u64>>>())
+            .extend(loaded.map(|segment| range((*library).dlpi_addr + segment.p_vaddr, segment.p_memsz)));
     }
     0
 }
@@ -52,13 +53,18 @@ impl OwnMemory {
             (first.start..last.end).contains(&pointer)
                 && self.0[self.0.partition_point(|range| range.start <= pointer) - 1].contains(&pointer)
         };
-        if bytes.array_windows().any(|word| is_own(u64::from_ne_bytes(*word))) { Err(escaped()) } else { Ok(()) }
+        if bytes.array_windows().any(|word| is_own(u64::from_ne_bytes(*word))) {
+            Err(escaped())
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// Checks a span's partial results, before the host follows their pointers.
 pub fn check_partials(traits: &Traits, log: &Log) -> Result<(), Reason> {
-    let may_point = |site: &omr_format::bundle::Site| site.deep && matches!(site.kind, SiteKind::Reduction(_));
+    let may_point =
+        |site: &omr_format::bundle::Site| site.deep && matches!(site.kind, SiteKind::Reduction(_));
     if !traits.sites.iter().any(may_point) {
         return Ok(());
     }
@@ -67,7 +73,9 @@ pub fn check_partials(traits: &Traits, log: &Log) -> Result<(), Reason> {
     for event in log.events().flatten() {
         match event {
             Event::Object(object) => objects.push(object.bytes),
-            Event::Record { site } if may_point(&traits.sites[site as usize]) => objects.drain(..).try_for_each(|bytes| own.check(bytes))?,
+            Event::Record { site } if may_point(&traits.sites[site as usize]) => {
+                objects.drain(..).try_for_each(|bytes| own.check(bytes))?
+            }
             _ => objects.clear(),
         }
     }

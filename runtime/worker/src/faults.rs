@@ -10,7 +10,8 @@ use omr_format::protocol::Report;
 use crate::channel::report_and_exit;
 use crate::session::{self, WORKER};
 
-const CRASHES: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
+const CRASHES: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
 /// In x86-64's page fault code.
 const WRITE_FLAG: i64 = 2;
 
@@ -29,7 +30,11 @@ pub fn install() {
 unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both, and `errno` is this thread's.
     let (address, registers, errno) = unsafe {
-        ((*details).si_addr() as u64, &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs, *libc::__errno_location())
+        (
+            (*details).si_addr() as u64,
+            &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs,
+            *libc::__errno_location(),
+        )
     };
     if signal != libc::SIGSEGV || !resolve(address, registers) {
         report_and_exit(&Report::Crashed { tasks: omr_task::current_tasks(), signal });

@@ -4,7 +4,9 @@ use std::io;
 use std::ops::Range;
 
 use omr_format::changes::{self, BlockChanges};
-use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, fingerprint, page_runs};
+use omr_format::memory::{
+    BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, fingerprint, page_runs,
+};
 use omr_format::protocol::MOST_BLOCKS_PER_REQUEST;
 use rustc_hash::FxHashMap;
 
@@ -92,12 +94,21 @@ impl Mirror {
         blocks.sort_unstable();
         let may_fragment = blocks.len() > 100;
         self.faults += blocks.len().min(100) as u32;
-        let closed: Vec<_> = blocks.into_iter().filter_map(|block| Some((block, self.blocks.remove(&block)?.pages))).collect();
+        let closed: Vec<_> =
+            blocks.into_iter().filter_map(|block| Some((block, self.blocks.remove(&block)?.pages))).collect();
         if may_fragment && self.edges() > MOST_EDGES {
             self.blocks.clear();
-            return self.window.allow(self.map.0.iter().map(|mapping| mapping.start..mapping.end), Access::None, false);
+            return self.window.allow(
+                self.map.0.iter().map(|mapping| mapping.start..mapping.end),
+                Access::None,
+                false,
+            );
         }
-        self.window.allow(closed.into_iter().flat_map(|(block, pages)| ranges(block, pages.readable)), Access::None, false)
+        self.window.allow(
+            closed.into_iter().flat_map(|(block, pages)| ranges(block, pages.readable)),
+            Access::None,
+            false,
+        )
     }
 
     /// Makes an access possible. Returns false if the host would have crashed too.
@@ -131,8 +142,11 @@ impl Mirror {
     fn ahead(&self, block: u64, least: u64, is_prepared: impl Fn(&Cached) -> bool) -> Range<u64> {
         let most = u64::from(MOST_BLOCKS_PER_REQUEST);
         let run = |direction: i64| {
-            let neighbour = |distance: u64| self.blocks.get(&block.wrapping_add_signed(direction * distance as i64));
-            (1..=2 * most).take_while(|&distance| neighbour(distance).is_some_and(&is_prepared)).count() as u64 / 2
+            let neighbour =
+                |distance: u64| self.blocks.get(&block.wrapping_add_signed(direction * distance as i64));
+            (1..=2 * most).take_while(|&distance| neighbour(distance).is_some_and(&is_prepared)).count()
+                as u64
+                / 2
         };
         match (run(-1), run(1)) {
             (below, above) if above > below => (block + 1).saturating_sub(above)..block + 1,
@@ -141,8 +155,12 @@ impl Mirror {
     }
 
     fn fetch(&mut self, blocks: Range<u64>) -> io::Result<()> {
-        let missing: Vec<u64> = blocks.filter(|&block| !self.blocks.contains_key(&block) && self.map.pages(block).readable != 0).collect();
-        for run in missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize)) {
+        let missing: Vec<u64> = blocks
+            .filter(|&block| !self.blocks.contains_key(&block) && self.map.pages(block).readable != 0)
+            .collect();
+        for run in
+            missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
+        {
             self.source.request(run[0], run.len() as u32);
             let mut all_zero = true;
             for &block in run {
@@ -155,7 +173,10 @@ impl Mirror {
                 }
                 all_zero &= is_zero;
                 let mapped = self.map.pages(block).readable;
-                let pages = Pages { readable: answer.pages.readable & mapped, writable: answer.pages.writable & mapped };
+                let pages = Pages {
+                    readable: answer.pages.readable & mapped,
+                    writable: answer.pages.writable & mapped,
+                };
                 self.blocks.insert(block, Cached { pages, is_zero, before: None });
             }
             let readable = run.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.readable));
@@ -167,7 +188,11 @@ impl Mirror {
     fn open_for_writing(&mut self, blocks: Range<u64>) -> io::Result<()> {
         let first = self.written.len();
         for block in blocks {
-            let Some(cached) = self.blocks.get_mut(&block).filter(|cached| cached.before.is_none() && cached.pages.writable != 0) else {
+            let Some(cached) = self
+                .blocks
+                .get_mut(&block)
+                .filter(|cached| cached.before.is_none() && cached.pages.writable != 0)
+            else {
                 continue;
             };
             let mut before = Vec::new();
@@ -178,13 +203,17 @@ impl Mirror {
             cached.before = Some(before);
             self.written.push(block);
         }
-        let writable = self.written[first..].iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable));
+        let writable =
+            self.written[first..].iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable));
         self.window.allow(writable, Access::Write, true)
     }
 
     fn edges(&self) -> usize {
         let state = |block: u64| self.blocks.get(&block).map(|cached| cached.before.is_some());
-        let edges = |&block: &u64| usize::from(state(block + 1) != state(block)) + usize::from(state(block.wrapping_sub(1)).is_none());
+        let edges = |&block: &u64| {
+            usize::from(state(block + 1) != state(block))
+                + usize::from(state(block.wrapping_sub(1)).is_none())
+        };
         self.blocks.keys().map(edges).sum()
     }
 
@@ -194,7 +223,9 @@ impl Mirror {
             if self.edges() <= MOST_EDGES {
                 break;
             }
-            let groups = |blocks: &mut dyn Iterator<Item = &u64>| blocks.map(|block| block / size * size).collect::<std::collections::BTreeSet<_>>();
+            let groups = |blocks: &mut dyn Iterator<Item = &u64>| {
+                blocks.map(|block| block / size * size).collect::<std::collections::BTreeSet<_>>()
+            };
             for first in groups(&mut self.blocks.keys()) {
                 self.fetch(first..first + size)?;
             }
@@ -226,11 +257,22 @@ impl Mirror {
             if !encoded.is_empty() {
                 cached.is_zero = false;
                 self.tainted.push(block);
-                changed(BlockChanges { block, fingerprint: fingerprint(cached.pages, now), encoded: encoded.clone() }, now);
+                changed(
+                    BlockChanges {
+                        block,
+                        fingerprint: fingerprint(cached.pages, now),
+                        encoded: encoded.clone(),
+                    },
+                    now,
+                );
             }
             self.spare_copies.extend(Some(before).filter(|copy| !copy.is_empty()));
         }
-        self.window.allow(written.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable)), Access::Read, false)
+        self.window.allow(
+            written.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable)),
+            Access::Read,
+            false,
+        )
     }
 }
 
@@ -242,7 +284,9 @@ mod tests {
 
     #[test]
     fn a_difference_keeps_what_sticks_out() {
-        let map = |ranges: &[(u64, u64)]| MemoryMap(ranges.iter().map(|&(start, end)| Mapping { start, end, writable: true }).collect());
+        let map = |ranges: &[(u64, u64)]| {
+            MemoryMap(ranges.iter().map(|&(start, end)| Mapping { start, end, writable: true }).collect())
+        };
         let parts = difference(&map(&[(10, 50), (60, 70), (80, 90)]), &map(&[(0, 20), (30, 40), (55, 75)]));
         assert_eq!(parts, [20..30, 40..50, 80..90]);
     }

@@ -40,7 +40,8 @@ pub fn prepare() -> io::Result<Sockets> {
         libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
     }
     std::panic::set_hook(Box::new(|panic| {
-        let text = format!("a worker met a fault in OpenMR: {}; please report it", panic_text(panic.payload()));
+        let text =
+            format!("a worker met a fault in OpenMR: {}; please report it", panic_text(panic.payload()));
         channel::report_and_exit(&Report::Refused(Number::RUNTIME_FAULT.because(text)));
     }));
     Ok(Sockets { orders, memory })
@@ -54,7 +55,14 @@ fn move_out_of_the_way() {
     let wanted = current & !libc::ADDR_NO_RANDOMIZE | libc::ADDR_COMPAT_LAYOUT;
     const RESTARTED: &str = "OMR_WORKER_RESTARTED";
     // SAFETY: changes nothing until the next exec.
-    if current != wanted && std::env::var_os(RESTARTED).is_none() && unsafe { libc::personality(wanted as _) } != -1 {
-        let _ = Command::new("/proc/self/exe").arg0("omr-worker").args(std::env::args_os().skip(1)).env(RESTARTED, "1").exec();
+    if current != wanted
+        && std::env::var_os(RESTARTED).is_none()
+        && unsafe { libc::personality(wanted as _) } != -1
+    {
+        let _ = Command::new("/proc/self/exe")
+            .arg0("omr-worker")
+            .args(std::env::args_os().skip(1))
+            .env(RESTARTED, "1")
+            .exec();
     }
 }

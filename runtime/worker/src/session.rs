@@ -17,10 +17,10 @@ use rustc_hash::FxHashMap;
 
 use crate::channel::{self, BlockSource, lock, report, report_and_exit};
 use crate::escapes::OwnMemory;
+use crate::faults;
 use crate::mirror::Mirror;
 use crate::process::Sockets;
 use crate::slots::{self, Assignment, Job};
-use crate::faults;
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
 
@@ -98,7 +98,9 @@ pub fn serve(sockets: Sockets, slots: u32) -> io::Result<Infallible> {
     loop {
         match channel::or_exit(orders.receive()).0 {
             Order::Load(program) => drop(session.programs.insert(program.key, program.into_owned())),
-            Order::Begin { key, entry, surroundings, stale } => session.begin(key, entry.into_owned(), &surroundings, stale),
+            Order::Begin { key, entry, surroundings, stale } => {
+                session.begin(key, entry.into_owned(), &surroundings, stale)
+            }
             Order::Run { span, singly } => {
                 session.open_batch();
                 let sent = assignments.send(Assignment { job: session.job(), span, singly });
@@ -132,8 +134,11 @@ impl Session {
     fn set_locale(&mut self, locale: &str) -> Result<(), Reason> {
         if self.locale != locale {
             // SAFETY: the name is terminated, and no task runs.
-            if !CString::new(locale).is_ok_and(|name| !unsafe { libc::setlocale(libc::LC_ALL, name.as_ptr()) }.is_null()) {
-                return Err(Number::HOST_BOUND_STATE.because(format!("a node lacks the locale `{locale}`; install it there")));
+            if !CString::new(locale)
+                .is_ok_and(|name| !unsafe { libc::setlocale(libc::LC_ALL, name.as_ptr()) }.is_null())
+            {
+                return Err(Number::HOST_BOUND_STATE
+                    .because(format!("a node lacks the locale `{locale}`; install it there")));
             }
             self.locale = locale.to_owned();
         }
@@ -144,7 +149,8 @@ impl Session {
         if self.own_environment.is_none() {
             or_give_up(self.worker.mirror().begin_batch());
             // SAFETY: no task runs. The host's strings are fetched when they are read.
-            self.own_environment = Some(unsafe { (&raw mut environ).replace(self.host_environment as *mut _) });
+            self.own_environment =
+                Some(unsafe { (&raw mut environ).replace(self.host_environment as *mut _) });
         }
     }
 
@@ -176,7 +182,9 @@ fn load(program: &Program, variant: Option<Variant>) -> Result<Mapper, Reason> {
         // The node may keep the library in another folder.
         let names = [path.as_str(), path.rsplit('/').next().unwrap_or(path)];
         // SAFETY: the user vouched for this library, and the name is terminated.
-        let open = |name: CString| !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null();
+        let open = |name: CString| {
+            !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null()
+        };
         if !names.into_iter().flat_map(CString::new).any(open) {
             return Err(Number::NO_CODE.because(format!("a node cannot load {path}; install it there")));
         }

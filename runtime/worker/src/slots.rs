@@ -43,7 +43,9 @@ pub fn start(slots: u32) -> io::Result<Sender<Assignment>> {
         let spawn = |stack_bytes| {
             let receiver = Arc::clone(&receiver);
             let next = move || lock(&receiver).recv().ok();
-            std::thread::Builder::new().stack_size(stack_bytes).spawn(move || std::iter::from_fn(next).for_each(run))
+            std::thread::Builder::new()
+                .stack_size(stack_bytes)
+                .spawn(move || std::iter::from_fn(next).for_each(run))
         };
         spawn(STACK_BYTES[0]).or_else(|_| spawn(STACK_BYTES[1]))?;
     }
@@ -56,7 +58,12 @@ fn run(Assignment { job, span, singly }: Assignment) {
     let log = Runner::new(&*job, &job.mapper, &job.entry).run(span, singly);
     IDLE_CORES.fetch_add(1, Ordering::Relaxed);
     match log.and_then(|log| escapes::check_partials(&job.mapper.traits, &log).map(|()| log)) {
-        Ok(log) => report(&Report::Done { span, log, variant: job.mapper.variant, seconds: started.elapsed().as_secs_f64() }),
+        Ok(log) => report(&Report::Done {
+            span,
+            log,
+            variant: job.mapper.variant,
+            seconds: started.elapsed().as_secs_f64(),
+        }),
         Err(reason) => job.refuse(&reason),
     }
 }

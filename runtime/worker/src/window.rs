@@ -47,7 +47,9 @@ impl Window {
         let (start, length) = start_and_length(&range);
         let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
         // SAFETY: replaces nothing.
-        match unsafe { libc::mmap(start, length, libc::PROT_NONE, flags, self.0.as_raw_fd(), range.start as i64) } {
+        match unsafe {
+            libc::mmap(start, length, libc::PROT_NONE, flags, self.0.as_raw_fd(), range.start as i64)
+        } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             mapped if mapped == start => Ok(()),
             // Kernels before 4.17 take the address as a hint.
@@ -66,7 +68,9 @@ impl Window {
     pub fn zero(&self, range: Range<u64>) -> io::Result<()> {
         let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: takes no pointers.
-        check(unsafe { libc::fallocate(self.0.as_raw_fd(), mode, range.start as i64, (range.end - range.start) as i64) })
+        check(unsafe {
+            libc::fallocate(self.0.as_raw_fd(), mode, range.start as i64, (range.end - range.start) as i64)
+        })
     }
 
     pub fn fill(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
@@ -78,7 +82,12 @@ impl Window {
     }
 
     /// The ranges must be reserved, and ascend. `populate` maps their pages in one go, not a fault at a time.
-    pub fn allow(&self, ranges: impl Iterator<Item = Range<u64>>, access: Access, populate: bool) -> io::Result<()> {
+    pub fn allow(
+        &self,
+        ranges: impl Iterator<Item = Range<u64>>,
+        access: Access,
+        populate: bool,
+    ) -> io::Result<()> {
         let mut ranges = ranges.peekable();
         while let Some(mut range) = ranges.next() {
             while let Some(next) = ranges.next_if(|next| next.start == range.end) {

@@ -1,0 +1,110 @@
+//! Makes a legal region's two modules: the mapper, which runs a task, and the reducer, which runs on the host.
+
+mod bind;
+mod calls;
+mod records;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use omr_format::abi;
+use omr_format::bundle::{Symbol, SymbolKind, Traits, Watch};
+
+use crate::legality::Legal;
+use crate::llvm::{Builder, Module, Value};
+use crate::openmp;
+
+pub struct Extracted {
+    pub mapper: Module,
+    pub reducer: Module,
+    pub traits: Traits,
+    /// All that the modules may need of the host, by name.
+    pub outside: BTreeMap<String, SymbolKind>,
+    /// The functions that a pointer may lead to.
+    pub callable: Vec<Symbol>,
+    /// CPU features that intrinsics need.
+    pub features: BTreeSet<String>,
+}
+
+pub fn extract(legal: Legal) -> Result<Extracted, String> {
+    let reducer = legal.module.copy();
+    let reducer_entries = records::add_reducer_entries(&reducer, &legal.deferred)?;
+    let mut outside = BTreeMap::new();
+    keep_only(&reducer, &reducer_entries)?;
+    if legal.checks.barriers || legal.checks.deferred {
+        watch::guard_replay(&reducer);
+    }
+    calls::redirect(&reducer, false);
+    let mut features = bind::bind(&reducer, &mut outside);
+
+    let mapper = legal.module;
+    let callable = legal
+        .callable
+        .iter()
+        .map(|&function| Symbol { name: function.name(), kind: bind::kind_of(function) })
+        .collect();
+    watch::watch(&mapper, legal.root, &legal.checks);
+    records::record(&mapper, &legal.deferred);
+    calls::run_nested(&mapper, &legal.nested);
+    calls::mark_barriers(&mapper, legal.root);
+    let entry = unpacking_entry(&mapper, legal.root, abi::MAP);
+    keep_only(&mapper, &[vec![entry], legal.callable].concat())?;
+    calls::redirect(&mapper, true);
+    features.extend(bind::bind(&mapper, &mut outside));
+    mapper.verify().and(reducer.verify())?;
+
+    let traits = Traits {
+        split: legal.split,
+        arguments: legal.arguments,
+        sites: legal.deferred.into_iter().map(|deferred| deferred.site).collect(),
+        watches: legal
+            .checks
+            .watched
+            .into_iter()
+            .map(|watched| Watch { name: watched.name, writes: watched.writes })
+            .collect(),
+        checks_barriers: legal.checks.barriers,
+        checks_deferred: legal.checks.deferred,
+        stores_library_pointers: legal.stores_library_pointers,
+    };
+    Ok(Extracted { mapper, reducer, traits, outside, callable, features })
+}
+
+/// The other functions become internal, and go unless these use them.
+fn keep_only(module: &Module, exported: &[Value]) -> Result<(), String> {
+    bind::replace_function_addresses(module);
+    for function in module.defined_functions().into_iter().filter(|function| !exported.contains(function)) {
+        function.set_linkage(crate::llvm::Linkage::LLVMInternalLinkage);
+    }
+    module.run_passes("globaldce", "x86-64")
+}
+
+/// A `void (void *)` that calls `function` with the fields of a structure.
+fn entry_point(
+    module: &Module,
+    function: Value,
+    name: &str,
+    arguments: impl FnOnce(&Builder<'_>, Value) -> Vec<Value>,
+) -> Value {
+    let entry = module.add_function(name, module.void().function(&[module.pointer()], false));
+    entry.inherit_attributes(function);
+    let builder = Builder::in_new_block(module, entry);
+    builder.call(function, &arguments(&builder, entry.parameters()[0]));
+    builder.return_void();
+    entry
+}
+
+/// For an outlined function, whose arguments are all of a pointer's size.
+fn unpacking_entry(module: &Module, outlined: Value, name: &str) -> Value {
+    entry_point(module, outlined, name, |builder, packed| {
+        let types: Vec<_> = outlined
+            .parameters()
+            .iter()
+            .skip(openmp::THREAD_PARAMETERS)
+            .map(|parameter| parameter.ty())
+            .collect();
+        let thread_numbers =
+            [(); openmp::THREAD_PARAMETERS].map(|()| builder.pack(&[module.integer(32).zero()]));
+        [thread_numbers.to_vec(), builder.unpack(&types, packed)].concat()
+    })
+}

@@ -1,0 +1,83 @@
+//! Instruments the accesses of a region whose barriers or deferred code are checked at run time.
+
+use omr_format::abi;
+
+use crate::legality::{Checks, Size, direct_accesses};
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::openmp::Construct;
+
+/// More running minima and maxima than this would only be spilled.
+const MOST_LOCAL_RANGES: usize = 512;
+
+fn bytes(module: &Module, builder: &Builder<'_>, size: Size) -> Value {
+    match size {
+        Size::Fixed(bytes) => module.integer(64).constant(bytes),
+        Size::Variable(length) => builder.word(length, false),
+        Size::Unknown => module.integer(64).constant(1),
+    }
+}
+
+/// In the region's own function a range stays in registers, and is reported at each barrier and at the end.
+pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
+    let word = mapper.integer(64);
+    let mut local_ranges = Vec::new();
+    for (number, watched) in checks.watched.iter().enumerate() {
+        let builder = Builder::before(mapper, watched.instruction);
+        let (start, bytes) = (builder.word(watched.pointer, false), bytes(mapper, &builder, watched.size));
+        let (number, end) =
+            (mapper.integer(32).constant(number as u64), builder.binary(Opcode::LLVMAdd, start, bytes));
+        if watched.writes && checks.deferred {
+            builder.call_void(abi::SAVE, &[start, bytes]);
+        }
+        if watched.instruction.function() != root || local_ranges.len() == MOST_LOCAL_RANGES {
+            builder.call_void(abi::TOUCHED, &[number, start, end]);
+            continue;
+        }
+        let range = [("llvm.umin.i64", start), ("llvm.umax.i64", end)].map(|(keep, bound)| {
+            let kept = builder.local(word);
+            builder.store(builder.call_named(keep, word, &[builder.load(word, kept), bound]), kept);
+            kept
+        });
+        local_ranges.push((number, range));
+    }
+
+    let reset = |builder: &Builder<'_>, [start, end]: [Value; 2]| {
+        [builder.store(word.constant(u64::MAX), start), builder.store(word.zero(), end)]
+    };
+    let instructions = root.instructions();
+    for &point in instructions
+        .iter()
+        .filter(|point| point.is(Opcode::LLVMRet) || Construct::of(**point) == Some(Construct::Barrier))
+    {
+        let builder = Builder::before(mapper, point);
+        for &(number, range) in &local_ranges {
+            builder.call_void(
+                abi::TOUCHED,
+                &[number, builder.load(word, range[0]), builder.load(word, range[1])],
+            );
+            reset(&builder, range);
+        }
+    }
+    if let Some(&first) = instructions.iter().find(|instruction| !instruction.is(Opcode::LLVMAlloca)) {
+        for &(_, range) in &local_ranges {
+            reset(&Builder::before(mapper, first), range);
+        }
+    }
+}
+
+/// Has the host check each access of the reducer before it happens.
+pub fn guard_replay(reducer: &Module) {
+    for instruction in reducer.defined_functions().into_iter().flat_map(Value::instructions) {
+        let builder = Builder::before(reducer, instruction);
+        for touch in direct_accesses(reducer, instruction)
+            .into_iter()
+            .filter(|touch| !touch.pointer.is(Opcode::LLVMAlloca))
+        {
+            let writes = reducer.integer(32).constant(touch.writes.into());
+            builder.call_void(
+                abi::REPLAY_ACCESS,
+                &[builder.word(touch.pointer, false), bytes(reducer, &builder, touch.size), writes],
+            );
+        }
+    }
+}

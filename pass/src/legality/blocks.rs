@@ -1,0 +1,231 @@
+//! Sets apart the code that belongs to the reduce step: atomics become calls of `__omr_update`, and reductions
+//! and critical sections move to functions of their own.
+
+use omr_format::message::{Number, Reason};
+
+use super::loops::{enclosed, is_end_of};
+use super::points_to::{Access, Object, PointsTo};
+use super::reduction::Reduction;
+use super::updates::Update;
+use crate::llvm::{Block, Blocks, Module, Opcode, Value};
+use crate::openmp::Construct;
+use crate::source;
+
+pub struct Outlined {
+    pub call: Value,
+    pub reduction: Option<Reduction>,
+}
+
+fn refusal(text: &str) -> Reason {
+    Number::SYNCHRONISATION.because(text)
+}
+
+pub fn flows_back() -> Reason {
+    refusal(
+        "the result of an `atomic` or `critical` flows back into the task, so tasks would have to take turns; \
+         do all that depends on it inside one `critical` block",
+    )
+}
+
+/// A critical section that changes shared memory.
+struct Section<'a> {
+    begin: Value,
+    accesses: Vec<&'a Access>,
+}
+
+/// `memory` is out of date afterwards.
+pub fn outline(module: &Module, root: Value, memory: &PointsTo) -> Result<Vec<Outlined>, Reason> {
+    let reached = memory.all_effects(root.instructions()).instructions;
+    let atomics = shared_atomics(module, memory, &reached)?;
+    let mut sections: Vec<Section<'_>> = Vec::new();
+    let begins = Construct::Critical.among(&reached);
+    for &begin in &begins {
+        let is_inner = begins.iter().any(|&outer| outer != begin && enclosed(outer).contains(begin.block()));
+        let accesses = memory.all_effects(enclosed(begin).instructions()).accesses;
+        // One that only prints needs nothing: output is put in order anyway.
+        if !is_inner && accesses.iter().any(|access| memory.writes_shared(access)) {
+            sections.push(Section { begin, accesses });
+        }
+    }
+    let deferred_writes: Vec<&Access> =
+        (sections.iter().flat_map(|section| section.accesses.iter().copied()))
+            .chain(atomics.iter().flat_map(|(atomic, _)| memory.accesses_of(*atomic)))
+            .filter(|access| access.writes)
+            .collect();
+    let mut erased = Vec::new();
+    for section in &sections {
+        hoist(section.begin, memory, &deferred_writes, &mut erased);
+    }
+    // Nothing is erased while the analysis is in use, since a new instruction could take an old one's address.
+    let live = |begin: Value| -> Vec<Value> {
+        let is_live = |instruction: &Value| !erased.contains(instruction) && !instruction.is_terminator();
+        enclosed(begin).instructions().into_iter().filter(is_live).collect()
+    };
+    let simple: Vec<Option<Vec<Update>>> = sections
+        .iter()
+        .map(|section| {
+            Update::of_block(module, &live(section.begin))
+                .filter(|_| enclosed(section.begin).as_slice().len() == 1)
+        })
+        .collect();
+    let is_apart = |section: &Section<'_>| {
+        let others = sections
+            .iter()
+            .zip(&simple)
+            .filter(|(_, updates)| updates.is_none())
+            .flat_map(|(other, _)| &other.accesses);
+        let is_wholly_shared =
+            |access: &&Access| !access.writes || memory.objects_of(access).all(Object::is_shared);
+        section.accesses.iter().all(is_wholly_shared)
+            && others
+                .into_iter()
+                .all(|other| section.accesses.iter().all(|own| memory.conflict(own, other).is_none()))
+    };
+
+    let mut to_outline = Vec::new();
+    for (section, updates) in sections.iter().zip(&simple) {
+        match updates.as_ref().filter(|_| is_apart(section)) {
+            Some(updates) => {
+                let replaced = live(section.begin);
+                to_outline.push(Err((section.begin, updates, replaced)));
+            }
+            None => to_outline.push(Ok(section.begin)),
+        }
+    }
+    for (begin, updates, replaced) in to_outline.iter().filter_map(|choice| choice.as_ref().err()) {
+        updates.iter().for_each(|update| update.emit(module, *begin));
+        erased.extend(replaced);
+    }
+    for (atomic, update) in &atomics {
+        update.emit(module, *atomic);
+        erased.push(*atomic);
+    }
+    erased.into_iter().for_each(Value::erase);
+
+    let criticals = to_outline
+        .into_iter()
+        .flatten()
+        .map(|begin| Ok(Outlined { call: move_out(begin)?, reduction: None }));
+    let reductions = Construct::Reduce.among(&root.instructions()).into_iter().map(|begin| {
+        let reduction = Some(Reduction::of(begin)?);
+        Ok(Outlined { call: move_out(begin)?, reduction })
+    });
+    reductions.chain(criticals).collect()
+}
+
+fn shared_atomics(
+    module: &Module,
+    memory: &PointsTo,
+    reached: &[Value],
+) -> Result<Vec<(Value, Update)>, Reason> {
+    let mut atomics = Vec::new();
+    for &atomic in
+        reached.iter().filter(|&&instruction| instruction.is_atomic() && source::synchronises(instruction))
+    {
+        let Some(access) = memory.accesses_of(atomic).find(|access| memory.is_shared(access)) else {
+            continue;
+        };
+        let update =
+            Update::of_atomic(module, atomic).filter(|_| memory.objects_of(access).all(Object::is_shared));
+        let name = memory.shared_places(access).next().map(|(id, _)| memory.name(id)).unwrap_or_default();
+        let unsupported = || {
+            refusal(&format!(
+                "it reads {name} atomically, so tasks would have to see each other's updates; \
+                 do all that depends on the value inside one `critical` block"
+            ))
+        };
+        atomics.push((atomic, update.ok_or_else(unsupported)?));
+    }
+    Ok(atomics)
+}
+
+/// Lets the task compute what a section starts with, as far as no deferred code can change it. The section then
+/// gets plain values, and may use what the task has just written.
+fn hoist(begin: Value, memory: &PointsTo, deferred_writes: &[&Access], erased: &mut Vec<Value>) {
+    let body = enclosed(begin);
+    let Some(&first) = body.as_slice().first().filter(|first| first.predecessors().len() == 1) else {
+        return;
+    };
+    let is_unchanged = |access: &Access| {
+        let is_written = |&place| {
+            deferred_writes
+                .iter()
+                .any(|write| write.places.iter().any(|&written| memory.overlap(place, written)))
+        };
+        !access.places.iter().any(is_written)
+            && !memory.objects_of(access).any(|object| object == Object::Unknown)
+    };
+    let is_stable = |instruction: Value| match instruction.opcode() {
+        Some(Opcode::LLVMLoad) => {
+            !instruction.is_volatile()
+                && !instruction.is_atomic()
+                && memory.accesses_of(instruction).all(is_unchanged)
+        }
+        Some(Opcode::LLVMPHI | Opcode::LLVMAlloca) => false,
+        _ => !instruction.has_effects() && !instruction.is_terminator(),
+    };
+    let mut hoisted: Vec<Value> = Vec::new();
+    let mut is_sure_to_run = true;
+    for instruction in body.instructions() {
+        let is_ready = instruction
+            .operands()
+            .iter()
+            .all(|operand| !operand.is_instruction() || !body.contains(operand.block()));
+        if let Some(&twin) = hoisted.iter().find(|twin| twin.is_identical_to(instruction)) {
+            instruction.replace_with(twin);
+            erased.push(instruction);
+        } else if is_sure_to_run && instruction.block() == first && is_ready && is_stable(instruction) {
+            instruction.move_before(begin.block().predecessors()[0].terminator());
+            hoisted.push(instruction);
+        }
+        is_sure_to_run &= !instruction.is_call() || instruction.callee().is_some_and(Value::is_intrinsic);
+    }
+}
+
+/// Returns the call that stands in for the code between `begin` and its end.
+fn move_out(begin: Value) -> Result<Value, Reason> {
+    let body = enclosed(begin);
+    let ends: Blocks = body
+        .as_slice()
+        .iter()
+        .flat_map(|block| block.successors())
+        .filter(|block| is_end_of(begin, block.first()))
+        .collect();
+    let invokes: Vec<Value> = body
+        .as_slice()
+        .iter()
+        .map(|block| block.terminator())
+        .filter(|last| last.is(Opcode::LLVMInvoke))
+        .collect();
+    let catches = |invoke: &Value| {
+        let handling = invoke.block().successors()[1].onward(|block| is_end_of(begin, block.first()));
+        handling
+            .as_slice()
+            .iter()
+            .flat_map(|block| block.successors())
+            .any(|block| body.contains(block) || ends.contains(block))
+    };
+    if invokes.iter().any(catches) {
+        return Err(refusal(
+            "a `critical` block catches exceptions; move the `try` into a function that it calls",
+        ));
+    }
+    // An exception that leaves the block ends the program, and does so without these too.
+    for invoke in invokes {
+        invoke.invoke_to_call();
+    }
+    let function = begin.function();
+    function.remove_unreachable_blocks();
+
+    let tangled =
+        || refusal("a `critical` block shares code with what surrounds it; move its body into a function");
+    let call = Block::outline(enclosed(begin).as_slice())
+        .and_then(|outlined| outlined.calls().pop())
+        .ok_or_else(tangled)?;
+    if call.ty().kind() != crate::llvm::Kind::Void {
+        return Err(tangled());
+    }
+    let markers = ends.as_slice().iter().map(|block| block.first());
+    markers.chain([begin]).for_each(Value::erase);
+    Ok(call)
+}

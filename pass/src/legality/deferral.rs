@@ -1,0 +1,269 @@
+//! Checks that outlined code can wait until the tasks are over, and finds the private data that it will need.
+
+use std::collections::HashSet;
+
+use omr_format::bundle::{Scalar, Site, SiteKind};
+use omr_format::message::{Number, Reason};
+
+use super::Deferred;
+use super::access::Size;
+use super::blocks::{Outlined, flows_back};
+use super::external::{External, is_indirect};
+use super::points_to::{Access, Effects, Manner, Object, PointsTo};
+use super::reduction::Reduction;
+use crate::llvm::{Module, Opcode, Value};
+use crate::openmp::Construct;
+use crate::source::display_name;
+
+pub fn decide(
+    module: &Module,
+    root: Value,
+    memory: &PointsTo,
+    outlined: Vec<Outlined>,
+) -> Result<Vec<Deferred>, Reason> {
+    let calls: Vec<Value> = outlined.iter().map(|outlined| outlined.call).collect();
+    let in_task = memory.effects(root.instructions(), |call| !calls.contains(&call));
+    if in_task
+        .accesses
+        .iter()
+        .any(|access| access.manner == Manner::Update && memory.leaks(access, |object| !object.is_shared()))
+    {
+        return Err(Number::SYNCHRONISATION
+            .because("an `atomic` stores a pointer to a task's own memory; use a `critical` block"));
+    }
+    let decide = |Outlined { call, reduction }| {
+        let inside = memory.all_effects(vec![call]);
+        let made_inside = inside
+            .instructions
+            .iter()
+            .copied()
+            .filter(|instruction| !in_task.instructions.contains(instruction) || *instruction == call)
+            .collect();
+        let code = Code { module, memory, call, calls: &calls, in_task: &in_task, inside, made_inside };
+        reduction.map_or_else(|| code.as_critical(), |reduction| code.as_reduction(reduction))
+    };
+    outlined.into_iter().map(decide).collect()
+}
+
+struct Code<'a> {
+    module: &'a Module,
+    memory: &'a PointsTo,
+    call: Value,
+    /// Of all outlined code.
+    calls: &'a [Value],
+    in_task: &'a Effects<'a>,
+    inside: Effects<'a>,
+    made_inside: HashSet<Value>,
+}
+
+fn refusal(text: &str) -> Reason {
+    Number::SYNCHRONISATION.because(format!("a `critical` block {text}"))
+}
+
+impl Code<'_> {
+    /// Whether the task made this object.
+    fn is_tasks(&self, object: Object) -> bool {
+        object.maker().is_some_and(|maker| !self.made_inside.contains(&maker))
+    }
+
+    /// The task's objects that the code uses or is given, in a repeatable order.
+    fn tasks_objects(&self) -> Vec<Object> {
+        let given = self.call.arguments().into_iter().flat_map(|argument| self.memory.targets(argument));
+        let (used, mut seen) =
+            (self.inside.accesses.iter().flat_map(|access| self.memory.objects_of(access)), HashSet::new());
+        given.chain(used).filter(|&object| self.is_tasks(object) && seen.insert(object)).collect()
+    }
+
+    /// What the task may do after the call, with deferred code if `with_deferred`.
+    fn later(&self, with_deferred: bool) -> Vec<&Access> {
+        let is_in_root =
+            self.in_task.instructions.first().is_some_and(|first| first.function() == self.call.function());
+        let rest_of_block = std::iter::successors(self.call.next(), |instruction| instruction.next());
+        let instructions = if is_in_root {
+            rest_of_block.chain(self.call.block().onward(|_| false).instructions()).collect()
+        } else {
+            self.in_task.instructions.clone()
+        };
+        self.memory.effects(instructions, |call| with_deferred || !self.calls.contains(&call)).accesses
+    }
+
+    fn deferred(&self, captured: Vec<Value>, combine: Option<Value>, deep: bool, kind: SiteKind) -> Deferred {
+        let arguments = self.call.arguments();
+        // Pointers that are surely private come first, then those that may be.
+        let rank = |index: &usize| {
+            let (argument, targets) =
+                (arguments[*index], Vec::from_iter(self.memory.targets(arguments[*index])));
+            let private = targets.iter().filter(|&&object| self.is_tasks(object)).count();
+            let is_word = argument.ty().bytes(self.module) == 8;
+            if private == 0 || !is_word {
+                2
+            } else {
+                u32::from(private < targets.len() || !argument.ty().is_pointer())
+            }
+        };
+        let mut input_order: Vec<usize> = (0..arguments.len()).collect();
+        input_order.sort_by_key(rank);
+        let up_to = |limit: u32| input_order.iter().filter(|index| rank(index) <= limit).count() as u32;
+        let site = Site { pointers: up_to(1), private_pointers: up_to(0), deep, kind };
+        Deferred { call: self.call, input_order, captured, combine, site }
+    }
+
+    fn as_reduction(&self, reduction: Reduction) -> Result<Deferred, Reason> {
+        let refuse = |text: &str| Err(Number::REDUCTION.because(text));
+        let is_item =
+            |object: Object| matches!(object, Object::Stack(variable) if reduction.items.contains(&variable));
+        let mut originals: Vec<Value> = self
+            .inside
+            .accesses
+            .iter()
+            .filter(|access| self.memory.writes_shared(access))
+            .map(|access| access.pointer)
+            .collect();
+        originals.dedup_by_key(|pointer| self.memory.pointer_name(*pointer));
+        let items = reduction.describe(self.module, self.memory, &originals);
+        let deep = items.iter().any(|item| item.fields.iter().any(|field| field.1 == Scalar::Pointer));
+
+        let used_later = self.later(false).iter().any(|access| {
+            (!access.writes || matches!(access.size, Size::Unknown))
+                && self.memory.objects_of(access).any(is_item)
+        });
+        if deep && used_later {
+            return refuse(
+                "a reduction's type owns memory that its destructor releases; reduce over an array section instead",
+            );
+        }
+        if self
+            .tasks_objects()
+            .into_iter()
+            .any(|object| matches!(object, Object::Stack(_)) && !is_item(object))
+        {
+            return refuse("a reduction's result is a private variable of the region; make it shared");
+        }
+        if self
+            .memory
+            .all_effects(reduction.combine.instructions())
+            .accesses
+            .iter()
+            .any(|access| self.memory.writes_shared(access) && !deep)
+        {
+            return refuse("a reduction's combiner changes shared memory; let it change omp_out alone");
+        }
+        Ok(self.deferred(
+            [vec![reduction.list], reduction.items].concat(),
+            Some(reduction.combine),
+            deep,
+            SiteKind::Reduction(items),
+        ))
+    }
+
+    fn as_critical(&self) -> Result<Deferred, Reason> {
+        self.check_calls()?;
+        let objects = self.tasks_objects();
+        let is_foreign_stack = |object: &Object| matches!(object, Object::Stack(variable) if variable.function() != self.call.function());
+        if objects.iter().any(|object| object.is_library() || is_foreign_stack(object)) {
+            return Err(refusal(
+                "uses private data that a library or another function holds; copy it to a local array first",
+            ));
+        }
+        let leaks = |is_wanted: fn(Object) -> bool| {
+            self.inside
+                .accesses
+                .iter()
+                .any(|access| self.memory.leaks(access, |object| is_wanted(object) && self.is_tasks(object)))
+        };
+        let keeps_heap = leaks(Object::is_heap);
+        let also_leaks_outside =
+            || self.in_task.accesses.iter().any(|access| self.memory.leaks(access, Object::is_heap));
+        if leaks(|object| matches!(object, Object::Stack(_))) || (keeps_heap && also_leaks_outside()) {
+            return Err(refusal(
+                "stores a pointer to private data in shared memory; store a copy of the data",
+            ));
+        }
+        self.check_private_writes(keeps_heap)?;
+
+        let reads_private_pointer = |access: &&Access| {
+            let is_tasks = |object| self.is_tasks(object);
+            let is_opaque = matches!(access.size, Size::Unknown);
+            self.memory.objects_of(access).any(is_tasks)
+                && (is_opaque
+                    || (!access.writes && access.carried.iter().any(|&id| is_tasks(self.memory.object(id)))))
+        };
+        let deep = self.inside.accesses.iter().any(reads_private_pointer);
+        let captured = objects
+            .iter()
+            .filter_map(|object| if let Object::Stack(variable) = object { Some(*variable) } else { None })
+            .collect();
+        let reads_heap = keeps_heap || objects.iter().any(|object| object.is_heap());
+        Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap }))
+    }
+
+    /// The host must be able to check, and to take back, all that the block does.
+    fn check_calls(&self) -> Result<(), Reason> {
+        for &instruction in &self.inside.instructions {
+            let is_parallel = matches!(
+                External::called_by(instruction),
+                Some(External::OpenMp(Construct::Fork | Construct::NewTask) | External::Own)
+            );
+            if is_parallel {
+                return Err(refusal("contains `parallel`, `task` or `atomic`; move that out of the block"));
+            }
+            let is_on_stream = || {
+                instruction.arguments().first().is_some_and(|&object| {
+                    self.memory.targets(object).all(|object| object == Object::Runtime)
+                })
+            };
+            if is_indirect(instruction) && !is_on_stream() {
+                return Err(refusal("calls through a pointer; make the call before the block"));
+            }
+        }
+        let is_opaque_write = |access: &&&Access| {
+            access.manner == Manner::Plain
+                && access.instruction.is_call()
+                && !is_tracked(access)
+                && self.memory.writes_shared(access)
+        };
+        match self.inside.accesses.iter().find(is_opaque_write).and_then(|access| access.instruction.callee())
+        {
+            Some(callee) => Err(refusal(&format!(
+                "changes shared memory through `{}`; use plain assignments or memcpy",
+                display_name(callee)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The block will write to copies, which the task never sees.
+    fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
+        let (later_in_task, later_anywhere) = (self.later(false), self.later(true));
+        for write in self.inside.accesses.iter().filter(|access| access.writes) {
+            for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
+                let object = self.memory.object(place.0);
+                let is_kept = keeps_heap && object.is_heap();
+                let is_temporary = !self
+                    .in_task
+                    .accesses
+                    .iter()
+                    .any(|access| self.memory.objects_of(access).any(|other| other == object));
+                let readers = if is_kept || is_temporary { &later_in_task } else { &later_anywhere };
+                let may_read = |access: &Access| {
+                    !access.writes
+                        || !access.instruction.is(Opcode::LLVMStore)
+                            && matches!(access.size, Size::Unknown)
+                            && access.manner != Manner::Free
+                };
+                let is_read = readers.iter().any(|access| {
+                    may_read(access) && access.places.iter().any(|&read| self.memory.overlap(place, read))
+                });
+                if is_read || (write.manner == Manner::Free && !is_kept) {
+                    return Err(flows_back());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether the reducer's instrumentation sees this call's whole effect.
+fn is_tracked(access: &Access) -> bool {
+    !matches!(access.size, Size::Unknown) && access.instruction.callee().is_some_and(Value::is_intrinsic)
+}

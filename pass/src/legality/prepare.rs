@@ -1,0 +1,184 @@
+//! Brings a region into the form that the analyses read: SSA, with its OpenMP constructs in its own function,
+//! each in a block of its own.
+
+use std::collections::{HashMap, HashSet};
+
+use omr_format::message::{Number, Reason};
+
+use super::{fault, updates};
+use crate::llvm::{Module, Opcode, Value};
+use crate::openmp::{self, Construct};
+use crate::source::{self, UNOPTIMISED, display_name};
+
+const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
+/// Accessors and iterators are smaller than this.
+const SMALL_INSTRUCTIONS: usize = 40;
+/// Where pointers must be told apart, inlining goes on until the region has this size.
+const MOST_INSTRUCTIONS: usize = 8_000;
+const MOST_DEPTH: usize = 24;
+
+pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), Reason> {
+    for function in module.defined_functions().into_iter().filter(|function| function.has_flag("optnone")) {
+        function.remove_flag("optnone");
+        function.set_attribute(UNOPTIMISED, "");
+    }
+    let simplify = || module.run_passes(SIMPLIFY, "x86-64").map_err(fault);
+    simplify()?;
+    let nested = module.calls_of(openmp::FORK).into_iter().map(|fork| fork.operand(openmp::FORK_FUNCTION));
+    let mut seen = HashSet::new();
+    let roots: Vec<Value> =
+        std::iter::once(root).chain(nested).filter(|&root| root.is_function() && seen.insert(root)).collect();
+
+    let needed = functions_containing(module, |instruction| {
+        Construct::of(instruction).is_some_and(Construct::shapes_region)
+    });
+    let is_debug_body =
+        |callee: Value| callee.name().contains(".omp_outlined") && callee.name().contains("_debug__");
+    for &root in &roots {
+        inline(root, usize::MAX, |callee| needed.contains(&callee) || is_debug_body(callee));
+        inline(root, MOST_INSTRUCTIONS, |callee| size(callee) <= SMALL_INSTRUCTIONS);
+        drop_final_barriers(root);
+    }
+    let synchronising = functions_containing(module, source::synchronises);
+    let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
+    if !synchronising.is_empty() || has_barrier {
+        inline(root, MOST_INSTRUCTIONS, |callee| synchronising.contains(&callee));
+        inline(root, MOST_INSTRUCTIONS, |_| true);
+    }
+    drop_unused(module, root, callable);
+    simplify()?;
+    if updates::replace_retry_loops(module) {
+        simplify()?;
+    }
+    if let Some(callee) =
+        root.instructions().into_iter().filter_map(Value::callee).find(|callee| needed.contains(callee))
+    {
+        let text = format!(
+            "`{}`, which it calls, shares out work recursively; put its `omp for` in the region itself",
+            display_name(callee)
+        );
+        return Err(Number::OPENMP_CONSTRUCT.because(text));
+    }
+    module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
+    module.verify().map_err(fault)
+}
+
+/// The same at every optimisation level, since the split depends on what is inlined.
+fn size(function: Value) -> usize {
+    function
+        .instructions()
+        .into_iter()
+        .filter(|instruction| !instruction.callee().is_some_and(Value::is_intrinsic))
+        .count()
+}
+
+/// With those that call them directly.
+fn functions_containing(module: &Module, is_wanted: impl Fn(Value) -> bool) -> HashSet<Value> {
+    let mut waiting: Vec<Value> = module
+        .defined_functions()
+        .into_iter()
+        .filter(|function| function.instructions().into_iter().any(&is_wanted))
+        .collect();
+    let mut found = HashSet::new();
+    while let Some(function) = waiting.pop() {
+        if found.insert(function) {
+            waiting.extend(function.calls().into_iter().map(Value::function));
+        }
+    }
+    found
+}
+
+fn is_recursive(function: Value) -> bool {
+    let (mut waiting, mut seen) = (vec![function], HashSet::new());
+    while let Some(caller) = waiting.pop() {
+        waiting.extend(
+            caller.instructions().into_iter().filter_map(Value::callee).filter(|&callee| seen.insert(callee)),
+        );
+    }
+    seen.contains(&function)
+}
+
+fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -> bool) {
+    let mut verdicts = HashMap::new();
+    for _ in 0..MOST_DEPTH {
+        let (mut total, mut changed) = (size(root), false);
+        for call in
+            root.instructions().into_iter().filter(|instruction| instruction.is_call()).collect::<Vec<_>>()
+        {
+            let Some(callee) = call
+                .callee()
+                .filter(|callee| !callee.is_declaration() && callee.value_type() == call.call_type())
+            else {
+                continue;
+            };
+            let added = *verdicts
+                .entry(callee)
+                .or_insert_with(|| (is_wanted(callee) && !is_recursive(callee)).then(|| size(callee)));
+            if let Some(added) = added.filter(|added| total + added <= most_instructions)
+                && call.inline()
+            {
+                (total, changed) = (total + added, true);
+            }
+        }
+        if !changed {
+            break;
+        }
+    }
+}
+
+fn drop_unused(module: &Module, root: Value, callable: &[Value]) {
+    let is_unused =
+        |function: &Value| *function != root && !callable.contains(function) && function.users().is_empty();
+    while let unused @ [_, ..] =
+        module.defined_functions().into_iter().filter(is_unused).collect::<Vec<_>>().as_slice()
+    {
+        unused.iter().copied().for_each(Value::erase);
+    }
+}
+
+/// A barrier that nothing follows is the region's own end.
+fn drop_final_barriers(root: Value) {
+    let is_idle = |instruction: Value| match instruction.opcode() {
+        Some(Opcode::LLVMLoad) => {
+            instruction.operand(0).is_parameter() && instruction.operand(0) == root.parameters()[0]
+        }
+        _ if Construct::of(instruction)
+            .is_some_and(|construct| matches!(construct, Construct::Barrier | Construct::Nothing)) =>
+        {
+            true
+        }
+        _ => {
+            !instruction.has_effects()
+                || ["llvm.lifetime", "llvm.stackrestore"]
+                    .iter()
+                    .any(|prefix| instruction.callee_name().starts_with(prefix))
+        }
+    };
+    for barrier in Construct::Barrier.among(&root.instructions()) {
+        let rest_of_block = std::iter::successors(barrier.next(), |instruction| instruction.next());
+        if rest_of_block.chain(barrier.block().onward(|_| false).instructions()).all(is_idle) {
+            barrier.erase();
+        }
+    }
+}
+
+fn isolate(instruction: Value) {
+    use Construct::*;
+    if matches!(
+        Construct::of(instruction),
+        Some(
+            StaticLoop
+                | StaticLoopEnd
+                | DynamicLoop
+                | NextChunk
+                | Barrier
+                | Reduce
+                | ReduceEnd
+                | Critical
+                | CriticalEnd
+        )
+    ) {
+        instruction.split_before();
+        instruction.next().into_iter().for_each(Value::split_before);
+    }
+}

@@ -1,0 +1,163 @@
+//! Barriers are left out, and deferred code runs late, on the condition that no data crosses them.
+//!
+//! What plainly does cross is refused here. What might, through pointers that only look different, is watched
+//! while the tasks run.
+
+use omr_format::bundle::SiteKind;
+use omr_format::message::{Number, Reason};
+
+use super::access::Size;
+use super::points_to::{Access, Manner, Object, ObjectId, PointsTo};
+use super::{Checks, Deferred, Watched};
+use crate::llvm::{Blocks, Value};
+use crate::openmp::Construct;
+use crate::source::display_name;
+
+/// The accesses between two barriers.
+#[derive(Default)]
+struct Phase<'a> {
+    plain: Vec<&'a Access>,
+    updates: Vec<&'a Access>,
+    criticals: Vec<&'a Access>,
+    reductions: Vec<&'a Access>,
+}
+
+struct Region<'a> {
+    memory: &'a PointsTo,
+    deferred: &'a [Deferred],
+}
+
+pub fn check(root: Value, memory: &PointsTo, deferred: &[Deferred]) -> Result<Checks, Reason> {
+    let region = Region { memory, deferred };
+    let barriers = Construct::Barrier.among(&root.instructions());
+    let avoidable: Vec<Blocks> = barriers.iter().map(|barrier| barrier.block().avoidable()).collect();
+    let phase = |number: usize| {
+        let blocks = root
+            .blocks()
+            .into_iter()
+            .filter(|&block| avoidable.iter().filter(|blocks| !blocks.contains(block)).count() == number);
+        region.phase(&blocks.collect())
+    };
+    let phases: Vec<Phase<'_>> = (0..=barriers.len()).map(phase).collect();
+    region.refuse_plain_crossings(&phases, &barriers)?;
+
+    let whole = region.phase(&root.blocks().into_iter().collect());
+    let after_barrier =
+        barriers.iter().flat_map(|barrier| barrier.block().onward(|_| false).as_slice().to_vec()).collect();
+    let is_crossable = !region.phase(&after_barrier).plain.is_empty();
+    let barriers = is_crossable && whole.plain.iter().any(|access| access.writes);
+    let deferred = !whole.updates.is_empty()
+        || !whole.criticals.is_empty()
+        || (is_crossable && !whole.reductions.is_empty());
+    let watched = whole
+        .plain
+        .iter()
+        .filter(|_| barriers || deferred)
+        .filter_map(|access| region.watch(access, deferred).transpose());
+    Ok(Checks { barriers, deferred, watched: watched.collect::<Result<_, _>>()? })
+}
+
+impl<'a> Region<'a> {
+    fn phase(&self, blocks: &Blocks) -> Phase<'a> {
+        let memory = self.memory;
+        let in_task = memory.effects(blocks.instructions(), |call| {
+            !self.deferred.iter().any(|deferred| deferred.call == call)
+        });
+        let mut phase = Phase::default();
+        (phase.updates, phase.plain) = in_task
+            .accesses
+            .iter()
+            .copied()
+            .filter(|access| memory.is_shared(access))
+            .partition(|access| access.manner == Manner::Update);
+        for deferred in self.deferred.iter().filter(|deferred| in_task.instructions.contains(&deferred.call))
+        {
+            let accesses = if matches!(deferred.site.kind, SiteKind::Reduction(_)) {
+                &mut phase.reductions
+            } else {
+                &mut phase.criticals
+            };
+            accesses.extend(
+                memory
+                    .all_effects(vec![deferred.call])
+                    .accesses
+                    .into_iter()
+                    .filter(|access| memory.is_shared(access)),
+            );
+        }
+        phase
+    }
+
+    fn conflict(&self, some: &[&Access], others: &[&Access]) -> Option<ObjectId> {
+        some.iter().find_map(|one| others.iter().find_map(|other| self.memory.conflict(one, other)))
+    }
+
+    fn refuse_plain_crossings(&self, phases: &[Phase<'_>], barriers: &[Value]) -> Result<(), Reason> {
+        let across_barrier = |object: ObjectId| {
+            let name = self.memory.name(object);
+            Number::BARRIER.because(format!("{name} carries data across a barrier, where tasks cannot wait for each other; tag each loop as a region of its own"))
+        };
+        let beside_deferred = |object: ObjectId| {
+            let name = self.memory.name(object);
+            Number::SYNCHRONISATION.because(format!("{name} is used both inside and outside an `atomic` or `critical`; use it only inside, in one of the two"))
+        };
+        for (index, phase) in phases.iter().enumerate() {
+            for later in &phases[index + 1..] {
+                let crossing = self
+                    .conflict(&phase.plain, &later.plain)
+                    .or_else(|| self.conflict(&phase.reductions, &later.plain));
+                crossing.map_or(Ok(()), |object| Err(across_barrier(object)))?;
+            }
+            let deferred = [phase.updates.as_slice(), &phase.criticals].concat();
+            let beside = phases[index..].iter().find_map(|other| self.conflict(&deferred, &other.plain));
+            beside
+                .or_else(|| self.conflict(&phase.updates, &phase.criticals))
+                .map_or(Ok(()), |object| Err(beside_deferred(object)))?;
+        }
+        for barrier in barriers.iter().map(|barrier| barrier.block()) {
+            let (after, before) = (
+                barrier.onward(|_| false),
+                crate::llvm::reachable([barrier], crate::llvm::Block::predecessors),
+            );
+            let repeated = self
+                .phase(&after.as_slice().iter().copied().filter(|&block| before.contains(block)).collect());
+            let crossing =
+                self.conflict(&[repeated.plain.as_slice(), &repeated.reductions].concat(), &repeated.plain);
+            crossing.map_or(Ok(()), |object| Err(across_barrier(object)))?;
+        }
+        Ok(())
+    }
+
+    fn watch(&self, access: &Access, must_undo: bool) -> Result<Option<Watched>, Reason> {
+        let name =
+            self.memory.shared_places(access).next().map(|(id, _)| self.memory.name(id)).unwrap_or_default();
+        let refuse = |how: &str| {
+            let (number, beside) = if must_undo {
+                (Number::SYNCHRONISATION, "`atomic` or `critical`")
+            } else {
+                (Number::BARRIER, "a barrier")
+            };
+            Err(number.because(format!("it changes {name} {how}, which cannot be checked against {beside}; work on a private copy, and assign the result")))
+        };
+        if access.manner == Manner::Free {
+            // A worker gives the region back by itself.
+            return if must_undo { refuse("by freeing it") } else { Ok(None) };
+        }
+        if access.writes && matches!(access.size, Size::Unknown) {
+            return refuse(&format!(
+                "through `{}`",
+                access.instruction.callee().map_or("a library".into(), display_name)
+            ));
+        }
+        if access.writes && must_undo && !self.memory.objects_of(access).all(Object::is_shared) {
+            return refuse("through a pointer that may also lead to private data");
+        }
+        Ok(Some(Watched {
+            instruction: access.instruction,
+            pointer: access.pointer,
+            size: access.size,
+            writes: access.writes,
+            name,
+        }))
+    }
+}

@@ -1,0 +1,207 @@
+//! Recognises updates that can be combined per address: `atomic`, and `critical` blocks that do no more.
+
+use omr_format::abi;
+use omr_format::update::{Operator, UpdateKind};
+
+use crate::llvm::{AtomicOperator, Builder, Kind, Module, Opcode, Value};
+
+/// `*pointer = *pointer OPERATOR operand`, or minus the operand if `negates`.
+pub struct Update {
+    pointer: Value,
+    /// A value of the target's type.
+    target: Value,
+    operator: Operator,
+    operand: Value,
+    negates: bool,
+}
+
+impl Update {
+    fn checked(self, module: &Module) -> Option<Self> {
+        let is_number = |value: Value| match value.ty().kind() {
+            Kind::Integer(8 | 16 | 32 | 64) => !self.operator.is_float(),
+            Kind::Float | Kind::Double => self.operator.is_float() || self.operator == Operator::Store,
+            Kind::Pointer => self.operator == Operator::Store,
+            _ => false,
+        };
+        (is_number(self.target) && is_number(self.operand) && self.target.ty().bytes(module) <= 8)
+            .then_some(self)
+    }
+
+    /// An atomic instruction whose result is not used.
+    pub fn of_atomic(module: &Module, atomic: Value) -> Option<Self> {
+        use AtomicOperator::*;
+        if atomic.is(Opcode::LLVMStore) {
+            let value = atomic.operand(0);
+            return Self {
+                pointer: atomic.operand(1),
+                target: value,
+                operator: Operator::Store,
+                operand: value,
+                negates: false,
+            }
+            .checked(module);
+        }
+        let kind = (atomic.is(Opcode::LLVMAtomicRMW) && atomic.users().is_empty())
+            .then(|| atomic.atomic_operator())?;
+        let operator = match kind {
+            LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub => Operator::Add,
+            LLVMAtomicRMWBinOpAnd => Operator::And,
+            LLVMAtomicRMWBinOpOr => Operator::Or,
+            LLVMAtomicRMWBinOpXor => Operator::Xor,
+            LLVMAtomicRMWBinOpMax => Operator::Max,
+            LLVMAtomicRMWBinOpMin => Operator::Min,
+            LLVMAtomicRMWBinOpUMax => Operator::UnsignedMax,
+            LLVMAtomicRMWBinOpUMin => Operator::UnsignedMin,
+            LLVMAtomicRMWBinOpXchg => Operator::Store,
+            LLVMAtomicRMWBinOpFAdd | LLVMAtomicRMWBinOpFSub => Operator::FloatAdd,
+            LLVMAtomicRMWBinOpFMax => Operator::FloatMax,
+            LLVMAtomicRMWBinOpFMin => Operator::FloatMin,
+            _ => return None,
+        };
+        let negates = matches!(kind, LLVMAtomicRMWBinOpSub | LLVMAtomicRMWBinOpFSub);
+        Self { pointer: atomic.operand(0), target: atomic, operator, operand: atomic.operand(1), negates }
+            .checked(module)
+    }
+
+    /// The updates that a straight run of instructions consists of, if that is all it does.
+    pub fn of_block(module: &Module, instructions: &[Value]) -> Option<Vec<Self>> {
+        let is_inner = |value: Value| instructions.contains(&value);
+        let mut accounted = Vec::new();
+        let mut update = |store: Value| {
+            let pointer = store.operand(1);
+            let operation = strip_conversions(store.operand(0), &mut accounted);
+            let (operator, negates) =
+                match operation.opcode().filter(|_| is_inner(operation) && !is_inner(pointer))? {
+                    Opcode::LLVMAdd => (Operator::Add, false),
+                    Opcode::LLVMSub => (Operator::Add, true),
+                    Opcode::LLVMMul => (Operator::Multiply, false),
+                    Opcode::LLVMAnd => (Operator::And, false),
+                    Opcode::LLVMOr => (Operator::Or, false),
+                    Opcode::LLVMXor => (Operator::Xor, false),
+                    Opcode::LLVMFAdd => (Operator::FloatAdd, false),
+                    Opcode::LLVMFSub => (Operator::FloatAdd, true),
+                    Opcode::LLVMFMul => (Operator::FloatMultiply, false),
+                    _ => return None,
+                };
+            let own_side = usize::from(!is_inner(operation.operand(0)));
+            let (load, operand) = (
+                strip_conversions(operation.operand(own_side), &mut accounted),
+                operation.operand(1 - own_side),
+            );
+            let is_update = load.is(Opcode::LLVMLoad)
+                && is_inner(load)
+                && load.operand(0) == pointer
+                && !is_inner(operand)
+                && !(negates && own_side == 1);
+            accounted.extend([store, operation, load]);
+            // Clang moves a float through an integer.
+            let is_bitcast = |user: &Value| user.is(Opcode::LLVMBitCast);
+            let target = load.users().into_iter().find(is_bitcast).unwrap_or(load);
+            let keeps_width = operation.ty().bytes(module) >= target.ty().bytes(module)
+                && store.operand(0).ty().bytes(module) == load.ty().bytes(module);
+            Self { pointer, target, operator, operand, negates }
+                .checked(module)
+                .filter(|_| is_update && keeps_width)
+        };
+        let updates = instructions
+            .iter()
+            .filter(|store| store.is(Opcode::LLVMStore))
+            .map(|&store| update(store))
+            .collect::<Option<Vec<_>>>()?;
+        let is_accounted =
+            |instruction: &Value| accounted.contains(instruction) && instruction.users().len() <= 1;
+        let targets_differ = updates
+            .iter()
+            .enumerate()
+            .all(|(index, update)| updates[..index].iter().all(|other| other.pointer != update.pointer));
+        (targets_differ && instructions.iter().all(is_accounted)).then_some(updates)
+    }
+
+    /// Inserts the call of `__omr_update`.
+    pub fn emit(&self, module: &Module, before: Value) {
+        let builder = Builder::before(module, before);
+        let mut operand = self.operand;
+        if self.operator.is_float() && operand.ty().kind() == Kind::Float {
+            operand = builder.cast(Opcode::LLVMFPExt, operand, module.double());
+        }
+        if self.negates {
+            operand = builder.negate(operand);
+        }
+        let kind = module
+            .integer(32)
+            .constant(UpdateKind::new(self.operator, self.target.ty().bytes(module)).0.into());
+        builder
+            .call_void(abi::UPDATE, &[self.pointer, builder.word(operand, self.operator.is_signed()), kind]);
+    }
+}
+
+/// At most one change of width, which leaves the low bits or the value as they are.
+fn strip_conversions(mut value: Value, stripped: &mut Vec<Value>) -> Value {
+    let resizes =
+        [Opcode::LLVMTrunc, Opcode::LLVMZExt, Opcode::LLVMSExt, Opcode::LLVMFPTrunc, Opcode::LLVMFPExt];
+    for opcodes in [&[Opcode::LLVMBitCast][..], &resizes, &[Opcode::LLVMBitCast]] {
+        if opcodes.iter().any(|&opcode| value.is(opcode)) {
+            stripped.push(value);
+            value = value.operand(0);
+        }
+    }
+    value
+}
+
+pub fn has_float_updates(module: &Module) -> bool {
+    module
+        .calls_of(abi::UPDATE)
+        .iter()
+        .any(|call| UpdateKind(call.operand(2).integer().unwrap_or(0) as u8).operator().is_float())
+}
+
+/// Clang makes a loop around `cmpxchg` of an update that the CPU lacks. That becomes a critical section.
+/// Returns whether there was one.
+pub fn replace_retry_loops(module: &Module) -> bool {
+    let exchanges = module
+        .defined_functions()
+        .into_iter()
+        .flat_map(Value::instructions)
+        .filter(|instruction| instruction.is(Opcode::LLVMAtomicCmpXchg));
+    let mut changed = false;
+    for exchange in exchanges.collect::<Vec<_>>() {
+        let (pointer, expected, block) = (exchange.operand(0), exchange.operand(1), exchange.block());
+        let is_first_read = |value: &Value| {
+            value.is(Opcode::LLVMLoad)
+                && value.is_atomic()
+                && value.operand(0) == pointer
+                && value.users().len() == 1
+        };
+        let first_read = expected
+            .is(Opcode::LLVMPHI)
+            .then(|| expected.incoming().into_iter().map(|(value, _)| value).find(is_first_read))
+            .flatten();
+        let is_simple_loop = block.successors().contains(&block)
+            && exchange.users().iter().all(|user| user.is(Opcode::LLVMExtractValue));
+        let Some(first_read) = first_read.filter(|_| is_simple_loop && expected.block() == block) else {
+            continue;
+        };
+
+        let marker = [module.pointer().zero(), module.integer(32).zero(), module.pointer().zero()];
+        let start = block
+            .instructions()
+            .into_iter()
+            .find(|instruction| !instruction.is(Opcode::LLVMPHI))
+            .unwrap_or(exchange);
+        Builder::before(module, start).call_void("__kmpc_critical", &marker);
+        first_read.make_plain();
+        expected.replace_with(first_read);
+        expected.erase();
+        first_read.move_before(start);
+        let builder = Builder::before(module, exchange);
+        builder.store(exchange.operand(2), pointer).set_alignment(exchange.alignment());
+        builder.call_void("__kmpc_end_critical", &marker);
+        for part in exchange.users() {
+            part.replace_with(if part.first_index() == 0 { first_read } else { part.ty().constant(1) });
+            part.erase();
+        }
+        exchange.erase();
+        changed = true;
+    }
+    changed
+}

@@ -1,0 +1,140 @@
+//! Inserts instructions.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMBuilderRef;
+
+use super::{Block, Kind, Module, Opcode, Predicate, Type, Value};
+
+const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
+
+pub struct Builder<'a> {
+    raw: LLVMBuilderRef,
+    module: &'a Module,
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        ffi!(LLVMDisposeBuilder(self.raw));
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub fn before(module: &'a Module, instruction: Value) -> Self {
+        let raw = ffi!(LLVMCreateBuilderInContext(module.context()));
+        ffi!(LLVMPositionBuilderBefore(raw, instruction.0));
+        Self { raw, module }
+    }
+
+    pub fn at_end(module: &'a Module, block: Block) -> Self {
+        let raw = ffi!(LLVMCreateBuilderInContext(module.context()));
+        ffi!(LLVMPositionBuilderAtEnd(raw, block.0));
+        Self { raw, module }
+    }
+
+    pub fn in_new_block(module: &'a Module, function: Value) -> Self {
+        Self::at_end(
+            module,
+            Block(ffi!(LLVMAppendBasicBlockInContext(module.context(), function.0, UNNAMED))),
+        )
+    }
+
+    /// A variable in the entry block, so that a loop does not grow the stack.
+    pub fn local(&self, ty: Type) -> Value {
+        let entry = Block(ffi!(LLVMGetInsertBlock(self.raw))).function().entry();
+        let at_entry = entry.instructions().first().map(|&first| Self::before(self.module, first));
+        Value(ffi!(LLVMBuildAlloca(at_entry.as_ref().unwrap_or(self).raw, ty.0, UNNAMED)))
+    }
+
+    pub fn load(&self, ty: Type, pointer: Value) -> Value {
+        Value(ffi!(LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED)))
+    }
+
+    pub fn store(&self, value: Value, pointer: Value) -> Value {
+        Value(ffi!(LLVMBuildStore(self.raw, value.0, pointer.0)))
+    }
+
+    fn field(&self, structure: Type, pointer: Value, index: usize) -> Value {
+        Value(ffi!(LLVMBuildStructGEP2(self.raw, structure.0, pointer.0, index as u32, UNNAMED)))
+    }
+
+    /// Stores values as the fields of a local structure.
+    pub fn pack(&self, values: &[Value]) -> Value {
+        let structure = self.module.structure(&values.iter().map(|value| value.ty()).collect::<Vec<_>>());
+        let local = self.local(structure);
+        for (index, &value) in values.iter().enumerate() {
+            self.store(value, self.field(structure, local, index));
+        }
+        local
+    }
+
+    pub fn unpack(&self, types: &[Type], pointer: Value) -> Vec<Value> {
+        let structure = self.module.structure(types);
+        types
+            .iter()
+            .enumerate()
+            .map(|(index, &ty)| self.load(ty, self.field(structure, pointer, index)))
+            .collect()
+    }
+
+    pub fn call(&self, function: Value, arguments: &[Value]) -> Value {
+        let (mut raw, count) = (Value::raw_all(arguments), arguments.len() as u32);
+        let call = ffi!(LLVMBuildCall2(
+            self.raw,
+            function.value_type().0,
+            function.0,
+            raw.as_mut_ptr(),
+            count,
+            UNNAMED
+        ));
+        ffi!(LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(function.0)));
+        Value(call)
+    }
+
+    /// Calls a function that does not throw, declaring it from the arguments' types.
+    pub fn call_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let ty = result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>(), false);
+        let function = self.module.function(name).unwrap_or_else(|| self.module.add_function(name, ty));
+        function.add_flag("nounwind");
+        self.call(function, arguments)
+    }
+
+    pub fn call_void(&self, name: &str, arguments: &[Value]) -> Value {
+        self.call_named(name, self.module.void(), arguments)
+    }
+
+    pub fn binary(&self, opcode: Opcode, left: Value, right: Value) -> Value {
+        Value(ffi!(LLVMBuildBinOp(self.raw, opcode, left.0, right.0, UNNAMED)))
+    }
+
+    pub fn negate(&self, value: Value) -> Value {
+        let build = if value.ty().is_integer() { LLVMBuildNeg } else { LLVMBuildFNeg };
+        Value(ffi!(build(self.raw, value.0, UNNAMED)))
+    }
+
+    pub fn cast(&self, opcode: Opcode, value: Value, ty: Type) -> Value {
+        Value(ffi!(LLVMBuildCast(self.raw, opcode, value.0, ty.0, UNNAMED)))
+    }
+
+    /// The bits of a pointer or a number, as 64.
+    pub fn word(&self, value: Value, signed: bool) -> Value {
+        let integer = self.module.integer(8 * value.ty().bytes(self.module) as u32);
+        let bits = match value.ty().kind() {
+            Kind::Pointer => self.cast(Opcode::LLVMPtrToInt, value, integer),
+            Kind::Integer(_) => value,
+            _ => self.cast(Opcode::LLVMBitCast, value, integer),
+        };
+        Value(ffi!(LLVMBuildIntCast2(self.raw, bits.0, self.module.integer(64).0, signed.into(), UNNAMED)))
+    }
+
+    pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {
+        Value(ffi!(LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED)))
+    }
+
+    pub fn branch(&self, condition: Value, if_true: Block, if_false: Block) {
+        ffi!(LLVMBuildCondBr(self.raw, condition.0, if_true.0, if_false.0));
+    }
+
+    pub fn return_void(&self) {
+        ffi!(LLVMBuildRetVoid(self.raw));
+    }
+}

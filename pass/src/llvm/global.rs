@@ -1,0 +1,140 @@
+//! Values that are functions or global variables.
+
+use llvm_sys::core::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMVisibility};
+
+use super::{Block, Linkage, Type, Value, bytes, c_string, list};
+
+pub(super) fn attribute_kind(name: &str) -> u32 {
+    ffi!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
+}
+
+impl Value {
+    pub fn is_declaration(self) -> bool {
+        ffi!(LLVMIsDeclaration(self.0)) != 0
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        self.is_function() && ffi!(LLVMGetIntrinsicID(self.0)) != 0
+    }
+
+    pub fn value_type(self) -> Type {
+        Type(ffi!(LLVMGlobalGetValueType(self.0)))
+    }
+
+    pub fn linkage(self) -> Linkage {
+        ffi!(LLVMGetLinkage(self.0))
+    }
+
+    pub fn is_local(self) -> bool {
+        matches!(self.linkage(), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage)
+    }
+
+    pub fn set_linkage(self, linkage: Linkage) {
+        ffi!(LLVMSetLinkage(self.0, linkage));
+    }
+
+    pub fn hide(self) {
+        ffi!(LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility));
+    }
+
+    pub fn leave_comdat(self) {
+        ffi!(llvm_sys::comdat::LLVMSetComdat(self.0, std::ptr::null_mut()));
+    }
+
+    pub fn section(self) -> String {
+        let name = ffi!(LLVMGetSection(self.0));
+        if name.is_null() {
+            String::new()
+        } else {
+            ffi!(std::ffi::CStr::from_ptr(name)).to_string_lossy().into_owned()
+        }
+    }
+
+    pub fn set_section(self, name: &str) {
+        ffi!(LLVMSetSection(self.0, c_string(name).as_ptr()));
+    }
+
+    pub fn initializer(self) -> Option<Self> {
+        if self.is_variable() { Self::present(ffi!(LLVMGetInitializer(self.0))) } else { None }
+    }
+
+    pub fn is_constant_variable(self) -> bool {
+        self.is_variable() && ffi!(LLVMIsGlobalConstant(self.0)) != 0
+    }
+
+    pub fn set_constant(self, is_constant: bool) {
+        ffi!(LLVMSetGlobalConstant(self.0, is_constant.into()));
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        self.is_variable() && ffi!(LLVMIsThreadLocal(self.0)) != 0
+    }
+
+    pub fn parameters(self) -> Vec<Self> {
+        (0..ffi!(LLVMCountParams(self.0))).map(|index| Self(ffi!(LLVMGetParam(self.0, index)))).collect()
+    }
+
+    pub fn dereferenceable_bytes(self, parameter: usize) -> u64 {
+        let attribute = ffi!(LLVMGetEnumAttributeAtIndex(
+            self.0,
+            parameter as u32 + 1,
+            attribute_kind("dereferenceable")
+        ));
+        if attribute.is_null() { 0 } else { ffi!(LLVMGetEnumAttributeValue(attribute)) }
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        list(ffi!(LLVMGetFirstBasicBlock(self.0)), LLVMGetNextBasicBlock).into_iter().map(Block).collect()
+    }
+
+    pub fn entry(self) -> Block {
+        Block(ffi!(LLVMGetFirstBasicBlock(self.0)))
+    }
+
+    pub fn instructions(self) -> Vec<Self> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    /// The calls of this function.
+    pub fn calls(self) -> Vec<Self> {
+        let mut calls: Vec<_> = self.users().into_iter().filter(|user| user.target() == Some(self)).collect();
+        calls.dedup();
+        calls
+    }
+
+    pub fn has_flag(self, name: &str) -> bool {
+        !ffi!(LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(name))).is_null()
+    }
+
+    /// Adds one of LLVM's own attributes to a function, with the value zero.
+    pub fn add_flag(self, name: &str) {
+        let attribute =
+            ffi!(LLVMCreateEnumAttribute(LLVMGetTypeContext(self.ty().0), attribute_kind(name), 0));
+        ffi!(LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute));
+    }
+
+    /// From a function, or from a call.
+    pub fn remove_flag(self, name: &str) {
+        let remove =
+            if self.is_call() { LLVMRemoveCallSiteEnumAttribute } else { LLVMRemoveEnumAttributeAtIndex };
+        ffi!(remove(self.0, LLVMAttributeFunctionIndex, attribute_kind(name)));
+    }
+
+    pub fn attribute(self, key: &str) -> Option<String> {
+        let attribute = ffi!(LLVMGetStringAttributeAtIndex(
+            self.0,
+            LLVMAttributeFunctionIndex,
+            key.as_ptr().cast(),
+            key.len() as u32
+        ));
+        let mut length = 0;
+        let value =
+            (!attribute.is_null()).then(|| ffi!(LLVMGetStringAttributeValue(attribute, &mut length)))?;
+        Some(String::from_utf8_lossy(bytes(value, length as usize)).into_owned())
+    }
+
+    pub fn set_attribute(self, key: &str, value: &str) {
+        ffi!(LLVMAddTargetDependentFunctionAttr(self.0, c_string(key).as_ptr(), c_string(value).as_ptr()));
+    }
+}

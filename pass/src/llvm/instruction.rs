@@ -1,0 +1,210 @@
+//! Values that are instructions.
+
+use llvm_sys::LLVMAtomicOrdering;
+use llvm_sys::core::*;
+
+use super::global::attribute_kind;
+use super::{AtomicOperator, Block, Kind, Module, Opcode, Predicate, Type, Value, bytes};
+
+/// What a `getelementptr` adds for one index.
+pub struct Step {
+    pub index: Value,
+    pub scale: i64,
+    /// The length of the array that it indexes, if the type says.
+    pub length: Option<u64>,
+}
+
+impl Value {
+    pub fn block(self) -> Block {
+        Block(ffi!(LLVMGetInstructionParent(self.0)))
+    }
+
+    pub fn function(self) -> Self {
+        self.block().function()
+    }
+
+    pub fn next(self) -> Option<Self> {
+        Self::present(ffi!(LLVMGetNextInstruction(self.0)))
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        Self::present(ffi!(LLVMGetPreviousInstruction(self.0)))
+    }
+
+    /// Whatever still uses an instruction gets a poison value.
+    pub fn erase(self) {
+        if self.is_instruction() {
+            if self.ty().kind() != Kind::Void {
+                self.replace_with(Self(ffi!(LLVMGetPoison(self.ty().0))));
+            }
+            ffi!(LLVMInstructionEraseFromParent(self.0));
+        } else if self.is_function() {
+            ffi!(LLVMDeleteFunction(self.0));
+        } else {
+            ffi!(LLVMDeleteGlobal(self.0));
+        }
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self.opcode(), Some(Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr))
+    }
+
+    /// What a call calls: a function, a pointer or assembly.
+    pub fn target(self) -> Option<Self> {
+        self.is_call().then(|| Self(ffi!(LLVMGetCalledValue(self.0))))
+    }
+
+    pub fn set_target(self, target: Self) {
+        self.set_operand(ffi!(LLVMGetNumOperands(self.0)) as usize - 1, target);
+    }
+
+    pub fn callee(self) -> Option<Self> {
+        self.target().filter(|target| target.is_function())
+    }
+
+    /// Empty unless this is a direct call.
+    pub fn callee_name(self) -> String {
+        self.callee().map(Self::name).unwrap_or_default()
+    }
+
+    pub fn call_type(self) -> Type {
+        Type(ffi!(LLVMGetCalledFunctionType(self.0)))
+    }
+
+    pub fn arguments(self) -> Vec<Self> {
+        (0..ffi!(LLVMGetNumArgOperands(self.0)) as usize).map(|index| self.operand(index)).collect()
+    }
+
+    /// Whether a call copies this argument's pointee for the callee.
+    pub fn passed_by_value(self, index: usize) -> Option<Type> {
+        let attribute = ffi!(LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("byval")));
+        (!attribute.is_null()).then(|| Type(ffi!(LLVMGetTypeAttributeValue(attribute))))
+    }
+
+    pub fn incoming(self) -> Vec<(Self, Block)> {
+        let pair = |index| {
+            (
+                Self(ffi!(LLVMGetIncomingValue(self.0, index))),
+                Block(ffi!(LLVMGetIncomingBlock(self.0, index))),
+            )
+        };
+        (0..ffi!(LLVMCountIncoming(self.0))).map(pair).collect()
+    }
+
+    /// Of a conditional branch.
+    pub fn condition(self) -> Option<Self> {
+        (self.is(Opcode::LLVMBr) && ffi!(LLVMIsConditional(self.0)) != 0)
+            .then(|| Self(ffi!(LLVMGetCondition(self.0))))
+    }
+
+    pub fn predicate(self) -> Option<Predicate> {
+        self.is(Opcode::LLVMICmp).then(|| ffi!(LLVMGetICmpPredicate(self.0)))
+    }
+
+    pub fn allocated_type(self) -> Type {
+        Type(ffi!(LLVMGetAllocatedType(self.0)))
+    }
+
+    pub fn alignment(self) -> u32 {
+        ffi!(LLVMGetAlignment(self.0))
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        ffi!(LLVMSetAlignment(self.0, bytes));
+    }
+
+    pub fn is_atomic(self) -> bool {
+        match self.opcode() {
+            Some(Opcode::LLVMLoad | Opcode::LLVMStore) => {
+                ffi!(LLVMGetOrdering(self.0)) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+            }
+            opcode => matches!(opcode, Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg)),
+        }
+    }
+
+    pub fn is_volatile(self) -> bool {
+        ffi!(LLVMGetVolatile(self.0)) != 0
+    }
+
+    pub fn make_plain(self) {
+        ffi!(LLVMSetOrdering(self.0, LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic));
+    }
+
+    pub fn atomic_operator(self) -> AtomicOperator {
+        ffi!(LLVMGetAtomicRMWBinOp(self.0))
+    }
+
+    /// Of an `extractvalue`.
+    pub fn first_index(self) -> u32 {
+        ffi!(*LLVMGetIndices(self.0))
+    }
+
+    pub fn copy_fast_math_flags(self, from: Self) {
+        if self.is_instruction() {
+            ffi!(LLVMSetFastMathFlags(self.0, LLVMGetFastMathFlags(from.0)));
+        }
+    }
+
+    /// A `getelementptr` as a constant offset and its variable steps.
+    pub fn steps(self, module: &Module) -> (i64, Vec<Step>) {
+        let (mut offset, mut steps) = (0i64, Vec::new());
+        let mut outer = Type(ffi!(LLVMGetGEPSourceElementType(self.0))).array(0);
+        for index in self.operands().into_iter().skip(1) {
+            outer = match (outer.kind(), index.integer()) {
+                (Kind::Struct(fields), Some(field)) => {
+                    offset = offset.wrapping_add(outer.field_offset(field as usize, module) as i64);
+                    fields[field as usize]
+                }
+                (Kind::Array(element, _), Some(count)) => {
+                    offset = offset.wrapping_add(count.wrapping_mul(element.bytes(module) as i64));
+                    element
+                }
+                (Kind::Array(element, length), None) => {
+                    // A length of one often stands for "as many as were allocated".
+                    steps.push(Step {
+                        index,
+                        scale: element.bytes(module) as i64,
+                        length: (length > 1).then_some(length),
+                    });
+                    element
+                }
+                _ => {
+                    steps.push(Step { index, scale: 1, length: None });
+                    break;
+                }
+            };
+        }
+        (offset, steps)
+    }
+
+    pub fn metadata(self, name: &str) -> Option<Vec<Self>> {
+        Self::present(ffi!(LLVMGetMetadata(self.0, self.metadata_kind(name)))).map(Self::metadata_operands)
+    }
+
+    pub fn set_metadata(self, name: &str, node: Self) {
+        ffi!(LLVMSetMetadata(self.0, self.metadata_kind(name), node.0));
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
+        ffi!(LLVMGetMDKindIDInContext(
+            LLVMGetTypeContext(self.ty().0),
+            name.as_ptr().cast(),
+            name.len() as u32
+        ))
+    }
+
+    pub(super) fn metadata_operands(self) -> Vec<Self> {
+        let mut operands = vec![std::ptr::null_mut(); ffi!(LLVMGetMDNodeNumOperands(self.0)) as usize];
+        ffi!(LLVMGetMDNodeOperands(self.0, operands.as_mut_ptr()));
+        operands.into_iter().filter_map(Self::present).collect()
+    }
+
+    /// File, line and column, with -g.
+    pub fn debug_location(self) -> Option<(String, u32, u32)> {
+        let mut length = 0;
+        let file = bytes(ffi!(LLVMGetDebugLocFilename(self.0, &mut length)), length as usize);
+        let file = String::from_utf8_lossy(file).into_owned();
+        (!file.is_empty())
+            .then(|| (file, ffi!(LLVMGetDebugLocLine(self.0)), ffi!(LLVMGetDebugLocColumn(self.0))))
+    }
+}

@@ -1,0 +1,298 @@
+//! Modules, and what is done to a whole one.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_void};
+use std::mem::ManuallyDrop;
+
+use inkwell::OptimizationLevel;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine};
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
+
+use super::{Linkage, Type, Value, bytes, c_string, list};
+
+pub struct Module {
+    inner: ManuallyDrop<inkwell::module::Module<'static>>,
+    is_owned: bool,
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        if self.is_owned {
+            ffi!(ManuallyDrop::drop(&mut self.inner));
+        }
+    }
+}
+
+thread_local! {
+    /// Work happens apart from clang's context, so that its remarks and warnings are not the user's.
+    static SCRATCH: LLVMContextRef = {
+        let context = ffi!(LLVMContextCreate());
+        ffi!(LLVMContextSetDiagnosticHandler(context, Some(keep_error), std::ptr::null_mut()));
+        context
+    };
+    static LAST_ERROR: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+extern "C" fn keep_error(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
+    if ffi!(LLVMGetDiagInfoSeverity(diagnostic)) == llvm_sys::LLVMDiagnosticSeverity::LLVMDSError {
+        let text = ffi!(LLVMGetDiagInfoDescription(diagnostic));
+        LAST_ERROR.set(Some(ffi!(CStr::from_ptr(text)).to_string_lossy().into_owned()));
+        ffi!(LLVMDisposeMessage(text));
+    }
+}
+
+fn last_error() -> Result<(), String> {
+    LAST_ERROR.take().map_or(Ok(()), Err)
+}
+
+fn contents(buffer: &MemoryBuffer<'_>) -> Vec<u8> {
+    bytes(ffi!(LLVMGetBufferStart(buffer.as_mut_ptr())), ffi!(LLVMGetBufferSize(buffer.as_mut_ptr())))
+        .to_vec()
+}
+
+impl Module {
+    /// # Safety
+    /// The module must outlive the result, and have no other owner if `is_owned`.
+    pub unsafe fn from_raw(raw: LLVMModuleRef, is_owned: bool) -> Self {
+        Self { inner: ManuallyDrop::new(ffi!(inkwell::module::Module::new(raw))), is_owned }
+    }
+
+    /// The result lives in the scratch context.
+    pub fn parse(bitcode: &[u8]) -> Result<Self, String> {
+        let buffer = ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
+            bitcode.as_ptr().cast(),
+            bitcode.len(),
+            c"omr".as_ptr()
+        ));
+        let mut raw = std::ptr::null_mut();
+        let failed = ffi!(llvm_sys::bit_reader::LLVMParseBitcodeInContext2(
+            SCRATCH.with(|context| *context),
+            buffer,
+            &mut raw
+        ));
+        ffi!(LLVMDisposeMemoryBuffer(buffer));
+        last_error()?;
+        if failed == 0 {
+            Ok(ffi!(Self::from_raw(raw, true)))
+        } else {
+            Err("the bitcode cannot be read".into())
+        }
+    }
+
+    pub(super) fn raw(&self) -> LLVMModuleRef {
+        self.inner.as_mut_ptr()
+    }
+
+    pub(super) fn context(&self) -> LLVMContextRef {
+        ffi!(LLVMGetModuleContext(self.raw()))
+    }
+
+    pub fn bitcode(&self) -> Vec<u8> {
+        contents(&self.inner.write_bitcode_to_memory())
+    }
+
+    pub fn text(&self) -> String {
+        self.inner.print_to_string().to_string_lossy().into_owned()
+    }
+
+    pub fn copy(&self) -> Self {
+        ffi!(Self::from_raw(LLVMCloneModule(self.raw()), true))
+    }
+
+    pub fn link(&self, mut other: Self) -> Result<(), String> {
+        other.is_owned = false;
+        ffi!(llvm_sys::linker::LLVMLinkModules2(self.raw(), other.raw()));
+        last_error()
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        self.inner.verify().map_err(|error| error.to_string_lossy().into_owned())
+    }
+
+    pub fn strip_debug_info(&self) {
+        self.inner.strip_debug_info();
+    }
+
+    pub fn triple(&self) -> String {
+        self.inner.get_triple().as_str().to_string_lossy().into_owned()
+    }
+
+    pub fn source_file(&self) -> String {
+        self.inner.get_source_file_name().to_string_lossy().into_owned()
+    }
+
+    pub fn set_assembly(&self, text: &str) {
+        ffi!(LLVMSetModuleInlineAsm2(self.raw(), text.as_ptr().cast(), text.len()));
+    }
+
+    pub fn append_assembly(&self, text: &str) {
+        ffi!(LLVMAppendModuleInlineAsm(self.raw(), text.as_ptr().cast(), text.len()));
+    }
+
+    fn machine(&self, cpu: &str) -> Result<TargetMachine, String> {
+        Target::initialize_x86(&InitializationConfig::default());
+        let triple = self.inner.get_triple();
+        let target = Target::from_triple(&triple).map_err(|error| error.to_string())?;
+        let machine = target.create_target_machine(
+            &triple,
+            cpu,
+            "",
+            OptimizationLevel::Aggressive,
+            RelocMode::PIC,
+            CodeModel::Small,
+        );
+        machine.ok_or_else(|| format!("LLVM has no target for {cpu}"))
+    }
+
+    /// Takes a pipeline as `opt -passes` does.
+    pub fn run_passes(&self, passes: &str, cpu: &str) -> Result<(), String> {
+        let options = PassBuilderOptions::create();
+        options.set_loop_vectorization(true);
+        options.set_loop_slp_vectorization(true);
+        self.inner.run_passes(passes, &self.machine(cpu)?, options).map_err(|error| error.to_string())?;
+        last_error()
+    }
+
+    pub fn emit_object(&self, cpu: &str) -> Result<Vec<u8>, String> {
+        let object = self
+            .machine(cpu)?
+            .write_to_memory_buffer(&self.inner, FileType::Object)
+            .map_err(|error| error.to_string())?;
+        last_error().map(|()| contents(&object))
+    }
+
+    pub fn functions(&self) -> Vec<Value> {
+        list(ffi!(LLVMGetFirstFunction(self.raw())), LLVMGetNextFunction).into_iter().map(Value).collect()
+    }
+
+    pub fn defined_functions(&self) -> Vec<Value> {
+        self.functions().into_iter().filter(|function| !function.is_declaration()).collect()
+    }
+
+    pub fn variables(&self) -> Vec<Value> {
+        list(ffi!(LLVMGetFirstGlobal(self.raw())), LLVMGetNextGlobal).into_iter().map(Value).collect()
+    }
+
+    pub fn aliases(&self) -> Vec<Value> {
+        list(ffi!(LLVMGetFirstGlobalAlias(self.raw())), LLVMGetNextGlobalAlias)
+            .into_iter()
+            .map(Value)
+            .collect()
+    }
+
+    pub fn function(&self, name: &str) -> Option<Value> {
+        Value::present(ffi!(LLVMGetNamedFunction(self.raw(), c_string(name).as_ptr())))
+    }
+
+    pub fn global(&self, name: &str) -> Option<Value> {
+        self.function(name)
+            .or_else(|| Value::present(ffi!(LLVMGetNamedGlobal(self.raw(), c_string(name).as_ptr()))))
+    }
+
+    pub fn calls_of(&self, name: &str) -> Vec<Value> {
+        self.function(name).map(Value::calls).unwrap_or_default()
+    }
+
+    pub fn add_function(&self, name: &str, ty: Type) -> Value {
+        Value(ffi!(LLVMAddFunction(self.raw(), c_string(name).as_ptr(), ty.0)))
+    }
+
+    /// A declaration, of which only the address matters.
+    pub fn declare_symbol(&self, name: &str, linkage: Linkage) -> Value {
+        let symbol =
+            Value(ffi!(LLVMAddGlobal(self.raw(), self.integer(8).array(0).0, c_string(name).as_ptr())));
+        symbol.set_linkage(linkage);
+        symbol
+    }
+
+    /// A private constant.
+    pub fn add_constant(&self, name: &str, initializer: Value) -> Value {
+        let variable = Value(ffi!(LLVMAddGlobal(self.raw(), initializer.ty().0, c_string(name).as_ptr())));
+        ffi!(LLVMSetInitializer(variable.0, initializer.0));
+        variable.set_linkage(Linkage::LLVMPrivateLinkage);
+        variable.set_constant(true);
+        variable
+    }
+
+    pub fn add_bytes(&self, name: &str, bytes: &[u8]) -> Value {
+        self.add_constant(
+            name,
+            Value(ffi!(LLVMConstStringInContext2(self.context(), bytes.as_ptr().cast(), bytes.len(), 1))),
+        )
+    }
+
+    pub fn add_text(&self, text: &str) -> Value {
+        self.add_bytes("omr.text", c_string(text).as_bytes_with_nul())
+    }
+
+    pub fn add_alias(&self, name: &str, of: Value) -> Value {
+        Value(ffi!(LLVMAddAlias2(self.raw(), of.value_type().0, 0, of.0, c_string(name).as_ptr())))
+    }
+
+    pub fn void(&self) -> Type {
+        Type(ffi!(LLVMVoidTypeInContext(self.context())))
+    }
+
+    pub fn pointer(&self) -> Type {
+        Type(ffi!(LLVMPointerTypeInContext(self.context(), 0)))
+    }
+
+    pub fn double(&self) -> Type {
+        Type(ffi!(LLVMDoubleTypeInContext(self.context())))
+    }
+
+    pub fn integer(&self, bits: u32) -> Type {
+        Type(ffi!(LLVMIntTypeInContext(self.context(), bits)))
+    }
+
+    pub fn structure(&self, fields: &[Type]) -> Type {
+        let mut raw: Vec<_> = fields.iter().map(|field| field.0).collect();
+        Type(ffi!(LLVMStructTypeInContext(self.context(), raw.as_mut_ptr(), raw.len() as u32, 0)))
+    }
+
+    pub fn constant_structure(&self, fields: &[Value]) -> Value {
+        Value(ffi!(LLVMConstStructInContext(
+            self.context(),
+            Value::raw_all(fields).as_mut_ptr(),
+            fields.len() as u32,
+            0
+        )))
+    }
+
+    pub fn metadata_text(&self, text: &str) -> Value {
+        Value(ffi!(LLVMMetadataAsValue(
+            self.context(),
+            LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len())
+        )))
+    }
+
+    pub fn metadata_node(&self, operands: &[Value]) -> Value {
+        let mut raw: Vec<_> = operands.iter().map(|operand| ffi!(LLVMValueAsMetadata(operand.0))).collect();
+        Value(ffi!(LLVMMetadataAsValue(
+            self.context(),
+            LLVMMDNodeInContext2(self.context(), raw.as_mut_ptr(), raw.len())
+        )))
+    }
+
+    /// The operands of the first node under this name.
+    pub fn named_metadata(&self, name: &str) -> Option<Vec<Value>> {
+        let name = c_string(name);
+        let mut nodes = vec![
+            std::ptr::null_mut();
+            ffi!(LLVMGetNamedMetadataNumOperands(self.raw(), name.as_ptr())) as usize
+        ];
+        ffi!(LLVMGetNamedMetadataOperands(self.raw(), name.as_ptr(), nodes.as_mut_ptr()));
+        nodes.first().map(|&node| Value(node).metadata_operands())
+    }
+
+    pub fn add_named_metadata(&self, name: &str, operands: &[Value]) {
+        ffi!(LLVMAddNamedMetadataOperand(
+            self.raw(),
+            c_string(name).as_ptr(),
+            self.metadata_node(operands).0
+        ));
+    }
+}

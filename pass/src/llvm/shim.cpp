@@ -1,0 +1,189 @@
+// What LLVM's C API lacks. Differences between LLVM versions belong here.
+
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DIBuilder.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/PassPlugin.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/CodeExtractor.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+extern "C" bool omr_run_at_start(Module *, unsigned Level);
+extern "C" void omr_run_before_vectorising(Module *);
+
+namespace {
+
+struct OmrPass : PassInfoMixin<OmrPass> {
+  unsigned Level;
+  explicit OmrPass(unsigned Level) : Level(Level) {}
+  static bool isRequired() { return true; }
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    return omr_run_at_start(&M, Level) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+struct OmrUnitPass : PassInfoMixin<OmrUnitPass> {
+  static bool isRequired() { return true; }
+  // It only adds symbols. Keeping the analyses keeps the file's code as clang alone would make it.
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    omr_run_before_vectorising(&M);
+    return PreservedAnalyses::all();
+  }
+};
+
+// Declares, in the new module, each global that cloned code refers to.
+struct Declarer final : ValueMaterializer {
+  Module &Into;
+  explicit Declarer(Module &Into) : Into(Into) {}
+  Value *materialize(Value *V) override {
+    auto *Old = dyn_cast<GlobalValue>(V);
+    if (!Old)
+      return nullptr;
+    auto Linkage = Old->hasExternalWeakLinkage() ? Old->getLinkage() : GlobalValue::ExternalLinkage;
+    if (auto *Type = dyn_cast<FunctionType>(Old->getValueType())) {
+      auto *New = Function::Create(Type, Linkage, Old->getName(), Into);
+      if (auto *F = dyn_cast<Function>(Old)) {
+        New->setAttributes(F->getAttributes());
+        New->setCallingConv(F->getCallingConv());
+      }
+      return New;
+    }
+    auto *New = new GlobalVariable(Into, Old->getValueType(), false, Linkage, nullptr, Old->getName());
+    if (auto *Variable = dyn_cast<GlobalVariable>(Old)) {
+      New->setConstant(Variable->isConstant());
+      New->setAlignment(Variable->getAlign());
+      // Plain constant data stays known to the optimiser, though its address is the host's.
+      if (Variable->isConstant() && Variable->hasDefinitiveInitializer() && !Variable->getInitializer()->needsRelocation()) {
+        New->setInitializer(Variable->getInitializer());
+        New->setLinkage(GlobalValue::AvailableExternallyLinkage);
+      }
+    }
+    return New;
+  }
+};
+
+} // namespace
+
+extern "C" {
+
+void omr_plugin_info(PassPluginLibraryInfo *Info) {
+  *Info = {LLVM_PLUGIN_API_VERSION, "omr", LLVM_VERSION_STRING, [](PassBuilder &Builder) {
+             Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {
+               Passes.addPass(OmrPass(Level.getSpeedupLevel()));
+             });
+             Builder.registerOptimizerEarlyEPCallback(
+                 [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(OmrUnitPass()); });
+             Builder.registerPipelineParsingCallback(
+                 [](StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
+                   if (Name == "omr")
+                     Passes.addPass(OmrPass(2));
+                   return Name == "omr";
+                 });
+           }};
+}
+
+// A warning obeys -w and -Werror, and a remark obeys -Rpass=omr. Neither needs -g.
+void omr_diagnose(Function *In, bool IsRemark, const char *File, unsigned Line, unsigned Column, const char *Text) {
+  LLVMContext &Context = In->getContext();
+  DIFile *Source = DIFile::get(Context, File, "");
+  auto *Scope = DISubprogram::getDistinct(Context, Source, "", "", Source, Line, nullptr, Line, nullptr, 0, 0,
+                                          DINode::FlagZero, DISubprogram::SPFlagZero, nullptr);
+  DiagnosticLocation Place(DebugLoc(DILocation::get(Context, Line, Column, Scope)));
+  if (!IsRemark)
+    Context.diagnose(DiagnosticInfoOptimizationFailure("omr", "Refused", Place, &In->front()) << Text);
+  else if (auto Remark = OptimizationRemark("omr", "Extracted", Place, &In->front()); Remark.isEnabled())
+    Context.diagnose(Remark << Text);
+}
+
+void omr_error(Module *M, const char *Text) { M->getContext().emitError(Text); }
+
+// A module with copies of these functions, and declarations of all else that they use.
+Module *omr_clone_functions(Module *From, Function *const *Functions, size_t Count) {
+  auto *Into = new Module("omr", From->getContext());
+  Into->setDataLayout(From->getDataLayout());
+  Into->setTargetTriple(From->getTargetTriple());
+  Into->setIsNewDbgInfoFormat(From->IsNewDbgInfoFormat);
+  Declarer Declarations(*Into);
+  ValueToValueMapTy Map;
+  for (Function *Old : ArrayRef(Functions, Count))
+    Map[Old] = Declarations.materialize(Old);
+  for (Function *Old : ArrayRef(Functions, Count)) {
+    if (Old->isDeclaration())
+      continue;
+    auto *New = cast<Function>(Map[Old]);
+    for (auto [OldArgument, NewArgument] : zip(Old->args(), New->args())) {
+      NewArgument.setName(OldArgument.getName());
+      Map[&OldArgument] = &NewArgument;
+    }
+    SmallVector<ReturnInst *> Returns;
+    CloneFunctionInto(New, Old, Map, CloneFunctionChangeType::ClonedModule, Returns, "", nullptr, nullptr, &Declarations);
+    New->setVisibility(GlobalValue::DefaultVisibility);
+    New->setSection("");
+  }
+  return Into;
+}
+
+bool omr_inline_call(CallBase *Call) {
+  InlineFunctionInfo Info;
+  return InlineFunction(*Call, Info).isSuccess();
+}
+
+void omr_split_block_before(Instruction *First) { First->getParent()->splitBasicBlock(First); }
+
+// Returns the new function, or null if the blocks cannot be moved.
+Function *omr_outline(BasicBlock *const *Blocks, size_t Count) {
+  CodeExtractor Extractor(ArrayRef(Blocks, Count));
+  CodeExtractorAnalysisCache Cache(*Blocks[0]->getParent());
+  return Extractor.isEligible() ? Extractor.extractCodeRegion(Cache) : nullptr;
+}
+
+CallInst *omr_invoke_to_call(InvokeInst *Invoke) { return changeToCall(Invoke); }
+
+void omr_remove_unreachable_blocks(Function *F) { EliminateUnreachableBlocks(*F); }
+
+void omr_inherit_attributes(Function *New, Function *From) {
+  for (Attribute Each : From->getAttributes().getFnAttrs())
+    if (Each.isStringAttribute() || Each.hasAttribute(Attribute::UWTable))
+      New->addFnAttr(Each);
+}
+
+void omr_remove_dead_blocks(Function *F) { removeUnreachableBlocks(*F); }
+
+// Replaces a call with one that passes `First` before the same arguments.
+void omr_prepend_argument(CallBase *Old, Function *Callee, Value *First) {
+  SmallVector<Value *> Arguments{First};
+  Arguments.append(Old->arg_begin(), Old->arg_end());
+  SmallVector<AttributeSet> Attributes(1);
+  for (unsigned Index = 0; Index < Old->arg_size(); Index++)
+    Attributes.push_back(Old->getAttributes().getParamAttrs(Index));
+  CallBase *New = CallInst::Create(Callee, Arguments, "", Old->getIterator());
+  New->setAttributes(AttributeList::get(Old->getContext(), {}, {}, Attributes));
+  Old->replaceAllUsesWith(New);
+  Old->eraseFromParent();
+}
+
+void omr_expand_constant_users(Constant *Used) { convertUsersOfConstantsToInstructions(Used); }
+
+void omr_remove_dead_constant_users(Constant *Used) { Used->removeDeadConstantUsers(); }
+
+void omr_move_before(Instruction *Moved, Instruction *Position) { Moved->moveBefore(Position); }
+
+bool omr_is_identical(Instruction *A, Instruction *B) { return A->isIdenticalToWhenDefined(B); }
+
+bool omr_has_effects(Instruction *I) { return I->mayHaveSideEffects() || I->mayReadFromMemory(); }
+
+void omr_erase_named_metadata(Module *M) {
+  while (!M->named_metadata_empty())
+    M->eraseNamedMetadata(&*M->named_metadata_begin());
+}
+
+// The caller frees the result.
+char *omr_demangle(const char *Name) { return strdup(demangle(Name).c_str()); }
+}

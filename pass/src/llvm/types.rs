@@ -1,0 +1,108 @@
+//! Types, and their layout on the target.
+
+use llvm_sys::LLVMTypeKind::*;
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMTypeRef;
+use llvm_sys::target::{
+    LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMStoreSizeOfType,
+};
+
+use super::{Module, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type(pub(super) LLVMTypeRef);
+
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    Void,
+    Integer(u32),
+    Float,
+    Double,
+    LongDouble,
+    Pointer,
+    Struct(Vec<Type>),
+    /// Or a vector.
+    Array(Type, u64),
+    Other,
+}
+
+impl Type {
+    pub fn kind(self) -> Kind {
+        let element = || Self(ffi!(LLVMGetElementType(self.0)));
+        match ffi!(LLVMGetTypeKind(self.0)) {
+            LLVMVoidTypeKind => Kind::Void,
+            LLVMIntegerTypeKind => Kind::Integer(ffi!(LLVMGetIntTypeWidth(self.0))),
+            LLVMFloatTypeKind => Kind::Float,
+            LLVMDoubleTypeKind => Kind::Double,
+            LLVMX86_FP80TypeKind => Kind::LongDouble,
+            LLVMPointerTypeKind => Kind::Pointer,
+            LLVMStructTypeKind => {
+                let fields = 0..ffi!(LLVMCountStructElementTypes(self.0));
+                Kind::Struct(
+                    fields.map(|index| Self(ffi!(LLVMStructGetTypeAtIndex(self.0, index)))).collect(),
+                )
+            }
+            LLVMArrayTypeKind => Kind::Array(element(), ffi!(LLVMGetArrayLength2(self.0))),
+            LLVMVectorTypeKind => Kind::Array(element(), ffi!(LLVMGetVectorSize(self.0)).into()),
+            _ => Kind::Other,
+        }
+    }
+
+    pub fn is_pointer(self) -> bool {
+        ffi!(LLVMGetTypeKind(self.0)) == LLVMPointerTypeKind
+    }
+
+    pub fn is_integer(self) -> bool {
+        ffi!(LLVMGetTypeKind(self.0)) == LLVMIntegerTypeKind
+    }
+
+    /// With padding; zero for a type without a size.
+    pub fn bytes(self, module: &Module) -> u64 {
+        if ffi!(LLVMTypeIsSized(self.0)) == 0 {
+            0
+        } else {
+            ffi!(LLVMABISizeOfType(LLVMGetModuleDataLayout(module.raw()), self.0))
+        }
+    }
+
+    /// What a load or store touches.
+    pub fn stored_bytes(self, module: &Module) -> u64 {
+        ffi!(LLVMStoreSizeOfType(LLVMGetModuleDataLayout(module.raw()), self.0))
+    }
+
+    pub fn field_offset(self, index: usize, module: &Module) -> u64 {
+        ffi!(LLVMOffsetOfElement(LLVMGetModuleDataLayout(module.raw()), self.0, index as u32))
+    }
+
+    /// An integer type of the same context.
+    pub fn sibling_integer(self, bits: u32) -> Self {
+        Self(ffi!(LLVMIntTypeInContext(LLVMGetTypeContext(self.0), bits)))
+    }
+
+    pub fn array(self, count: usize) -> Self {
+        Self(ffi!(LLVMArrayType2(self.0, count as u64)))
+    }
+
+    /// The type of a function that returns this.
+    pub fn function(self, parameters: &[Self], variadic: bool) -> Self {
+        let mut parameters: Vec<_> = parameters.iter().map(|parameter| parameter.0).collect();
+        Self(ffi!(LLVMFunctionType(
+            self.0,
+            parameters.as_mut_ptr(),
+            parameters.len() as u32,
+            variadic.into()
+        )))
+    }
+
+    pub fn constant(self, value: u64) -> Value {
+        Value(ffi!(LLVMConstInt(self.0, value, 0)))
+    }
+
+    pub fn zero(self) -> Value {
+        Value(ffi!(LLVMConstNull(self.0)))
+    }
+
+    pub fn constant_array(self, elements: &[Value]) -> Value {
+        Value(ffi!(LLVMConstArray2(self.0, Value::raw_all(elements).as_mut_ptr(), elements.len() as u64)))
+    }
+}

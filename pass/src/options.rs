@@ -1,0 +1,54 @@
+//! The pass's settings. They come through the environment, since clang parses `-mllvm` before it loads plugins.
+
+use std::path::PathBuf;
+
+use omr_format::message::Number;
+use omr_format::variant::Variant;
+
+#[derive(Clone)]
+pub struct Options {
+    /// `omr-cc` is compiling, so a link step will see the other files.
+    pub has_link_step: bool,
+    pub variants: Vec<Variant>,
+    /// Patterns of the shared-library functions that the user vouches for.
+    pub vouched: Vec<String>,
+    /// Where to leave each stage's IR.
+    pub dump: Option<PathBuf>,
+}
+
+fn list(name: &str) -> Vec<String> {
+    std::env::var(name)
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+impl Options {
+    pub fn from_environment() -> Result<Self, String> {
+        let targets = list("OMR_CC_TARGETS");
+        if let Some(unknown) = targets.iter().find(|name| Variant::from_name(name).is_none()) {
+            let text =
+                format!("OMR_CC_TARGETS names `{unknown}`; choose among x86-64, x86-64-v3 and x86-64-v4");
+            return Err(Number::SETTING.because(text).to_string());
+        }
+        let is_wanted =
+            |variant: &Variant| targets.is_empty() || targets.iter().any(|name| name == variant.name());
+        Ok(Self {
+            has_link_step: std::env::var_os("OMR_CC_WRAPPER").is_some_and(|value| value == "1"),
+            variants: Variant::ALL.into_iter().filter(is_wanted).collect(),
+            vouched: list("OMR_CC_SAFE"),
+            dump: std::env::var_os("OMR_CC_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from),
+        })
+    }
+
+    /// `name` gives the file's name without `.ll`.
+    pub fn dump(&self, name: &str, module: &crate::llvm::Module) -> Result<(), String> {
+        let Some(folder) = &self.dump else { return Ok(()) };
+        let written = std::fs::create_dir_all(folder)
+            .and_then(|()| std::fs::write(folder.join(format!("{name}.ll")), module.text()));
+        written.map_err(|error| format!("OMR_CC_DUMP names {folder:?}, which cannot be written: {error}"))
+    }
+}

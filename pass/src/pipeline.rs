@@ -1,0 +1,163 @@
+//! The order of the stages.
+//!
+//! Per file: recognise, legality, extract, variants, bundle, rewrite. A region that needs other files stops at
+//! legality, and the link step takes it from there.
+
+use omr_format::bundle::{Content, Place};
+use omr_format::message::{Number, Reason};
+
+use crate::legality::{self, Scope, Verdict};
+use crate::link::{program, unit};
+use crate::llvm::{Builder, Linkage, Module, Value};
+use crate::options::Options;
+use crate::source::{self, Source};
+use crate::{bundle, extract, recognise, rewrite, variants};
+
+/// On a module that the pass has seen, and that must not be given a second unit.
+const DONE: &str = "omr.done";
+/// On the stub by which `omr-cc` asks for the link step. It names the linked program.
+const LINK: &str = "omr.link";
+
+fn is_supported(module: &Module) -> bool {
+    let triple = module.triple();
+    triple.starts_with("x86_64") && triple.contains("linux") && !triple.ends_with("x32")
+}
+
+pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, String> {
+    if module.named_metadata(DONE).is_some() {
+        return Ok(false);
+    }
+    if let Some(path) = module.named_metadata(LINK).and_then(|operands| operands.first()?.text()) {
+        module.add_named_metadata(DONE, &[]);
+        return link(module, &path, options).map(|()| true);
+    }
+    let mut regions = recognise::recognise(module);
+    if regions.is_empty() {
+        return Ok(false);
+    }
+    if !is_supported(module) {
+        let reason =
+            Number::UNPORTABLE_CODE.because(format!("OpenMR needs x86-64 Linux, not {}", module.triple()));
+        regions.iter().for_each(|tagged| warn(tagged.fork.function(), &tagged.place, &reason));
+        return Ok(true);
+    }
+    // Sharing their addresses would stop LLVM from finding this out.
+    let statics = module
+        .variables()
+        .into_iter()
+        .filter(|variable| variable.is_local() && variable.section().is_empty());
+    statics
+        .filter(|&variable| source::is_never_written(variable))
+        .for_each(|variable| variable.set_constant(true));
+
+    module.add_named_metadata(DONE, &[]);
+    let snapshot = unit::Snapshot::take(module, level, options);
+    let copy = Module::parse(&snapshot.bitcode)?;
+    source::strip(&copy);
+    let source = Source::new(copy);
+    let mut scope = Scope::new(
+        &source,
+        options.vouched.clone(),
+        if options.has_link_step { legality::Sight::BeforeLink } else { legality::Sight::OneFile },
+    );
+    if options.has_link_step {
+        snapshot.embed(module, true);
+    }
+    for (index, tagged) in regions.iter_mut().enumerate() {
+        tagged.place.id = snapshot.region_id(index);
+        let content = compile(
+            &mut scope,
+            &tagged.outlined().name(),
+            &tagged.place,
+            level,
+            options,
+            tagged.fork.function(),
+        );
+        if content == Content::AwaitingLink {
+            unit::request_link(module, &tagged.place.id);
+        }
+        rewrite::rewrite(module, tagged, bundle::describe(module, &tagged.place, content));
+    }
+    Ok(true)
+}
+
+/// An untagged file's unit is taken late, so that its own code is optimised as if nothing else used it.
+pub fn before_vectorising(module: &Module, options: &Options) -> bool {
+    let is_wanted = options.has_link_step && module.named_metadata(DONE).is_none() && is_supported(module);
+    if is_wanted {
+        module.add_named_metadata(DONE, &[]);
+        unit::Snapshot::take(module, 0, options).embed(module, false);
+    }
+    is_wanted
+}
+
+fn link(stub: &Module, path: &str, options: &Options) -> Result<(), String> {
+    let program = program::read(path).map_err(|error| {
+        Number::COMPILER_FAULT.because(format!("the link step failed: {error}")).to_string()
+    })?;
+    let mut scope = Scope::new(
+        &program.source,
+        [program.vouched, options.vouched.clone()].concat(),
+        legality::Sight::WholeProgram,
+    );
+    // Diagnostics need a function to belong to.
+    let speaker = stub.add_function("omr.link", stub.void().function(&[], false));
+    Builder::in_new_block(stub, speaker).return_void();
+    for region in program.regions {
+        let options = Options {
+            variants: region
+                .variants
+                .iter()
+                .copied()
+                .filter(|variant| options.variants.contains(variant))
+                .collect(),
+            ..options.clone()
+        };
+        let content = compile(&mut scope, &region.outlined, &region.place, region.level, &options, speaker);
+        let compiled = bundle::embed(stub, &region.place, content);
+        compiled.set_name(&bundle::linked_name(&region.place));
+        compiled.set_linkage(Linkage::LLVMExternalLinkage);
+        compiled.hide();
+    }
+    speaker.erase();
+    Ok(())
+}
+
+fn compile(
+    scope: &mut Scope<'_>,
+    outlined: &str,
+    place: &Place,
+    level: u32,
+    options: &Options,
+    speaker: Value,
+) -> Content {
+    let stem = format!("{}.{}", place.file.rsplit('/').next().unwrap_or_default(), place.line);
+    let built = match legality::check(scope, outlined) {
+        Err(Verdict::NeedsOtherFiles) => return Content::AwaitingLink,
+        Err(Verdict::Refused(reason)) => Err(reason),
+        Ok(legal) => {
+            let mut remarks = legal.remarks();
+            let code = extract::extract(legal).and_then(|extracted| {
+                options.dump(&format!("{stem}.mapper"), &extracted.mapper)?;
+                options.dump(&format!("{stem}.reducer"), &extracted.reducer)?;
+                let variants = variants::build(&extracted, level, options, &stem)?;
+                let names: Vec<&str> = variants.mappers.iter().map(|(variant, _)| variant.name()).collect();
+                remarks.insert(1, format!("built variants: {}", names.join(", ")));
+                bundle::assemble(extracted, variants)
+            });
+            code.inspect(|_| remarks.iter().for_each(|remark| speaker.diagnose(true, place, remark)))
+                .map_err(legality::fault)
+        }
+    };
+    built.map_or_else(
+        |reason| {
+            warn(speaker, place, &reason);
+            Content::Refused(reason)
+        },
+        |code| Content::Code(Box::new(code)),
+    )
+}
+
+fn warn(speaker: Value, place: &Place, reason: &Reason) {
+    speaker.diagnose(false, place, &format!("the region runs as plain OpenMP: {reason}"));
+}

@@ -1,0 +1,184 @@
+//! A scratch copy of a file or of a whole program, from which regions are cut.
+
+use std::collections::HashSet;
+
+use omr_format::library;
+
+use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
+use crate::openmp::{self, Construct, FORK};
+use crate::recognise::preceding_clauses;
+
+/// On a nested fork that must keep to one thread.
+pub const UNSPLIT: &str = "omr.unsplit";
+/// On a barrier that clang added by itself, for a loop or its clauses.
+pub const IMPLICIT: &str = "omr.implicit";
+/// Stands for `optnone` while the pass's own simplifications run.
+pub const UNOPTIMISED: &str = "omr-unoptimised";
+
+pub struct Source {
+    pub module: Module,
+    /// The functions that a pointer may lead to.
+    pub address_taken: Vec<Value>,
+}
+
+/// Drops what only the program itself needs.
+pub fn strip(module: &Module) {
+    module.strip_debug_info();
+    module.erase_named_metadata();
+    module.set_assembly("");
+    module
+        .variables()
+        .into_iter()
+        .filter(|variable| variable.linkage() == Linkage::LLVMAppendingLinkage)
+        .for_each(Value::erase);
+}
+
+impl Source {
+    pub fn new(module: Module) -> Self {
+        for alias in
+            module.aliases().into_iter().filter(|alias| alias.linkage() != Linkage::LLVMWeakAnyLinkage)
+        {
+            alias.replace_with(alias.operand(0));
+        }
+        module.functions().into_iter().for_each(Value::remove_dead_constant_users);
+        drop_atomic_reductions(&module);
+        mark_unsplit_forks(&module);
+        mark_implicit_barriers(&module);
+        fix_multiply_adds(&module);
+        let address_taken =
+            module.functions().into_iter().filter(|&function| is_address_taken(function)).collect();
+        Self { module, address_taken }
+    }
+}
+
+/// A function given straight to a known library, like a comparison to `qsort`, is reached from that call alone.
+pub fn is_called_by(function: Value, user: Value) -> bool {
+    let is_known = |callee: Value| {
+        callee.is_declaration()
+            && (openmp::is_runtime_name(&callee.name()) || library::classify(&callee.name()).is_some())
+    };
+    let is_personality = user.is_function();
+    is_personality
+        || (user.is_call() && (!user.arguments().contains(&function) || user.callee().is_some_and(is_known)))
+}
+
+pub fn is_address_taken(function: Value) -> bool {
+    function.users().into_iter().any(|user| !user.is_alias() && !is_called_by(function, user))
+}
+
+/// Clang emits a reduction twice, and libomp picks one. OpenMR always takes the first, without atomics.
+fn drop_atomic_reductions(module: &Module) {
+    let calls = [module.calls_of("__kmpc_reduce"), module.calls_of("__kmpc_reduce_nowait")].concat();
+    let functions: HashSet<Value> = calls.iter().map(|call| call.function()).collect();
+    calls.into_iter().for_each(|call| call.replace_with(call.ty().constant(1)));
+    functions.into_iter().for_each(Value::remove_dead_blocks);
+}
+
+/// A barrier's kind stands in its location, whose contents are not copied with a region.
+fn mark_implicit_barriers(module: &Module) {
+    const KIND: i64 = 0x1e0;
+    const IMPLICIT_KIND: i64 = 0x40;
+    let flags = |barrier: &Value| barrier.operand(0).initializer()?.operands().get(1)?.integer();
+    for barrier in module
+        .calls_of("__kmpc_barrier")
+        .into_iter()
+        .filter(|barrier| flags(barrier).is_some_and(|flags| flags & KIND == IMPLICIT_KIND))
+    {
+        barrier.set_metadata(IMPLICIT, module.metadata_node(&[]));
+    }
+}
+
+/// `if(false)` calls the outlined function directly. That becomes a fork too, so that nesting has one form.
+fn mark_unsplit_forks(module: &Module) {
+    let mark = |fork: Value| fork.set_metadata(UNSPLIT, module.metadata_node(&[]));
+    let has_own_size =
+        |fork: &Value| fork.metadata(crate::recognise::TAG).is_none() && !preceding_clauses(*fork).is_empty();
+    module.calls_of(FORK).into_iter().filter(has_own_size).for_each(mark);
+
+    for begin in module.calls_of("__kmpc_serialized_parallel") {
+        let rest = std::iter::successors(begin.next(), |instruction| instruction.next());
+        let calls: Vec<Value> =
+            rest.filter(|call| call.callee().is_some_and(|callee| !callee.is_intrinsic())).take(2).collect();
+        let [body, end] = calls[..] else { continue };
+        let Some(outlined) = body.callee().filter(|callee| callee.name().contains(".omp_outlined")) else {
+            continue;
+        };
+        if end.callee_name() == "__kmpc_end_serialized_parallel"
+            && body.arguments().len() >= openmp::THREAD_PARAMETERS
+        {
+            let (pointer, integer) = (module.pointer(), module.integer(32));
+            let fork = module.function(FORK).unwrap_or_else(|| {
+                module.add_function(FORK, module.void().function(&[pointer, integer, pointer], true))
+            });
+            let arguments =
+                [&[pointer.zero(), integer.zero(), outlined], &body.arguments()[openmp::THREAD_PARAMETERS..]]
+                    .concat();
+            mark(Builder::before(module, body).call(fork, &arguments));
+            [begin, body, end].into_iter().for_each(Value::erase);
+        }
+    }
+}
+
+/// `fmuladd` rounds once or twice, as the CPU likes. Every variant must do what the host build does.
+fn fix_multiply_adds(module: &Module) {
+    for intrinsic in module
+        .functions()
+        .into_iter()
+        .filter(|function| function.is_intrinsic() && function.name().contains(".fmuladd."))
+    {
+        let name = |operation: &str| intrinsic.name().replace("fmuladd", operation);
+        for call in intrinsic.calls() {
+            let features = call.function().attribute("target-features").unwrap_or_default();
+            let (builder, operands) = (Builder::before(module, call), call.arguments());
+            let step = |opcode: Opcode, operation: &str, left: Value, right: Value| {
+                // With -frounding-math, the rounding mode and exception behaviour follow the numbers.
+                let result = match &operands[3..] {
+                    [] => builder.binary(opcode, left, right),
+                    modes => {
+                        builder.call_named(&name(operation), call.ty(), &[&[left, right], modes].concat())
+                    }
+                };
+                result.copy_fast_math_flags(call);
+                result
+            };
+            let has_fused_type = !intrinsic.name().ends_with("f80") && !intrinsic.name().ends_with("f128");
+            if has_fused_type && features.split(',').any(|feature| feature == "+fma" || feature == "+fma4") {
+                call.set_target(
+                    module
+                        .function(&name("fma"))
+                        .unwrap_or_else(|| module.add_function(&name("fma"), intrinsic.value_type())),
+                );
+            } else {
+                call.replace_with(step(
+                    Opcode::LLVMFAdd,
+                    "fadd",
+                    step(Opcode::LLVMFMul, "fmul", operands[0], operands[1]),
+                    operands[2],
+                ));
+                call.erase();
+            }
+        }
+    }
+}
+
+/// The user's name for a function or variable.
+pub fn display_name(global: Value) -> String {
+    let name = global.name();
+    let name = name.split(crate::link::unit::SUFFIX).next().unwrap_or_default();
+    crate::llvm::demangle(name.split(".omp_outlined").next().unwrap_or_default())
+}
+
+/// Whether a file's static variable is only ever read.
+pub fn is_never_written(pointer: Value) -> bool {
+    pointer.users().into_iter().all(|user| match user.opcode() {
+        Some(Opcode::LLVMLoad) => !user.is_atomic() && !user.is_volatile(),
+        Some(Opcode::LLVMGetElementPtr) => is_never_written(user),
+        _ => false,
+    })
+}
+
+/// Whether an instruction synchronises with other threads.
+pub fn synchronises(instruction: Value) -> bool {
+    let is_guard = || instruction.is(Opcode::LLVMLoad) && instruction.operand(0).name().starts_with("_ZGV");
+    (instruction.is_atomic() && !is_guard()) || Construct::of(instruction) == Some(Construct::Critical)
+}
