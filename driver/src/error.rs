@@ -23,6 +23,7 @@ pub(crate) enum Code {
     ResponseFileCycle = 133,
     StaticLink = 134,
     SemicolonInPath = 135,
+    NotAProgram = 140,
     Internal = 199,
 }
 

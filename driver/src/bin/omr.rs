@@ -1,7 +1,7 @@
 //! The `omr` command.
 
 use clap::{Parser, Subcommand};
-use openmr::{config, error};
+use openmr::{config, error, inspect};
 use std::process::ExitCode;
 
 /// Tools for programs built with OpenMR.
@@ -16,11 +16,14 @@ struct Arguments {
 enum Command {
     /// Print the flags that build a program with plain clang and the pass plugin
     Config(config::Options),
+    /// List the tagged regions of a built program, with their mappers and reducers
+    Inspect(inspect::Options),
 }
 
 fn main() -> ExitCode {
     error::report_panics("omr");
     match Arguments::parse().command {
         Command::Config(options) => config::main(&options),
+        Command::Inspect(options) => inspect::main(&options),
     }
 }
