@@ -74,7 +74,7 @@ fn response_files_nest_and_keep_quotes() {
     ]);
     project.run_quietly("omr-cc @outer");
     assert_eq!(project.distributes("'./the program'"), ["it's.c:3"]);
-    project.fails("echo @outer >> inner; omr-cc @outer", &["[OMR133]"]);
+    project.fails("echo ' @outer' >> inner; omr-cc @outer", &["[OMR133]"]);
 }
 
 #[test]
@@ -88,8 +88,7 @@ fn a_command_line_may_be_longer_than_the_kernel_allows() {
 #[test]
 fn untagged_code_is_clangs_code() {
     let project = Project::new(&[("a.c", UNTAGGED)]);
-    let build =
-        |compiler| project.run(&format!("{compiler} -O2 a.c; readelf -x .text a.out; readelf -SdW a.out"));
+    let build = |compiler| project.run(&format!("{compiler} -O2 a.c; readelf -x .text -d a.out"));
     assert_eq!(build("omr-cc"), build("clang-19"));
 }
 

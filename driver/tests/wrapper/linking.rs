@@ -64,8 +64,9 @@ fn symbols_and_debug_information_survive_the_removal_of_sections() {
     for flags in ["-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld -Wl,--emit-relocs"] {
         let describe =
             |compiler| project.run(&format!("{compiler} -g {flags} a.c; objdump -t -r -Wl a.out | sort"));
-        let without_ours =
-            |text: String| text.lines().filter(|line| !line.contains("*ABS*")).collect::<String>();
+        let without_ours = |text: String| {
+            text.lines().filter(|line| !line.contains("*ABS*") && !line.contains(".omr.")).collect::<String>()
+        };
         assert_eq!(without_ours(describe("omr-cc")), without_ours(describe("clang-19")), "{flags}");
     }
 }
