@@ -31,13 +31,14 @@ pub fn decide(
         return Err(Number::SYNCHRONISATION
             .because("an `atomic` stores a pointer to a task's own memory; use a `critical` block"));
     }
+    let run_in_task: HashSet<Value> = in_task.instructions.iter().copied().collect();
     let decide = |Outlined { call, reduction }| {
         let inside = memory.all_effects(vec![call]);
         let made_inside = inside
             .instructions
             .iter()
             .copied()
-            .filter(|instruction| !in_task.instructions.contains(instruction) || *instruction == call)
+            .filter(|instruction| !run_in_task.contains(instruction))
             .collect();
         let code = Code { module, memory, call, calls: &calls, in_task: &in_task, inside, made_inside };
         reduction.map_or_else(|| code.as_critical(), |reduction| code.as_reduction(reduction))

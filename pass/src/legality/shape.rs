@@ -184,13 +184,14 @@ impl Region<'_> {
     /// Whether an iteration may read what an earlier one left in a variable, as with a `firstprivate` seed.
     fn carries_value(&self) -> bool {
         let body = &self.shared_loop.body;
-        let is_initialised = |phi: &Value| {
-            let starts = |&(value, block): &(Value, Block)| {
-                !body.contains(block) && !value.is_undefined() && !self.shared_loop.is_bound(value)
-            };
-            phi.is(Opcode::LLVMPHI) && phi.incoming().iter().any(starts)
-        };
-        let mut waiting: Vec<Value> = body.instructions().into_iter().filter(is_initialised).collect();
+        let counters = self.shared_loop.counters();
+        if counters.is_empty() {
+            return true;
+        }
+        let beside_counters = counters.iter().flat_map(|counter| counter.block().instructions());
+        let mut waiting: Vec<Value> = beside_counters
+            .filter(|phi| phi.is(Opcode::LLVMPHI) && !counters.contains(phi) && has_first_value(*phi))
+            .collect();
         let mut seen = HashSet::new();
         while let Some(value) = waiting.pop() {
             for user in
@@ -226,4 +227,13 @@ impl Region<'_> {
         };
         !body.has_cycle(|block| headers.contains(&block)) && body.instructions().iter().all(is_cheap)
     }
+}
+
+/// Whether a variable is initialised when its loop is entered.
+fn has_first_value(value: Value) -> bool {
+    if !value.is(Opcode::LLVMPHI) {
+        return !value.is_undefined();
+    }
+    let before = value.block().avoidable();
+    value.incoming().into_iter().any(|(first, from)| before.contains(from) && has_first_value(first))
 }

@@ -81,6 +81,11 @@ impl Value {
         (!attribute.is_null()).then(|| Type(ffi!(LLVMGetTypeAttributeValue(attribute))))
     }
 
+    /// Whether a call's result is written through this argument.
+    pub fn returns_through(self, index: usize) -> bool {
+        !ffi!(LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("sret"))).is_null()
+    }
+
     pub fn incoming(self) -> Vec<(Self, Block)> {
         let pair = |index| {
             (

@@ -383,10 +383,16 @@ impl Gatherer<'_> {
             self.all.rules.push(Rule::Is { to: given, object: Object::Library(call), at: Extent::ANY });
         }
         pointers.iter().for_each(|&(_, pointer)| self.flow(given, pointer, Extent::ANY));
-        self.all.rules.extend([
-            Rule::Flow { to: stored, from: given, shift: Extent::ANY },
-            Rule::Load { to: stored, pointer: given, size: POINTER },
-        ]);
+        // Strings, streams and exceptions copy what they are given, and keep no pointer to it.
+        let links_nodes = ["_Rb_tree", "_List_node"].iter().any(|part| call.callee_name().contains(part));
+        if owns && !links_nodes {
+            self.all.rules.push(Rule::Is { to: stored, object: Object::Library(call), at: Extent::ANY });
+        } else {
+            self.all.rules.extend([
+                Rule::Flow { to: stored, from: given, shift: Extent::ANY },
+                Rule::Load { to: stored, pointer: given, size: POINTER },
+            ]);
+        }
         if call.ty().is_pointer() || matches!(call.ty().kind(), Kind::Struct(_)) {
             // Inserting into a stream returns the stream.
             let is_insertion = owns
@@ -397,11 +403,16 @@ impl Gatherer<'_> {
             self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
         }
         for (index, pointer) in pointers {
-            let writes = written >> index.min(31) & 1 != 0;
+            let writes = written >> index.min(31) & 1 != 0 || call.returns_through(index);
             let stores_pointers = writes && size.fixed().is_none() && !call.callee_name().contains("printf");
             if stores_pointers {
                 let pointer = self.node(pointer);
-                self.all.rules.push(Rule::Store { value: stored, pointer, size: Size::Unknown });
+                // A short string points into itself.
+                self.all.rules.extend([stored, pointer].map(|value| Rule::Store {
+                    value,
+                    pointer,
+                    size: Size::Unknown,
+                }));
             }
             self.access(
                 call,

@@ -83,6 +83,8 @@ pub fn solve(rules: Rules) -> PointsTo {
                         );
                         match objects.all[id] {
                             Object::Library(_) | Object::Runtime => found.push((id, Extent::ANY)),
+                            // Only constants without pointers keep their initialisers here.
+                            Object::Variable(variable) if variable.initializer().is_some() => {}
                             object if object.is_shared() => {
                                 found.push((objects.id(Object::Pointee(id, part)), Extent::START))
                             }

@@ -1,0 +1,69 @@
+// RUN: omr-cc -O2 -c %s -o %t.o 2>&1 | FileCheck %s --implicit-check-not=warning:
+// RUN: omr-cc -O0 -g -c %s -o %t.o 2>&1 | FileCheck %s --implicit-check-not=warning:
+// RUN: omr-cc -w -c %s -o %t.o 2>&1 | count 0
+// RUN: not omr-cc -Werror -c %s -o %t.o
+#include <omp.h>
+#include <stdlib.h>
+
+int a[100], b[100], count;
+_Thread_local int mine;
+omp_lock_t lock;
+
+static int draw(void) { return rand(); }
+
+void refused(int n) {
+  // CHECK: refusals.c:[[@LINE+1]]:3: warning: the region runs as plain OpenMP: `a` carries data across a barrier{{.*}} [OMR201]
+  #pragma omp mapreduce
+  for (int t = 0; t < n; t++)
+#pragma omp for
+    for (int i = 0; i < 100; i++) a[i] += t;
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}`draw`, which it calls, calls `rand`, {{.*}} [OMR202]
+#pragma omp mapreduce for \
+    schedule(static)
+  for (int i = 0; i < 100; i++) a[i] = draw();
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}uses `ordered`{{.*}} [OMR204]
+#pragma omp mapreduce for ordered
+  for (int i = 0; i < 100; i++)
+#pragma omp ordered
+    a[count++] = i;
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}an OpenMP lock{{.*}} [OMR204]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) { omp_set_lock(&lock); count++; omp_unset_lock(&lock); }
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}thread-local `mine`{{.*}} [OMR205]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) a[i] = mine;
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}reads `count` atomically{{.*}} [OMR206]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    int slot;
+#pragma omp atomic capture
+    slot = count++;
+    a[slot] = i;
+  }
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}flows back into the task{{.*}} [OMR206]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    int slot;
+#pragma omp critical
+    slot = count++;
+    a[slot] = i;
+  }
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}`count` is used both inside and outside{{.*}} [OMR206]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+#pragma omp atomic
+    count++;
+    a[i] = count;
+  }
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}inline assembly{{.*}} [OMR209]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) __asm__ volatile("rdtsc" : "=a"(a[i]) : : "edx");
+}

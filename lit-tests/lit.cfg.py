@@ -1,0 +1,33 @@
+"""Runs against the tools that `make` leaves in target/release."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import lit.formats
+
+config: Any = globals()["config"]
+lit_config: Any = globals()["lit_config"]
+
+HERE = Path(__file__).resolve().parent
+RELEASE = HERE.parent / "target" / "release"
+
+config.name = "OpenMR"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".c", ".cpp", ".ll", ".test"]
+config.excludes = ["generated", "tools", "Inputs"]
+config.test_source_root = str(HERE)
+config.test_exec_root = str(HERE.parent / "target" / "lit")
+config.environment["PATH"] = os.pathsep.join([str(RELEASE), "/usr/lib/llvm-19/bin", os.environ["PATH"]])
+config.substitutions += [
+    ("%plugin", str(RELEASE / "libomr.so")),
+    ("%like_openmp", f"{sys.executable} {HERE / 'tools' / 'like_openmp.py'}"),
+    ("%stats", f"{sys.executable} {HERE / 'tools' / 'stats.py'}"),
+    ("%on_workers", "rm -f %t.stats; env OMR_ENGINE=processes OMR_STRICT=1 OMR_STATS=%t.stats timeout 300"),
+    ("%may_fall_back", "rm -f %t.stats; env OMR_ENGINE=processes OMR_PLACEMENT=engine OMR_STATS=%t.stats timeout 300"),
+]
+if lit_config.params.get("full"):
+    config.available_features.add("full")
+if " avx2 " in Path("/proc/cpuinfo").read_text():
+    config.available_features.add("avx2")

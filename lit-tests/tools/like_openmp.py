@@ -1,0 +1,81 @@
+"""Holds a tagged program against the same source under plain OpenMP.
+
+Every entry must run on the engine, unless --falls-back names the message with which one must not.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TEAM = "3"
+RUNS = [("threads", "1"), ("processes", "1"), ("processes", "3")]
+
+
+def untagged(source: str) -> str:
+    def rewrite(directive: re.Match[str]) -> str:
+        return re.sub(r"\b(input|output)\([^()]*\)", "", directive[0].replace("mapreduce", "parallel", 1))
+
+    return re.sub(r"#pragma\s+omp\s+mapreduce(?:\\\n|.)*", rewrite, source)
+
+
+def run(command: list[str | Path], **settings: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=300, check=False)
+
+
+def build(command: list[str | Path], program: Path) -> Path:
+    result = run([*command, "-lm", "-o", program])
+    if result.returncode:
+        sys.exit(result.stderr)
+    return program
+
+
+def check_placement(stats: Path, engine: str, number: str | None, errors: str) -> None:
+    entries = [json.loads(line) for line in stats.read_text().splitlines()]
+    if number is None:
+        if not any(entry["tasks"] for entry in entries):
+            sys.exit(f"no task ran on {engine}: {errors}")
+        for entry in entries:
+            if entry["fallback"] or entry["engine"] != engine:
+                sys.exit(f"not on {engine}: {entry}")
+    elif engine == "processes":
+        if number not in errors or not all(number in (entry["fallback"] or "") for entry in entries):
+            sys.exit(f"wanted {number}, got {entries} and {errors!r}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--levels", default="-O0 -g,-O2", help="sets of flags, separated by commas")
+    parser.add_argument("--same-team", action="store_true", help="run the reference on the same team, not on one thread")
+    parser.add_argument("--falls-back", metavar="OMRnnn")
+    options, flags = parser.parse_known_args()
+    is_cpp = options.source.suffix == ".cpp"
+
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        plain = scratch / options.source.name
+        plain.write_text(untagged(options.source.read_text()))
+        reference = build(["clang++" if is_cpp else "clang", "-fopenmp", "-O1", plain, *flags], scratch / "plain")
+        wanted = run([reference], OMP_NUM_THREADS=TEAM if options.same_team else "1")
+        if not wanted.stdout:
+            sys.exit("the program prints nothing to compare")
+        for level in options.levels.split(","):
+            command = ["omr-c++" if is_cpp else "omr-cc", *level.split(), options.source, *flags]
+            subject = build(command, scratch / "subject")
+            for engine, workers in RUNS[::2] if options.falls_back else RUNS:
+                stats = scratch / "stats"
+                stats.unlink(missing_ok=True)
+                settings = {"OMR_PLACEMENT": "engine", "OMR_STATS": str(stats), "OMP_NUM_THREADS": TEAM}
+                got = run([subject], OMR_ENGINE=engine, OMR_WORKERS=workers, **settings)
+                if (got.returncode, got.stdout) != (wanted.returncode, wanted.stdout):
+                    sys.exit(f"{level} on {engine}: wanted {wanted}, got {got}")
+                check_placement(stats, engine, options.falls_back, got.stderr)
+
+
+if __name__ == "__main__":
+    main()
