@@ -65,14 +65,8 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     }
     for (index, tagged) in regions.iter_mut().enumerate() {
         tagged.place.id = snapshot.region_id(index);
-        let content = compile(
-            &mut scope,
-            &tagged.outlined().name(),
-            &tagged.place,
-            level,
-            options,
-            tagged.fork.function(),
-        );
+        let content =
+            compile(&mut scope, &tagged.outlined(), &tagged.place, level, options, tagged.fork.function());
         if content == Content::AwaitingLink {
             unit::request_link(module, &tagged.place.id);
         }

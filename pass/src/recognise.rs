@@ -31,8 +31,12 @@ pub struct Tagged {
 }
 
 impl Tagged {
-    pub fn outlined(&self) -> Value {
-        self.fork.operand(FORK_FUNCTION)
+    /// The name of the function that the fork runs. Empty if it is only known at run time.
+    pub fn outlined(&self) -> String {
+        Some(self.fork.operand(FORK_FUNCTION))
+            .filter(|outlined| outlined.is_function())
+            .map(Value::name)
+            .unwrap_or_default()
     }
 }
 

@@ -12,6 +12,8 @@ use crate::recognise::preceding_clauses;
 pub const UNSPLIT: &str = "omr.unsplit";
 /// On a barrier that clang added by itself, for a loop or its clauses.
 pub const IMPLICIT: &str = "omr.implicit";
+/// On an atomic operation by which libstdc++ counts references.
+const REFERENCE_COUNT: &str = "omr.reference_count";
 /// Stands for `optnone` while the pass's own simplifications run.
 pub const UNOPTIMISED: &str = "omr-unoptimised";
 
@@ -44,6 +46,7 @@ impl Source {
         drop_atomic_reductions(&module);
         mark_unsplit_forks(&module);
         mark_implicit_barriers(&module);
+        mark_reference_counts(&module);
         fix_multiply_adds(&module);
         let address_taken =
             module.functions().into_iter().filter(|&function| is_address_taken(function)).collect();
@@ -85,6 +88,35 @@ fn mark_implicit_barriers(module: &Module) {
         .filter(|barrier| flags(barrier).is_some_and(|flags| flags & KIND == IMPLICIT_KIND))
     {
         barrier.set_metadata(IMPLICIT, module.metadata_node(&[]));
+    }
+}
+
+/// A task that copies a `shared_ptr` and drops the copy leaves the count as it was, so these may run in a worker's
+/// own memory. A count that stays changed merges or conflicts as any write does, and one that reaches zero frees
+/// the host's memory, which gives the region back.
+fn mark_reference_counts(module: &Module) {
+    let single_threaded = module.global("__libc_single_threaded").map(Value::users).unwrap_or_default();
+    let inlined_into: HashSet<Value> =
+        single_threaded.into_iter().filter(|user| user.is_instruction()).map(Value::function).collect();
+    for function in module.defined_functions() {
+        let is_own =
+            ["_ZN9__gnu_cxx18__exchange_and_add", "_ZN9__gnu_cxx12__atomic_add", "_ZNSt16_Sp_counted_base"]
+                .iter()
+                .any(|prefix| function.name().starts_with(prefix));
+        if !is_own && !inlined_into.contains(&function) {
+            continue;
+        }
+        let instructions = function.instructions();
+        let is_step = |atomic: &&Value| {
+            atomic.is(Opcode::LLVMAtomicRMW) && atomic.is_volatile() && atomic.ty().bytes(module) == 4
+        };
+        let counts: Vec<Value> = instructions.iter().filter(is_step).map(|step| step.operand(0)).collect();
+        for &atomic in instructions
+            .iter()
+            .filter(|atomic| atomic.is_atomic() && (is_own || counts.contains(&atomic.operand(0))))
+        {
+            atomic.set_metadata(REFERENCE_COUNT, module.metadata_node(&[]));
+        }
     }
 }
 
@@ -180,5 +212,6 @@ pub fn is_never_written(pointer: Value) -> bool {
 /// Whether an instruction synchronises with other threads.
 pub fn synchronises(instruction: Value) -> bool {
     let is_guard = || instruction.is(Opcode::LLVMLoad) && instruction.operand(0).name().starts_with("_ZGV");
-    (instruction.is_atomic() && !is_guard()) || Construct::of(instruction) == Some(Construct::Critical)
+    (instruction.is_atomic() && !is_guard() && instruction.metadata(REFERENCE_COUNT).is_none())
+        || Construct::of(instruction) == Some(Construct::Critical)
 }

@@ -154,7 +154,8 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         .collect();
     let stores_library_pointers =
         memory.accesses.iter().any(|access| memory.leaks(access, points_to::Object::is_library));
-    let remarks = remarks::describe(root, split, &memory, &deferred, reached.functions.len());
+    let remarks =
+        remarks::describe(root, split, &memory, &deferred, module.defined_functions().len() - deferred.len());
     Ok(Legal {
         module,
         root,

@@ -143,6 +143,9 @@ impl<'a> Region<'a> {
             // A worker gives the region back by itself.
             return if must_undo { refuse("by freeing it") } else { Ok(None) };
         }
+        if access.writes && access.instruction.is_atomic() {
+            return refuse("by copying a `shared_ptr`");
+        }
         if access.writes && matches!(access.size, Size::Unknown) {
             return refuse(&format!(
                 "through `{}`",

@@ -64,7 +64,7 @@ pub fn read(path: &str) -> Result<Program, Box<dyn Error>> {
             .enumerate()
             .filter(|(index, _)| open.contains(snapshot.region_id(*index).as_str()))
         {
-            let outlined = tagged.outlined().name();
+            let outlined = tagged.outlined();
             regions.push(OpenRegion {
                 place: Place { id: snapshot.region_id(index), ..tagged.place },
                 outlined,

@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 use inkwell::OptimizationLevel;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine};
+use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
 
@@ -157,11 +157,12 @@ impl Module {
     }
 
     pub fn emit_object(&self, cpu: &str) -> Result<Vec<u8>, String> {
-        let object = self
-            .machine(cpu)?
-            .write_to_memory_buffer(&self.inner, FileType::Object)
-            .map_err(|error| error.to_string())?;
-        last_error().map(|()| contents(&object))
+        let machine = self.machine(cpu)?;
+        let object = ffi!(super::shim::omr_emit_object(machine.as_mut_ptr(), self.raw()));
+        if object.is_null() {
+            return Err(format!("LLVM cannot write objects for {cpu}"));
+        }
+        last_error().map(|()| contents(&ffi!(MemoryBuffer::new(object))))
     }
 
     pub fn functions(&self) -> Vec<Value> {

@@ -1,13 +1,17 @@
 // What LLVM's C API lacks. Differences between LLVM versions belong here.
 
+#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/PassPlugin.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
@@ -182,6 +186,18 @@ bool omr_has_effects(Instruction *I) { return I->mayHaveSideEffects() || I->mayR
 void omr_erase_named_metadata(Module *M) {
   while (!M->named_metadata_empty())
     M->eraseNamedMetadata(&*M->named_metadata_begin());
+}
+
+// Unlike the C API's, this tells the code generator which library functions exist, so that it inlines `sqrt`.
+MemoryBuffer *omr_emit_object(TargetMachine *Machine, Module *M) {
+  SmallString<0> Bytes;
+  raw_svector_ostream Stream(Bytes);
+  legacy::PassManager Passes;
+  Passes.add(new TargetLibraryInfoWrapperPass(Machine->getTargetTriple()));
+  if (Machine->addPassesToEmitFile(Passes, Stream, nullptr, CodeGenFileType::ObjectFile))
+    return nullptr;
+  Passes.run(*M);
+  return MemoryBuffer::getMemBufferCopy(Bytes).release();
 }
 
 // The caller frees the result.

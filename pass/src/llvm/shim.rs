@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::target_machine::LLVMTargetMachineRef;
 use omr_format::bundle::Place;
 
 use super::{Block, Module, Value, c_string};
@@ -36,6 +37,10 @@ unsafe extern "C" {
     fn omr_is_identical(a: LLVMValueRef, b: LLVMValueRef) -> bool;
     fn omr_has_effects(instruction: LLVMValueRef) -> bool;
     fn omr_erase_named_metadata(module: LLVMModuleRef);
+    pub(super) fn omr_emit_object(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+    ) -> LLVMMemoryBufferRef;
     fn omr_demangle(name: *const c_char) -> *mut c_char;
     fn free(allocation: *mut c_char);
 }

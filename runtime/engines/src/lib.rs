@@ -69,8 +69,6 @@ pub struct Usage {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub retries: u32,
-    /// Summed over all slots.
-    pub task_seconds: f64,
 }
 
 /// What starts the workers of a [`Pool`].

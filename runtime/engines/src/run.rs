@@ -210,10 +210,10 @@ impl<'a> Run<'a> {
         match (report, self.parts.get_mut(&id)) {
             (Report::Hello { version: VERSION, slots }, None) => link.slots = slots,
             (Report::Refused(reason), _) => return Err(reason),
-            (Report::Done { span, log, variant, seconds }, Some(part)) if part.running.contains(&span) => {
+            (Report::Done { span, log, variant }, Some(part)) if part.running.contains(&span) => {
                 part.running.retain(|running| *running != span);
                 part.done.push(span);
-                self.usage.task_seconds += seconds;
+
                 if !self.usage.variants.contains(&variant) {
                     self.usage.variants.push(variant);
                 }

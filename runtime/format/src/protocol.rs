@@ -118,7 +118,6 @@ pub enum Report {
         span: Span,
         log: Log,
         variant: Variant,
-        seconds: f64,
     },
     /// Part of the answer to `Seal`.
     Changes(Vec<BlockChanges>),

@@ -88,7 +88,7 @@ impl Invocation {
         let light = self.split(loaded)?;
         let settings = settings();
         self.account.engine = settings.engine;
-        if !settings.always_sends && self.region.history().is_too_short(self.trip, light, self.team) {
+        if !settings.always_sends && self.region.history().prefers_host(self.trip, light, self.team) {
             self.account.engine = EngineName::Threads;
         }
         if self.entry.tasks > 0 {
@@ -122,11 +122,9 @@ impl Invocation {
         let workers = self.team.min(self.entry.tasks);
         self.account.usage.workers = workers;
         self.account.usage.variants = vec![loaded.mapper.variant];
-        let (region, tasks, started, account) = (self.region, self.entry.tasks, self.started, &self.account);
-        let place = &region.place;
-        let pending = threads::run(loaded, &self.entry, self.team, &|| account.write(place, tasks, started));
-        self.learn(started.elapsed().as_secs_f64() * f64::from(workers));
-        pending
+        let (place, tasks, started, account) =
+            (&self.region.place, self.entry.tasks, self.started, &self.account);
+        threads::run(loaded, &self.entry, self.team, &|| account.write(place, tasks, started))
     }
 
     fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry) -> Request<'a> {
@@ -141,7 +139,7 @@ impl Invocation {
     fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
         let Answer { outcome, results, memory } =
             remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
-        self.learn(self.account.usage.task_seconds);
+
         if loaded.code.traits.split == Split::Team && self.team < self.account.usage.slots {
             self.say_team_is_small();
         }
@@ -156,9 +154,16 @@ impl Invocation {
         }
     }
 
-    fn learn(&self, core_seconds: f64) {
+    fn learn(&self) {
         if self.trip > 0 && settings().engine != EngineName::Threads {
-            self.region.history().unit_seconds = Some(core_seconds / self.trip as f64);
+            let timing =
+                Some(plan::Timing { seconds: self.started.elapsed().as_secs_f64(), units: self.trip });
+            let mut history = self.region.history();
+            *(if self.account.engine == EngineName::Threads {
+                &mut history.on_host
+            } else {
+                &mut history.on_engine
+            }) = timing;
         }
     }
 
@@ -235,7 +240,7 @@ impl Invocation {
         if let Some(what) = difference {
             self.report_difference(&what);
         }
-        committed.map_err(|reason| self.fail(reason)).is_ok()
+        committed.map(|()| self.learn()).map_err(|reason| self.fail(reason)).is_ok()
     }
 
     fn fail(&mut self, reason: Reason) {

@@ -34,7 +34,8 @@ impl Names<'_> {
                 _ => None,
             },
         );
-        let hints = self.hints.iter().map(|hint| {
+        // A wrong clause may give any size.
+        let hints = self.hints.iter().filter(|hint| hint.start != 0 && hint.bytes >> 47 == 0).map(|hint| {
             // SAFETY: the pass made a terminated string.
             let name = unsafe { CStr::from_ptr(hint.name) }.to_string_lossy().into_owned();
             (Variable { name, bytes: hint.bytes }, hint.start)

@@ -15,6 +15,7 @@ use crate::commit::{Memory, Pending};
 use crate::node::HostNode;
 use crate::region::Loaded;
 use crate::results::Results;
+use crate::settings::settings;
 use crate::{libomp, output};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -49,6 +50,10 @@ pub fn run(
         // Earlier tasks print first, and may end the program first. At a barrier they would wait for this one.
         while !has_real_barriers && lock(&team.results).next < span.first {
             std::thread::sleep(Duration::from_millis(1));
+        }
+        // What earlier tasks printed, if it was held back.
+        if let Some(phase) = lock(&team.results).phases.first_mut() {
+            output::deliver(loaded, &std::mem::take(&mut phase.ordered));
         }
         before_end();
     };
@@ -101,10 +106,9 @@ impl Team<'_> {
             let collected = runner.run(span, false).and_then(|log| {
                 let mut results = lock(&self.results);
                 results.add(self.entry, span, log)?;
-                // Output need not wait for the end, unless the entry may be taken back.
-                if let Some(phase) =
-                    results.phases.first_mut().filter(|_| !self.loaded.code.traits.checks_deferred)
-                {
+                // Output need not wait for the end, unless it may be taken back or is to be compared.
+                let is_final = !self.loaded.code.traits.checks_deferred && !settings().check;
+                if let Some(phase) = results.phases.first_mut().filter(|_| is_final) {
                     output::deliver(self.loaded, &std::mem::take(&mut phase.ordered));
                 }
                 Ok(())

@@ -53,17 +53,11 @@ pub fn start(slots: u32) -> io::Result<Sender<Assignment>> {
 }
 
 fn run(Assignment { job, span, singly }: Assignment) {
-    let started = Instant::now();
     IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
     let log = Runner::new(&*job, &job.mapper, &job.entry).run(span, singly);
     IDLE_CORES.fetch_add(1, Ordering::Relaxed);
     match log.and_then(|log| escapes::check_partials(&job.mapper.traits, &log).map(|()| log)) {
-        Ok(log) => report(&Report::Done {
-            span,
-            log,
-            variant: job.mapper.variant,
-            seconds: started.elapsed().as_secs_f64(),
-        }),
+        Ok(log) => report(&Report::Done { span, log, variant: job.mapper.variant }),
         Err(reason) => job.refuse(&reason),
     }
 }

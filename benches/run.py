@@ -1,0 +1,74 @@
+"""Times each workload under native OpenMP and under OpenMR, interleaved, and prints the ratios of speed."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+RELEASE = HERE.parent / "target" / "release"
+OUT = HERE.parent / "target" / "bench"
+FLAGS = ["-O3", "-ffp-contract=off", f"-I{HERE / 'workloads'}"]
+ENGINES = ["threads", "processes"]
+NATIVE = "native"
+
+
+def build(source: Path) -> tuple[Path, Path]:
+    """The native program, and the portable one with mappers."""
+    plain = OUT / source.name
+    plain.write_text(source.read_text().replace("omp mapreduce", "omp parallel"))
+    native, portable = OUT / f"{source.stem}.native", OUT / f"{source.stem}.omr"
+    subprocess.run(["clang-19", *FLAGS, "-march=native", "-fopenmp", plain, "-o", native], check=True)
+    subprocess.run([RELEASE / "omr-cc", *FLAGS, source, "-o", portable], check=True)
+    return native, portable
+
+
+def measure(program: Path, rival: str) -> tuple[float, str]:
+    """Seconds and checksum. An entry that did not run on the engine is an error."""
+    stats = OUT / "stats.jsonl"
+    stats.write_text("")
+    settings = {} if rival == NATIVE else {"OMR_ENGINE": rival, "OMR_STRICT": "1", "OMR_STATS": str(stats)}
+    output = subprocess.run([program], env=os.environ | settings, check=True, stdout=subprocess.PIPE, text=True)
+    if rival != NATIVE and {json.loads(line)["engine"] for line in stats.read_text().splitlines()} != {rival}:
+        sys.exit(f"{program.name} did not run on {rival}")
+    seconds, checksum = output.stdout.split()
+    return float(seconds), checksum
+
+
+def compare(source: Path, rounds: int) -> str:
+    native, portable = build(source)
+    times: dict[str, list[float]] = {rival: [] for rival in [NATIVE, *ENGINES]}
+    checksums = set()
+    for _ in range(rounds):
+        for rival, seen in times.items():
+            seconds, checksum = measure(native if rival == NATIVE else portable, rival)
+            seen.append(seconds)
+            checksums.add(checksum)
+    if len(checksums) != 1:
+        sys.exit(f"{source.stem}: the results differ: {sorted(checksums)}")
+    cells = [source.stem, f"{statistics.median(times[NATIVE]):.2f} s"]
+    for engine in ENGINES:
+        ratios = [peer / own for peer, own in zip(times[NATIVE], times[engine], strict=True)]
+        cells.append(f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("workloads", nargs="*", help="names in benches/workloads; all by default")
+    options = parser.parse_args()
+    sources = {source.stem: source for source in sorted((HERE / "workloads").glob("*.c"))}
+    if unknown := set(options.workloads) - set(sources):
+        parser.error(f"no workload is named {min(unknown)}; choose among {', '.join(sources)}")
+    OUT.mkdir(parents=True, exist_ok=True)
+    print("| Workload | Native OpenMP | `threads` | `processes` |\n|---|---|---|---|")
+    for name in options.workloads or sources:
+        print(compare(sources[name], options.rounds), flush=True)
+
+
+if __name__ == "__main__":
+    main()
