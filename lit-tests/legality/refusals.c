@@ -5,7 +5,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-int a[100], b[100], count;
+int a[100], b[100], count, *bins;
 _Thread_local int mine;
 omp_lock_t lock;
 
@@ -62,6 +62,10 @@ void refused(int n) {
     count++;
     a[i] = count;
   }
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}behind a global pointer{{.*}} [OMR208]
+#pragma omp mapreduce for reduction(+:bins[0:4])
+  for (int i = 0; i < 100; i++) bins[i % 4]++;
 
   // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}inline assembly{{.*}} [OMR209]
 #pragma omp mapreduce for

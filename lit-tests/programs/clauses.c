@@ -28,4 +28,14 @@ int main(int argc, char **argv) {
 #pragma omp mapreduce for schedule(static, 2000000000) reduction(+:sum)
   for (unsigned k = 0; k < 10; k++) sum += k;
   printf("%ld %d %ld %ld %ld\n", sum, where, h[1], h[2], h[6]);
+
+  // The loop reads a variable that it may have written, so each thread number is a task.
+#pragma omp mapreduce for firstprivate(both) lastprivate(both)
+  for (i = 0; i < n; i++) {
+    out[i] = both;
+    if (i == n - 1) both += i;
+#pragma omp atomic seq_cst
+    sum += i;
+  }
+  printf("%d %ld %ld\n", both, out[n - 2], sum);
 }

@@ -46,6 +46,7 @@ impl Source {
         drop_atomic_reductions(&module);
         mark_unsplit_forks(&module);
         mark_implicit_barriers(&module);
+        drop_flushes_of_updates(&module);
         mark_reference_counts(&module);
         fix_multiply_adds(&module);
         let address_taken =
@@ -89,6 +90,22 @@ fn mark_implicit_barriers(module: &Module) {
     {
         barrier.set_metadata(IMPLICIT, module.metadata_node(&[]));
     }
+}
+
+/// `atomic seq_cst` ends in a flush. It orders nothing in a region where no task may read what another updates.
+fn drop_flushes_of_updates(module: &Module) {
+    let updates = |instruction: &Value| instruction.is_atomic() && !instruction.is(Opcode::LLVMLoad);
+    let follows_update = |flush: &Value| match flush.previous() {
+        Some(previous) => updates(&previous),
+        None => {
+            flush.block().predecessors().iter().all(|retrying| retrying.instructions().iter().any(updates))
+        }
+    };
+    module
+        .calls_of("__kmpc_flush")
+        .into_iter()
+        .filter(|flush| follows_update(flush) && flush.function().entry().first() != *flush)
+        .for_each(Value::erase);
 }
 
 /// A task that copies a `shared_ptr` and drops the copy leaves the count as it was, so these may run in a worker's

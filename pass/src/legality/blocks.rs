@@ -3,8 +3,9 @@
 
 use omr_format::message::{Number, Reason};
 
-use super::loops::{enclosed, is_end_of};
+use super::loops::{SharedLoop, enclosed, is_end_of};
 use super::points_to::{Access, Object, PointsTo};
+use super::prepare;
 use super::reduction::Reduction;
 use super::updates::Update;
 use crate::llvm::{Block, Blocks, Module, Opcode, Value};
@@ -31,6 +32,30 @@ pub fn flows_back() -> Reason {
 struct Section<'a> {
     begin: Value,
     accesses: Vec<&'a Access>,
+}
+
+/// The last task must not overwrite a variable that is also `firstprivate`, or `linear`, before all have read it.
+/// Where tasks are threads and cannot be held back, its copying out becomes a critical section.
+pub fn defer_copies_out(module: &Module, root: Value, memory: &PointsTo) {
+    for shared_loop in SharedLoop::all(root).into_iter().flatten() {
+        let before = memory.all_effects(shared_loop.start.block().avoidable().instructions()).accesses;
+        for copy in shared_loop.copies_out() {
+            let writes =
+                memory.all_effects(copy.instructions()).accesses.into_iter().filter(|access| access.writes);
+            let is_read_before = writes
+                .into_iter()
+                .any(|write| before.iter().any(|read| memory.conflict(write, read).is_some()));
+            let leaves = |block: &&Block| block.successors().iter().any(|&next| !copy.contains(next));
+            if let [last] = copy.as_slice().iter().filter(leaves).collect::<Vec<_>>()[..]
+                && is_read_before
+                && last.successors().len() == 1
+            {
+                prepare::make_critical(module, copy.as_slice()[0].first(), last.terminator())
+                    .into_iter()
+                    .for_each(prepare::isolate);
+            }
+        }
+    }
 }
 
 /// `memory` is out of date afterwards.

@@ -70,18 +70,19 @@ impl SharedLoop {
     }
 
     /// What only the task with the last iteration runs: the copying out of `lastprivate` and `linear`.
-    pub fn last_task_blocks(&self) -> Blocks {
+    pub fn copies_out(&self) -> Vec<Blocks> {
         let flags = self.bounds[0].users().into_iter().filter(|user| user.is(Opcode::LLVMLoad));
         let guarded = |(taken, _): (Block, Block)| {
             let avoidable = taken.avoidable();
-            let is_only_way_in = taken.predecessors().len() == 1;
-            taken
-                .function()
-                .blocks()
-                .into_iter()
-                .filter(move |&block| is_only_way_in && !avoidable.contains(block))
+            crate::llvm::reachable([taken], |block| {
+                block.successors().into_iter().filter(|&next| !avoidable.contains(next)).collect()
+            })
         };
-        flags.filter_map(branch_on_nonzero).flat_map(guarded).collect()
+        flags
+            .filter_map(branch_on_nonzero)
+            .filter(|(taken, _)| taken.predecessors().len() == 1)
+            .map(guarded)
+            .collect()
     }
 }
 

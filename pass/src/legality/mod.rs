@@ -129,6 +129,10 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
     let memory = PointsTo::analyse(&module, root, &callable);
     let mut split = shape::split(&module, root, &memory)?;
     let nested_splits = shape::nested_splits(&module, root, &callable);
+    prepare::forget_false_independence(&module, &memory);
+    if split == Split::Team {
+        blocks::defer_copies_out(&module, root, &memory);
+    }
     let outlined = blocks::outline(&module, root, &memory)?;
     module.verify().map_err(fault)?;
 

@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 
 use omr_format::message::{Number, Reason};
 
+use super::points_to::{Access, Object, PointsTo};
 use super::{fault, updates};
-use crate::llvm::{Module, Opcode, Value};
+use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::source::{self, UNOPTIMISED, display_name};
 
@@ -162,7 +163,29 @@ fn drop_final_barriers(root: Value) {
     }
 }
 
-fn isolate(instruction: Value) {
+/// Puts a critical section from before `first` to before `after`, and returns its two calls.
+pub fn make_critical(module: &Module, first: Value, after: Value) -> [Value; 2] {
+    let arguments = [module.pointer().zero(), module.integer(32).zero(), module.pointer().zero()];
+    [("__kmpc_critical", first), ("__kmpc_end_critical", after)]
+        .map(|(name, place)| Builder::before(module, place).call_void(name, &arguments))
+}
+
+/// Clang declares all iterations of a `simd` loop independent, even where they share one private array.
+pub fn forget_false_independence(module: &Module, memory: &PointsTo) {
+    let is_indexed = |access: &&Access| {
+        let is_private = memory.objects_of(access).any(|object| matches!(object, Object::Stack(_)));
+        is_private
+            && access.pointer.is(Opcode::LLVMGetElementPtr)
+            && !access.pointer.steps(module).1.is_empty()
+    };
+    memory
+        .accesses
+        .iter()
+        .filter(is_indexed)
+        .for_each(|access| access.instruction.remove_metadata("llvm.access.group"));
+}
+
+pub fn isolate(instruction: Value) {
     use Construct::*;
     if matches!(
         Construct::of(instruction),

@@ -85,7 +85,8 @@ impl Region<'_> {
             return None;
         }
 
-        let mut elsewhere = self.shared_loop.last_task_blocks();
+        let mut elsewhere: Blocks =
+            self.shared_loop.copies_out().iter().flat_map(Blocks::as_slice).copied().collect();
         elsewhere.extend(self.reductions.iter().flat_map(|(call, _)| enclosed(*call).as_slice().to_vec()));
         let outside: Blocks = self
             .root

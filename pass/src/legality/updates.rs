@@ -182,20 +182,17 @@ pub fn replace_retry_loops(module: &Module) -> bool {
             continue;
         };
 
-        let marker = [module.pointer().zero(), module.integer(32).zero(), module.pointer().zero()];
         let start = block
             .instructions()
             .into_iter()
             .find(|instruction| !instruction.is(Opcode::LLVMPHI))
             .unwrap_or(exchange);
-        Builder::before(module, start).call_void("__kmpc_critical", &marker);
+        let [begin, end] = super::prepare::make_critical(module, start, exchange);
         first_read.make_plain();
         expected.replace_with(first_read);
         expected.erase();
-        first_read.move_before(start);
-        let builder = Builder::before(module, exchange);
-        builder.store(exchange.operand(2), pointer).set_alignment(exchange.alignment());
-        builder.call_void("__kmpc_end_critical", &marker);
+        first_read.move_before(begin.next().unwrap_or(end));
+        Builder::before(module, end).store(exchange.operand(2), pointer).set_alignment(exchange.alignment());
         for part in exchange.users() {
             part.replace_with(if part.first_index() == 0 { first_read } else { part.ty().constant(1) });
             part.erase();

@@ -190,6 +190,10 @@ impl Value {
         ffi!(LLVMSetMetadata(self.0, self.metadata_kind(name), node.0));
     }
 
+    pub fn remove_metadata(self, name: &str) {
+        ffi!(LLVMSetMetadata(self.0, self.metadata_kind(name), std::ptr::null_mut()));
+    }
+
     fn metadata_kind(self, name: &str) -> u32 {
         ffi!(LLVMGetMDKindIDInContext(
             LLVMGetTypeContext(self.ty().0),

@@ -10,6 +10,7 @@
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/PassPlugin.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -196,7 +197,14 @@ MemoryBuffer *omr_emit_object(TargetMachine *Machine, Module *M) {
   Passes.add(new TargetLibraryInfoWrapperPass(Machine->getTargetTriple()));
   if (Machine->addPassesToEmitFile(Passes, Stream, nullptr, CodeGenFileType::ObjectFile))
     return nullptr;
+  // Tuned for no CPU in particular, LLVM turns `max` into branches, which halves the speed of an alignment kernel.
+  auto *Branches = static_cast<cl::opt<bool> *>(cl::getRegisteredOptions().lookup("x86-cmov-converter"));
+  bool WasOn = Branches && Branches->getValue();
+  if (WasOn)
+    Branches->setValue(false);
   Passes.run(*M);
+  if (WasOn)
+    Branches->setValue(true);
   return MemoryBuffer::getMemBufferCopy(Bytes).release();
 }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use omr_format::frame::{FrameReader, FrameWriter};
-use omr_format::memory::{BLOCK_BYTES, fingerprint};
+use omr_format::memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_format::protocol::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -121,8 +121,9 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
                 for block in first..first + u64::from(count) {
                     let pages = source.read(block, &mut bytes);
                     shared.served().held.insert(block, fingerprint(pages, &*bytes));
-                    let is_zero = bytes.as_chunks::<64>().0.iter().all(|line| *line == [0; 64]);
-                    let sent = answers.send(&Block { pages, bytes: if is_zero { &[] } else { &*bytes } })?;
+
+                    let sent = answers
+                        .send(&Block { pages, bytes: if is_zero(&*bytes) { &[] } else { &*bytes } })?;
                     shared.bytes_sent.fetch_add(sent, Ordering::Relaxed);
                 }
             }

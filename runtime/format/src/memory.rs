@@ -71,9 +71,14 @@ pub fn page_runs(mask: u16) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+pub fn is_zero(bytes: &[u8]) -> bool {
+    bytes.chunks(256).all(|part| part.iter().fold(0, |bits, byte| bits | byte) == 0)
+}
+
 /// Identifies a block's content and permissions. `bytes` holds zeros for unreadable pages.
 pub fn fingerprint(pages: Pages, bytes: &[u8]) -> u128 {
-    xxhash_rust::xxh3::xxh3_128(bytes) ^ (u128::from(pages.readable) << 16 | u128::from(pages.writable))
+    let content = if is_zero(bytes) { 0 } else { xxhash_rust::xxh3::xxh3_128(bytes) };
+    content ^ (u128::from(pages.readable) << 16 | u128::from(pages.writable))
 }
 
 #[cfg(test)]

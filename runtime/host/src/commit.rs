@@ -52,17 +52,16 @@ pub fn commit(
         Memory::Written(undos) => (undos, None),
         Memory::Changed(batches, memory) => {
             crossing.clone()?;
-            let mergeable = Mergeable::check(&batches, &memory.0).map_err(|obstacle| match obstacle {
+            let mergeable = Mergeable::check(&batches, &memory.0, entry.openmp.processors as usize).map_err(|obstacle| match obstacle {
                 Obstacle::Malformed => outside_memory(),
                 Obstacle::Conflict(address) => Number::CONFLICT.because(format!(
                     "two workers changed {}, so nothing was merged; make it private or a reduction, or guard it with `atomic`",
                     names.describe(address)
                 )),
             })?;
-            let mut undo = traits.checks_deferred.then(Undo::default);
+
             // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
-            unsafe { mergeable.apply(undo.as_mut()) };
-            (undo.into_iter().collect(), Some(memory))
+            (unsafe { mergeable.apply(traits.checks_deferred) }, Some(memory))
         }
     };
     let replayed = crossing.and_then(|()| {

@@ -2,7 +2,7 @@
 
 use omr_engines::Batch;
 use omr_format::changes::{self, BlockChanges, LINE_BYTES, LINES_PER_BLOCK, Line};
-use omr_format::memory::{MemoryMap, PAGE_BYTES, block_start};
+use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, block_start};
 use omr_task::undo::Undo;
 
 #[derive(Debug, PartialEq)]
@@ -12,55 +12,102 @@ pub enum Obstacle {
     Malformed,
 }
 
+/// Less than this is not worth a thread.
+const BYTES_PER_THREAD: usize = 2 << 20;
+
 /// Changes that are well formed, do not overlap, and lie in writable memory.
-pub struct Mergeable<'a>(Vec<&'a BlockChanges>);
+pub struct Mergeable<'a> {
+    /// Each thread's blocks, and each block's changes.
+    shares: Vec<Vec<Vec<&'a BlockChanges>>>,
+}
 
 pub fn line_start(block: u64, line: &Line) -> u64 {
     block_start(block) + (line.index * LINE_BYTES) as u64
 }
 
+/// Returns the results in order. A share whose thread cannot start is done here.
+fn in_parallel<T: Sync, R: Send>(shares: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let Some((own, others)) = shares.split_first() else { return Vec::new() };
+    let work = &work;
+    std::thread::scope(|scope| {
+        let spawn =
+            |share| std::thread::Builder::new().spawn_scoped(scope, move || work(share)).map_err(|_| share);
+        let helpers: Vec<_> = others.iter().map(spawn).collect();
+        let finish = |helper: Result<std::thread::ScopedJoinHandle<'_, R>, &T>| match helper {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(share) => work(share),
+        };
+        std::iter::once(work(own)).chain(helpers.into_iter().map(finish)).collect()
+    })
+}
+
+fn check_block(same_block: &[&BlockChanges], map: &MemoryMap) -> Result<(), Obstacle> {
+    let block = Some(same_block[0].block).filter(|block| block >> 47 == 0).ok_or(Obstacle::Malformed)?;
+    let writable = map.pages(block).writable;
+    let (mut taken, mut obstacle) = ([0u64; LINES_PER_BLOCK], None);
+    for changes in same_block {
+        let decoded = changes::decode(&changes.encoded, |line| {
+            let twice = taken[line.index] & line.mask;
+            taken[line.index] |= line.mask;
+            if writable >> (line.index * LINE_BYTES / PAGE_BYTES) & 1 == 0 {
+                obstacle = Some(Obstacle::Malformed);
+            } else if twice != 0 {
+                let address = line_start(block, line) + u64::from(twice.trailing_zeros());
+                obstacle.get_or_insert(Obstacle::Conflict(address));
+            }
+        });
+        decoded.map_err(|_| Obstacle::Malformed)?;
+    }
+    obstacle.map_or(Ok(()), Err)
+}
+
 impl<'a> Mergeable<'a> {
-    pub fn check(batches: &'a [Batch], map: &MemoryMap) -> Result<Self, Obstacle> {
+    pub fn check(batches: &'a [Batch], map: &MemoryMap, cores: usize) -> Result<Self, Obstacle> {
         let mut all: Vec<&BlockChanges> = batches.iter().flatten().collect();
         all.sort_by_key(|changes| changes.block);
-        for same_block in all.chunk_by(|a, b| a.block == b.block) {
-            let block =
-                Some(same_block[0].block).filter(|block| block >> 47 == 0).ok_or(Obstacle::Malformed)?;
-            let writable = map.pages(block).writable;
-            let (mut taken, mut obstacle) = ([0u64; LINES_PER_BLOCK], None);
-            for changes in same_block {
-                let decoded = changes::decode(&changes.encoded, |line| {
-                    let twice = taken[line.index] & line.mask;
-                    taken[line.index] |= line.mask;
-                    if writable >> (line.index * LINE_BYTES / PAGE_BYTES) & 1 == 0 {
-                        obstacle = Some(Obstacle::Malformed);
-                    } else if twice != 0 {
-                        obstacle.get_or_insert(Obstacle::Conflict(
-                            line_start(block, line) + u64::from(twice.trailing_zeros()),
-                        ));
-                    }
-                });
-                decoded.map_err(|_| Obstacle::Malformed)?;
-            }
-            obstacle.map_or(Ok(()), Err)?;
-        }
-        Ok(Self(all))
+        let threads = (all.iter().map(|changes| changes.encoded.len()).sum::<usize>() / BYTES_PER_THREAD)
+            .min(cores)
+            .max(1);
+        let blocks: Vec<Vec<&BlockChanges>> =
+            all.chunk_by(|a, b| a.block == b.block).map(<[_]>::to_vec).collect();
+        let shares: Vec<Vec<_>> =
+            blocks.chunks(blocks.len().div_ceil(threads).max(1)).map(<[_]>::to_vec).collect();
+        let checked =
+            in_parallel(&shares, |share| share.iter().try_for_each(|block| check_block(block, map)));
+        checked.into_iter().collect::<Result<(), _>>().map(|()| Self { shares })
     }
 
+    /// Returns how to take the changes back, if `is_provisional`.
+    ///
     /// # Safety
     /// The map that these were checked against must still be this process's.
-    pub unsafe fn apply(self, mut undo: Option<&mut Undo>) {
-        for changes in self.0 {
-            let _ = changes::decode(&changes.encoded, |line| {
-                let start = line_start(changes.block, line) as usize;
-                if let Some(undo) = &mut undo {
-                    // SAFETY: the line is writable memory, by the contract above.
-                    line.offsets().for_each(|offset| unsafe { undo.save(start + offset, 1) });
+    pub unsafe fn apply(self, is_provisional: bool) -> Vec<Undo> {
+        in_parallel(&self.shares, |share| {
+            let mut undo = Undo::default();
+            for changes in share.iter().flatten() {
+                if changes.encoded.len() > BLOCK_BYTES {
+                    // SAFETY: changes no contents. It takes the block's page faults in one go, where the kernel can.
+                    unsafe {
+                        libc::madvise(
+                            block_start(changes.block) as *mut _,
+                            BLOCK_BYTES,
+                            libc::MADV_POPULATE_WRITE,
+                        )
+                    };
                 }
-                // SAFETY: as above.
-                unsafe { write(start as *mut u8, line) };
-            });
-        }
+                let _ = changes::decode(&changes.encoded, |line| {
+                    let start = line_start(changes.block, line) as usize;
+                    // SAFETY: the line is writable memory, by the contract above.
+                    unsafe {
+                        if is_provisional {
+                            undo.save_line(start, line.mask);
+                        }
+                        write(start as *mut u8, line);
+                    }
+                });
+            }
+            undo
+        })
     }
 }
 
@@ -91,7 +138,7 @@ unsafe fn write(target: *mut u8, line: &Line) {
 
 #[cfg(test)]
 mod tests {
-    use omr_format::memory::{BLOCK_BYTES, Mapping, block_of};
+    use omr_format::memory::{Mapping, block_of};
 
     use super::*;
 
@@ -112,7 +159,7 @@ mod tests {
         let block = block_of(memory.as_mut_ptr() as u64) + 1;
         let batches = [batch(block, &[(100, 1), (103, 3)]), batch(block, &[(101, 2)])];
         // SAFETY: the block lies within `memory`.
-        unsafe { Mergeable::check(&batches, &map(block, true)).unwrap().apply(None) };
+        unsafe { Mergeable::check(&batches, &map(block, true), 2).unwrap().apply(false) };
         let offset = (block_start(block) - memory.as_ptr() as u64) as usize;
         assert_eq!(memory[offset + 99..offset + 105], [7, 1, 2, 7, 3, 7]);
     }
@@ -121,7 +168,7 @@ mod tests {
     fn the_same_byte_conflicts_even_with_the_same_value() {
         let batches = [batch(5, &[(100, 1)]), batch(5, &[(99, 1), (100, 1)])];
         assert_eq!(
-            Mergeable::check(&batches, &map(5, true)).err(),
+            Mergeable::check(&batches, &map(5, true), 2).err(),
             Some(Obstacle::Conflict(block_start(5) + 100))
         );
     }
@@ -129,7 +176,7 @@ mod tests {
     #[test]
     fn only_writable_memory_can_change() {
         for map in [map(5, false), map(6, true)] {
-            assert_eq!(Mergeable::check(&[batch(5, &[(0, 1)])], &map).err(), Some(Obstacle::Malformed));
+            assert_eq!(Mergeable::check(&[batch(5, &[(0, 1)])], &map, 2).err(), Some(Obstacle::Malformed));
         }
     }
 }

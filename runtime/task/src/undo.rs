@@ -33,24 +33,41 @@ impl Undo {
         &mut self.pages[self.latest]
     }
 
+    /// Saves the bytes of a 64-byte line whose bits are set in `mask`.
+    ///
     /// # Safety
-    /// The range must be readable, and stay writable until the undo is applied or dropped.
+    /// They must be readable, and stay writable until the undo is applied or dropped.
+    #[inline]
+    pub unsafe fn save_line(&mut self, line: usize, mask: u64) {
+        let offset = line % PAGE_BYTES;
+        let page = self.page(line - offset);
+        let mut fresh = mask & !page.saved[offset / LINE_BYTES];
+        page.saved[offset / LINE_BYTES] |= mask;
+        while fresh != 0 {
+            let first = fresh.trailing_zeros() as usize;
+            let count = (fresh >> first).trailing_ones() as usize;
+            let (from, to) = ((line + first) as *const u8, &mut page.bytes[offset + first..][..count]);
+            // SAFETY: a run of the caller's bytes. The usual size needs no call.
+            unsafe {
+                match count {
+                    8 => to.as_mut_ptr().copy_from_nonoverlapping(from, 8),
+                    _ => to.as_mut_ptr().copy_from_nonoverlapping(from, count),
+                }
+            }
+            fresh &= !(u64::MAX >> (LINE_BYTES - count) << first);
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::save_line`].
     #[inline]
     pub unsafe fn save(&mut self, mut address: usize, bytes: usize) {
         let end = address + bytes;
         while address < end {
-            let (offset, in_line) = (address % PAGE_BYTES, address % LINE_BYTES);
+            let in_line = address % LINE_BYTES;
             let count = (end - address).min(LINE_BYTES - in_line);
-            let page = self.page(address - offset);
-            let wanted = u64::MAX >> (LINE_BYTES - count);
-            let fresh = wanted & !(page.saved[offset / LINE_BYTES] >> in_line);
-            page.saved[offset / LINE_BYTES] |= wanted << in_line;
-            if fresh != 0 {
-                for index in (0..count).filter(|index| fresh >> index & 1 != 0) {
-                    // SAFETY: within the caller's range.
-                    page.bytes[offset + index] = unsafe { *((address + index) as *const u8) };
-                }
-            }
+            // SAFETY: within the caller's range.
+            unsafe { self.save_line(address - in_line, u64::MAX >> (LINE_BYTES - count) << in_line) };
             address += count;
         }
     }
