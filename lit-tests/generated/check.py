@@ -17,6 +17,8 @@ from region import INEXACT, UNORDERED
 TIME_LIMIT_SECONDS = 30
 # Loose enough for a serial `float` sum; a lost task is usually far outside it.
 ROUNDING_TOLERANCE = 0.01
+NOT_PRIVATISED = "clang gives threads no private copy"
+FRONT_END_ONLY = ["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-fno-crash-diagnostics"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ class CheckError(Exception):
         super().__init__("\n".join([f"$ {outcome.command}", problem, *outcome.errors.splitlines()[-20:]]))
 
 
+class ClangFaultError(Exception):
+    """The seed shows a fault that clang has without OpenMR too."""
+
+
+def _is_lastprivate_race(program: Program, reference: Outcome, subject: Outcome, stats: Path) -> bool:
+    """As plain OpenMP, clang 19 now and then loses the value of a `lastprivate` or `linear` variable."""
+    differing = set(reference.exact()) ^ set(subject.exact())
+    fell_back = any(json.loads(line)["engine"] == "off" for line in stats.read_text().splitlines())
+    is_affected = all(line.startswith(("both_", "last_", "linear_", "status")) for line in differing)
+    return program.may_fall_back and fell_back and is_affected and subject.status >= 0 and any(not line.startswith("status") for line in differing)
+
+
 def check(program: Program, binaries: Path, folder: Path) -> None:
     """Raises `CheckError` at the first thing that is wrong."""
     for name, text in program.files.items():
@@ -53,7 +67,13 @@ def check(program: Program, binaries: Path, folder: Path) -> None:
     if reference.status < 0:
         raise CheckError(reference, f"the reference died of signal {-reference.status}")
     # Clang's own code for a reduction of a wide type calls libatomic.
-    _build(folder, [str(binaries / "omr-cc"), *program.options, *program.sources, "-lm", "-latomic", "-o", "subject"])
+    compiler = [str(binaries / "omr-cc"), *program.options, *program.sources]
+    try:
+        _build(folder, [*compiler, "-lm", "-latomic", "-o", "subject"])
+    except CheckError:
+        if "Stack dump" in _run(folder, [*compiler, *FRONT_END_ONLY], {}).errors:
+            raise ClangFaultError from None
+        raise
 
     placement = {"OMR_PLACEMENT": "engine"} if program.may_fall_back else {"OMR_STRICT": "1"}
     rounded: list[list[float]] = []
@@ -65,6 +85,8 @@ def check(program: Program, binaries: Path, folder: Path) -> None:
         if difference := _difference(reference, subject):
             # Tells a fault of OpenMR from one of clang's OpenMP or of the generator.
             plain = _run(folder, ["./subject"], {"OMR_ENGINE": "off"} | program.settings)
+            if NOT_PRIVATISED in subject.errors or _is_lastprivate_race(program, reference, subject, stats):
+                raise ClangFaultError
             verdict = "also differs" if _difference(reference, plain) else "agrees with the reference"
             raise CheckError(subject, f"{difference}\n(OMR_ENGINE=off {verdict})")
         if not program.may_fall_back:

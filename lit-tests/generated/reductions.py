@@ -70,7 +70,8 @@ def section_reduction(r: Region) -> None:
     scalar = r.rng.choice(COMMON)
     op = _operator(r, scalar)
     lower, length = r.rng.choice([0, 1, 5, 100]), r.rng.choice([1, 4, 33, 700])
-    target = result(r, scalar, lower + length + 2, PLAIN, _start(op))
+    # A heap array may be behind a global pointer, which clang does not privatise; "interior" is on the heap too.
+    target = result(r, scalar, lower + length + 2, [place for place in PLAIN if place != "heap"], _start(op))
     bounds = [str(bound) if r.chance(0.6) else variable(r, "int", "bound", str(bound)) for bound in (lower, length)]
     r.either_clause(f"reduction({op}: {target.name}[{bounds[0]}:{bounds[1]}])")
     r.body.append(_update(r, target.at(f"{lower} + mix(v) % {length}"), op, scalar))

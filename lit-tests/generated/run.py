@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from check import CheckError, check
+from check import CheckError, ClangFaultError, check
 from program import generate
 
 RELEASE = Path(__file__).resolve().parents[2] / "target" / "release"
+SKIPPED = "skipped"
 
 
 def try_seed(binaries: Path, keep: Path | None, seed: int) -> str | None:
@@ -23,6 +24,9 @@ def try_seed(binaries: Path, keep: Path | None, seed: int) -> str | None:
         folder = Path(tempfile.mkdtemp(prefix=f"omr-seed-{seed}-"))
     try:
         check(generate(seed), binaries, folder)
+    except ClangFaultError:
+        shutil.rmtree(folder)
+        return SKIPPED
     except CheckError as failure:
         return f"FAIL seed {seed}, files in {folder}\n{failure}\n"
     shutil.rmtree(folder)
@@ -44,13 +48,15 @@ def main() -> int:
             parser.error(f"{tool} is missing")
 
     seeds = range(arguments.first, arguments.first + arguments.count)
-    failed = 0
+    failed = skipped = 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for failure in pool.map(partial(try_seed, arguments.bin.resolve(), arguments.keep), seeds):
-            if failure:
+            if failure == SKIPPED:
+                skipped += 1
+            elif failure:
                 failed += 1
                 print(failure, flush=True)
-    print(f"{len(seeds) - failed} passed, {failed} failed")
+    print(f"{len(seeds) - failed - skipped} passed, {failed} failed, {skipped} skipped")
     return 1 if failed else 0
 
 

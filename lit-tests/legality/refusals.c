@@ -63,7 +63,7 @@ void refused(int n) {
     a[i] = count;
   }
 
-  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}behind a global pointer{{.*}} [OMR208]
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}no private copy{{.*}} [OMR208]
 #pragma omp mapreduce for reduction(+:bins[0:4])
   for (int i = 0; i < 100; i++) bins[i % 4]++;
 

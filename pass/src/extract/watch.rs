@@ -18,8 +18,13 @@ fn bytes(module: &Module, builder: &Builder<'_>, size: Size) -> Value {
 }
 
 /// In the region's own function a range stays in registers, and is reported at each barrier and at the end.
+/// A scattered access reports after each run of its inner loop, or else every time.
 pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
     let word = mapper.integer(64);
+    let instructions = root.instructions();
+    let is_phase_end =
+        |point: &Value| point.is(Opcode::LLVMRet) || Construct::of(*point) == Some(Construct::Barrier);
+    let phase_ends: Vec<Value> = instructions.iter().copied().filter(is_phase_end).collect();
     let mut local_ranges = Vec::new();
     for (number, watched) in checks.watched.iter().enumerate() {
         let builder = Builder::before(mapper, watched.instruction);
@@ -29,39 +34,33 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
         if watched.writes && checks.deferred {
             builder.call_void(abi::SAVE, &[start, bytes]);
         }
-        if watched.instruction.function() != root || local_ranges.len() == MOST_LOCAL_RANGES {
+        let exits = watched.reported_at.as_deref();
+        let Some(exits) = exits
+            .filter(|_| watched.instruction.function() == root && local_ranges.len() < MOST_LOCAL_RANGES)
+        else {
             builder.call_void(abi::TOUCHED, &[number, start, end]);
             continue;
-        }
+        };
         let range = [("llvm.umin.i64", start), ("llvm.umax.i64", end)].map(|(keep, bound)| {
             let kept = builder.local(word);
             builder.store(builder.call_named(keep, word, &[builder.load(word, kept), bound]), kept);
             kept
         });
-        local_ranges.push((number, range));
+        local_ranges.push((number, range, exits));
     }
 
-    let reset = |builder: &Builder<'_>, [start, end]: [Value; 2]| {
-        [builder.store(word.constant(u64::MAX), start), builder.store(word.zero(), end)]
-    };
-    let instructions = root.instructions();
-    for &point in instructions
-        .iter()
-        .filter(|point| point.is(Opcode::LLVMRet) || Construct::of(**point) == Some(Construct::Barrier))
-    {
-        let builder = Builder::before(mapper, point);
-        for &(number, range) in &local_ranges {
-            builder.call_void(
-                abi::TOUCHED,
-                &[number, builder.load(word, range[0]), builder.load(word, range[1])],
-            );
-            reset(&builder, range);
+    for (number, [start, end], exits) in local_ranges {
+        let reset = |builder: &Builder<'_>| {
+            builder.store(word.constant(u64::MAX), start);
+            builder.store(word.zero(), end);
+        };
+        for point in phase_ends.iter().copied().chain(exits.iter().map(|exit| exit.terminator())) {
+            let builder = Builder::before(mapper, point);
+            builder.call_void(abi::TOUCHED, &[number, builder.load(word, start), builder.load(word, end)]);
+            reset(&builder);
         }
-    }
-    if let Some(&first) = instructions.iter().find(|instruction| !instruction.is(Opcode::LLVMAlloca)) {
-        for &(_, range) in &local_ranges {
-            reset(&Builder::before(mapper, first), range);
-        }
+        // Each local goes to the very start of the function, so `start` stands after `end`.
+        reset(&Builder::before(mapper, start.next().unwrap_or(start)));
     }
 }
 

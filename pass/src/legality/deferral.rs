@@ -9,7 +9,7 @@ use super::Deferred;
 use super::access::Size;
 use super::blocks::{Outlined, flows_back};
 use super::external::{External, is_indirect};
-use super::points_to::{Access, Effects, Manner, Object, Place, PointsTo};
+use super::points_to::{Access, Effects, Manner, Object, PointsTo};
 use super::reduction::Reduction;
 use crate::llvm::{Module, Opcode, Value};
 use crate::openmp::Construct;
@@ -128,20 +128,25 @@ impl Code<'_> {
             (!access.writes || matches!(access.size, Size::Unknown))
                 && self.memory.objects_of(access).any(is_item)
         });
-        let is_behind_global = |&(id, _): &Place| matches!(self.memory.object(id), Object::Pointee(parent, _) if matches!(self.memory.object(parent), Object::Variable(variable) if variable.is_variable()));
-        let sections = self
-            .inside
-            .accesses
-            .iter()
-            .filter(|access| access.writes && access.places.iter().any(is_behind_global));
-        if sections.into_iter().any(|section| {
-            self.in_task
-                .accesses
-                .iter()
-                .any(|access| access.writes && self.memory.conflict(section, access).is_some())
-        }) {
+        let is_used = |&item: &Value| {
+            self.in_task.accesses.iter().any(|access| {
+                !access.writes && self.memory.objects_of(access).any(|object| object == Object::Stack(item))
+            })
+        };
+        let writes_original = |result: &&Access| {
+            result.writes
+                && self.in_task.accesses.iter().any(|access| {
+                    access.writes
+                        && self
+                            .memory
+                            .conflict(result, access)
+                            .is_some_and(|id| self.memory.is_from_global(id))
+                })
+        };
+        if !reduction.items.iter().all(is_used) && self.inside.accesses.iter().any(writes_original) {
             return refuse(
-                "clang gives threads no private copy of a section behind a global pointer, so this reduction is a race under OpenMP too; copy the pointer to a local variable",
+                "clang gives threads no private copy of this section of a global, so the reduction is a race under OpenMP too; \
+                 reduce through a local pointer",
             );
         }
         if deep && used_later {

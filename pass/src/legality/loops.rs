@@ -124,3 +124,67 @@ pub fn is_end_of(begin: Value, instruction: Value) -> bool {
         _ => false,
     }
 }
+
+/// A function's loops, besides those that share out work.
+pub struct InnerLoops(Vec<Blocks>);
+
+impl InnerLoops {
+    pub fn of(function: Value) -> Self {
+        let shared: Vec<Block> = SharedLoop::all(function)
+            .iter()
+            .flatten()
+            .flat_map(SharedLoop::counters)
+            .map(Value::block)
+            .collect();
+        let natural_loop = |header: Block| {
+            let before = header.avoidable();
+            let latches: Vec<Block> =
+                header.predecessors().into_iter().filter(|&latch| !before.contains(latch)).collect();
+            let back = |block: Block| if block == header { Vec::new() } else { block.predecessors() };
+            Some(crate::llvm::reachable(latches, back))
+                .filter(|body| body.contains(header) && !shared.iter().any(|&outer| body.contains(outer)))
+        };
+        let counts = |block: &Block| block.first().is(Opcode::LLVMPHI);
+        Self(function.blocks().into_iter().filter(counts).filter_map(natural_loop).collect())
+    }
+
+    /// The ways out of the innermost one around an access, if the access keeps to one allocation during that loop.
+    pub fn exits_around(&self, access: Value, pointer: Value) -> Option<Vec<Block>> {
+        let body = self
+            .0
+            .iter()
+            .filter(|body| body.contains(access.block()))
+            .min_by_key(|body| body.as_slice().len())?;
+        if changes_base(pointer, body, &mut Vec::new()) {
+            return None;
+        }
+        let exits: Blocks = body
+            .as_slice()
+            .iter()
+            .flat_map(|block| block.successors())
+            .filter(|&exit| !body.contains(exit))
+            .collect();
+        Some(exits.as_slice().to_vec())
+    }
+}
+
+fn changes_base(pointer: Value, body: &Blocks, seen: &mut Vec<Value>) -> bool {
+    if !pointer.is_instruction() || !body.contains(pointer.block()) || seen.contains(&pointer) {
+        return false;
+    }
+    seen.push(pointer);
+    match pointer.opcode() {
+        Some(Opcode::LLVMGetElementPtr) => changes_base(pointer.operand(0), body, seen),
+        Some(Opcode::LLVMPHI) => {
+            pointer.operands().into_iter().any(|earlier| changes_base(earlier, body, seen))
+        }
+        _ => varies(pointer, body, 8),
+    }
+}
+
+fn varies(value: Value, body: &Blocks, depth: u32) -> bool {
+    let by_operands = || value.operands().into_iter().any(|operand| varies(operand, body, depth - 1));
+    value.is_instruction()
+        && body.contains(value.block())
+        && (depth == 0 || value.is(Opcode::LLVMPHI) || value.is_call() || by_operands())
+}

@@ -24,7 +24,7 @@ pub use self::access::{Size, direct_accesses};
 pub use self::external::{External, is_indirect};
 use self::points_to::PointsTo;
 pub use self::reach::{Scope, Sight};
-use crate::llvm::{Module, Value};
+use crate::llvm::{Block, Module, Value};
 use crate::openmp::{self, Construct};
 
 pub enum Verdict {
@@ -56,6 +56,9 @@ pub struct Watched {
     pub pointer: Value,
     pub size: Size,
     pub writes: bool,
+    /// Where its range is reported besides at the end of each phase; `None` for after every access. One that may lead
+    /// to many allocations, as in `rows[i][j]`, reports often, or its range would cover what lies between them.
+    pub reported_at: Option<Vec<Block>>,
     pub name: String,
 }
 

@@ -30,9 +30,12 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     let roots: Vec<Value> =
         std::iter::once(root).chain(nested).filter(|&root| root.is_function() && seen.insert(root)).collect();
 
-    let needed = functions_containing(module, |instruction| {
-        Construct::of(instruction).is_some_and(Construct::shapes_region)
-    });
+    let shaping = || {
+        functions_containing(module, |instruction| {
+            Construct::of(instruction).is_some_and(Construct::shapes_region)
+        })
+    };
+    let needed = shaping();
     let is_debug_body =
         |callee: Value| callee.name().contains(".omp_outlined") && callee.name().contains("_debug__");
     for &root in &roots {
@@ -51,6 +54,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     if updates::replace_retry_loops(module) {
         simplify()?;
     }
+    let needed = shaping();
     if let Some(callee) =
         root.instructions().into_iter().filter_map(Value::callee).find(|callee| needed.contains(callee))
     {

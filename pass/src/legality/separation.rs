@@ -3,10 +3,13 @@
 //! What plainly does cross is refused here. What might, through pointers that only look different, is watched
 //! while the tasks run.
 
+use std::cell::LazyCell;
+
 use omr_format::bundle::SiteKind;
 use omr_format::message::{Number, Reason};
 
 use super::access::Size;
+use super::loops::InnerLoops;
 use super::points_to::{Access, Manner, Object, ObjectId, PointsTo};
 use super::{Checks, Deferred, Watched};
 use crate::llvm::{Blocks, Value};
@@ -25,10 +28,12 @@ struct Phase<'a> {
 struct Region<'a> {
     memory: &'a PointsTo,
     deferred: &'a [Deferred],
+    inner_loops: LazyCell<InnerLoops, Box<dyn FnOnce() -> InnerLoops>>,
 }
 
 pub fn check(root: Value, memory: &PointsTo, deferred: &[Deferred]) -> Result<Checks, Reason> {
-    let region = Region { memory, deferred };
+    let region =
+        Region { memory, deferred, inner_loops: LazyCell::new(Box::new(move || InnerLoops::of(root))) };
     let barriers = Construct::Barrier.among(&root.instructions());
     let avoidable: Vec<Blocks> = barriers.iter().map(|barrier| barrier.block().avoidable()).collect();
     let phase = |number: usize| {
@@ -155,11 +160,18 @@ impl<'a> Region<'a> {
         if access.writes && must_undo && !self.memory.objects_of(access).all(Object::is_shared) {
             return refuse("through a pointer that may also lead to private data");
         }
+        let is_scattered = self.memory.is_scattered(access);
+        let reported_at = if is_scattered {
+            self.inner_loops.exits_around(access.instruction, access.pointer)
+        } else {
+            Some(Vec::new())
+        };
         Ok(Some(Watched {
             instruction: access.instruction,
             pointer: access.pointer,
             size: access.size,
             writes: access.writes,
+            reported_at,
             name,
         }))
     }

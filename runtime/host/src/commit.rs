@@ -71,39 +71,31 @@ pub fn commit(
     replayed.inspect_err(|_| undos.into_iter().for_each(Undo::apply))
 }
 
-fn touched(phase: &Phase) -> impl Iterator<Item = Touched> {
-    phase.touched.iter().map(|(&watch, range)| Touched { range: range.clone(), watch })
-}
-
 /// Tasks did not wait for each other, which is right only if no data crosses a barrier.
 fn check_barriers(watches: &[Watch], phases: &[Phase]) -> Result<(), Reason> {
-    let mut earlier: Vec<Touched> = Vec::new();
+    let mut earlier = Touched::new();
     for phase in phases {
-        for later in touched(phase) {
-            let crosses = |earlier: &&Touched| {
-                let overlaps = earlier.range.start < later.range.end && later.range.start < earlier.range.end;
-                overlaps && (watches[earlier.watch].writes || watches[later.watch].writes)
-            };
-            if let Some(earlier) = earlier.iter().find(crosses) {
+        for (later, later_ranges) in phase.touched.iter().map(|(&watch, ranges)| (&watches[watch], ranges)) {
+            let mut candidates = earlier
+                .iter()
+                .map(|(&watch, ranges)| (&watches[watch], ranges))
+                .filter(|(watch, _)| watch.writes || later.writes);
+            if let Some((earlier, _)) =
+                candidates.find(|(_, ranges)| later_ranges.iter().any(|range| ranges.overlaps(range)))
+            {
                 return Err(Number::OVERLAP.because(format!(
                     "{} before a barrier and {} after it may be the same memory; tag each loop as a region of its own",
-                    watches[earlier.watch].name, watches[later.watch].name
+                    earlier.name, later.name
                 )));
             }
         }
-        touched(phase).for_each(|new| widen(&mut earlier, new));
+        include(&mut earlier, phase);
     }
     Ok(())
 }
 
-/// Keeps one range per watch, so that the work stays linear in the number of phases.
-fn widen(all: &mut Vec<Touched>, new: Touched) {
-    match all.iter_mut().find(|known| known.watch == new.watch) {
-        Some(known) => {
-            known.range = known.range.start.min(new.range.start)..known.range.end.max(new.range.end)
-        }
-        None => all.push(new),
-    }
+fn include(all: &mut Touched, phase: &Phase) {
+    phase.touched.iter().for_each(|(&watch, ranges)| all.entry(watch).or_default().extend(ranges));
 }
 
 fn replay(
@@ -112,10 +104,10 @@ fn replay(
     phases: Vec<Phase>,
     map: Option<&MemoryMap>,
 ) -> Result<(), Reason> {
-    let mut from_phase = vec![Vec::new(); phases.len() + 1];
+    let mut from_phase = vec![Touched::new(); phases.len() + 1];
     for (index, phase) in phases.iter().enumerate().rev() {
         from_phase[index] = from_phase[index + 1].clone();
-        touched(phase).for_each(|new| widen(&mut from_phase[index], new));
+        include(&mut from_phase[index], phase);
     }
     let node = HostNode::alone(loaded);
     let mut replay = Replay::new(&node, loaded.modules(), entry);

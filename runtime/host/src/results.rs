@@ -1,14 +1,14 @@
 //! Folds tasks' logs in task order, as they arrive in any order. Changes nothing in the program's memory.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use omr_format::bundle::SiteKind;
 use omr_format::log::{Captured, Event, Log, MOST_KEPT_BYTES};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
+use omr_task::Updates;
 use omr_task::record::{Record, too_many_records};
-use omr_task::{Updates, replay};
+use omr_task::replay::{self, Touched};
 
 use crate::check;
 use crate::node::HostNode;
@@ -27,8 +27,7 @@ pub struct Partial {
 #[derive(Default)]
 pub struct Phase {
     pub updates: Updates,
-    /// By watch.
-    pub touched: BTreeMap<usize, Range<u64>>,
+    pub touched: Touched,
     pub partials: Vec<Partial>,
     /// Output and `critical` records, in task order.
     pub ordered: Log,
@@ -89,8 +88,7 @@ impl Results {
                     return Err(malformed());
                 }
                 Event::Touched { watch, start, end } => {
-                    let range = self.phase(&cursor).touched.entry(watch as usize).or_insert(start..end);
-                    *range = range.start.min(start)..range.end.max(end);
+                    self.phase(&cursor).touched.entry(watch as usize).or_default().add(start..end)
                 }
                 record @ Event::Record { site } => {
                     match traits.sites.get(site as usize).map(|site| &site.kind) {

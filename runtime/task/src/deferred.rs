@@ -1,6 +1,7 @@
 //! Records what a task leaves for the host: partial results, `critical` blocks and `atomic` updates.
 
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use omr_format::bundle::{Site, SiteKind};
 use omr_format::log::{Captured, Event, Log, MOST_KEPT_BYTES};
@@ -8,6 +9,7 @@ use omr_format::message::{Number, Reason};
 use omr_format::update::UpdateKind;
 use rustc_hash::FxHashMap;
 
+use crate::ranges::Ranges;
 use crate::record::words;
 use crate::task::{Task, refuse, with_task};
 
@@ -50,8 +52,8 @@ fn mixed_updates() -> Reason {
 #[derive(Default)]
 pub(crate) struct Pending {
     updates: Updates,
-    /// Start and end, by watch.
-    ranges: Vec<(u64, u64)>,
+    /// By watch.
+    ranges: Vec<Ranges>,
 }
 
 impl Pending {
@@ -62,9 +64,11 @@ impl Pending {
                 log.push(&Event::Update { address, kind, operand });
             }
         }
-        for (watch, (start, end)) in self.ranges.drain(..).enumerate().filter(|(_, (start, end))| start < end)
-        {
-            log.push(&Event::Touched { watch: watch as u32, start, end });
+        for (watch, mut ranges) in self.ranges.drain(..).enumerate() {
+            ranges.settle();
+            ranges.iter().for_each(|&Range { start, end }| {
+                log.push(&Event::Touched { watch: watch as u32, start, end })
+            });
         }
     }
 }
@@ -81,8 +85,10 @@ pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
     with_task(|task| {
         let (ranges, watch) = (&mut task.pending.ranges, watch as usize);
         if start < end {
-            ranges.resize(ranges.len().max(watch + 1), (u64::MAX, 0));
-            ranges[watch] = (ranges[watch].0.min(start), ranges[watch].1.max(end));
+            if ranges.len() <= watch {
+                ranges.resize_with(watch + 1, Ranges::default);
+            }
+            ranges[watch].add(start..end);
         }
     });
 }

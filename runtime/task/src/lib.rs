@@ -16,6 +16,7 @@ mod nested;
 mod openmp;
 pub mod ostream;
 mod output;
+pub mod ranges;
 pub mod record;
 pub mod replay;
 pub mod share;

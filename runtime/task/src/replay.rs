@@ -1,5 +1,6 @@
 //! Runs the reducer on the host: combines partial results, and replays deferred code.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use omr_format::bundle::SiteKind;
@@ -9,21 +10,18 @@ use omr_format::protocol::{Entry, Span};
 use omr_format::update::UpdateKind;
 
 use crate::module::{Mapper, Reducer};
+use crate::ranges::Ranges;
 use crate::record::Record;
 use crate::task::{Node, Task, refuse, with_task};
 use crate::undo::Undo;
 
-/// Memory that tasks touched, and that deferred code therefore must leave alone.
-#[derive(Debug, Clone)]
-pub struct Touched {
-    pub range: Range<u64>,
-    pub watch: usize,
-}
+/// By watch: memory that tasks touched, and that deferred code therefore must leave alone.
+pub type Touched = BTreeMap<usize, Ranges>;
 
 /// Checks each access of a replay, and can take the replay back.
 #[derive(Default)]
 pub(crate) struct Guard {
-    touched: Vec<Touched>,
+    touched: Touched,
     /// The targets of this phase's atomic updates, ascending.
     updated: Vec<Range<u64>>,
     undo: Undo,
@@ -35,15 +33,15 @@ pub(crate) struct Guard {
 impl Guard {
     fn check(&self, mapper: &Mapper, range: &Range<u64>, writes: bool) -> Result<(), Reason> {
         let overlaps = |other: &Range<u64>| other.start < range.end && range.start < other.end;
-        let watch = |touched: &Touched| &mapper.traits.watches[touched.watch];
-        if let Some(touched) =
-            self.touched.iter().find(|touched| overlaps(&touched.range) && (writes || watch(touched).writes))
+        let mut watches = self.touched.iter().map(|(&watch, ranges)| (&mapper.traits.watches[watch], ranges));
+        if let Some((watch, _)) =
+            watches.find(|(watch, ranges)| (writes || watch.writes) && ranges.overlaps(range))
         {
             return Err(Number::OVERLAP.because(format!(
                 "memory that an `atomic`, `critical` or reduction uses may also be {} through {}; \
                  keep such a variable out of the rest of the region",
-                if watch(touched).writes { "written" } else { "read" },
-                watch(touched).name
+                if watch.writes { "written" } else { "read" },
+                watch.name
             )));
         }
         let nearest = self.updated.get(self.updated.partition_point(|updated| updated.end <= range.start));
@@ -118,7 +116,7 @@ impl<'a> Replay<'a> {
     }
 
     /// Sets what the following effects must not overlap.
-    pub fn avoid(&mut self, touched: Vec<Touched>) {
+    pub fn avoid(&mut self, touched: Touched) {
         if let Some(guard) = &mut self.task.guard {
             (guard.touched, guard.updated) = (touched, Vec::new());
         }

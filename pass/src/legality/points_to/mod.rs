@@ -165,6 +165,26 @@ impl PointsTo {
         access.writes && self.is_shared(access)
     }
 
+    pub fn is_from_global(&self, id: ObjectId) -> bool {
+        match self.object(id) {
+            Object::Pointee(parent, _) => self.is_from_global(parent),
+            object => matches!(object, Object::Variable(variable) if variable.is_variable()),
+        }
+    }
+
+    /// Whether it may lead to more than one allocation.
+    pub fn is_scattered(&self, access: &Access) -> bool {
+        fn is_single(memory: &PointsTo, id: ObjectId) -> bool {
+            match memory.object(id) {
+                Object::Pointee(parent, pointer) => {
+                    pointer.last.checked_sub(pointer.first) == Some(7) && is_single(memory, parent)
+                }
+                object => object != Object::Unknown,
+            }
+        }
+        !matches!(access.places[..], [(id, _)] if is_single(self, id))
+    }
+
     /// Whether it may store a pointer to such an object in shared memory.
     pub fn leaks(&self, access: &Access, is_wanted: impl Fn(Object) -> bool) -> bool {
         self.writes_shared(access) && access.carried.iter().any(|&id| is_wanted(self.object(id)))
