@@ -54,7 +54,13 @@ def _is_lastprivate_race(program: Program, reference: Outcome, subject: Outcome,
     differing = set(reference.exact()) ^ set(subject.exact())
     fell_back = any(json.loads(line)["engine"] == "off" for line in stats.read_text().splitlines())
     is_affected = all(line.startswith(("both_", "last_", "linear_", "status")) for line in differing)
-    return program.may_fall_back and fell_back and is_affected and subject.status >= 0 and any(not line.startswith("status") for line in differing)
+    return (
+        program.may_fall_back
+        and fell_back
+        and is_affected
+        and subject.status >= 0
+        and any(not line.startswith("status") for line in differing)
+    )
 
 
 def check(program: Program, binaries: Path, folder: Path) -> None:

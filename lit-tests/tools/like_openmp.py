@@ -42,16 +42,19 @@ def check_placement(stats: Path, engine: str, number: str | None, errors: str) -
         for entry in entries:
             if entry["fallback"] or entry["engine"] != engine:
                 sys.exit(f"not on {engine}: {entry}")
-    elif engine == "processes":
-        if number not in errors or not all(number in (entry["fallback"] or "") for entry in entries):
-            sys.exit(f"wanted {number}, got {entries} and {errors!r}")
+    elif engine == "processes" and not all(
+        number in text for text in [errors, *(e["fallback"] or "" for e in entries)]
+    ):
+        sys.exit(f"wanted {number}, got {entries} and {errors!r}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("--levels", default="-O0 -g,-O2", help="sets of flags, separated by commas")
-    parser.add_argument("--same-team", action="store_true", help="run the reference on the same team, not on one thread")
+    parser.add_argument(
+        "--same-team", action="store_true", help="run the reference on the same team, not on one thread"
+    )
     parser.add_argument("--falls-back", metavar="OMRnnn")
     options, flags = parser.parse_known_args()
     is_cpp = options.source.suffix == ".cpp"

@@ -199,7 +199,9 @@ impl Region<'_> {
                 value.users().into_iter().filter(|user| body.contains(user.block()) && seen.insert(*user))
             {
                 // A conditional assignment only passes the old value on.
-                if !user.is(Opcode::LLVMPHI) && !(user.is(Opcode::LLVMSelect) && user.operand(0) != value) {
+                let passes_on =
+                    user.is(Opcode::LLVMPHI) || (user.is(Opcode::LLVMSelect) && user.operand(0) != value);
+                if !passes_on {
                     return true;
                 }
                 waiting.push(user);

@@ -23,7 +23,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(bitcode: Vec<u8>) -> Self {
-        Self { hash: xxhash_rust::xxh3::xxh3_64(&bitcode), bitcode }
+        Self { hash: twox_hash::XxHash3_64::oneshot(&bitcode), bitcode }
     }
 
     pub fn take(module: &Module, level: u32, options: &Options) -> Self {

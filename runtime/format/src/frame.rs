@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 const HEADER_BYTES: usize = 16;
 /// The buffer grows with what really arrives, so a false length cannot exhaust memory.
@@ -27,7 +27,7 @@ impl<W: Write> FrameWriter<W> {
         crate::encode_into(message, &mut self.buffer);
         let (header, body) = self.buffer.split_at_mut(HEADER_BYTES);
         header[..8].copy_from_slice(&(body.len() as u64).to_le_bytes());
-        header[8..].copy_from_slice(&xxh3_64(body).to_le_bytes());
+        header[8..].copy_from_slice(&XxHash3_64::oneshot(body).to_le_bytes());
         self.stream.write_all(&self.buffer)?;
         self.stream.flush()?;
         Ok(self.buffer.len() as u64)
@@ -59,7 +59,7 @@ impl<R: Read> FrameReader<R> {
             filled = end;
         }
         let body = &self.buffer[..filled];
-        if xxh3_64(body) != checksum {
+        if XxHash3_64::oneshot(body) != checksum {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a message has a wrong checksum"));
         }
         let message =

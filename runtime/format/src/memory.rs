@@ -77,7 +77,7 @@ pub fn is_zero(bytes: &[u8]) -> bool {
 
 /// Identifies a block's content and permissions. `bytes` holds zeros for unreadable pages.
 pub fn fingerprint(pages: Pages, bytes: &[u8]) -> u128 {
-    let content = if is_zero(bytes) { 0 } else { xxhash_rust::xxh3::xxh3_128(bytes) };
+    let content = if is_zero(bytes) { 0 } else { twox_hash::XxHash3_128::oneshot(bytes) };
     content ^ (u128::from(pages.readable) << 16 | u128::from(pages.writable))
 }
 

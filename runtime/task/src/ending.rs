@@ -39,8 +39,8 @@ pub unsafe extern "C" fn assertion_failed(
     line: c_uint,
     function: *const c_char,
 ) -> ! {
-    // SAFETY: `assert` passes literals; only the function's name may be missing.
     let text = |text: *const c_char| {
+        // SAFETY: `assert` passes literals; only the function's name may be missing.
         if text.is_null() { "".into() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
     };
     let program = text(with_task(|task| task.entry.program_name) as *const c_char);

@@ -17,8 +17,8 @@ pub fn node_function(name: &str) -> Option<usize> {
     // SAFETY: the strings are terminated, and the handle is the default one or open.
     let find =
         |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
-    // SAFETY: these libraries may be loaded into any process.
     let open = |library: &CStr| {
+        // SAFETY: these libraries may be loaded into any process.
         Some(unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }).filter(|handle| !handle.is_null())
     };
     find(libc::RTLD_DEFAULT).or_else(|| STANDARD_LIBRARIES.into_iter().filter_map(open).find_map(find))

@@ -54,9 +54,9 @@ fn move_out_of_the_way() {
     let current = unsafe { libc::personality(0xffff_ffff) };
     let wanted = current & !libc::ADDR_NO_RANDOMIZE | libc::ADDR_COMPAT_LAYOUT;
     const RESTARTED: &str = "OMR_WORKER_RESTARTED";
-    // SAFETY: changes nothing until the next exec.
     if current != wanted
         && std::env::var_os(RESTARTED).is_none()
+// SAFETY: changes nothing until the next exec.
         && unsafe { libc::personality(wanted as _) } != -1
     {
         let _ = Command::new("/proc/self/exe")

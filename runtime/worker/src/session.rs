@@ -133,8 +133,8 @@ impl Session {
 
     fn set_locale(&mut self, locale: &str) -> Result<(), Reason> {
         if self.locale != locale {
-            // SAFETY: the name is terminated, and no task runs.
             if !CString::new(locale)
+                // SAFETY: the name is terminated, and no task runs.
                 .is_ok_and(|name| !unsafe { libc::setlocale(libc::LC_ALL, name.as_ptr()) }.is_null())
             {
                 return Err(Number::HOST_BOUND_STATE
@@ -181,8 +181,8 @@ fn load(program: &Program, variant: Option<Variant>) -> Result<Mapper, Reason> {
     for path in &program.libraries {
         // The node may keep the library in another folder.
         let names = [path.as_str(), path.rsplit('/').next().unwrap_or(path)];
-        // SAFETY: the user vouched for this library, and the name is terminated.
         let open = |name: CString| {
+            // SAFETY: the user vouched for this library, and the name is terminated.
             !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null()
         };
         if !names.into_iter().flat_map(CString::new).any(open) {
