@@ -47,6 +47,14 @@ int main(void) {
     free(head);
   }
 
+// The two targets are sometimes one.
+#pragma omp mapreduce for
+  for (int i = 0; i < 1000; i++) {
+    long *p = totals + i % 7, *q = totals + i % 5;
+#pragma omp critical
+    { long x = *p, y = *q; *p = x + 1; *q = y + 1; }
+  }
+
 #pragma omp mapreduce
   {
     long *mine = calloc(16, sizeof *mine);

@@ -8,6 +8,7 @@ int main(void) {
   volume[7777] = -1;
 #pragma omp mapreduce for
   for (int i = 0; i < 10000; i++)
+#pragma omp critical
     if (volume[i] < 0) {
       printf("negative volume at %d\n", i);
       exit(3);

@@ -13,7 +13,7 @@ use crate::variants::Variants;
 /// Keeps only the symbols that are still needed after optimisation.
 pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String> {
     let mut symbols: BTreeMap<String, SymbolKind> =
-        extracted.callable.into_iter().map(|symbol| (symbol.name, symbol.kind)).collect();
+        extracted.required.into_iter().map(|symbol| (symbol.name, symbol.kind)).collect();
     let prefix = abi::host_address("");
     for Object(bytes) in variants.mappers.iter().map(|(_, object)| object).chain([&variants.reducer]) {
         let file = object::read::elf::ElfFile64::<object::Endianness>::parse(bytes.as_slice())

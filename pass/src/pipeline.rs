@@ -72,6 +72,7 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         }
         rewrite::rewrite(module, tagged, bundle::describe(module, &tagged.place, content));
     }
+    rewrite::redirect_waits(module);
     Ok(true)
 }
 

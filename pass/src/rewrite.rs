@@ -41,3 +41,17 @@ pub fn rewrite(module: &Module, tagged: &Tagged, descriptor: Value) {
     // libomp would keep them for the program's next region.
     tagged.clauses.iter().for_each(|clause| clause.move_before(fork));
 }
+
+/// Workers are children of the program, which must not wait for them.
+pub fn redirect_waits(module: &Module) {
+    for (name, replacement) in abi::WAITS {
+        let is_the_librarys = |function: &Value| {
+            function.is_declaration() && function.parameters().iter().any(|status| status.ty().is_pointer())
+        };
+        module
+            .function(name)
+            .into_iter()
+            .filter(is_the_librarys)
+            .for_each(|function| function.set_name(replacement));
+    }
+}

@@ -37,8 +37,15 @@ pub fn mark_barriers(mapper: &Module, root: Value) {
     }
 }
 
-/// `translates` is false for the reducer, which can call the host's code where it is.
-pub fn redirect(module: &Module, translates: bool) {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Mapper,
+    /// It calls the host's code where it is, and the host holds its locks.
+    Reducer,
+}
+
+pub fn redirect(module: &Module, role: Role) {
+    let translates = role == Role::Mapper;
     let translated = |call: Value, pointer: Value| {
         let here = Builder::before(module, call).call_named(abi::CODE, module.pointer(), &[pointer]);
         // It is a pure function of the address, which lets LLVM move it out of loops.
@@ -58,7 +65,7 @@ pub fn redirect(module: &Module, translates: bool) {
             None if translates && is_indirect(call) => {
                 call.set_target(translated(call, call.target().unwrap_or(call)))
             }
-            Some(External::OpenMp(construct)) => simplify_construct(module, call, construct),
+            Some(External::OpenMp(construct)) => simplify_construct(module, call, construct, role),
             Some(External::Library(Call::Comparing { comparison, .. }))
                 if translates && !call.operand(comparison as usize).is_function() =>
             {
@@ -101,10 +108,13 @@ pub fn redirect(module: &Module, translates: bool) {
     substitute_streams(module);
 }
 
-fn simplify_construct(module: &Module, call: Value, construct: Construct) {
+fn simplify_construct(module: &Module, call: Value, construct: Construct, role: Role) {
     use Construct::*;
     let null = module.pointer().zero();
     match construct {
+        Critical | CriticalEnd if role == Role::Mapper && !call.operand(2).is_null() => {
+            call.set_operand(0, null)
+        }
         ForkClause | StaticLoopEnd | Barrier | ReduceEnd | Critical | CriticalEnd | Nothing => {
             if call.ty().is_integer() {
                 call.replace_with(call.ty().zero());

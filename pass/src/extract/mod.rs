@@ -8,8 +8,9 @@ mod watch;
 use std::collections::{BTreeMap, BTreeSet};
 
 use omr_format::abi;
-use omr_format::bundle::{Symbol, SymbolKind, Traits, Watch};
+use omr_format::bundle::{Symbol, SymbolKind, Traits, Variable, Watch};
 
+use self::calls::Role;
 use crate::legality::Legal;
 use crate::llvm::{Builder, Module, Value};
 use crate::openmp;
@@ -20,8 +21,8 @@ pub struct Extracted {
     pub traits: Traits,
     /// All that the modules may need of the host, by name.
     pub outside: BTreeMap<String, SymbolKind>,
-    /// The functions that a pointer may lead to.
-    pub callable: Vec<Symbol>,
+    /// What the runtime needs even if no module names it: locks, and the functions that a pointer may lead to.
+    pub required: Vec<Symbol>,
     /// CPU features that intrinsics need.
     pub features: BTreeSet<String>,
 }
@@ -31,25 +32,31 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
     let reducer_entries = records::add_reducer_entries(&reducer, &legal.deferred)?;
     let mut outside = BTreeMap::new();
     keep_only(&reducer, &reducer_entries)?;
+    crate::legality::restore_retry_loops(&reducer);
     if legal.checks.barriers || legal.checks.deferred {
         watch::guard_replay(&reducer);
     }
-    calls::redirect(&reducer, false);
+    calls::redirect(&reducer, Role::Reducer);
     let mut features = bind::bind(&reducer, &mut outside);
 
     let mapper = legal.module;
-    let callable = legal
+    let mut required: Vec<Symbol> = legal
         .callable
         .iter()
         .map(|&function| Symbol { name: function.name(), kind: bind::kind_of(function) })
         .collect();
+    let lock = |name: &String| Symbol {
+        name: name.clone(),
+        kind: SymbolKind::Data(Variable { name: String::new(), bytes: 0 }),
+    };
+    required.extend(legal.locks.iter().map(lock));
     watch::watch(&mapper, legal.root, &legal.checks);
     records::record(&mapper, &legal.deferred);
     calls::run_nested(&mapper, &legal.nested);
     calls::mark_barriers(&mapper, legal.root);
     let entry = unpacking_entry(&mapper, legal.root, abi::MAP);
     keep_only(&mapper, &[vec![entry], legal.callable].concat())?;
-    calls::redirect(&mapper, true);
+    calls::redirect(&mapper, Role::Mapper);
     features.extend(bind::bind(&mapper, &mut outside));
     mapper.verify().and(reducer.verify())?;
 
@@ -63,11 +70,12 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
             .into_iter()
             .map(|watched| Watch { name: watched.name, writes: watched.writes })
             .collect(),
+        locks: legal.locks,
         checks_barriers: legal.checks.barriers,
         checks_deferred: legal.checks.deferred,
         stores_library_pointers: legal.stores_library_pointers,
     };
-    Ok(Extracted { mapper, reducer, traits, outside, callable, features })
+    Ok(Extracted { mapper, reducer, traits, outside, required, features })
 }
 
 /// The other functions become internal, and go unless these use them.

@@ -58,8 +58,12 @@ pub fn defer_copies_out(module: &Module, root: Value, memory: &PointsTo) {
     }
 }
 
-/// `memory` is out of date afterwards.
-pub fn outline(module: &Module, root: Value, memory: &PointsTo) -> Result<Vec<Outlined>, Reason> {
+/// Also returns the names of the locks that the host must hold for them. `memory` is out of date afterwards.
+pub fn outline(
+    module: &Module,
+    root: Value,
+    memory: &PointsTo,
+) -> Result<(Vec<Outlined>, Vec<String>), Reason> {
     let reached = memory.all_effects(root.instructions()).instructions;
     let atomics = shared_atomics(module, memory, &reached)?;
     let mut sections: Vec<Section<'_>> = Vec::new();
@@ -72,6 +76,7 @@ pub fn outline(module: &Module, root: Value, memory: &PointsTo) -> Result<Vec<Ou
             sections.push(Section { begin, accesses });
         }
     }
+    let locks = locks(memory, &sections);
     let deferred_writes: Vec<&Access> =
         (sections.iter().flat_map(|section| section.accesses.iter().copied()))
             .chain(atomics.iter().flat_map(|(atomic, _)| memory.accesses_of(*atomic)))
@@ -120,6 +125,13 @@ pub fn outline(module: &Module, root: Value, memory: &PointsTo) -> Result<Vec<Ou
     for (begin, updates, replaced) in to_outline.iter().filter_map(|choice| choice.as_ref().err()) {
         updates.iter().for_each(|update| update.emit(module, *begin));
         erased.extend(replaced);
+        let ends = enclosed(*begin)
+            .as_slice()
+            .iter()
+            .flat_map(|block| block.successors())
+            .map(Block::first)
+            .collect::<Vec<_>>();
+        erased.extend(ends.into_iter().filter(|&end| is_end_of(*begin, end)).chain([*begin]));
     }
     for (atomic, update) in &atomics {
         update.emit(module, *atomic);
@@ -135,7 +147,22 @@ pub fn outline(module: &Module, root: Value, memory: &PointsTo) -> Result<Vec<Ou
         let reduction = Some(Reduction::of(begin)?);
         Ok(Outlined { call: move_out(begin)?, reduction })
     });
-    reductions.chain(criticals).collect()
+    Ok((reductions.chain(criticals).collect::<Result<_, Reason>>()?, locks))
+}
+
+/// Outer ones first, as the program takes them.
+fn locks(memory: &PointsTo, sections: &[Section<'_>]) -> Vec<String> {
+    let with_inner = |section: &Section<'_>| {
+        [
+            vec![section.begin],
+            Construct::Critical
+                .among(&memory.all_effects(enclosed(section.begin).instructions()).instructions),
+        ]
+        .concat()
+    };
+    let mut seen = std::collections::HashSet::new();
+    let variables = sections.iter().flat_map(with_inner).map(|begin| begin.operand(2));
+    variables.filter(|&lock| lock.is_variable() && seen.insert(lock)).map(Value::name).collect()
 }
 
 fn shared_atomics(

@@ -24,6 +24,7 @@ pub use self::access::{Size, direct_accesses};
 pub use self::external::{External, is_indirect};
 use self::points_to::PointsTo;
 pub use self::reach::{Scope, Sight};
+pub use self::updates::restore_retry_loops;
 use crate::llvm::{Block, Module, Value};
 use crate::openmp::{self, Construct};
 
@@ -85,6 +86,8 @@ pub struct Legal {
     pub split: Split,
     pub arguments: Vec<Variable>,
     pub deferred: Vec<Deferred>,
+    /// Of the deferred `critical` blocks.
+    pub locks: Vec<String>,
     pub checks: Checks,
     pub nested: Vec<Nested>,
     pub stores_library_pointers: bool,
@@ -136,7 +139,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
     if split == Split::Team {
         blocks::defer_copies_out(&module, root, &memory);
     }
-    let outlined = blocks::outline(&module, root, &memory)?;
+    let (outlined, locks) = blocks::outline(&module, root, &memory)?;
     module.verify().map_err(fault)?;
 
     let memory = PointsTo::analyse(&module, root, &callable);
@@ -170,6 +173,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         split,
         arguments,
         deferred,
+        locks,
         checks,
         nested,
         stores_library_pointers,

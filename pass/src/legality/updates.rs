@@ -5,6 +5,8 @@ use omr_format::update::{Operator, UpdateKind};
 
 use crate::llvm::{AtomicOperator, Builder, Kind, Module, Opcode, Value};
 
+const WAS_EXCHANGE: &str = "omr.was_exchange";
+
 /// `*pointer = *pointer OPERATOR operand`, or minus the operand if `negates`.
 pub struct Update {
     pointer: Value,
@@ -114,7 +116,11 @@ impl Update {
             .iter()
             .enumerate()
             .all(|(index, update)| updates[..index].iter().all(|other| other.pointer != update.pointer));
-        (targets_differ && instructions.iter().all(is_accounted)).then_some(updates)
+        // Two targets may be one location, so each update must be over before the next one reads.
+        let accesses = instructions.iter().filter(|access| access.has_effects());
+        let take_turns =
+            accesses.enumerate().all(|(index, access)| access.is(Opcode::LLVMLoad) == (index % 2 == 0));
+        (take_turns && targets_differ && instructions.iter().all(is_accounted)).then_some(updates)
     }
 
     /// Inserts the call of `__omr_update`.
@@ -192,7 +198,9 @@ pub fn replace_retry_loops(module: &Module) -> bool {
         expected.replace_with(first_read);
         expected.erase();
         first_read.move_before(begin.next().unwrap_or(end));
-        Builder::before(module, end).store(exchange.operand(2), pointer).set_alignment(exchange.alignment());
+        let store = Builder::before(module, end).store(exchange.operand(2), pointer);
+        store.set_alignment(exchange.alignment());
+        store.set_metadata(WAS_EXCHANGE, module.metadata_node(&[]));
         for part in exchange.users() {
             part.replace_with(if part.first_index() == 0 { first_read } else { part.ty().constant(1) });
             part.erase();
@@ -201,4 +209,31 @@ pub fn replace_retry_loops(module: &Module) -> bool {
         changed = true;
     }
     changed
+}
+
+/// In the reducer, such a section must again be atomic for the program's other threads.
+pub fn restore_retry_loops(reducer: &Module) {
+    let stores = reducer
+        .defined_functions()
+        .into_iter()
+        .flat_map(Value::instructions)
+        .filter(|store| store.metadata(WAS_EXCHANGE).is_some());
+    for store in stores.collect::<Vec<_>>() {
+        let mut earlier = std::iter::successors(store.previous(), |instruction| instruction.previous());
+        let load = earlier.find(|load| {
+            load.is(Opcode::LLVMLoad)
+                && load.operand(0) == store.operand(1)
+                && load.ty() == store.operand(0).ty()
+        });
+        let Some((load, after)) = load.zip(store.next()) else { continue };
+        load.split_before();
+        after.split_before();
+        let (block, has_stored) = (
+            load.block(),
+            Builder::before(reducer, store).exchange(store.operand(1), load, store.operand(0)),
+        );
+        store.erase();
+        block.terminator().erase();
+        Builder::at_end(reducer, block).branch(has_stored, after.block(), block);
+    }
 }

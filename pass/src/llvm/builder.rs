@@ -130,6 +130,13 @@ impl<'a> Builder<'a> {
         Value(ffi!(LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED)))
     }
 
+    /// Compares and swaps, and gives whether it stored.
+    pub fn exchange(&self, pointer: Value, expected: Value, new: Value) -> Value {
+        let order = llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
+        let outcome = ffi!(LLVMBuildAtomicCmpXchg(self.raw, pointer.0, expected.0, new.0, order, order, 0));
+        Value(ffi!(LLVMBuildExtractValue(self.raw, outcome, 1, UNNAMED)))
+    }
+
     pub fn branch(&self, condition: Value, if_true: Block, if_false: Block) {
         ffi!(LLVMBuildCondBr(self.raw, condition.0, if_true.0, if_false.0));
     }

@@ -82,6 +82,10 @@ impl Value {
         ffi!(LLVMReplaceAllUsesWith(self.0, other.0));
     }
 
+    pub fn is_null(self) -> bool {
+        ffi!(LLVMIsNull(self.0)) != 0
+    }
+
     pub fn integer(self) -> Option<i64> {
         Self::present(ffi!(LLVMIsAConstantInt(self.0)))?;
         matches!(self.ty().kind(), Kind::Integer(..=64)).then(|| ffi!(LLVMConstIntGetSExtValue(self.0)))

@@ -1,5 +1,6 @@
 //! Starts workers, and hands them the tasks of an entry. Knows nothing of what the tasks compute.
 
+pub mod children;
 mod link;
 mod pool;
 pub mod processes;

@@ -3,50 +3,28 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering};
 
+use crate::children::{SOCKETS, WORKERS};
 use crate::{Channel, Connection, Launcher, Process};
-
-pub const MOST_WORKERS: usize = 1024;
-
-/// The host's ends of the workers' sockets, or zero. A worker ends when they close, so a forked child of the
-/// host must not keep them, and it can take no lock to find them.
-static SOCKETS: [AtomicI32; 4 * MOST_WORKERS] = [const { AtomicI32::new(0) }; _];
-
-/// Call in the child of a fork, which must not use or drop its parent's engine afterwards.
-pub fn disown_workers() {
-    for descriptor in
-        SOCKETS.iter().map(|slot| slot.swap(0, Ordering::Relaxed)).filter(|&descriptor| descriptor != 0)
-    {
-        // SAFETY: its owner is never used again in this process.
-        unsafe { libc::close(descriptor) };
-    }
-}
 
 struct Registered(UnixStream);
 
 impl Registered {
     fn new(socket: UnixStream) -> Arc<Self> {
-        replace_in_registry(0, socket.as_raw_fd());
+        SOCKETS.add(socket.as_raw_fd());
         Arc::new(Self(socket))
     }
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        replace_in_registry(self.0.as_raw_fd(), 0);
+        SOCKETS.remove(self.0.as_raw_fd());
     }
-}
-
-fn replace_in_registry(old: RawFd, new: RawFd) {
-    let _ = SOCKETS
-        .iter()
-        .any(|slot| slot.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok());
 }
 
 struct Socket(Arc<Registered>);
@@ -86,7 +64,7 @@ impl Process for Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         // If the program has reaped the worker itself, the id may be another process's by now.
-        if matches!(self.child.try_wait(), Ok(None)) {
+        if WORKERS.remove(self.child.id() as i32) && matches!(self.child.try_wait(), Ok(None)) {
             let _ = self.child.kill();
             let _ = self.child.wait();
         }
@@ -144,6 +122,7 @@ impl Launcher for Processes {
             .stdin(their_orders)
             .stdout(their_memory)
             .spawn()?;
+        WORKERS.add(child.id() as i32);
         let channel = |socket: &Arc<Registered>| Channel {
             reader: Box::new(Socket(Arc::clone(socket))),
             writer: Box::new(Socket(Arc::clone(socket))),

@@ -9,6 +9,9 @@ pub const TRIGGER_AND_WAIT: &str = "__omr_trigger_and_wait";
 pub const RETRIEVE_OUTPUT: &str = "__omr_retrieve_output";
 pub const FINISH: &str = "__omr_finish";
 
+/// The C library's functions that would wait for workers, and what a tagged file calls in their place.
+pub const WAITS: [(&str, &str); 2] = [("wait", "__omr_wait"), ("waitpid", "__omr_waitpid")];
+
 /// The mapper's entry point: `void (i64 *arguments)`.
 pub const MAP: &str = "omr.map";
 

@@ -62,6 +62,8 @@ pub struct Traits {
     pub split: Split,
     pub arguments: Vec<Variable>,
     pub sites: Vec<Site>,
+    /// The symbols of the locks that deferred `critical` blocks hold.
+    pub locks: Vec<String>,
     /// The watched accesses, whose address ranges tasks report.
     pub watches: Vec<Watch>,
     /// Barriers were left out on the condition that no data crosses them.

@@ -1,6 +1,6 @@
 //! Makes an entry's results take effect, all or none: memory, then deferred code, then output.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use omr_engines::Batch;
 use omr_format::bundle::Watch;
@@ -16,9 +16,9 @@ use crate::memory::LiveMemory;
 use crate::merge::{Mergeable, Obstacle};
 use crate::names::Names;
 use crate::node::HostNode;
-use crate::output;
 use crate::region::Loaded;
 use crate::results::{Phase, Results};
+use crate::{libomp, output};
 
 pub enum Memory {
     /// By tasks on the host.
@@ -66,9 +66,22 @@ pub fn commit(
     };
     let replayed = crossing.and_then(|()| {
         merged(&pending.results);
-        replay(loaded, entry, pending.results.phases, memory.as_deref().map(|memory| &memory.0))
+        let map = memory.as_deref().map(|memory| &memory.0);
+        holding(&loaded.locks, || replay(loaded, entry, pending.results.phases, map))
     });
     replayed.inspect_err(|_| undos.into_iter().for_each(Undo::apply))
+}
+
+/// Other threads of the program may use the same critical sections. The locks are held throughout, so that a
+/// replay can be taken back.
+fn holding<R>(locks: &[usize], action: impl FnOnce() -> R) -> R {
+    // Two regions may list the same locks in different orders.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = (locks.len() > 1).then(|| TURN.lock());
+    locks.iter().copied().for_each(libomp::lock);
+    let result = action();
+    locks.iter().rev().copied().for_each(libomp::unlock);
+    result
 }
 
 /// Tasks did not wait for each other, which is right only if no data crosses a barrier.
@@ -112,6 +125,7 @@ fn replay(
     let node = HostNode::alone(loaded);
     let mut replay = Replay::new(&node, loaded.modules(), entry);
     let mut record = Record::default();
+    let last = phases.len().saturating_sub(1);
     for (index, phase) in phases.into_iter().enumerate() {
         replay.avoid(std::mem::take(&mut from_phase[index]));
         let updates = phase.updates.into_sorted();
@@ -124,7 +138,7 @@ fn replay(
             return Err(outside_memory());
         }
         // SAFETY: checked above for workers; on the host, these are the program's own accesses.
-        unsafe { replay.update(&updates)? };
+        unsafe { replay.update(updates, index == last)? };
 
         let (mut task, mut objects) = (0, Vec::new());
         for event in phase.ordered.events().flatten() {

@@ -87,3 +87,20 @@ extern "C" fn __omr_retrieve_output(invocation: &mut Invocation) -> bool {
 extern "C" fn __omr_finish(invocation: Box<Invocation>) {
     guarded(|| invocation.finish());
 }
+
+/// Stands in for the C library's, which would wait for the workers too.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __omr_waitpid(
+    id: libc::pid_t,
+    status: *mut libc::c_int,
+    options: libc::c_int,
+) -> libc::pid_t {
+    // SAFETY: the program's own argument.
+    unsafe { omr_engines::children::wait_for_own_child(id, status, options, remote::are_workers_idle()) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __omr_wait(status: *mut libc::c_int) -> libc::pid_t {
+    // SAFETY: the program's own argument.
+    unsafe { __omr_waitpid(-1, status, 0) }
+}

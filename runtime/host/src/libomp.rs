@@ -19,6 +19,8 @@ unsafe extern "C" {
     safe fn __kmpc_global_thread_num(location: &Location) -> i32;
     safe fn __kmpc_push_num_threads(location: &Location, thread: i32, count: i32);
     safe fn __kmpc_barrier(location: &Location, thread: i32);
+    fn __kmpc_critical(location: &Location, thread: i32, lock: usize);
+    fn __kmpc_end_critical(location: &Location, thread: i32, lock: usize);
     fn __kmpc_fork_call(location: &Location, arguments: i32, microtask: Microtask, ...);
     safe fn omp_get_active_level() -> i32;
     safe fn omp_get_level() -> i32;
@@ -54,6 +56,17 @@ pub fn team_size(requested: i32) -> u32 {
 
 pub fn barrier() {
     __kmpc_barrier(&LOCATION, __kmpc_global_thread_num(&LOCATION));
+}
+
+/// `lock` is the address of the variable that clang made for a critical section's name.
+pub fn lock(lock: usize) {
+    // SAFETY: the pass lists such variables only.
+    unsafe { __kmpc_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock) }
+}
+
+pub fn unlock(lock: usize) {
+    // SAFETY: as for `lock`, which this thread has called.
+    unsafe { __kmpc_end_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock) }
 }
 
 /// Runs `work(thread number, team size)` on the program's own OpenMP threads, with their binding and stacks.

@@ -51,6 +51,14 @@ impl Node for HostNode<'_> {
         }
     }
 
+    fn lock(&self, lock: usize) {
+        libomp::lock(lock);
+    }
+
+    fn unlock(&self, lock: usize) {
+        libomp::unlock(lock);
+    }
+
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
         (self.before_end)(span);
         output::deliver(self.loaded, &log);

@@ -38,6 +38,8 @@ pub struct Loaded {
     pub program: Program,
     /// The host's `cout`, `cerr` and `clog`, where the region uses them.
     pub ostreams: [Option<Ostream>; 3],
+    /// The addresses of `code.traits.locks`.
+    pub locks: Vec<usize>,
 }
 
 pub struct Region {
@@ -108,9 +110,13 @@ impl Loaded {
             // SAFETY: the linker bound this name to libstdc++'s object.
             found.map(|(_, &address)| unsafe { Ostream::at(address as usize) })
         });
+        let address_of = |name: &String| {
+            symbols().find(|(symbol, _)| symbol.name == *name).map(|(_, &address)| address as usize)
+        };
+        let locks = code.traits.locks.iter().filter_map(address_of).filter(|&address| address != 0).collect();
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
         let program = Program { key, bundle: bundle.to_vec(), addresses: addresses.to_vec(), libraries };
-        Ok(Self { code, mapper, reducer, program, ostreams })
+        Ok(Self { code, mapper, reducer, program, ostreams, locks })
     }
 
     pub fn modules(&self) -> (&Mapper, &Reducer) {

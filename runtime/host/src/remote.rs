@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, Once, PoisonError};
 
-use omr_engines::processes::{self, Processes};
+use omr_engines::processes::Processes;
 use omr_engines::{Engine, Job, Outcome, Pool, Usage};
 use omr_format::bundle::Split;
 use omr_format::message::{Number, Reason};
@@ -42,7 +42,7 @@ static ENGINES: AtomicPtr<Engines> = AtomicPtr::new(std::ptr::null_mut());
 fn engines() -> &'static Engines {
     extern "C" fn after_fork() {
         ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
-        processes::disown_workers();
+        omr_engines::children::disown_workers();
     }
     static FIRST_USE: Once = Once::new();
     FIRST_USE.call_once(|| {
@@ -63,6 +63,11 @@ pub extern "C" fn end_workers() {
     if let Some(Ok(mut engines)) = unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.map(Mutex::try_lock) {
         *engines = Default::default();
     }
+}
+
+pub fn are_workers_idle() -> bool {
+    // SAFETY: null, or a box that is never freed.
+    unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.is_some_and(|engines| engines.try_lock().is_ok())
 }
 
 fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use omr_engines::processes::MOST_WORKERS;
+use omr_engines::children::MOST_WORKERS;
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
 

@@ -17,6 +17,8 @@ fn end(ending: Ending) -> ! {
              test for the error after the region",
         ));
     }
+    // Earlier tasks must be able to finish.
+    crate::critical::leave_all();
     let (node, span, log) = with_task(|task| (task.node, task.span, std::mem::take(&mut task.log)));
     node.end(span, log, ending)
 }

@@ -6,7 +6,8 @@ use omr_format::abi;
 use omr_format::library::{self, Call};
 
 use crate::{
-    deferred, ending, heap, module, nested, openmp, ostream, output, replay, task, undo, worksharing,
+    critical, deferred, ending, heap, module, nested, openmp, ostream, output, replay, task, undo,
+    worksharing,
 };
 
 const STANDARD_LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libstdc++.so.6", c"libmvec.so.1"];
@@ -59,6 +60,8 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "__kmpc_dispatch_next_4" | "__kmpc_dispatch_next_4u" => worksharing::dispatch_next::<u32>,
         "__kmpc_dispatch_next_8" | "__kmpc_dispatch_next_8u" => worksharing::dispatch_next::<u64>,
         "__kmpc_reduce" | "__kmpc_reduce_nowait" => nested::reduce,
+        "__kmpc_critical" | "__kmpc_critical_with_hint" => critical::enter,
+        "__kmpc_end_critical" => critical::leave,
         "__kmpc_master" | "__kmpc_single" => openmp::is_master,
         "__kmpc_masked" => openmp::is_thread,
         "__kmpc_omp_task_alloc" => openmp::allocate_task,

@@ -6,6 +6,7 @@
 
 mod abandon;
 pub mod cpu;
+mod critical;
 mod deferred;
 mod elf;
 mod ending;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::{self, Ordering::SeqCst};
 
 use omr_format::bundle::SiteKind;
 use omr_format::log::{Event, Log};
@@ -102,17 +103,47 @@ pub fn combine(
     Ok(())
 }
 
+/// Other threads of the program may be updating the same location.
+///
+/// # Safety
+/// The address must be writable.
+unsafe fn apply_atomically(address: u64, kind: UpdateKind, operand: u64) {
+    macro_rules! apply {
+        ($atomic:ident, $integer:ident) => {{
+            let updated = |old: $integer| {
+                let mut bytes = old.to_ne_bytes();
+                kind.apply(&mut bytes, operand);
+                Some($integer::from_ne_bytes(bytes))
+            };
+            // SAFETY: by the contract above; the match has checked the alignment.
+            let _ =
+                unsafe { atomic::$atomic::from_ptr(address as *mut _) }.fetch_update(SeqCst, SeqCst, updated);
+        }};
+    }
+    match kind.bytes() {
+        // SAFETY: by the contract above. It is a field of a packed structure, in a `critical` block.
+        bytes if !address.is_multiple_of(bytes as u64) => {
+            kind.apply(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, bytes) }, operand)
+        }
+        1 => apply!(AtomicU8, u8),
+        2 => apply!(AtomicU16, u16),
+        4 => apply!(AtomicU32, u32),
+        _ => apply!(AtomicU64, u64),
+    }
+}
+
 /// Applies deferred effects to the host's memory. In a checked region, dropping it takes them back.
 pub struct Replay<'a> {
     task: Task<'a>,
     reducer: &'a Reducer,
+    last_updates: Vec<(u64, UpdateKind, u64)>,
 }
 
 impl<'a> Replay<'a> {
     pub fn new(node: &'a dyn Node, (mapper, reducer): (&'a Mapper, &'a Reducer), entry: &'a Entry) -> Self {
         let mut task = Task::new(node, mapper, entry);
         task.guard = mapper.traits.is_checked().then(Guard::default);
-        Self { task, reducer }
+        Self { task, reducer, last_updates: Vec::new() }
     }
 
     /// Sets what the following effects must not overlap.
@@ -122,20 +153,29 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// The last phase's updates wait for the commit: taking one back could lose another thread's.
+    ///
     /// # Safety
     /// Every address must be writable memory of the program. They ascend.
-    pub unsafe fn update(&mut self, updates: &[(u64, UpdateKind, u64)]) -> Result<(), Reason> {
+    pub unsafe fn update(
+        &mut self,
+        updates: Vec<(u64, UpdateKind, u64)>,
+        is_last_phase: bool,
+    ) -> Result<(), Reason> {
         let Some(guard) = &mut self.task.guard else { return Ok(()) };
-        for &(address, kind, operand) in updates {
+        for &(address, kind, operand) in &updates {
             let range = address..address + kind.bytes() as u64;
             guard.check(self.task.mapper, &range, true)?;
             guard.updated.push(range);
-            // SAFETY: by the contract above.
-            unsafe {
-                guard.undo.save(address as usize, kind.bytes());
-                kind.apply(std::slice::from_raw_parts_mut(address as *mut u8, kind.bytes()), operand);
+            if !is_last_phase {
+                // SAFETY: by the contract above.
+                unsafe {
+                    guard.undo.save(address as usize, kind.bytes());
+                    apply_atomically(address, kind, operand);
+                }
             }
         }
+        self.last_updates = if is_last_phase { updates } else { Vec::new() };
         Ok(())
     }
 
@@ -168,6 +208,10 @@ impl<'a> Replay<'a> {
 
     /// Lets the effects stand, and returns the output.
     pub fn commit(mut self) -> Log {
+        for &(address, kind, operand) in &self.last_updates {
+            // SAFETY: the caller of `update` vouched for it, and no block frees what an update uses.
+            unsafe { apply_atomically(address, kind, operand) };
+        }
         for start in self.task.guard.take().into_iter().flat_map(|guard| guard.frees) {
             // SAFETY: the program's own call, made late.
             unsafe { libc::free(start as *mut _) };

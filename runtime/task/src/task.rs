@@ -37,6 +37,11 @@ pub trait Node: Sync {
 
     fn barrier(&self) {}
 
+    /// Enters the critical section whose lock is at this host address.
+    fn lock(&self, lock: usize);
+
+    fn unlock(&self, lock: usize);
+
     /// A task cannot go on here. If this returns, the task is abandoned.
     fn refuse(&self, _reason: &Reason) {}
 
@@ -56,6 +61,8 @@ pub(crate) struct Task<'a> {
     pub log: Log,
     pub pending: Pending,
     pub heap: Heap,
+    /// Of the critical sections that it is in.
+    pub locks: Vec<usize>,
     pub ostreams: ostream::InUse,
     pub undo: Option<Undo>,
     /// Present while the host replays deferred code.
@@ -90,6 +97,7 @@ pub(crate) fn may_use_host() -> bool {
 /// Gives the region back to the host. Only for where [`may_use_host`] is false.
 pub(crate) fn refuse(reason: Reason) -> ! {
     with_task(|task| task.node).refuse(&reason);
+    crate::critical::leave_all();
     let escape = with_task(|task| {
         task.refusal = Some(reason);
         task.escape
@@ -131,6 +139,7 @@ impl<'a> Task<'a> {
             log: Log::default(),
             pending: Pending::default(),
             heap: Heap::default(),
+            locks: Vec::new(),
             ostreams: ostream::InUse::default(),
             undo: None,
             guard: None,

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use omr_format::log::Log;
@@ -18,6 +18,8 @@ use crate::session::Worker;
 /// Private arrays live on the stack. Untouched pages cost nothing; the smaller size is for `ulimit -v`.
 const STACK_BYTES: [usize; 2] = [1 << 30, 64 << 20];
 
+static HELD_LOCKS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+static LOCK_RELEASED: Condvar = Condvar::new();
 static IDLE_CORES: AtomicI32 = AtomicI32::new(0);
 
 /// The entry that the worker takes part in.
@@ -81,6 +83,16 @@ impl Node for Job {
 
     fn idle_cores(&self) -> &AtomicI32 {
         &IDLE_CORES
+    }
+
+    fn lock(&self, address: usize) {
+        let free = LOCK_RELEASED.wait_while(lock(&HELD_LOCKS), |held| held.contains(&address));
+        free.unwrap_or_else(PoisonError::into_inner).push(address);
+    }
+
+    fn unlock(&self, address: usize) {
+        lock(&HELD_LOCKS).retain(|&held| held != address);
+        LOCK_RELEASED.notify_all();
     }
 
     fn refuse(&self, reason: &Reason) {
