@@ -53,7 +53,8 @@ def first_and_lastprivate(r: Region) -> None:
 
 
 def linear(r: Region) -> None:
-    scalar, step = r.rng.choice(INTEGERS[4:]), r.rng.choice([1, 2, 5, -3])
+    # Clang itself gets a negative step wrong in a loop with a narrower, unsigned counter.
+    scalar, step = r.rng.choice(INTEGERS[4:]), r.rng.choice([1, 2, 5])
     name = variable(r, scalar.name, "linear", "0")
     r.each_round.append(f"{name} = 50000 + round;")
     r.loop_clauses.append(f"linear({name}: {step})")

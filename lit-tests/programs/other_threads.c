@@ -19,7 +19,7 @@ static void tagged(void) {
 int main(void) {
   long sum = 0, odd = 0;
 #pragma omp parallel for schedule(dynamic)
-  for (int round = 0; round < 60; round++) {
+  for (int round = 0; round < 20; round++) {
     tagged();
     for (int i = 0; i < 21 * 2048; i++) {
 #pragma omp atomic

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use omr_format::abi;
 use omr_format::bundle::Split;
-use omr_format::library::Call;
+use omr_format::library::{self, Call};
 use omr_format::log::Stream;
 
 use super::{bind, unpacking_entry};
@@ -84,6 +84,13 @@ pub fn redirect(module: &Module, role: Role) {
             }
             Some(External::Library(Call::PrintStandard)) if call.callee_name() == "__printf_chk" => {
                 print_to_file(module, call, "__fprintf_chk")
+            }
+            Some(External::Library(_))
+                if translates
+                    && library::takes_stream(&call.callee_name())
+                    && !call.operand(0).is_constant() =>
+            {
+                Builder::before(module, call).call_void(abi::OWN_STREAM, &[call.operand(0)]);
             }
             Some(External::Library(Call::HostIfReached)) => {
                 leave_to_host(

@@ -68,7 +68,7 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
             .checks
             .watched
             .into_iter()
-            .map(|watched| Watch { name: watched.name, writes: watched.writes })
+            .map(|watched| Watch { name: watched.name, writes: watched.writes, field: watched.field })
             .collect(),
         locks: legal.locks,
         checks_barriers: legal.checks.barriers,

@@ -27,6 +27,46 @@ pub struct Touch {
     pub writes: bool,
 }
 
+/// An access to the same field of an array's elements.
+#[derive(Clone, Copy)]
+pub struct Strided {
+    /// The array, or the variable that points to it.
+    pub array: (Value, bool),
+    pub stride: u64,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+impl Strided {
+    pub fn of(module: &Module, mut pointer: Value, size: Size) -> Option<Self> {
+        let (mut offset, mut scales) = (0i64, Vec::new());
+        while pointer.is(Opcode::LLVMGetElementPtr) {
+            let (constant, steps) = pointer.steps(module);
+            offset = offset.wrapping_add(constant);
+            scales.extend(steps.iter().map(|step| step.scale));
+            pointer = pointer.operand(0);
+        }
+        let array = if pointer.is(Opcode::LLVMLoad) { (pointer.operand(0), true) } else { (pointer, false) };
+        // Steps within the field, as in `force[k]`, widen it; that is not followed.
+        let (stride, bytes) = (*scales.iter().min()?, size.fixed()?);
+        let is_fixed = array.0.is_variable() || array.0.is_parameter();
+        (is_fixed && stride > bytes as i64 && scales.iter().all(|scale| scale % stride == 0)).then(|| Self {
+            array,
+            stride: stride as u64,
+            offset: offset.rem_euclid(stride) as u64,
+            bytes,
+        })
+    }
+
+    pub fn is_apart_from(self, other: Self) -> bool {
+        let gap = (other.offset + self.stride - self.offset) % self.stride;
+        self.array == other.array
+            && self.stride == other.stride
+            && gap >= self.bytes
+            && gap + other.bytes <= self.stride
+    }
+}
+
 /// Of loads, stores, atomics, intrinsics and arguments passed by value. A copy lists its source last.
 pub fn direct_accesses(module: &Module, instruction: Value) -> Vec<Touch> {
     let touch =
@@ -42,6 +82,13 @@ pub fn direct_accesses(module: &Module, instruction: Value) -> Vec<Touch> {
         _ => {}
     }
     let indices = 0..instruction.arguments().len();
+    let length = instruction
+        .callee()
+        .filter(|callee| callee.is_declaration())
+        .and_then(|callee| length_argument(&callee.name()));
+    if let Some(length) = length.filter(|length| indices.contains(length)) {
+        return vec![touch(0, Size::of(instruction.operand(length)), true)];
+    }
     if !instruction.callee().is_some_and(Value::is_intrinsic) {
         return indices
             .filter_map(|index| {
@@ -66,6 +113,15 @@ pub fn direct_accesses(module: &Module, instruction: Value) -> Vec<Touch> {
                 .map(|index| touch(index, Size::Unknown, writes))
                 .collect()
         }
+    }
+}
+
+/// For a library function that writes text to its first argument, the argument that limits how much.
+pub fn length_argument(name: &str) -> Option<usize> {
+    match name {
+        "snprintf" | "vsnprintf" | "__snprintf_chk" | "__vsnprintf_chk" => Some(1),
+        "strncpy" | "__strncpy_chk" => Some(2),
+        _ => None,
     }
 }
 

@@ -6,7 +6,7 @@ use omr_format::bundle::{Scalar, Site, SiteKind};
 use omr_format::message::{Number, Reason};
 
 use super::Deferred;
-use super::access::Size;
+use super::access::{Size, direct_accesses};
 use super::blocks::{Outlined, flows_back};
 use super::external::{External, is_indirect};
 use super::points_to::{Access, Effects, Manner, Object, PointsTo};
@@ -41,7 +41,7 @@ pub fn decide(
             .filter(|instruction| !run_in_task.contains(instruction))
             .collect();
         let code = Code { module, memory, call, calls: &calls, in_task: &in_task, inside, made_inside };
-        reduction.map_or_else(|| code.as_critical(), |reduction| code.as_reduction(reduction))
+        reduction.map_or_else(|| code.as_critical(false), |reduction| code.as_reduction(reduction))
     };
     outlined.into_iter().map(decide).collect()
 }
@@ -150,9 +150,10 @@ impl Code<'_> {
             );
         }
         if deep && used_later {
-            return refuse(
-                "a reduction's type owns memory that its destructor releases; reduce over an array section instead",
-            );
+            // Its destructor releases what a copy of the partial result would point to.
+            return self.as_critical(true).or_else(|_| {
+                refuse("a reduction's type owns memory in a way that cannot be followed; reduce over an array section or a std::vector")
+            });
         }
         if self
             .tasks_objects()
@@ -178,7 +179,7 @@ impl Code<'_> {
         ))
     }
 
-    fn as_critical(&self) -> Result<Deferred, Reason> {
+    fn as_critical(&self, ends_phase: bool) -> Result<Deferred, Reason> {
         self.check_calls()?;
         let objects = self.tasks_objects();
         let is_foreign_stack = |object: &Object| matches!(object, Object::Stack(variable) if variable.function() != self.call.function());
@@ -216,7 +217,7 @@ impl Code<'_> {
             .filter_map(|object| if let Object::Stack(variable) = object { Some(*variable) } else { None })
             .collect();
         let reads_heap = keeps_heap || objects.iter().any(|object| object.is_heap());
-        Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap }))
+        Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap, ends_phase }))
     }
 
     /// The host must be able to check, and to take back, all that the block does.
@@ -241,7 +242,7 @@ impl Code<'_> {
         let is_opaque_write = |access: &&&Access| {
             access.manner == Manner::Plain
                 && access.instruction.is_call()
-                && !is_tracked(access)
+                && !is_tracked(self.module, access)
                 && self.memory.writes_shared(access)
         };
         match self.inside.accesses.iter().find(is_opaque_write).and_then(|access| access.instruction.callee())
@@ -261,10 +262,13 @@ impl Code<'_> {
             for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
                 let object = self.memory.object(place.0);
                 let is_kept = keeps_heap && object.is_heap();
-                let is_temporary = !self
-                    .in_task
+                let elsewhere = self
+                    .memory
                     .accesses
                     .iter()
+                    .filter(|access| !self.made_inside.contains(&access.instruction));
+                let is_temporary = !elsewhere
+                    .into_iter()
                     .any(|access| self.memory.objects_of(access).any(|other| other == object));
                 let readers = if is_kept || is_temporary { &later_in_task } else { &later_anywhere };
                 let may_read = |access: &Access| {
@@ -286,6 +290,8 @@ impl Code<'_> {
 }
 
 /// Whether the reducer's instrumentation sees this call's whole effect.
-fn is_tracked(access: &Access) -> bool {
-    !matches!(access.size, Size::Unknown) && access.instruction.callee().is_some_and(Value::is_intrinsic)
+fn is_tracked(module: &Module, access: &Access) -> bool {
+    direct_accesses(module, access.instruction)
+        .iter()
+        .any(|touch| touch.writes && !matches!(touch.size, Size::Unknown))
 }

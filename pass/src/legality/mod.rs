@@ -17,7 +17,7 @@ mod separation;
 mod shape;
 mod updates;
 
-use omr_format::bundle::{Site, Split, Variable};
+use omr_format::bundle::{Field, Site, Split, Variable};
 use omr_format::message::{Number, Reason};
 
 pub use self::access::{Size, direct_accesses};
@@ -60,6 +60,7 @@ pub struct Watched {
     /// Where its range is reported besides at the end of each phase; `None` for after every access. One that may lead
     /// to many allocations, as in `rows[i][j]`, reports often, or its range would cover what lies between them.
     pub reported_at: Option<Vec<Block>>,
+    pub field: Option<Field>,
     pub name: String,
 }
 
@@ -133,7 +134,8 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
 
     prepare::prepare(&module, root, &callable)?;
     let memory = PointsTo::analyse(&module, root, &callable);
-    let mut split = shape::split(&module, root, &memory)?;
+    let mut split =
+        if reached.hides_team_query { Split::Team } else { shape::split(&module, root, &memory)? };
     let nested_splits = shape::nested_splits(&module, root, &callable);
     prepare::forget_false_independence(&module, &memory);
     if split == Split::Team {
@@ -144,7 +146,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
 
     let memory = PointsTo::analyse(&module, root, &callable);
     let deferred = deferral::decide(&module, root, &memory, outlined)?;
-    let checks = separation::check(root, &memory, &deferred)?;
+    let checks = separation::check(&module, root, &memory, &deferred)?;
     dependence::check(&module, root, &memory)?;
     if let Split::Loop(shape) = &mut split {
         shape.fusable &= !updates::has_float_updates(&module);

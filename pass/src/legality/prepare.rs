@@ -45,9 +45,17 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     let synchronising = functions_containing(module, source::synchronises);
     let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
-    if !synchronising.is_empty() || has_barrier {
+    let calls_library =
+        |call: Value| call.callee().is_some_and(|callee| callee.is_declaration() && !callee.is_intrinsic());
+    let allocating = functions_containing(module, calls_library);
+    let has_owning_reduction = Construct::Reduce
+        .among(&root.instructions())
+        .iter()
+        .any(|reduce| allocating.contains(&reduce.operand(openmp::REDUCE_FUNCTION)));
+    if !synchronising.is_empty() || has_barrier || has_owning_reduction {
         inline(root, MOST_INSTRUCTIONS, |callee| synchronising.contains(&callee));
         inline(root, MOST_INSTRUCTIONS, |_| true);
+        measure_string_copies(module);
     }
     drop_unused(module, root, callable);
     simplify()?;
@@ -116,9 +124,10 @@ fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -> bo
             else {
                 continue;
             };
-            let added = *verdicts
-                .entry(callee)
-                .or_insert_with(|| (is_wanted(callee) && !is_recursive(callee)).then(|| size(callee)));
+            let added = *verdicts.entry(callee).or_insert_with(|| {
+                (is_wanted(callee) && !callee.value_type().is_variadic() && !is_recursive(callee))
+                    .then(|| size(callee))
+            });
             if let Some(added) = added.filter(|added| total + added <= most_instructions)
                 && call.inline()
             {
@@ -138,6 +147,23 @@ fn drop_unused(module: &Module, root: Value, callable: &[Value]) {
         module.defined_functions().into_iter().filter(is_unused).collect::<Vec<_>>().as_slice()
     {
         unused.iter().copied().for_each(Value::erase);
+    }
+}
+
+/// A write can only be checked and taken back if its size is known beforehand.
+fn measure_string_copies(module: &Module) {
+    let word = module.integer(64);
+    for call in module
+        .calls_of("strcpy")
+        .into_iter()
+        .filter(|call| call.is(Opcode::LLVMCall) && call.arguments().len() == 2)
+    {
+        let (builder, to, from) = (Builder::before(module, call), call.operand(0), call.operand(1));
+        let bytes =
+            builder.binary(Opcode::LLVMAdd, builder.call_named("strlen", word, &[from]), word.constant(1));
+        builder.call_void("llvm.memcpy.p0.p0.i64", &[to, from, bytes, module.integer(1).zero()]);
+        call.replace_with(to);
+        call.erase();
     }
 }
 

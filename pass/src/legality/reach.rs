@@ -44,6 +44,8 @@ pub struct Reached {
     pub functions: Vec<Value>,
     /// Those of them that a pointer may lead to.
     pub callable: Vec<Value>,
+    /// On the host, a pointer may lead to a function that was left out, and that asks about the team.
+    pub hides_team_query: bool,
 }
 
 pub struct Scope<'a> {
@@ -72,7 +74,11 @@ impl<'a> Scope<'a> {
 
     /// `generous` lets pointers lead to functions that synchronise.
     pub(super) fn reach(&mut self, root: Value, generous: bool) -> Result<Reached, Verdict> {
-        let mut reached = Reached { functions: self.closure(root, &HashSet::new()), callable: Vec::new() };
+        let mut reached = Reached {
+            functions: self.closure(root, &HashSet::new()),
+            callable: Vec::new(),
+            hides_team_query: false,
+        };
         let summaries: Vec<_> = reached.functions.iter().map(|&function| self.summary(function)).collect();
         if let Some(obstacle) = summaries.iter().find_map(|summary| summary.obstacle.clone()) {
             return Err(obstacle.into());
@@ -113,6 +119,10 @@ impl<'a> Scope<'a> {
                     known.extend(&closure);
                     reached.functions.extend(closure);
                     reached.callable.push(target);
+                } else {
+                    reached.hides_team_query |= closure
+                        .iter()
+                        .any(|function| Construct::named(&function.name()) == Some(Construct::TeamQuery));
                 }
             }
         }

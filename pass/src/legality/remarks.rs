@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use omr_format::bundle::{SiteKind, Split};
+use omr_format::bundle::Split;
 
 use super::Deferred;
 use super::points_to::{Manner, PointsTo};
@@ -33,11 +33,7 @@ pub fn describe(
         (access, if access.manner == Manner::Update { Travel::Updated } else { Travel::Written })
     });
     let of_deferred = deferred.iter().flat_map(|deferred| {
-        let travel = if matches!(deferred.site.kind, SiteKind::Reduction(_)) {
-            Travel::Reduced
-        } else {
-            Travel::Replayed
-        };
+        let travel = if deferred.site.kind.ends_phase() { Travel::Reduced } else { Travel::Replayed };
         memory
             .all_effects(vec![deferred.call])
             .accesses

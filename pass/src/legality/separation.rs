@@ -5,14 +5,14 @@
 
 use std::cell::LazyCell;
 
-use omr_format::bundle::SiteKind;
+use omr_format::bundle::{Field, SiteKind};
 use omr_format::message::{Number, Reason};
 
-use super::access::Size;
+use super::access::{Size, Strided};
 use super::loops::InnerLoops;
 use super::points_to::{Access, Manner, Object, ObjectId, PointsTo};
 use super::{Checks, Deferred, Watched};
-use crate::llvm::{Blocks, Value};
+use crate::llvm::{Blocks, Module, Value};
 use crate::openmp::Construct;
 use crate::source::display_name;
 
@@ -26,14 +26,26 @@ struct Phase<'a> {
 }
 
 struct Region<'a> {
+    module: &'a Module,
+    root: Value,
     memory: &'a PointsTo,
     deferred: &'a [Deferred],
     inner_loops: LazyCell<InnerLoops, Box<dyn FnOnce() -> InnerLoops>>,
 }
 
-pub fn check(root: Value, memory: &PointsTo, deferred: &[Deferred]) -> Result<Checks, Reason> {
-    let region =
-        Region { memory, deferred, inner_loops: LazyCell::new(Box::new(move || InnerLoops::of(root))) };
+pub fn check(
+    module: &Module,
+    root: Value,
+    memory: &PointsTo,
+    deferred: &[Deferred],
+) -> Result<Checks, Reason> {
+    let region = Region {
+        module,
+        root,
+        memory,
+        deferred,
+        inner_loops: LazyCell::new(Box::new(move || InnerLoops::of(root))),
+    };
     let barriers = Construct::Barrier.among(&root.instructions());
     let avoidable: Vec<Blocks> = barriers.iter().map(|barrier| barrier.block().avoidable()).collect();
     let phase = |number: usize| {
@@ -51,9 +63,8 @@ pub fn check(root: Value, memory: &PointsTo, deferred: &[Deferred]) -> Result<Ch
         barriers.iter().flat_map(|barrier| barrier.block().onward(|_| false).as_slice().to_vec()).collect();
     let is_crossable = !region.phase(&after_barrier).plain.is_empty();
     let barriers = is_crossable && whole.plain.iter().any(|access| access.writes);
-    let deferred = !whole.updates.is_empty()
-        || !whole.criticals.is_empty()
-        || (is_crossable && !whole.reductions.is_empty());
+    let has_records = deferred.iter().any(|deferred| matches!(deferred.site.kind, SiteKind::Critical { .. }));
+    let deferred = has_records || !whole.updates.is_empty() || (is_crossable && !whole.reductions.is_empty());
     let watched = whole
         .plain
         .iter()
@@ -77,11 +88,8 @@ impl<'a> Region<'a> {
             .partition(|access| access.manner == Manner::Update);
         for deferred in self.deferred.iter().filter(|deferred| in_task.instructions.contains(&deferred.call))
         {
-            let accesses = if matches!(deferred.site.kind, SiteKind::Reduction(_)) {
-                &mut phase.reductions
-            } else {
-                &mut phase.criticals
-            };
+            let accesses =
+                if deferred.site.kind.ends_phase() { &mut phase.reductions } else { &mut phase.criticals };
             accesses.extend(
                 memory
                     .all_effects(vec![deferred.call])
@@ -94,7 +102,26 @@ impl<'a> Region<'a> {
     }
 
     fn conflict(&self, some: &[&Access], others: &[&Access]) -> Option<ObjectId> {
-        some.iter().find_map(|one| others.iter().find_map(|other| self.memory.conflict(one, other)))
+        let are_other_fields = |one: &Access, other: &Access| {
+            self.strided(one).zip(self.strided(other)).is_some_and(|(one, other)| one.is_apart_from(other))
+        };
+        some.iter().find_map(|one| {
+            others
+                .iter()
+                .find_map(|other| self.memory.conflict(one, other).filter(|_| !are_other_fields(one, other)))
+        })
+    }
+
+    /// Only where every execution is sure to have the same array.
+    fn strided(&self, access: &Access) -> Option<Strided> {
+        let strided = Strided::of(self.module, access.pointer, access.size)?;
+        let (array, is_behind_pointer) = strided.array;
+        let is_moved = || {
+            self.memory.accesses.iter().any(|write| {
+                write.writes && self.memory.objects_of(write).any(|object| object == Object::Variable(array))
+            })
+        };
+        (access.instruction.function() == self.root && !(is_behind_pointer && is_moved())).then_some(strided)
     }
 
     fn refuse_plain_crossings(&self, phases: &[Phase<'_>], barriers: &[Value]) -> Result<(), Reason> {
@@ -172,6 +199,7 @@ impl<'a> Region<'a> {
             size: access.size,
             writes: access.writes,
             reported_at,
+            field: self.strided(access).map(|strided| Field { stride: strided.stride, bytes: strided.bytes }),
             name,
         }))
     }

@@ -52,6 +52,11 @@ impl Type {
         ffi!(LLVMGetTypeKind(self.0)) == LLVMPointerTypeKind
     }
 
+    /// Of a function type.
+    pub fn is_variadic(self) -> bool {
+        ffi!(LLVMIsFunctionVarArg(self.0)) != 0
+    }
+
     pub fn is_integer(self) -> bool {
         ffi!(LLVMGetTypeKind(self.0)) == LLVMIntegerTypeKind
     }

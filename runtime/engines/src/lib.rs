@@ -6,6 +6,7 @@ mod pool;
 pub mod processes;
 mod queue;
 mod run;
+mod socket;
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;

@@ -46,6 +46,8 @@ pub struct Link {
     pub loaded: FxHashSet<u64>,
     orders: FrameWriter<Box<dyn Write + Send>>,
     shared: Arc<Shared>,
+    /// Has the worker treated as gone.
+    give_up: Box<dyn Fn() + Send>,
 }
 
 impl Link {
@@ -54,11 +56,13 @@ impl Link {
         let shared = Arc::<Shared>::default();
         let serving = Arc::clone(&shared);
         let also_heard = heard.clone();
+        let give_up = move || drop(also_heard.send((id, None)));
+        let give_up_serving = give_up.clone();
         spawn_quietly("omr-reports", move || listen(id, orders.reader, &heard))?;
         spawn_quietly("omr-memory", move || {
             // A broken connection is left to the listener, which first passes on the worker's last words.
             if serve(memory, &serving).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
-                let _ = also_heard.send((id, None));
+                give_up_serving();
             }
         })?;
         Ok(Self {
@@ -67,12 +71,19 @@ impl Link {
             loaded: FxHashSet::default(),
             orders: FrameWriter::new(orders.writer),
             shared,
+            give_up: Box::new(give_up),
         })
     }
 
-    /// A failure needs no handling here: the listener tells of the worker's end.
+    /// Where the worker has died, the listener tells of it, after the worker's last words.
     pub fn send(&mut self, order: &Order<'_>) {
-        self.shared.bytes_sent.fetch_add(self.orders.send(order).unwrap_or(0), Ordering::Relaxed);
+        match self.orders.send(order) {
+            Ok(bytes) => {
+                self.shared.bytes_sent.fetch_add(bytes, Ordering::Relaxed);
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotConnected => (self.give_up)(),
+            Err(_) => {}
+        }
     }
 
     pub fn served(&self) -> MutexGuard<'_, Served> {

@@ -1,58 +1,18 @@
 //! Workers as child processes of the host, started from the copy of `omr-worker` that the program carries.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
+use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::Arc;
 
-use crate::children::{SOCKETS, WORKERS};
+use crate::children::WORKERS;
+use crate::socket::Socket;
 use crate::{Channel, Connection, Launcher, Process};
-
-struct Registered(UnixStream);
-
-impl Registered {
-    fn new(socket: UnixStream) -> Arc<Self> {
-        SOCKETS.add(socket.as_raw_fd());
-        Arc::new(Self(socket))
-    }
-}
-
-impl Drop for Registered {
-    fn drop(&mut self) {
-        SOCKETS.remove(self.0.as_raw_fd());
-    }
-}
-
-struct Socket(Arc<Registered>);
-
-impl Read for Socket {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        (&self.0.0).read(bytes)
-    }
-}
-
-impl Write for Socket {
-    /// A dead worker must not raise SIGPIPE in the user's program.
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // SAFETY: the pointer and length are a slice's.
-        let sent = unsafe {
-            libc::send(self.0.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
-        };
-        usize::try_from(sent).map_err(|_| io::Error::last_os_error())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
 
 struct Worker {
     child: Child,
-    sockets: [Arc<Registered>; 2],
+    sockets: [Socket; 2],
 }
 
 impl Process for Worker {
@@ -68,40 +28,30 @@ impl Drop for Worker {
             let _ = self.child.kill();
             let _ = self.child.wait();
         }
-        for socket in &self.sockets {
-            let _ = socket.0.shutdown(Shutdown::Both);
-        }
+        self.sockets.iter().for_each(Socket::shut_down);
     }
 }
 
 pub struct Processes {
-    image: &'static [u8],
-    /// A memory file, so that nothing is left on disk however the host ends.
-    executable: Option<File>,
-    workers: usize,
-    slots: usize,
+    /// The executable.
+    pub image: &'static [u8],
+    pub workers: usize,
+    /// Of each worker.
+    pub slots: usize,
 }
 
-impl Processes {
-    pub fn new(image: &'static [u8], workers: usize, slots: usize) -> Self {
-        Self { image, executable: None, workers, slots }
+/// A memory file, so that nothing is left on disk however the host ends.
+fn executable(image: &[u8]) -> io::Result<File> {
+    // SAFETY: the name is terminated.
+    let descriptor = unsafe { libc::memfd_create(c"omr-worker".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
     }
-
-    fn executable(&mut self) -> io::Result<String> {
-        if self.executable.is_none() {
-            // SAFETY: the name is terminated.
-            let descriptor = unsafe { libc::memfd_create(c"omr-worker".as_ptr(), libc::MFD_CLOEXEC) };
-            if descriptor < 0 {
-                return Err(io::Error::last_os_error());
-            }
-            // SAFETY: just opened, and owned by nothing else.
-            let mut file = unsafe { File::from_raw_fd(descriptor) };
-            file.write_all(self.image)?;
-            // A copy lies above the standard descriptors, even if the program has closed those.
-            self.executable = Some(file.try_clone()?);
-        }
-        Ok(format!("/proc/self/fd/{}", self.executable.as_ref().map_or(-1, File::as_raw_fd)))
-    }
+    // SAFETY: just opened, and owned by nothing else.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(image)?;
+    // A copy lies above the standard descriptors, which the child replaces.
+    file.try_clone()
 }
 
 impl Launcher for Processes {
@@ -110,23 +60,17 @@ impl Launcher for Processes {
     }
 
     fn launch(&mut self) -> io::Result<Connection> {
-        let pair = || {
-            UnixStream::pair().and_then(|(ours, theirs)| {
-                Ok((Registered::new(ours.try_clone()?), OwnedFd::from(theirs.try_clone()?)))
-            })
-        };
-        let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
-        let child = Command::new(self.executable()?)
+        let ((orders, their_orders), (memory, their_memory)) = (Socket::pair()?, Socket::pair()?);
+        let executable = executable(self.image)?;
+        let child = Command::new(format!("/proc/self/fd/{}", executable.as_raw_fd()))
             .arg0("omr-worker")
             .args(["--slots", &self.slots.to_string()])
-            .stdin(their_orders)
-            .stdout(their_memory)
+            .stdin(OwnedFd::from(their_orders))
+            .stdout(OwnedFd::from(their_memory))
             .spawn()?;
         WORKERS.add(child.id() as i32);
-        let channel = |socket: &Arc<Registered>| Channel {
-            reader: Box::new(Socket(Arc::clone(socket))),
-            writer: Box::new(Socket(Arc::clone(socket))),
-        };
+        let channel =
+            |socket: &Socket| Channel { reader: Box::new(socket.clone()), writer: Box::new(socket.clone()) };
         Ok(Connection {
             orders: channel(&orders),
             memory: channel(&memory),

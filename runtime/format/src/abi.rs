@@ -37,6 +37,7 @@ pub const DEFER: &str = "__omr_defer";
 pub const HOST_ONLY: &str = "__omr_host_only";
 pub const NESTED: &str = "__omr_nested";
 pub const OSTREAM: &str = "__omr_ostream";
+pub const OWN_STREAM: &str = "__omr_own_stream";
 pub const REPLAY_ACCESS: &str = "__omr_replay_access";
 pub const SAVE: &str = "__omr_save";
 pub const STANDARD_OUTPUT: &str = "__omr_standard_output";

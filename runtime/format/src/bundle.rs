@@ -111,6 +111,14 @@ pub struct Variable {
 pub struct Watch {
     pub name: String,
     pub writes: bool,
+    /// Present if it touches only one field of each element in its ranges.
+    pub field: Option<Field>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub stride: u64,
+    pub bytes: u64,
 }
 
 /// Code that tasks record and the host runs. A record's first object holds the code's inputs.
@@ -133,7 +141,15 @@ pub enum SiteKind {
         reads_heap: bool,
         /// It links the task's allocations into shared memory.
         keeps_heap: bool,
+        /// It is a reduction whose type owns memory, so it cannot be folded, and takes effect when its phase ends.
+        ends_phase: bool,
     },
+}
+
+impl SiteKind {
+    pub fn ends_phase(&self) -> bool {
+        matches!(self, Self::Reduction(_) | Self::Critical { ends_phase: true, .. })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -88,7 +88,7 @@ const TABLE: &[(Call, &str)] = &[
     (Call::Stateless { writes: ALL }, "bcopy strsep strtok_r erand48_r jrand48_r nrand48_r"),
     (Call::Comparing { comparison: 3, sorts: true }, "qsort qsort_r"),
     (Call::Comparing { comparison: 4, sorts: false }, "bsearch"),
-    (Call::Allocate, "malloc calloc _Znwm _Znam"),
+    (Call::Allocate, "malloc calloc aligned_alloc memalign _Znwm _Znam"),
     (Call::Reallocate, "realloc"),
     (Call::Free, "free _ZdlPv* _ZdaPv*"),
     (Call::Print { file: 0 }, "fprintf vfprintf __fprintf_chk __vfprintf_chk fflush"),
@@ -120,7 +120,7 @@ const TABLE: &[(Call, &str)] = &[
     ),
     (
         Call::Owning { writes: 0 },
-        "aligned_alloc memalign strdup strndup strerror __cxa_allocate_exception _Znwm* _Znam* _ZSt9use_facet* \
+        "strdup strndup strerror __cxa_allocate_exception _Znwm* _Znam* _ZSt9use_facet* \
          _ZSt9has_facet* _ZSt15__try_use_facet* _ZNKSt7__cxx11* _ZNKSt5ctype* _ZNKSt7num_* _ZNKSt9basic_ios* \
          _ZNKSt9exception* _ZNKSt9bad_alloc* _ZNKSt8bad_cast* _ZNKSt11logic_error* _ZNKSt13runtime_error* \
          _ZNKSt9type_info* _ZNKSt8__detail20_Prime_rehash_policy* _ZNK10__cxxabiv1* _ZNKSt15basic_streambuf* \
@@ -153,6 +153,23 @@ pub fn matches(pattern: &str, name: &str) -> bool {
             .all(|(wanted, got)| wanted == got || wanted == b'?')
 }
 
+/// Whether a function's first argument is a C++ stream, which only works in the process that made it.
+pub fn takes_stream(name: &str) -> bool {
+    let stems = [
+        "_ZNSo",
+        "_ZNSi",
+        "_ZSt16__ostream_insert",
+        "_ZStlsI",
+        "_ZStrsI",
+        "_ZSt4endl",
+        "_ZSt5flush",
+        "_ZSt7getline",
+        "_ZNSt9basic_ios",
+        "_ZNSt15basic_streambuf",
+    ];
+    stems.iter().any(|stem| name.starts_with(stem))
+}
+
 pub fn is_safe_foreign(name: &str) -> bool {
     FOREIGN.split_ascii_whitespace().any(|pattern| matches(pattern, name))
 }
@@ -166,6 +183,9 @@ pub fn classify(name: &str) -> Option<Call> {
     }
     if is_among(MATH_WITH_OUTPUTS) {
         return Some(Call::Stateless { writes: ALL });
+    }
+    if matches("_ZNKSt7__cxx1112basic_stringI?St11char_traitsI?ESaI?EE4copyE*", name) {
+        return Some(Call::Stateless { writes: 2 });
     }
     // Of the string's members only these change their second argument.
     if name.starts_with("_ZNSt7__cxx1112basic_string")

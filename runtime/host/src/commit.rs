@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use omr_engines::Batch;
 use omr_format::bundle::Watch;
-use omr_format::log::Event;
+use omr_format::log::{Event, Log};
 use omr_format::memory::MemoryMap;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::Entry;
@@ -47,11 +47,11 @@ pub fn commit(
     merged: impl FnOnce(&Results),
 ) -> Result<(), Reason> {
     let traits = &loaded.code.traits;
-    let crossing = check_barriers(&traits.watches, &pending.results.phases);
+
     let (undos, memory) = match pending.memory {
         Memory::Written(undos) => (undos, None),
         Memory::Changed(batches, memory) => {
-            crossing.clone()?;
+            check_barriers(&traits.watches, &pending.results.phases)?;
             let mergeable = Mergeable::check(&batches, &memory.0, entry.openmp.processors as usize).map_err(|obstacle| match obstacle {
                 Obstacle::Malformed => outside_memory(),
                 Obstacle::Conflict(address) => Number::CONFLICT.because(format!(
@@ -64,11 +64,9 @@ pub fn commit(
             (unsafe { mergeable.apply(traits.checks_deferred) }, Some(memory))
         }
     };
-    let replayed = crossing.and_then(|()| {
-        merged(&pending.results);
-        let map = memory.as_deref().map(|memory| &memory.0);
-        holding(&loaded.locks, || replay(loaded, entry, pending.results.phases, map))
-    });
+    merged(&pending.results);
+    let map = memory.as_deref().map(|memory| &memory.0);
+    let replayed = holding(&loaded.locks, || replay(loaded, entry, pending.results.phases, map));
     replayed.inspect_err(|_| undos.into_iter().for_each(Undo::apply))
 }
 
@@ -84,7 +82,7 @@ fn holding<R>(locks: &[usize], action: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Tasks did not wait for each other, which is right only if no data crosses a barrier.
+/// Tasks on workers did not wait for each other, which is right only if no data crosses a barrier.
 fn check_barriers(watches: &[Watch], phases: &[Phase]) -> Result<(), Reason> {
     let mut earlier = Touched::new();
     for phase in phases {
@@ -124,7 +122,7 @@ fn replay(
     }
     let node = HostNode::alone(loaded);
     let mut replay = Replay::new(&node, loaded.modules(), entry);
-    let mut record = Record::default();
+
     let last = phases.len().saturating_sub(1);
     for (index, phase) in phases.into_iter().enumerate() {
         replay.avoid(std::mem::take(&mut from_phase[index]));
@@ -140,24 +138,30 @@ fn replay(
         // SAFETY: checked above for workers; on the host, these are the program's own accesses.
         unsafe { replay.update(updates, index == last)? };
 
-        let (mut task, mut objects) = (0, Vec::new());
-        for event in phase.ordered.events().flatten() {
-            match event {
-                Event::Task(number) => task = number,
-                Event::Object(object) => objects.push(object),
-                Event::Record { site } => {
-                    record.rebuild(&loaded.code.traits.sites[site as usize], &objects);
-                    objects.clear();
-                    replay.run(task, site as usize, &record)?;
-                }
-                output => replay.print(&output),
-            }
-        }
+        replay_log(loaded, &mut replay, &phase.ordered)?;
 
         // A reduction takes effect at the end of its phase.
         replay.avoid(from_phase[index + 1].clone());
+        replay_log(loaded, &mut replay, &phase.closing)?;
         phase.partials.iter().try_for_each(|partial| replay.run(0, partial.site, &partial.record))?;
     }
     output::deliver(loaded, &replay.commit());
+    Ok(())
+}
+
+fn replay_log(loaded: &Loaded, replay: &mut Replay<'_>, log: &Log) -> Result<(), Reason> {
+    let (mut task, mut objects, mut record) = (0, Vec::new(), Record::default());
+    for event in log.events().flatten() {
+        match event {
+            Event::Task(number) => task = number,
+            Event::Object(object) => objects.push(object),
+            Event::Record { site } => {
+                record.rebuild(&loaded.code.traits.sites[site as usize], &objects);
+                objects.clear();
+                replay.run(task, site as usize, &record)?;
+            }
+            output => replay.print(&output),
+        }
+    }
     Ok(())
 }

@@ -81,9 +81,10 @@ impl Invocation {
     }
 
     fn run_tasks(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
-        if loaded.ostreams.iter().flatten().any(|ostream| !ostream.has_classic_locale()) {
-            return Err(Number::HOST_BOUND_STATE
-                .because("it prints to a C++ stream that has a locale of its own; print with printf"));
+        if !loaded.has_classic_streams() {
+            return Err(Number::HOST_BOUND_STATE.because(
+                "it uses C++ streams under a locale other than the classic one; use printf and snprintf",
+            ));
         }
         let light = self.split(loaded)?;
         let settings = settings();

@@ -2,6 +2,7 @@
 //!
 //! This file holds the C interface. No panic crosses it.
 
+mod barrier;
 mod check;
 mod commit;
 mod invocation;

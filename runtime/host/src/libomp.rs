@@ -18,7 +18,7 @@ type Microtask = unsafe extern "C" fn(*const i32, *const i32, *const c_void);
 unsafe extern "C" {
     safe fn __kmpc_global_thread_num(location: &Location) -> i32;
     safe fn __kmpc_push_num_threads(location: &Location, thread: i32, count: i32);
-    safe fn __kmpc_barrier(location: &Location, thread: i32);
+
     fn __kmpc_critical(location: &Location, thread: i32, lock: usize);
     fn __kmpc_end_critical(location: &Location, thread: i32, lock: usize);
     fn __kmpc_fork_call(location: &Location, arguments: i32, microtask: Microtask, ...);
@@ -52,10 +52,6 @@ pub fn team_size(requested: i32) -> u32 {
     }
     let wanted = if requested > 0 { requested } else { omp_get_max_threads() };
     wanted.min(omp_get_thread_limit()).max(1) as u32
-}
-
-pub fn barrier() {
-    __kmpc_barrier(&LOCATION, __kmpc_global_thread_num(&LOCATION));
 }
 
 /// `lock` is the address of the variable that clang made for a critical section's name.

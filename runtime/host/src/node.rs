@@ -6,21 +6,22 @@ use omr_format::log::Log;
 use omr_format::protocol::{Ending, Span};
 use omr_task::Node;
 
+use crate::barrier::Barrier;
 use crate::region::Loaded;
 use crate::{libomp, memory, output};
 
 pub struct HostNode<'a> {
     pub loaded: &'static Loaded,
     pub idle_cores: AtomicI32,
-    /// Each task has a thread of a real team.
-    pub has_real_barriers: bool,
+    /// Present where data may cross a barrier. Each task then has a thread.
+    pub barrier: Option<&'a Barrier>,
     /// Runs before a task's last output is printed and the program ends.
     pub before_end: &'a (dyn Fn(Span) + Sync),
 }
 
 impl HostNode<'_> {
     pub fn alone(loaded: &'static Loaded) -> Self {
-        Self { loaded, idle_cores: AtomicI32::new(0), has_real_barriers: false, before_end: &|_| () }
+        Self { loaded, idle_cores: AtomicI32::new(0), barrier: None, before_end: &|_| () }
     }
 }
 
@@ -45,10 +46,8 @@ impl Node for HostNode<'_> {
         &self.idle_cores
     }
 
-    fn barrier(&self) {
-        if self.has_real_barriers {
-            libomp::barrier();
-        }
+    fn barrier(&self) -> bool {
+        self.barrier.is_none_or(Barrier::wait)
     }
 
     fn lock(&self, lock: usize) {

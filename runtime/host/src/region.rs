@@ -119,6 +119,17 @@ impl Loaded {
         Ok(Self { code, mapper, reducer, program, ostreams, locks })
     }
 
+    /// Whether C++ streams format numbers here as they do on a worker, or the region uses none.
+    pub fn has_classic_streams(&self) -> bool {
+        let formats = |name: &str| {
+            name.starts_with("_Z") && ["locale", "stream", "basic_ios"].iter().any(|part| name.contains(part))
+        };
+        let mut libraries =
+            self.code.symbols.iter().filter(|symbol| matches!(symbol.kind, SymbolKind::Library { .. }));
+        self.ostreams.iter().flatten().all(|ostream| ostream.has_classic_locale())
+            && (!libraries.any(|symbol| formats(&symbol.name)) || ostream::is_global_locale_classic())
+    }
+
     pub fn modules(&self) -> (&Mapper, &Reducer) {
         (&self.mapper, &self.reducer)
     }

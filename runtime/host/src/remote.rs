@@ -78,7 +78,11 @@ fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
     let (start, end) = (&raw const __omr_worker_start, &raw const __omr_worker_end);
     // SAFETY: the two symbols enclose constant data.
     let image = unsafe { crate::slice(start, end as usize - start as usize) };
-    Box::new(Pool::new(Box::new(Processes::new(image, workers as usize, cores.div_ceil(workers) as usize))))
+    Box::new(Pool::new(Box::new(Processes {
+        image,
+        workers: workers as usize,
+        slots: cores.div_ceil(workers) as usize,
+    })))
 }
 
 pub struct Request<'a> {

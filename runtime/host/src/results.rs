@@ -31,6 +31,8 @@ pub struct Phase {
     pub partials: Vec<Partial>,
     /// Output and `critical` records, in task order.
     pub ordered: Log,
+    /// The records of reductions that cannot be folded, in task order.
+    pub closing: Log,
 }
 
 pub struct Results {
@@ -96,8 +98,9 @@ impl Results {
                             self.fold_partial(entry, &cursor, site as usize, &objects)?;
                             cursor.reductions += 1;
                         }
-                        Some(SiteKind::Critical { .. }) if !objects.is_empty() => {
-                            let ordered = &mut self.phase(&cursor).ordered;
+                        Some(&SiteKind::Critical { ends_phase, .. }) if !objects.is_empty() => {
+                            let phase = self.phase(&cursor);
+                            let ordered = if ends_phase { &mut phase.closing } else { &mut phase.ordered };
                             ordered.push(&Event::Task(cursor.task));
                             objects.iter().for_each(|&object| ordered.push(&Event::Object(object)));
                             ordered.push(&record);

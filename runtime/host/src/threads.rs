@@ -11,6 +11,7 @@ use omr_format::protocol::{Entry, Span};
 use omr_task::Runner;
 use omr_task::undo::Undo;
 
+use crate::barrier::Barrier;
 use crate::commit::{Memory, Pending};
 use crate::node::HostNode;
 use crate::region::Loaded;
@@ -26,7 +27,8 @@ struct Team<'a> {
     loaded: &'static Loaded,
     entry: &'a Entry,
     results: Mutex<Results>,
-    undos: Mutex<Vec<Undo>>,
+    /// With their phases.
+    undos: Mutex<Vec<(usize, Undo)>>,
     refusal: OnceLock<Reason>,
 }
 
@@ -45,7 +47,8 @@ pub fn run(
         undos: Mutex::default(),
         refusal: OnceLock::new(),
     };
-    let has_real_barriers = traits.checks_barriers && !traits.checks_deferred;
+    let has_real_barriers = traits.checks_barriers;
+    let barrier = Barrier::new(entry.tasks);
     let before_end = |span: Span| {
         // Earlier tasks print first, and may end the program first. At a barrier they would wait for this one.
         while !has_real_barriers && lock(&team.results).next < span.first {
@@ -59,7 +62,12 @@ pub fn run(
     };
     let working = threads.min(entry.tasks);
     let idle_cores = AtomicI32::new((threads - working) as i32);
-    let node = HostNode { loaded, idle_cores, has_real_barriers, before_end: &before_end };
+    let node = HostNode {
+        loaded,
+        idle_cores,
+        barrier: has_real_barriers.then_some(&barrier),
+        before_end: &before_end,
+    };
     let single = |task: u32| Span { first: task, end: task + 1 };
 
     match traits.split {
@@ -83,7 +91,10 @@ pub fn run(
         }
     }
 
-    let undos = team.undos.into_inner().unwrap_or_else(PoisonError::into_inner);
+    // Threads may write one byte in different phases, so the latest is taken back first.
+    let mut undos = team.undos.into_inner().unwrap_or_else(PoisonError::into_inner);
+    undos.sort_by_key(|&(phase, _)| std::cmp::Reverse(phase));
+    let undos: Vec<Undo> = undos.into_iter().map(|(_, undo)| undo).collect();
     if let Some(reason) = team.refusal.into_inner() {
         if !traits.checks_deferred && reason.number != Number::BARRIER {
             // Tasks have written, and nothing can take that back. Only invalid OpenMP leads here.
@@ -92,10 +103,7 @@ pub fn run(
         undos.into_iter().for_each(Undo::apply);
         return Err(reason);
     }
-    let mut results = team.results.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if has_real_barriers {
-        results.phases.iter_mut().for_each(|phase| phase.touched.clear());
-    }
+    let results = team.results.into_inner().unwrap_or_else(PoisonError::into_inner);
     Ok(Pending { results, memory: Memory::Written(undos) })
 }
 
@@ -115,11 +123,13 @@ impl Team<'_> {
             });
             if let Err(reason) = collected {
                 self.refusal.get_or_init(|| reason);
+                node.barrier.into_iter().for_each(Barrier::call_off);
             }
         }
         node.idle_cores.fetch_add(1, Relaxed);
-        if let Some(undo) = runner.take_undo() {
-            lock(&self.undos).push(undo);
+        let undos = runner.take_undos();
+        if !undos.is_empty() {
+            lock(&self.undos).extend(undos.into_iter().enumerate());
         }
     }
 }

@@ -91,6 +91,12 @@ pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
     with_task(|task| task.heap.insert(start, bytes))
 }
 
+pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for, and a wrong alignment gives null.
+    let start = unsafe { libc::memalign(alignment, bytes) };
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
 pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
     // SAFETY: any size may be asked for.
     let start = unsafe { libc::calloc(count, size) };

@@ -42,6 +42,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         abi::HOST_ONLY => task::host_only,
         abi::NESTED => nested::parallel,
         abi::OSTREAM => ostream::ostream,
+        abi::OWN_STREAM => ostream::own_stream,
         abi::REPLAY_ACCESS => replay::access,
         abi::SAVE => undo::save,
         abi::STANDARD_OUTPUT => output::standard_output,
@@ -88,6 +89,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "__assert_fail" => ending::assertion_failed,
 
         "malloc" | "_Znwm" | "_Znam" if tracks_heap => heap::malloc,
+        "aligned_alloc" | "memalign" if tracks_heap => heap::aligned_alloc,
         "calloc" if tracks_heap => heap::calloc,
         "realloc" if tracks_heap => heap::realloc,
         _ if tracks_heap && library::classify(name) == Some(Call::Free) => heap::free,

@@ -56,13 +56,8 @@ impl Ostream {
 
     /// Whether it formats numbers as a stand-in does.
     pub fn has_classic_locale(self) -> bool {
-        node_function("_ZNSt6locale7classicEv").is_some_and(|classic| {
-            // SAFETY: `std::locale::classic()` returns a locale, which is one pointer, as is the field.
-            unsafe {
-                *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)()
-                    == *self.field(LOCALE)
-            }
-        })
+        // SAFETY: a field of the stream.
+        classic_locale() == Some(unsafe { *self.field(LOCALE) })
     }
 
     pub fn write(self, text: &[u8]) {
@@ -140,4 +135,30 @@ pub(crate) extern "C" fn ostream(index: u32) -> usize {
     ostream.set_format(format);
     with_task(|task| task.ostreams.0[index] = Some((ostream, format)));
     ostream.0
+}
+
+/// `__omr_own_stream`: precedes a library call on a stream. A worker's library would fail quietly on the host's.
+pub(crate) extern "C" fn own_stream(stream: usize) {
+    let node = with_task(|task| task.node);
+    if !node.is_host() && node.is_host_address(stream) {
+        refuse(Number::HOST_BOUND_STATE.because(
+            "a task uses a C++ stream of the host's; name std::cout or std::cerr in the region, or write after the region",
+        ));
+    }
+}
+
+fn classic_locale() -> Option<usize> {
+    let classic = node_function("_ZNSt6locale7classicEv")?;
+    // SAFETY: `std::locale::classic()` returns a reference to a locale, which is one pointer.
+    Some(unsafe { *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)() })
+}
+
+/// Whether new streams format numbers here as they do on a worker.
+pub fn is_global_locale_classic() -> bool {
+    let mut global = 0;
+    for member in ["_ZNSt6localeC1Ev", "_ZNSt6localeD1Ev"].into_iter().filter_map(node_function) {
+        // SAFETY: makes a copy of the global locale, and destroys it, which leaves the pointer in place.
+        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut usize)>(member)(&raw mut global) };
+    }
+    classic_locale().is_none_or(|classic| classic == global)
 }

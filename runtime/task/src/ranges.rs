@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use omr_format::bundle::Field;
+
 /// No allocation fits in a smaller gap.
 const SMALLEST_GAP: u64 = 32;
 const MOST_RANGES: usize = 2048;
@@ -68,6 +70,16 @@ impl Ranges {
     pub fn overlaps(&self, range: &Range<u64>) -> bool {
         let mut candidates = self.first_reaching(range.start).into_iter().chain(&self.all[self.settled..]);
         candidates.any(|known| known.start < range.end && range.start < known.end)
+    }
+
+    /// As `overlaps`, for ranges that each start with such a field.
+    pub fn overlaps_field(&self, range: &Range<u64>, field: Option<Field>) -> bool {
+        let meets = |(field, first): (Field, &Range<u64>)| {
+            let into_element =
+                (i128::from(range.start) - i128::from(first.start)).rem_euclid(field.stride.into()) as u64;
+            into_element < field.bytes || into_element + (range.end - range.start) > field.stride
+        };
+        self.overlaps(range) && field.zip(self.all.first()).is_none_or(meets)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Range<u64>> {

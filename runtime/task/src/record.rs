@@ -23,6 +23,12 @@ pub fn too_many_records() -> Reason {
 #[repr(align(64))]
 struct Aligned(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
 
+/// The code may rely on the alignment that the task asked for.
+fn allocate_like(origin: u64, bytes: usize) -> *mut u8 {
+    // SAFETY: any size may be asked for, and the alignment is a power of two.
+    unsafe { libc::memalign(1 << origin.trailing_zeros().clamp(4, 6), bytes) }.cast()
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Rebuilt {
     origin: u64,
@@ -54,7 +60,7 @@ impl Record {
             let bytes = object.bytes.len();
             // SAFETY: the storage was sized above, and the allocation here.
             unsafe {
-                let start = if object.on_heap { libc::malloc(bytes).cast::<u8>() } else { free.cast() };
+                let start = if object.on_heap { allocate_like(object.origin, bytes) } else { free.cast() };
                 assert!(!start.is_null(), "out of memory for a task's private data");
                 start.copy_from_nonoverlapping(object.bytes.as_ptr(), bytes);
                 free = free.add(lines(object));

@@ -35,8 +35,8 @@ impl Guard {
     fn check(&self, mapper: &Mapper, range: &Range<u64>, writes: bool) -> Result<(), Reason> {
         let overlaps = |other: &Range<u64>| other.start < range.end && range.start < other.end;
         let mut watches = self.touched.iter().map(|(&watch, ranges)| (&mapper.traits.watches[watch], ranges));
-        if let Some((watch, _)) =
-            watches.find(|(watch, ranges)| (writes || watch.writes) && ranges.overlaps(range))
+        if let Some((watch, _)) = watches
+            .find(|(watch, ranges)| (writes || watch.writes) && ranges.overlaps_field(range, watch.field))
         {
             return Err(Number::OVERLAP.because(format!(
                 "memory that an `atomic`, `critical` or reduction uses may also be {} through {}; \

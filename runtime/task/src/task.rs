@@ -35,7 +35,10 @@ pub trait Node: Sync {
     /// How many cores run no task. Nested regions borrow them.
     fn idle_cores(&self) -> &AtomicI32;
 
-    fn barrier(&self) {}
+    /// Returns false if another task has given the region back.
+    fn barrier(&self) -> bool {
+        true
+    }
 
     /// Enters the critical section whose lock is at this host address.
     fn lock(&self, lock: usize);
@@ -64,7 +67,9 @@ pub(crate) struct Task<'a> {
     /// Of the critical sections that it is in.
     pub locks: Vec<usize>,
     pub ostreams: ostream::InUse,
+    /// Of the current phase.
     pub undo: Option<Undo>,
+    earlier_undos: Vec<Undo>,
     /// Present while the host replays deferred code.
     pub guard: Option<Guard>,
     /// Present during a probe: the size of the partial results.
@@ -120,9 +125,12 @@ pub extern "C" fn barrier() {
     let node = with_task(|task| {
         task.pending.flush(&mut task.log);
         task.log.push(&Event::Barrier);
+        task.earlier_undos.extend(task.undo.as_mut().map(std::mem::take));
         task.node
     });
-    node.barrier();
+    if !node.barrier() {
+        refuse(Number::BARRIER.because("another task gave the region back"));
+    }
 }
 
 impl<'a> Task<'a> {
@@ -142,6 +150,7 @@ impl<'a> Task<'a> {
             locks: Vec::new(),
             ostreams: ostream::InUse::default(),
             undo: None,
+            earlier_undos: Vec::new(),
             guard: None,
             probed_bytes: None,
             escape: 0,
@@ -225,9 +234,9 @@ impl<'a> Runner<'a> {
         Ok(std::mem::take(&mut task.log))
     }
 
-    /// How to take back what the tasks wrote, for regions whose check may fail.
-    pub fn take_undo(&mut self) -> Option<Undo> {
-        self.task.undo.take()
+    /// How to take back what the tasks wrote in each phase, for regions whose check may fail.
+    pub fn take_undos(&mut self) -> Vec<Undo> {
+        self.task.earlier_undos.drain(..).chain(self.task.undo.take()).collect()
     }
 }
 

@@ -337,6 +337,12 @@ impl Gatherer<'_> {
                 free(self);
             }
             Call::Free if !arguments.is_empty() => free(self),
+            // `direct_accesses` has its write.
+            Call::Stateless { .. } if access::length_argument(name).is_some() && !arguments.is_empty() => {
+                let to = self.node(call);
+                self.flow(to, arguments[0], Extent::START);
+                self.opaque(call, 0, false, Size::Unknown, &arguments[1..]);
+            }
             Call::Stateless { writes } => {
                 self.opaque(call, writes, false, access::library_size(name), arguments)
             }
@@ -401,10 +407,21 @@ impl Gatherer<'_> {
             let from = if is_insertion { self.node(arguments[0]) } else { given };
             let to = self.node(call);
             self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
+            let searches_text = !owns && written == 0 && !call.callee_name().starts_with("_Z");
+            if !is_insertion && !searches_text {
+                let found = self.temporary();
+                self.all.rules.extend([
+                    Rule::Load { to: found, pointer: given, size: POINTER },
+                    Rule::Flow { to, from: found, shift: Extent::ANY },
+                ]);
+            }
         }
         for (index, pointer) in pointers {
             let writes = written >> index.min(31) & 1 != 0 || call.returns_through(index);
-            let stores_pointers = writes && size.fixed().is_none() && !call.callee_name().contains("printf");
+            let name = call.callee_name();
+            let is_text =
+                name.contains("printf") || (index == 0 && name.starts_with("st") && name != "strsep");
+            let stores_pointers = writes && size.fixed().is_none() && !is_text;
             if stores_pointers {
                 let pointer = self.node(pointer);
                 // A short string points into itself.
