@@ -14,15 +14,25 @@ OUT = HERE.parent / "target" / "bench"
 FLAGS = ["-O3", "-ffp-contract=off", f"-I{HERE / 'workloads'}"]
 ENGINES = ["threads", "processes"]
 NATIVE = "native"
+# By name: the source, and flags of its own.
+WORKLOADS = {
+    "pi": ("pi.c", []),
+    "alignment": ("alignment.c", []),
+    "matmul-4608": ("matmul.c", ["-DSIZE=4608"]),
+    "matmul-3072": ("matmul.c", ["-DSIZE=3072"]),
+    "matmul-3072-cold": ("matmul.c", ["-DSIZE=3072", "-DCOLD"]),
+}
 
 
-def build(source: Path) -> tuple[Path, Path]:
+def build(name: str) -> tuple[Path, Path]:
     """The native program, and the portable one with mappers."""
+    file, own_flags = WORKLOADS[name]
+    source, flags = HERE / "workloads" / file, [*FLAGS, *own_flags]
     plain = OUT / source.name
     plain.write_text(source.read_text().replace("omp mapreduce", "omp parallel"))
-    native, portable = OUT / f"{source.stem}.native", OUT / f"{source.stem}.omr"
-    subprocess.run(["clang-19", *FLAGS, "-march=native", "-fopenmp", plain, "-o", native], check=True)
-    subprocess.run([RELEASE / "omr-cc", *FLAGS, source, "-o", portable], check=True)
+    native, portable = OUT / f"{name}.native", OUT / f"{name}.omr"
+    subprocess.run(["clang-19", *flags, "-march=native", "-fopenmp", plain, "-o", native], check=True)
+    subprocess.run([RELEASE / "omr-cc", *flags, source, "-o", portable], check=True)
     return native, portable
 
 
@@ -38,8 +48,8 @@ def measure(program: Path, rival: str) -> tuple[float, str]:
     return float(seconds), checksum
 
 
-def compare(source: Path, rounds: int) -> str:
-    native, portable = build(source)
+def compare(name: str, rounds: int) -> str:
+    native, portable = build(name)
     times: dict[str, list[float]] = {rival: [] for rival in [NATIVE, *ENGINES]}
     checksums = set()
     for _ in range(rounds):
@@ -48,8 +58,8 @@ def compare(source: Path, rounds: int) -> str:
             seen.append(seconds)
             checksums.add(checksum)
     if len(checksums) != 1:
-        sys.exit(f"{source.stem}: the results differ: {sorted(checksums)}")
-    cells = [source.stem, f"{statistics.median(times[NATIVE]):.2f} s"]
+        sys.exit(f"{name}: the results differ: {sorted(checksums)}")
+    cells = [name, f"{statistics.median(times[NATIVE]):.2f} s"]
     for engine in ENGINES:
         ratios = [peer / own for peer, own in zip(times[NATIVE], times[engine], strict=True)]
         cells.append(f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
@@ -58,16 +68,15 @@ def compare(source: Path, rounds: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("workloads", nargs="*", help="names in benches/workloads; all by default")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("workloads", nargs="*", help="all by default")
     options = parser.parse_args()
-    sources = {source.stem: source for source in sorted((HERE / "workloads").glob("*.c"))}
-    if unknown := set(options.workloads) - set(sources):
-        parser.error(f"no workload is named {min(unknown)}; choose among {', '.join(sources)}")
+    if unknown := set(options.workloads) - set(WORKLOADS):
+        parser.error(f"no workload is named {min(unknown)}; choose among {', '.join(WORKLOADS)}")
     OUT.mkdir(parents=True, exist_ok=True)
     print("| Workload | Native OpenMP | `threads` | `processes` |\n|---|---|---|---|")
-    for name in options.workloads or sources:
-        print(compare(sources[name], options.rounds), flush=True)
+    for name in options.workloads or WORKLOADS:
+        print(compare(name, options.rounds), flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 #include "timing.h"
 #include <stdlib.h>
 
-enum { COUNT = 240, LONGEST = 512, LETTERS = 20, OPEN = 11, EXTEND = 1 };
+enum { COUNT = 160, LONGEST = 512, LETTERS = 20, OPEN = 11, EXTEND = 1 };
 
 struct sequence { int length; unsigned char *letters; };
 

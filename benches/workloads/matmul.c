@@ -1,9 +1,11 @@
-/* Blocked matrix multiplication. The warm-up is on other matrices, so moving the data is part of the time. */
+/* Blocked matrix multiplication. Every matrix changes after the warm-up, so moving the data is part of the time.
+ * With COLD, the measured entry is also the first to touch its memory, on the host and on the workers. */
 #include "timing.h"
 #include <stdlib.h>
 #include <string.h>
 
-enum { TILE = 64, WIDE = 512, SIZE = 3072 };
+/* The build gives SIZE, a multiple of WIDE. */
+enum { TILE = 64, WIDE = 512 };
 
 static void multiply(int n, const double *a, const double *b, double *c) {
 #pragma omp mapreduce for firstprivate(n, a, b, c)
@@ -20,11 +22,12 @@ static void multiply(int n, const double *a, const double *b, double *c) {
           }
 }
 
-static double *matrix(int n, unsigned seed) {
-  double *values = calloc((long)n * n, sizeof *values);
-  for (long i = 0; seed && i < (long)n * n; i++) values[i] = rand_r(&seed) / (double)RAND_MAX;
+static double *fill(double *values, unsigned seed) {
+  for (long i = 0; i < (long)SIZE * SIZE; i++) values[i] = rand_r(&seed) / (double)RAND_MAX;
   return values;
 }
+
+static double *matrix(void) { return calloc((long)SIZE * SIZE, sizeof(double)); }
 
 static unsigned long checksum(const double *values) {
   unsigned long hash = 0, bits;
@@ -33,6 +36,12 @@ static unsigned long checksum(const double *values) {
 }
 
 int main(void) {
-  double *a = matrix(SIZE, 1), *b = matrix(SIZE, 2), *c = matrix(SIZE, 0);
-  TIME(multiply(WIDE, matrix(WIDE, 3), matrix(WIDE, 4), matrix(WIDE, 0)), multiply(SIZE, a, b, c), checksum(c));
+  double *a = matrix(), *b = matrix(), *c = matrix();
+#ifdef COLD
+  multiply(WIDE, matrix(), matrix(), matrix());
+#else
+  multiply(SIZE, fill(a, 3), fill(b, 4), c);
+  memset(c, 0, (long)SIZE * SIZE * sizeof *c);
+#endif
+  TIME((fill(a, 1), fill(b, 2)), multiply(SIZE, a, b, c), checksum(c));
 }

@@ -25,5 +25,5 @@ static long count_hits(int batches) {
 
 int main(void) {
   long hits;
-  TIME(count_hits(1000), hits = count_hits(150000), hits);
+  TIME(count_hits(1000), hits = count_hits(100000), hits);
 }

@@ -1,4 +1,4 @@
-/* Times a region after one smaller entry has warmed it up, and prints "SECONDS CHECKSUM". */
+/* Times a region after a warm-up, and prints "SECONDS CHECKSUM". */
 #include <omp.h>
 #include <stdio.h>
 

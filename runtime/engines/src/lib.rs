@@ -7,13 +7,14 @@ pub mod processes;
 mod queue;
 mod run;
 mod socket;
+mod staleness;
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use omr_format::changes::BlockChanges;
 use omr_format::log::Log;
-use omr_format::memory::{BLOCK_BYTES, Pages};
+use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_format::message::Reason;
 use omr_format::protocol::{Ending, Entry, Program, Span, Surroundings};
 use omr_format::variant::Variant;
@@ -47,6 +48,12 @@ pub struct Job<'a> {
 pub trait BlockSource: Send + Sync {
     /// Fills `bytes`, with zeros for the pages that cannot be read.
     fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages;
+
+    /// Returns false if the first bytes cannot be read.
+    fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool;
+
+    /// A hint that comes before the block is read: a worker is sweeping through it, writing.
+    fn expect_changes(&self, block: u64);
 
     /// The name of the library function at an address.
     fn function_name(&self, address: u64) -> Option<String>;

@@ -128,8 +128,13 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
         let source = shared.served().source.clone().ok_or_else(|| refused("a request outside an entry"))?;
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
-            Request::Blocks { first, count } if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 => {
+            Request::Blocks { first, count, for_writing }
+                if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
+            {
                 for block in first..first + u64::from(count) {
+                    if for_writing && count > 1 {
+                        source.expect_changes(block);
+                    }
                     let pages = source.read(block, &mut bytes);
                     shared.served().held.insert(block, fingerprint(pages, &*bytes));
 

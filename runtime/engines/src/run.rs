@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use omr_format::log::Log;
-use omr_format::memory::{BLOCK_BYTES, fingerprint};
+
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Order, Report, Span, VERSION};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::link::WorkerId;
 use crate::queue::{MOST_ATTEMPTS, Queue};
+use crate::staleness::Current;
 use crate::{Batch, Job, Outcome, Pool, Usage};
 
 /// A batch is sealed at this age, which bounds the work that a lost worker takes with it.
@@ -48,8 +49,7 @@ pub struct Run<'a> {
     reported: FxHashSet<u32>,
     batches: Vec<Batch>,
     ended: Option<(Span, Log, Ending)>,
-    /// Of the host's blocks, each taken at most once per entry.
-    fingerprints: FxHashMap<u64, u128>,
+    current: Current<'a>,
     failed_starts: usize,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
             reported: FxHashSet::default(),
             batches: Vec::new(),
             ended: None,
-            fingerprints: FxHashMap::default(),
+            current: Current::new(&*job.memory),
             failed_starts: 0,
         }
     }
@@ -155,19 +155,7 @@ impl<'a> Run<'a> {
     fn start(&mut self, id: WorkerId, span: Span) {
         let (job, Some(link)) = (self.job, self.pool.links.get_mut(&id)) else { return };
         let part = self.parts.entry(id).or_insert_with(|| {
-            let mut bytes = Box::new([0; BLOCK_BYTES]);
-            let mut current = |block: u64| {
-                *self
-                    .fingerprints
-                    .entry(block)
-                    .or_insert_with(|| fingerprint(job.memory.read(block, &mut bytes), &*bytes))
-            };
-            let stale = link
-                .served()
-                .held
-                .extract_if(|&block, held| *held != current(block))
-                .map(|(block, _)| block)
-                .collect();
+            let stale = self.current.take_stale(&mut link.served().held);
             link.served().source = Some(Arc::clone(&job.memory));
             if link.loaded.insert(job.program.key) {
                 link.send(&Order::Load(Cow::Borrowed(job.program)));

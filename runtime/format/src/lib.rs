@@ -9,6 +9,7 @@ pub mod log;
 pub mod memory;
 pub mod message;
 pub mod protocol;
+pub mod recycled;
 pub mod update;
 pub mod variant;
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use twox_hash::{XxHash3_64, XxHash3_128};
 
 pub const PAGE_BYTES: usize = 4096;
 /// Memory travels and is cached in blocks. Block `n` starts at address `n * BLOCK_BYTES`.
@@ -75,10 +76,23 @@ pub fn is_zero(bytes: &[u8]) -> bool {
     bytes.chunks(256).all(|part| part.iter().fold(0, |bits, byte| bits | byte) == 0)
 }
 
+/// The top 16 bits of a fingerprint depend on these first bytes alone.
+pub const HEAD_BYTES: usize = 256;
+const HEAD_SHIFT: u32 = 112;
+
+fn head_bits(bytes: &[u8]) -> u128 {
+    u128::from(XxHash3_64::oneshot(&bytes[..HEAD_BYTES])) << HEAD_SHIFT
+}
+
 /// Identifies a block's content and permissions. `bytes` holds zeros for unreadable pages.
 pub fn fingerprint(pages: Pages, bytes: &[u8]) -> u128 {
-    let content = if is_zero(bytes) { 0 } else { twox_hash::XxHash3_128::oneshot(bytes) };
-    content ^ (u128::from(pages.readable) << 16 | u128::from(pages.writable))
+    let content = if is_zero(bytes) { 0 } else { XxHash3_128::oneshot(bytes) >> (u128::BITS - HEAD_SHIFT) };
+    head_bits(bytes) | content ^ (u128::from(pages.readable) << 16 | u128::from(pages.writable))
+}
+
+/// False proves that the block has changed; true proves nothing.
+pub fn has_head(fingerprint: u128, head: &[u8; HEAD_BYTES]) -> bool {
+    fingerprint >> HEAD_SHIFT == head_bits(head) >> HEAD_SHIFT
 }
 
 #[cfg(test)]

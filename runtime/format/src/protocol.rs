@@ -143,6 +143,8 @@ pub enum Request {
     Blocks {
         first: u64,
         count: u32,
+        /// The worker expects to change them.
+        for_writing: bool,
     },
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),

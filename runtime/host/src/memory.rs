@@ -6,7 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 use omr_engines::BlockSource;
-use omr_format::memory::{BLOCK_BYTES, Mapping, MemoryMap, PAGE_BYTES, Pages, block_start, page_runs};
+use omr_format::memory::{
+    BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, PAGE_BYTES, Pages, block_start, page_runs,
+};
 
 pub fn read_map() -> io::Result<MemoryMap> {
     let mut text = Vec::with_capacity(32 << 10);
@@ -75,6 +77,18 @@ impl BlockSource for LiveMemory {
         }
         page_runs(!pages.readable).for_each(|run| bytes[run].fill(0));
         Pages { writable: pages.writable & pages.readable, ..pages }
+    }
+
+    fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool {
+        self.0.find(block_start(block)).is_some() && read(block_start(block), head) == HEAD_BYTES
+    }
+
+    /// Reading an untouched page maps the kernel's zero page, and replacing that at the merge interrupts every core.
+    fn expect_changes(&self, block: u64) {
+        if self.0.pages(block).writable == u16::MAX {
+            // SAFETY: changes no contents, and older kernels reject it harmlessly.
+            unsafe { libc::madvise(block_start(block) as *mut _, BLOCK_BYTES, libc::MADV_POPULATE_WRITE) };
+        }
     }
 
     fn function_name(&self, address: u64) -> Option<String> {

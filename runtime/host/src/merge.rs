@@ -2,7 +2,7 @@
 
 use omr_engines::Batch;
 use omr_format::changes::{self, BlockChanges, LINE_BYTES, LINES_PER_BLOCK, Line};
-use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, block_start};
+use omr_format::memory::{MemoryMap, PAGE_BYTES, block_start};
 use omr_task::undo::Undo;
 
 #[derive(Debug, PartialEq)]
@@ -85,16 +85,6 @@ impl<'a> Mergeable<'a> {
         in_parallel(&self.shares, |share| {
             let mut undo = Undo::default();
             for changes in share.iter().flatten() {
-                if changes.encoded.len() > BLOCK_BYTES {
-                    // SAFETY: changes no contents. It takes the block's page faults in one go, where the kernel can.
-                    unsafe {
-                        libc::madvise(
-                            block_start(changes.block) as *mut _,
-                            BLOCK_BYTES,
-                            libc::MADV_POPULATE_WRITE,
-                        )
-                    };
-                }
                 let _ = changes::decode(&changes.encoded, |line| {
                     let start = line_start(changes.block, line) as usize;
                     // SAFETY: the line is writable memory, by the contract above.
@@ -138,7 +128,7 @@ unsafe fn write(target: *mut u8, line: &Line) {
 
 #[cfg(test)]
 mod tests {
-    use omr_format::memory::{Mapping, block_of};
+    use omr_format::memory::{BLOCK_BYTES, Mapping, block_of};
 
     use super::*;
 
@@ -146,7 +136,7 @@ mod tests {
         let (old, mut new, mut encoded) = (vec![0; BLOCK_BYTES], vec![0; BLOCK_BYTES], Vec::new());
         writes.iter().for_each(|&(offset, byte)| new[offset] = byte);
         changes::encode(&old, &new, &mut encoded);
-        vec![BlockChanges { block, fingerprint: 0, encoded }]
+        vec![BlockChanges { block, fingerprint: 0, encoded: encoded.as_slice().into() }]
     }
 
     fn map(block: u64, writable: bool) -> MemoryMap {

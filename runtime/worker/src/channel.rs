@@ -53,8 +53,8 @@ impl BlockSource {
         Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
     }
 
-    pub fn request(&mut self, first: u64, count: u32) {
-        or_exit(self.requests.send(&Request::Blocks { first, count }));
+    pub fn request(&mut self, first: u64, count: u32, for_writing: bool) {
+        or_exit(self.requests.send(&Request::Blocks { first, count, for_writing }));
     }
 
     /// The next of the requested blocks.

@@ -120,7 +120,9 @@ impl Mirror {
         if !self.blocks.contains_key(&block) {
             let input = self.inputs.iter().find(|(start, end)| (*start..*end).contains(&address));
             let least = input.map_or(1, |(_, end)| (block_of(end - 1) + 1 - block).min(4));
-            self.fetch(self.ahead(block, least, |_| true))?;
+            let follows_writes =
+                self.blocks.get(&block.wrapping_sub(1)).is_some_and(|cached| cached.before.is_some());
+            self.fetch(self.ahead(block, least, |_| true), writes || follows_writes)?;
         }
         let pages = self.blocks[&block].pages;
         let page = (address - block_start(block)) as usize / PAGE_BYTES;
@@ -154,19 +156,22 @@ impl Mirror {
         }
     }
 
-    fn fetch(&mut self, blocks: Range<u64>) -> io::Result<()> {
+    fn fetch(&mut self, blocks: Range<u64>, for_writing: bool) -> io::Result<()> {
         let missing: Vec<u64> = blocks
             .filter(|&block| !self.blocks.contains_key(&block) && self.map.pages(block).readable != 0)
             .collect();
         for run in
             missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
         {
-            self.source.request(run[0], run.len() as u32);
+            self.source.request(run[0], run.len() as u32, for_writing);
             let mut all_zero = true;
             for &block in run {
                 let answer = self.source.receive();
                 let is_zero = answer.bytes.len() != BLOCK_BYTES;
-                if is_zero {
+                if is_zero && for_writing && run.len() > 1 {
+                    // Its pages are needed in a moment, and may be there from an earlier entry.
+                    self.window.fill(block_start(block), &ZEROS)?;
+                } else if is_zero {
                     self.window.zero(block_start(block)..block_start(block + 1))?;
                 } else {
                     self.window.fill(block_start(block), answer.bytes)?;
@@ -227,7 +232,7 @@ impl Mirror {
                 blocks.map(|block| block / size * size).collect::<std::collections::BTreeSet<_>>()
             };
             for first in groups(&mut self.blocks.keys()) {
-                self.fetch(first..first + size)?;
+                self.fetch(first..first + size, false)?;
             }
             for first in groups(&mut self.written.iter()) {
                 self.open_for_writing(first..first + size)?;
@@ -261,7 +266,7 @@ impl Mirror {
                     BlockChanges {
                         block,
                         fingerprint: fingerprint(cached.pages, now),
-                        encoded: encoded.clone(),
+                        encoded: encoded.as_slice().into(),
                     },
                     now,
                 );

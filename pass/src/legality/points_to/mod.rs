@@ -3,6 +3,7 @@
 //! Private objects are tracked soundly. Shared memory is named by the path that leads to it from the region's
 //! variables; two paths may be the same memory, which only a check at run time can exclude.
 
+mod calls;
 mod rules;
 mod solve;
 

@@ -1,0 +1,213 @@
+//! The rules for calls: into the region's own functions, OpenMP and libraries.
+
+use omr_format::library::Call;
+use omr_format::update::UpdateKind;
+
+use super::rules::{Gatherer, POINTER, Rule};
+use super::{Extent, Manner, Object};
+use crate::legality::access::{self, Size, Touch};
+use crate::legality::external::{External, is_indirect};
+use crate::llvm::{Kind, Value};
+use crate::openmp::{self, Construct};
+
+impl Gatherer<'_> {
+    fn enter(&mut self, call: Value, callee: Value, arguments: &[Value], skipped: usize) {
+        if callee.is_function() && !callee.is_declaration() {
+            self.all.callees.entry(call).or_default().push(callee);
+            for (parameter, &argument) in callee.parameters().into_iter().skip(skipped).zip(arguments) {
+                let parameter = self.node(parameter);
+                self.flow(parameter, argument, Extent::START);
+            }
+        }
+    }
+
+    pub(super) fn call(&mut self, call: Value) {
+        let by_type = |target: &&Value| target.value_type() == call.call_type();
+        let targets = if is_indirect(call) {
+            self.callable.iter().filter(by_type).copied().collect()
+        } else {
+            Vec::from_iter(call.callee())
+        };
+        let arguments = call.arguments();
+        for target in targets {
+            match *self.externals.entry(target).or_insert_with(|| External::of(target)) {
+                None => {
+                    self.enter(call, target, &arguments, 0);
+                    let (to, from) = (self.node(call), self.result(target));
+                    self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
+                }
+                Some(External::Intrinsic) if target.name().starts_with("llvm.va_start") => {
+                    let (unknown, pointer) = (self.temporary(), self.shifted(arguments[0], Extent::ANY));
+                    self.all.rules.extend([
+                        Rule::Is { to: unknown, object: Object::Unknown, at: Extent::ANY },
+                        Rule::Store { value: unknown, pointer, size: POINTER },
+                    ]);
+                }
+                Some(External::Intrinsic) if call.ty().is_pointer() => {
+                    let to = self.node(call);
+                    arguments.iter().for_each(|&argument| self.flow(to, argument, Extent::ANY));
+                }
+                Some(External::Own) => {
+                    let size =
+                        Size::Fixed(UpdateKind(arguments[2].integer().unwrap_or(0) as u8).bytes() as u64);
+                    let carried = self.node(arguments[1]);
+                    self.access(
+                        call,
+                        Touch { pointer: arguments[0], size, writes: true },
+                        Manner::Update,
+                        Some(carried),
+                    );
+                }
+                Some(External::OpenMp(construct)) => self.construct(call, construct, &arguments),
+                Some(External::Library(kind)) => self.library(call, kind, &target.name(), &arguments),
+                Some(External::Foreign) => self.opaque(call, u32::MAX, true, Size::Unknown, &arguments),
+                // The rest is only on paths that end the program.
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn construct(&mut self, call: Value, construct: Construct, arguments: &[Value]) {
+        match construct {
+            Construct::Fork => self.enter(
+                call,
+                arguments[openmp::FORK_FUNCTION],
+                &arguments[openmp::FORK_FUNCTION + 1..],
+                openmp::THREAD_PARAMETERS,
+            ),
+            Construct::Reduce => {
+                self.enter(call, arguments[openmp::REDUCE_FUNCTION], &[arguments[openmp::REDUCE_LIST]; 2], 0)
+            }
+            Construct::NewTask => {
+                self.is(call, Object::Heap(call, 0), Extent::START);
+                let (shared, task) = (self.temporary(), self.node(call));
+                self.all.rules.extend([
+                    Rule::Is { to: shared, object: Object::Heap(call, 1), at: Extent::START },
+                    Rule::Store { value: shared, pointer: task, size: POINTER },
+                ]);
+                self.enter(call, arguments[5], &[call], 1);
+            }
+            _ => {}
+        }
+    }
+
+    fn library(&mut self, call: Value, kind: Call, name: &str, arguments: &[Value]) {
+        let free = |gatherer: &mut Self| {
+            gatherer.access(
+                call,
+                Touch { pointer: arguments[0], size: Size::Unknown, writes: true },
+                Manner::Free,
+                None,
+            )
+        };
+        match kind {
+            Call::Allocate => self.is(call, Object::Heap(call, 0), Extent::START),
+            Call::Reallocate if !arguments.is_empty() => {
+                self.is(call, Object::Heap(call, 0), Extent::START);
+                self.copy(call, arguments[0], Size::Unknown);
+                free(self);
+            }
+            Call::Free if !arguments.is_empty() => free(self),
+            // `direct_accesses` has its write.
+            Call::Stateless { .. } if access::length_argument(name).is_some() && !arguments.is_empty() => {
+                let to = self.node(call);
+                self.flow(to, arguments[0], Extent::START);
+                self.opaque(call, 0, false, Size::Unknown, &arguments[1..]);
+            }
+            Call::Stateless { writes } => {
+                self.opaque(call, writes, false, access::library_size(name), arguments)
+            }
+            Call::Owning { writes } => self.opaque(call, writes, true, Size::Unknown, arguments),
+            Call::Print { file } => {
+                let text: Vec<Value> = arguments
+                    .iter()
+                    .enumerate()
+                    .filter(|(index, _)| *index != file as usize)
+                    .map(|(_, &argument)| argument)
+                    .collect();
+                self.opaque(call, 0, false, Size::Unknown, &text);
+            }
+            Call::Comparing { comparison, sorts } if arguments.len() > comparison as usize => {
+                self.opaque(call, sorts.into(), false, Size::Unknown, arguments);
+                let (comparison, types) = (arguments[comparison as usize], access::comparison_types(call));
+                let by_type =
+                    self.callable.iter().copied().filter(|target| types.contains(&target.value_type()));
+                for target in if comparison.is_function() { vec![comparison] } else { by_type.collect() } {
+                    self.enter(call, target, &[], 0);
+                    for parameter in target.parameters() {
+                        let parameter = self.node(parameter);
+                        arguments
+                            .iter()
+                            .filter(|argument| argument.ty().is_pointer())
+                            .for_each(|&argument| self.flow(parameter, argument, Extent::ANY));
+                    }
+                }
+            }
+            _ => self.opaque(call, 0, false, Size::Unknown, arguments),
+        }
+    }
+
+    /// A library may return or store any pointer that it is given or finds, or, if it `owns`, one of its own.
+    fn opaque(&mut self, call: Value, written: u32, owns: bool, size: Size, arguments: &[Value]) {
+        let pointers: Vec<(usize, Value)> = arguments
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, argument)| argument.ty().is_pointer() && !argument.is_function())
+            .collect();
+        let (given, stored) = (self.temporary(), self.temporary());
+        if owns || pointers.is_empty() || call.callee_name().ends_with("getenv") {
+            self.all.rules.push(Rule::Is { to: given, object: Object::Library(call), at: Extent::ANY });
+        }
+        pointers.iter().for_each(|&(_, pointer)| self.flow(given, pointer, Extent::ANY));
+        // Strings, streams and exceptions copy what they are given, and keep no pointer to it.
+        let links_nodes = ["_Rb_tree", "_List_node"].iter().any(|part| call.callee_name().contains(part));
+        if owns && !links_nodes {
+            self.all.rules.push(Rule::Is { to: stored, object: Object::Library(call), at: Extent::ANY });
+        } else {
+            self.all.rules.extend([
+                Rule::Flow { to: stored, from: given, shift: Extent::ANY },
+                Rule::Load { to: stored, pointer: given, size: POINTER },
+            ]);
+        }
+        if call.ty().is_pointer() || matches!(call.ty().kind(), Kind::Struct(_)) {
+            // Inserting into a stream returns the stream.
+            let is_insertion = owns
+                && written == 1
+                && ["_ZNSo", "_ZSt"].iter().any(|prefix| call.callee_name().starts_with(prefix));
+            let from = if is_insertion { self.node(arguments[0]) } else { given };
+            let to = self.node(call);
+            self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
+            let searches_text = !owns && written == 0 && !call.callee_name().starts_with("_Z");
+            if !is_insertion && !searches_text {
+                let found = self.temporary();
+                self.all.rules.extend([
+                    Rule::Load { to: found, pointer: given, size: POINTER },
+                    Rule::Flow { to, from: found, shift: Extent::ANY },
+                ]);
+            }
+        }
+        for (index, pointer) in pointers {
+            let writes = written >> index.min(31) & 1 != 0 || call.returns_through(index);
+            let name = call.callee_name();
+            let is_text =
+                name.contains("printf") || (index == 0 && name.starts_with("st") && name != "strsep");
+            let stores_pointers = writes && size.fixed().is_none() && !is_text;
+            if stores_pointers {
+                let pointer = self.node(pointer);
+                // A short string points into itself.
+                self.all.rules.extend([stored, pointer].map(|value| Rule::Store {
+                    value,
+                    pointer,
+                    size: Size::Unknown,
+                }));
+            }
+            self.access(
+                call,
+                Touch { pointer, size, writes },
+                Manner::Plain,
+                stores_pointers.then_some(stored),
+            );
+        }
+    }
+}
