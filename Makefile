@@ -29,11 +29,11 @@ demo: build
 test: test-tools build
 	cargo test --release --locked --workspace
 	python3 $(LIT) --verbose --succinct --workers $(CORES) lit-tests
-	python3 lit-tests/generated/run.py --count 36
+	python3 lit-tests/generated/run.py --count 36 --jobs $(CORES)
 
 test-full: test
 	python3 $(LIT) --verbose --succinct --workers 1 --param full=1 --filter large/ lit-tests
-	python3 lit-tests/generated/run.py --first 1000 --count 2000
+	python3 lit-tests/generated/run.py --first 1000 --count 2000 --jobs $(CORES)
 
 lint: test-tools
 	cargo fmt --all --check
