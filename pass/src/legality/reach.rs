@@ -232,7 +232,8 @@ fn summarise(function: Value, sight: Sight) -> Summary {
 fn call_obstacle(callee: Value, sight: Sight, is_error_path: bool) -> Result<(), Verdict> {
     let name = || display_name(callee);
     Err(Verdict::Refused(match External::of(callee) {
-        Some(External::Unknown) if sight == Sight::BeforeLink => return Err(Verdict::NeedsOtherFiles),
+        // Programs have a `crc32` or a `dgemm_` of their own.
+Some(External::Unknown | External::Foreign) if sight == Sight::BeforeLink => return Err(Verdict::NeedsOtherFiles),
         // If a task gets there after all, the region is given back then.
         Some(External::HostBound(_) | External::Unknown) if is_error_path => return Ok(()),
         Some(External::Intrinsic) if callee.name().starts_with("llvm.instrprof") => {

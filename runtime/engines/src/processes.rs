@@ -65,6 +65,8 @@ impl Launcher for Processes {
         let child = Command::new(format!("/proc/self/fd/{}", executable.as_raw_fd()))
             .arg0("omr-worker")
             .args(["--slots", &self.slots.to_string()])
+            // A preloaded allocator would hide what tasks leave behind.
+            .env_remove("LD_PRELOAD")
             .stdin(OwnedFd::from(their_orders))
             .stdout(OwnedFd::from(their_memory))
             .spawn()?;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use omr_engines::{Outcome, Usage};
 use omr_format::bundle::Split;
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::Entry;
+use omr_format::protocol::{Ending, Entry};
 use omr_task::{Runner, cpu};
 
 use crate::check::Reference;
@@ -146,9 +146,14 @@ impl Invocation {
         }
         match outcome {
             Outcome::Finished(batches) => Ok(Pending { results, memory: Memory::Changed(batches, memory) }),
-            Outcome::Ended { log, ending, .. } => {
+            Outcome::Ended { span, log, ending } => {
                 results.phases.iter().for_each(|phase| output::deliver(loaded, &phase.ordered));
                 output::deliver(loaded, &log);
+                if ending == Ending::Abort {
+                    let tasks = remote::describe(loaded.code.traits.split, span, self.entry.tasks, self.trip);
+                    let text = format!("a task aborted within {tasks}; debug it with OMR_ENGINE=off");
+                    messages::say(Some(&self.region.place), "error", &Number::TASK_CRASH.because(text));
+                }
                 self.finish();
                 output::end_program(ending)
             }

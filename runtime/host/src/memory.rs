@@ -122,6 +122,28 @@ pub fn function_name(address: u64) -> Option<String> {
     Some(describe_address(address)?.symbol?.to_string_lossy().into_owned())
 }
 
+pub fn is_exported(name: &str) -> bool {
+    // SAFETY: a plain look-up, with a terminated name.
+    CString::new(name).is_ok_and(|name| !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null())
+}
+
+/// Whether a function is part of the same file as `neighbour`, or of the program, and no stub for a library's.
+pub fn is_programs_own(address: u64, neighbour: u64) -> bool {
+    const RTLD_DL_SYMENT: libc::c_int = 1;
+    // SAFETY: `dladdr1` fills in the structure, and a pointer to a loaded symbol or null.
+    unsafe {
+        let (mut found, mut symbol): (libc::Dl_info, *const libc::Elf64_Sym) =
+            (std::mem::zeroed(), std::ptr::null());
+        let is_known =
+            libc::dladdr1(address as *const _, &mut found, (&raw mut symbol).cast(), RTLD_DL_SYMENT) != 0;
+        let mut own_files =
+            [libc::getauxval(libc::AT_PHDR), neighbour].into_iter().filter_map(describe_address);
+        is_known
+            && own_files.any(|own| own.base == found.dli_fbase as u64)
+            && symbol.as_ref().is_none_or(|symbol| symbol.st_shndx != 0)
+    }
+}
+
 /// The path of the shared library that defines a function.
 pub fn library_of(name: &str, address: u64) -> Option<String> {
     // SAFETY: plain look-ups, with a terminated name.

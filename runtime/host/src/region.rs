@@ -4,7 +4,8 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use omr_format::bundle::{Bundle, Code, Content, Place, SymbolKind};
+use omr_format::bundle::{Bundle, Code, Content, Place, Symbol, SymbolKind};
+use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::Program;
 use omr_task::ostream::{self, Ostream};
@@ -93,6 +94,15 @@ impl Loaded {
         let (mapper, reducer) = (Mapper::load(linkage, settings().variant)?, Reducer::load(linkage)?);
         let symbols = || code.symbols.iter().zip(addresses);
 
+        let is_replaced = |&(symbol, &address): &(&Symbol, &u64)| {
+            symbol.kind == SymbolKind::Library { foreign: false }
+                && may_differ_when_replaced(&symbol.name)
+                && memory::is_programs_own(address, bundle.as_ptr() as u64)
+        };
+        if let Some((symbol, _)) = symbols().find(is_replaced) {
+            return Err(Number::UNRESOLVED_CALL.because(format!("another file of the program defines `{}`, where workers would call the C library's; give it another name", symbol.name)));
+        }
+
         let mut libraries = Vec::new();
         for (symbol, &address) in
             symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true })
@@ -133,6 +143,13 @@ impl Loaded {
     pub fn modules(&self) -> (&Mapper, &Reducer) {
         (&self.mapper, &self.reducer)
     }
+}
+
+/// Not so an allocator, a sanitiser's wrapper, or a compiler's own library that was linked statically.
+fn may_differ_when_replaced(name: &str) -> bool {
+    let allocates = matches!(library::classify(name), Some(Call::Allocate | Call::Reallocate | Call::Free));
+    let is_wrapped = || memory::is_exported(&format!("__interceptor_{name}"));
+    !name.starts_with('_') && !allocates && !is_wrapped()
 }
 
 /// If the runtime is part of a library, `dlclose` must not unmap it under its threads.

@@ -85,6 +85,18 @@ fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
     })))
 }
 
+/// The user's words for a span.
+pub fn describe(split: Split, span: Span, tasks: u32, trip: u64) -> String {
+    match split {
+        Split::Team if span.end - span.first == 1 => format!("thread {}", span.first),
+        Split::Team => format!("threads {} to {}", span.first, span.end - 1),
+        Split::Loop(_) => {
+            let iterations = share::iterations(span, tasks, trip);
+            format!("iterations {} to {}", iterations.start, iterations.end - 1)
+        }
+    }
+}
+
 pub struct Request<'a> {
     pub loaded: &'static Loaded,
     pub entry: &'a Entry,
@@ -119,14 +131,7 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         variant: settings().variant,
     };
     let split = loaded.code.traits.split;
-    let describe = |span: Span| match split {
-        Split::Team if span.end - span.first == 1 => format!("thread {}", span.first),
-        Split::Team => format!("threads {} to {}", span.first, span.end - 1),
-        Split::Loop(_) => {
-            let iterations = share::iterations(span, entry.tasks, trip);
-            format!("iterations {} to {}", iterations.start, iterations.end - 1)
-        }
-    };
+    let describe = |span: Span| describe(split, span, entry.tasks, trip);
     let last_task_waits = matches!(split, Split::Loop(shape) if shape.last_task_waits);
     let job = Job {
         program: &loaded.program,
