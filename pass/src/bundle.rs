@@ -12,8 +12,7 @@ use crate::variants::Variants;
 
 /// Keeps only the symbols that are still needed after optimisation.
 pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String> {
-    let mut symbols: BTreeMap<String, SymbolKind> =
-        extracted.required.into_iter().map(|symbol| (symbol.name, symbol.kind)).collect();
+    let mut symbols: BTreeMap<String, SymbolKind> = BTreeMap::new();
     let prefix = abi::host_address("");
     for Object(bytes) in variants.mappers.iter().map(|(_, object)| object).chain([&variants.reducer]) {
         let file = object::read::elf::ElfFile64::<object::Endianness>::parse(bytes.as_slice())
@@ -26,6 +25,8 @@ pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String
             );
         }
     }
+    // Last, since a library function that is only passed on looks like any other address in the objects.
+    symbols.extend(extracted.required.into_iter().map(|symbol| (symbol.name, symbol.kind)));
     let symbols = symbols.into_iter().map(|(name, kind)| Symbol { name, kind }).collect();
     Ok(Code {
         traits: extracted.traits,
