@@ -63,6 +63,13 @@ def _is_lastprivate_race(program: Program, reference: Outcome, subject: Outcome,
     )
 
 
+def _is_simd_collision(program: Program) -> bool:
+    """An entry whose `if` is false runs clang's own code, where `simd` lanes may collide in an array reduction."""
+    has_serial_entries = program.parallel_entries < program.entries
+    directives = "".join(program.files.values()).replace("\\\n", "").splitlines()
+    return has_serial_entries and any(" simd" in line and "reduction(" in line for line in directives)
+
+
 def check(program: Program, binaries: Path, folder: Path) -> None:
     """Raises `CheckError` at the first thing that is wrong."""
     for name, text in program.files.items():
@@ -92,6 +99,8 @@ def check(program: Program, binaries: Path, folder: Path) -> None:
             # Tells a fault of OpenMR from one of clang's OpenMP or of the generator.
             plain = _run(folder, ["./subject"], {"OMR_ENGINE": "off"} | program.settings)
             if NOT_PRIVATISED in subject.errors or _is_lastprivate_race(program, reference, subject, stats):
+                raise ClangFaultError
+            if _is_simd_collision(program) and plain.exact() == subject.exact():
                 raise ClangFaultError
             verdict = "also differs" if _difference(reference, plain) else "agrees with the reference"
             raise CheckError(subject, f"{difference}\n(OMR_ENGINE=off {verdict})")

@@ -116,13 +116,13 @@ unsafe fn apply_atomically(address: u64, kind: UpdateKind, operand: u64) {
                 Some($integer::from_ne_bytes(bytes))
             };
             // SAFETY: by the contract above; the match has checked the alignment.
-            let _ =
-                unsafe { atomic::$atomic::from_ptr(address as *mut _) }.fetch_update(SeqCst, SeqCst, updated);
+            let target = unsafe { atomic::$atomic::from_ptr(address as *mut _) };
+            let _ = target.fetch_update(SeqCst, SeqCst, updated);
         }};
     }
     match kind.bytes() {
-        // SAFETY: by the contract above. It is a field of a packed structure, in a `critical` block.
         bytes if !address.is_multiple_of(bytes as u64) => {
+            // SAFETY: by the contract above. It is a field of a packed structure, in a `critical` block.
             kind.apply(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, bytes) }, operand)
         }
         1 => apply!(AtomicU8, u8),

@@ -1,7 +1,7 @@
 //! The rules for calls: into the region's own functions, OpenMP and libraries.
 
 use omr_format::library::Call;
-use omr_format::update::UpdateKind;
+use omr_format::update::{Operator, UpdateKind};
 
 use super::rules::{Gatherer, POINTER, Rule};
 use super::{Extent, Manner, Object};
@@ -48,14 +48,14 @@ impl Gatherer<'_> {
                     arguments.iter().for_each(|&argument| self.flow(to, argument, Extent::ANY));
                 }
                 Some(External::Own) => {
-                    let size =
-                        Size::Fixed(UpdateKind(arguments[2].integer().unwrap_or(0) as u8).bytes() as u64);
-                    let carried = self.node(arguments[1]);
+                    let kind = UpdateKind(arguments[2].integer().unwrap_or(0) as u8);
+                    let size = Size::Fixed(kind.bytes() as u64);
+                    let carried = (kind.operator() == Operator::Store).then(|| self.node(arguments[1]));
                     self.access(
                         call,
                         Touch { pointer: arguments[0], size, writes: true },
                         Manner::Update,
-                        Some(carried),
+                        carried,
                     );
                 }
                 Some(External::OpenMp(construct)) => self.construct(call, construct, &arguments),
