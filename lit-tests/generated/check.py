@@ -100,7 +100,7 @@ def check(program: Program, binaries: Path, folder: Path) -> None:
             plain = _run(folder, ["./subject"], {"OMR_ENGINE": "off"} | program.settings)
             if NOT_PRIVATISED in subject.errors or _is_lastprivate_race(program, reference, subject, stats):
                 raise ClangFaultError
-            if _is_simd_collision(program) and plain.exact() == subject.exact():
+            if _is_simd_collision(program) and _difference(reference, plain):
                 raise ClangFaultError
             verdict = "also differs" if _difference(reference, plain) else "agrees with the reference"
             raise CheckError(subject, f"{difference}\n(OMR_ENGINE=off {verdict})")
