@@ -10,6 +10,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+// A system call cannot fetch the host's memory, so it gets a copy.
+static int is_first_time(const char *marker) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s", marker);
+  return !unlink(path);
+}
+
 int main(int argc, char **argv) {
   static int counts[1000];
   long sum = 0, total = 0, ones = 0;
@@ -18,7 +25,7 @@ int main(int argc, char **argv) {
     counts[i] += 1;
     sum += i;
     if (i == 10) printf("row %d\n", i);
-    if ((i == 600 && !unlink(argv[1])) || (i == 990 && !unlink(argv[2]))) kill(getpid(), SIGKILL);
+    if ((i == 600 && is_first_time(argv[1])) || (i == 990 && is_first_time(argv[2]))) kill(getpid(), SIGKILL);
   }
   for (int i = 0; i < 1000; i++) { total += counts[i]; ones += counts[i] == 1; }
   printf("%ld %ld %ld\n", sum, total, ones);
