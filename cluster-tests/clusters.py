@@ -1,0 +1,207 @@
+"""A real Spark, Slurm or Open MPI cluster on the sandbox's machines."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import sandbox
+from machines import BASE_ENV, LOGS, Machine, make_switch, wait_for
+from sandbox import CHECKOUT, STATE
+
+
+class Cluster:
+    """A host, two nodes, and a spare node that is not yet a member."""
+
+    engine: str
+    tools: tuple[str, ...]
+
+    def __init__(self, private_tmp: bool):
+        for tool in ("ip", "nsenter", *self.tools):
+            if not shutil.which(tool, path=BASE_ENV["PATH"]):
+                sys.exit(f"{tool} is missing: run scripts/install-tools clusters and scripts/install-spark.")
+        make_switch()
+        self.env = {**BASE_ENV, "OMR_ENGINE": self.engine}
+        self.configure()
+        self.host = Machine("host", private_tmp)
+        self.nodes = [Machine("node1"), Machine("node2")]
+        self.spare = Machine("node3")
+        self.start()
+
+    def configure(self) -> None:
+        """Writes the files that all machines share, and adds to `env` what a user's shell would have."""
+
+    def start(self) -> None:
+        for node in self.nodes:
+            self.boot(node)
+
+    def boot(self, node: Machine) -> None:
+        """Starts a node's daemon, at first or after a crash."""
+        raise NotImplementedError
+
+    def join(self) -> None:
+        """Makes the spare node a member."""
+        self.boot(self.spare)
+
+    def leave(self) -> None:
+        self.spare.crash()
+
+
+class Mpi(Cluster):
+    engine = "mpi"
+    tools = ("mpirun", "sshd", "ssh")
+    hostfile = STATE / "hostfile"
+
+    def configure(self) -> None:
+        Path("/run/sshd").mkdir(mode=0o755)
+        (STATE / "sshd_config").write_text(
+            f"HostKey {STATE}/host_key\nAuthorizedKeysFile {STATE}/user_key.pub\nPidFile none\nStrictModes no\n"
+            "PermitRootLogin prohibit-password\nPasswordAuthentication no\nSetEnv HOME=/var/tmp\n"
+        )
+        # The default key exchange costs ten times the CPU time.
+        (STATE / "ssh_config").write_text(
+            f"IdentityFile {STATE}/user_key\nUserKnownHostsFile {STATE}/known_hosts\nBatchMode yes\nLogLevel ERROR\n"
+            "KexAlgorithms curve25519-sha256\n"
+        )
+        self.hostfile.write_text("node1\nnode2\n")
+        self.env |= {
+            "OMR_HOSTFILE": str(self.hostfile),
+            "OMPI_MCA_plm_rsh_args": f"-F {STATE}/ssh_config",
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        }
+
+    def start(self) -> None:
+        for key in ("host_key", "user_key"):
+            self.host.output("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", STATE / key)
+        (STATE / "known_hosts").write_text("* " + (STATE / "host_key.pub").read_text())
+        super().start()
+
+    def boot(self, node: Machine) -> None:
+        node.daemon("sshd", shutil.which("sshd", path=BASE_ENV["PATH"]), "-D", "-e", "-f", STATE / "sshd_config")
+        wait_for(f"sshd on {node.name}", lambda: 22 in node.ports())
+
+    def join(self) -> None:
+        super().join()
+        with self.hostfile.open("a") as file:
+            file.write("node3\n")
+
+    def leave(self) -> None:
+        self.hostfile.write_text("node1\nnode2\n")
+        super().leave()
+
+
+SLURM_CONF = f"""\
+ClusterName=test
+SlurmctldHost=host
+SlurmUser=root
+AuthInfo=socket={STATE}/munge.socket
+StateSaveLocation=/var/tmp
+SlurmdSpoolDir=/var/tmp/slurmd
+SlurmctldPidFile=/var/tmp/slurmctld.pid
+SlurmdPidFile=/var/tmp/slurmd.pid
+MailProg=/bin/true
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+ReturnToService=2
+NodeName=node[1-2] CPUs=2
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+
+
+class Slurm(Cluster):
+    """Programs run in one allocation with a CPU of each node. The other CPU is free for a batch job."""
+
+    engine = "slurm"
+    tools = ("munged", "slurmctld", "slurmd", "salloc")
+
+    def configure(self) -> None:
+        (STATE / "slurm.conf").write_text(SLURM_CONF)
+        (STATE / "munge.key").touch(mode=0o600)
+        (STATE / "munge.key").write_bytes(os.urandom(128))
+        self.env["SLURM_CONF"] = str(STATE / "slurm.conf")
+        self.login_env = dict(self.env)
+
+    def start(self) -> None:
+        files = [f"--{name}-file={STATE}/munge.{name}" for name in ("key", "pid", "seed")]
+        self.host.daemon("munged", "munged", "--foreground", "--force", f"--socket={STATE}/munge.socket", *files)
+        wait_for("munged", (STATE / "munge.socket").exists)
+        self.host.daemon("slurmctld", "slurmctld", "-D", env=self.login_env)
+        wait_for("slurmctld", lambda: 6817 in self.host.ports())
+        super().start()
+        script = "env -0 >/var/tmp/partial && mv /var/tmp/partial /var/tmp/allocation && exec sleep infinity"
+        self.host.daemon("salloc", "salloc", "--no-kill", "--nodes=2", "sh", "-c", script, env=self.login_env)
+        saved = self.host.path("/var/tmp/allocation")
+        wait_for("the allocation", saved.exists)
+        self.env |= dict(line.split("=", 1) for line in saved.read_text().split("\0") if line.startswith("SLURM"))
+
+    def boot(self, node: Machine) -> None:
+        node.daemon("slurmd", "slurmd", "-D", env=self.login_env)
+        wait_for(f"slurmd on {node.name}", lambda: 6818 in node.ports())
+
+
+# Small JVMs that compile little start in half the time.
+JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+
+
+class Spark(Cluster):
+    engine = "spark"
+    tools = ("java", str(CHECKOUT / "target/spark/home/bin/spark-class"))
+    home = STATE / "spark"
+    events = LOGS / "spark-events"
+    master = "spark://host:7077"
+
+    def configure(self) -> None:
+        conf = STATE / "spark-conf"
+        for folder in (self.home, self.events, conf):
+            folder.mkdir()
+        sandbox.bind(CHECKOUT / "target/spark/home", self.home)
+        (conf / "spark-defaults.conf").write_text(
+            f"spark.driver.memory 512m\nspark.executor.memory 512m\n"
+            f"spark.driver.extraJavaOptions {JVM}\nspark.executor.extraJavaOptions {JVM}\n"
+            f"spark.eventLog.enabled true\nspark.eventLog.dir {self.events}\n"
+            "spark.eventLog.compress false\nspark.eventLog.rolling.enabled false\n"
+        )
+        self.env |= {
+            "SPARK_HOME": str(self.home),
+            "SPARK_CONF_DIR": str(conf),
+            "PATH": f"{self.home}/bin:{BASE_ENV['PATH']}",
+            "OMR_SPARK_MASTER": self.master,
+        }
+
+    def _daemon(self, machine: Machine, kind: str, *arguments: str) -> None:
+        env = {name: value for name, value in self.env.items() if not name.startswith("OMR_")}
+        env |= {"SPARK_DAEMON_MEMORY": "256m", "SPARK_DAEMON_JAVA_OPTS": JVM, "SPARK_LOCAL_HOSTNAME": machine.name}
+        main = f"org.apache.spark.deploy.{kind}.{kind.title()}"
+        machine.daemon(kind, "spark-class", main, "--host", machine.name, *arguments, env=env)
+
+    def start(self) -> None:
+        self._daemon(self.host, "master")
+        wait_for("Spark's master", lambda: 7077 in self.host.ports())
+        super().start()
+        log = LOGS / "host-master.log"
+        wait_for("Spark's workers", lambda: log.read_text().count("Registering worker") >= len(self.nodes))
+
+    def boot(self, node: Machine) -> None:
+        folder = LOGS / f"{node.name}-executors"
+        self._daemon(node, "worker", "--cores", "1", "--memory", "512m", "--work-dir", str(folder), self.master)
+
+
+ENGINES = {kind.engine: kind for kind in (Spark, Slurm, Mpi)}
+
+
+def start(engine: str, private_tmp: bool = True) -> Cluster:
+    """Moves this process into a sandbox, and starts a cluster there that lasts as long as the process."""
+    sandbox.enter()
+    try:
+        return ENGINES[engine](private_tmp)
+    except AssertionError as error:
+        sys.exit(f"The {engine} cluster did not start: {error}\n{log_tails()}")
+
+
+def log_tails() -> str:
+    return "\n".join(f"--- {log.name}\n{log.read_text(errors='replace')[-2000:]}" for log in sorted(LOGS.glob("*.log")))
