@@ -2,7 +2,7 @@ RELEASE := target/release
 LIT := /usr/lib/llvm-19/build/utils/lit/lit.py
 CORES := $(shell nproc)
 
-.PHONY: all build demo test test-full lint bench clean build-tools test-tools
+.PHONY: all build demo test test-clusters test-faults test-full lint bench clean build-tools test-tools cluster-tools
 
 all: build
 
@@ -11,6 +11,10 @@ build-tools:
 
 test-tools:
 	@scripts/install-tools test
+
+cluster-tools:
+	@scripts/install-tools clusters
+	@scripts/install-spark
 
 build: build-tools
 	cargo build --release --locked --workspace
@@ -31,7 +35,14 @@ test: test-tools build
 	python3 $(LIT) --verbose --succinct --workers $(CORES) lit-tests
 	python3 lit-tests/generated/run.py --count 36 --jobs $(CORES)
 
-test-full: test
+test-clusters: cluster-tools build
+	cluster-tests/run.py test
+	cluster-tests/run.py faults --count 6
+
+test-faults: cluster-tools build
+	cluster-tests/run.py faults --first 1000 --count 200
+
+test-full: test test-faults
 	python3 $(LIT) --verbose --succinct --workers 1 --param full=1 --filter large/ lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 2000 --jobs $(CORES)
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import sandbox
-from machines import BASE_ENV, LOGS, Machine, make_switch, wait_for
+from machines import BASE_ENV, LOGS, Machine, make_switch, proc_text, wait_for
 from sandbox import CHECKOUT, STATE
 
 
@@ -14,10 +14,11 @@ class Cluster:
     """A host, two nodes, and a spare node that is not yet a member."""
 
     engine: str
+    launcher: str
     tools: tuple[str, ...]
 
     def __init__(self, private_tmp: bool):
-        for tool in ("ip", "nsenter", *self.tools):
+        for tool in ("ip", "ss", "nsenter", *self.tools):
             if not shutil.which(tool, path=BASE_ENV["PATH"]):
                 sys.exit(f"{tool} is missing: run scripts/install-tools clusters and scripts/install-spark.")
         make_switch()
@@ -26,7 +27,9 @@ class Cluster:
         self.host = Machine("host", private_tmp)
         self.nodes = [Machine("node1"), Machine("node2")]
         self.spare = Machine("node3")
+        self.machines = [self.host, *self.nodes, self.spare]
         self.start()
+        self._idle = {pid for machine in self.machines for pid in machine.pids()}
 
     def configure(self) -> None:
         """Writes the files that all machines share, and adds to `env` what a user's shell would have."""
@@ -43,12 +46,23 @@ class Cluster:
         """Makes the spare node a member."""
         self.boot(self.spare)
 
-    def leave(self) -> None:
-        self.spare.crash()
+    def launchers(self, node: Machine) -> list[int]:
+        """The engine's processes that keep OpenMR's process on a node running."""
+        return [pid for pid in self.host.pids(self.launcher) if node.name in proc_text(pid, "cmdline")]
+
+    def wait_until_idle(self) -> None:
+        """Waits until only the processes remain that the cluster started with."""
+
+        def others() -> list[str]:
+            pids = [(machine, pid) for machine in self.machines for pid in machine.pids()]
+            return [machine.describe(pid) for machine, pid in pids if pid not in self._idle]
+
+        wait_for("the cluster to be idle", lambda: not others(), detail=others)
 
 
 class Mpi(Cluster):
     engine = "mpi"
+    launcher = "mpirun"
     tools = ("mpirun", "sshd", "ssh")
     hostfile = STATE / "hostfile"
 
@@ -86,10 +100,6 @@ class Mpi(Cluster):
         with self.hostfile.open("a") as file:
             file.write("node3\n")
 
-    def leave(self) -> None:
-        self.hostfile.write_text("node1\nnode2\n")
-        super().leave()
-
 
 SLURM_CONF = f"""\
 ClusterName=test
@@ -117,6 +127,7 @@ class Slurm(Cluster):
     """Programs run in one allocation with a CPU of each node. The other CPU is free for a batch job."""
 
     engine = "slurm"
+    launcher = "srun"
     tools = ("munged", "slurmctld", "slurmd", "salloc")
 
     def configure(self) -> None:
@@ -150,6 +161,7 @@ JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
 class Spark(Cluster):
     engine = "spark"
+    launcher = "spark-submit"
     tools = ("java", str(CHECKOUT / "target/spark/home/bin/spark-class"))
     home = STATE / "spark"
     events = LOGS / "spark-events"
@@ -189,6 +201,9 @@ class Spark(Cluster):
     def boot(self, node: Machine) -> None:
         folder = LOGS / f"{node.name}-executors"
         self._daemon(node, "worker", "--cores", "1", "--memory", "512m", "--work-dir", str(folder), self.master)
+
+    def launchers(self, node: Machine) -> list[int]:
+        return [pid for pid in node.pids("java") if "ExecutorBackend" in proc_text(pid, "cmdline")]
 
 
 ENGINES = {kind.engine: kind for kind in (Spark, Slurm, Mpi)}

@@ -16,7 +16,7 @@ from sandbox import CHECKOUT, STATE, WORK
 ADDRESSES = {"host": "10.77.0.1", "node1": "10.77.0.11", "node2": "10.77.0.12", "node3": "10.77.0.13"}
 SWITCH = "10.77.0.254"
 LOGS = STATE / "logs"
-HANG_SECONDS = 150
+HANG_SECONDS = 120
 BASE_ENV = {
     "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin",
     "HOME": "/var/tmp",
@@ -29,13 +29,13 @@ class HangError(AssertionError):
     """Something did not happen within a generous time."""
 
 
-def wait_for(what: str, probe: Callable, seconds: float = HANG_SECONDS):
-    """Returns the probe's first true value."""
-    deadline = time.monotonic() + seconds
+def wait_for(what: str, probe: Callable, detail: Callable | None = None):
+    """Returns the probe's first true value. `detail` tells what there was instead."""
+    deadline = time.monotonic() + HANG_SECONDS
     while not (value := probe()):
         if time.monotonic() > deadline:
-            raise HangError(f"waited {seconds} s for {what}")
-        time.sleep(0.1)
+            raise HangError(f"waited {HANG_SECONDS} s for {what}" + (f": {detail()}" if detail else ""))
+        time.sleep(0.05)
     return value
 
 
@@ -134,6 +134,11 @@ class Machine:
         rows = [line.split() for table in tables for line in table]
         return {int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A"}
 
+    def sockets(self, state: str, process: str = "omr-") -> list[tuple[str, str]]:
+        """The local and remote ends of the TCP sockets of the processes whose names start so."""
+        lines = self.output("ss", "--tcp", "--numeric", "--processes", "--no-header", "state", state).splitlines()
+        return [tuple(line.split()[2:4]) for line in lines if f'"{process}' in line]
+
     def pids(self, name: str | None = None) -> list[int]:
         """The live processes of this machine, or those with this name. /proc shows only the sandbox's."""
         found = []
@@ -143,6 +148,10 @@ class Machine:
                 if here and name in (None, proc_text(pid, "comm").strip()):
                     found.append(pid)
         return found
+
+    def describe(self, pid: int) -> str:
+        command = proc_text(pid, "cmdline").replace("\0", " ")
+        return f"{proc_text(pid, 'comm').strip()} on {self.name} ({command[:200]})"
 
     def freeze(self) -> None:
         # The second round catches what was forked during the first.

@@ -44,6 +44,10 @@ def cover(folder: Path | str) -> None:
     _mount("tmpfs", folder, "tmpfs")
 
 
+def die_with_parent() -> None:
+    _check(libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)), "prctl")
+
+
 def enter() -> None:
     """Returns in a new process inside the sandbox. The caller's process exits with that one's status."""
     if os.geteuid() != 0:
@@ -54,7 +58,7 @@ def enter() -> None:
     except OSError as error:
         sys.exit(f"The cluster tests need namespaces, which a container must be privileged to make ({error}).")
     _continue_in_child()
-    libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    die_with_parent()
     unshare(MOUNTS | NETWORK)
     _mount("none", "/", flags=MS_REC | MS_PRIVATE)
     _mount("proc", "/proc", "proc")

@@ -1,0 +1,44 @@
+"""Runs one test or seed on a fresh cluster: `case.py ENGINE/NAME <PROGRAM`. The last line printed is its outcome."""
+
+import importlib
+import json
+import sys
+import traceback
+from pathlib import Path
+
+import clusters
+import random_faults
+import sandbox
+import workload
+from machines import HangError
+from program import WrongResultError
+from registry import TESTS
+
+SEED = "seed-"
+
+
+def test_names() -> list[str]:
+    for file in sorted(Path(__file__).parent.glob("test_*.py")):
+        importlib.import_module(file.stem)
+    return list(TESTS)
+
+
+def run(case: str) -> dict:
+    engine, name = case.split("/")
+    program = sys.stdin.buffer.read()
+    cluster = clusters.start(engine)
+    workload.install(program)
+    try:
+        if name.startswith(SEED):
+            return {"verdict": "passed", **random_faults.run(cluster, int(name.removeprefix(SEED)))}
+        assert case in test_names()
+        TESTS[case](cluster)
+        return {"verdict": "passed"}
+    except Exception as error:  # noqa: BLE001 (the logs go with the sandbox, so any failure must show them now)
+        print(clusters.log_tails(), traceback.format_exc(), sep="\n")
+        return {"verdict": {WrongResultError: "wrong result", HangError: "hang"}.get(type(error), "failed")}
+
+
+if __name__ == "__main__":
+    sandbox.die_with_parent()
+    print(json.dumps(run(sys.argv[1])))
