@@ -12,6 +12,8 @@ pub(crate) struct Registry([AtomicI32; 4 * MOST_WORKERS]);
 
 /// The host's ends of the workers' sockets. A worker ends when they close.
 pub(crate) static SOCKETS: Registry = Registry([const { AtomicI32::new(0) }; _]);
+/// The sockets to a hub and its workers, none of which is a child of the program.
+pub(crate) static CLUSTER_SOCKETS: Registry = Registry([const { AtomicI32::new(0) }; _]);
 /// The workers that are not yet reaped.
 pub(crate) static WORKERS: Registry = Registry([const { AtomicI32::new(0) }; _]);
 
@@ -38,9 +40,11 @@ impl Registry {
 
 /// Call in the child of a fork, which must not use or drop its parent's engine afterwards.
 pub fn disown_workers() {
-    for descriptor in SOCKETS.all().filter(|&descriptor| SOCKETS.remove(descriptor)) {
-        // SAFETY: its owner is never used again in this process.
-        unsafe { libc::close(descriptor) };
+    for sockets in [&SOCKETS, &CLUSTER_SOCKETS] {
+        for descriptor in sockets.all().filter(|&descriptor| sockets.remove(descriptor)) {
+            // SAFETY: its owner is never used again in this process.
+            unsafe { libc::close(descriptor) };
+        }
     }
     WORKERS.0.iter().for_each(|slot| slot.store(0, Relaxed));
 }

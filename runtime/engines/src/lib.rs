@@ -1,26 +1,35 @@
 //! Starts workers, and hands them the tasks of an entry. Knows nothing of what the tasks compute.
 
+mod blame;
+mod board;
 pub mod children;
+pub mod cluster;
+mod executable;
+mod ledger;
 mod link;
 mod pool;
 pub mod processes;
-mod queue;
 mod run;
+mod schedule;
 mod socket;
 mod staleness;
 
-use std::io::{self, Read, Write};
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 
 use omr_format::changes::BlockChanges;
+use omr_format::hub::{Command, Notice, WorkerId};
 use omr_format::log::Log;
 use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Entry, Program, Span, Surroundings};
+use omr_format::protocol::{Ending, Entry, Program, Report, Span, Surroundings};
 use omr_format::variant::Variant;
 
+pub use ledger::Spans;
 pub use pool::Pool;
-pub use queue::Spans;
+pub use schedule::Policy;
 
 /// Runs entries outside the host process.
 pub trait Engine: Send {
@@ -34,7 +43,10 @@ pub trait Engine: Send {
 }
 
 pub struct Job<'a> {
+    /// The region's file and line.
+    pub name: &'a str,
     pub program: &'a Program,
+    pub bundle: &'static [u8],
     pub entry: &'a Entry,
     pub surroundings: &'a Surroundings,
     pub memory: Arc<dyn BlockSource>,
@@ -42,6 +54,15 @@ pub struct Job<'a> {
     pub last_task_waits: bool,
     /// Names a span's iterations, for messages.
     pub describe: &'a dyn Fn(Span) -> String,
+    /// Called a few times a second.
+    pub show: &'a dyn Fn(Progress),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub done: u32,
+    pub nodes: u32,
+    pub retries: u32,
 }
 
 /// The host's memory, as it is during one entry.
@@ -77,15 +98,32 @@ pub struct Usage {
     pub variants: Vec<Variant>,
     pub bytes_in: u64,
     pub bytes_out: u64,
+    /// Tasks that were lost with their worker.
     pub retries: u32,
+    /// Tasks that were started while a straggler still had them.
+    pub copies: u32,
+    /// How many of each node's tasks were accepted.
+    pub nodes: BTreeMap<String, u32>,
 }
 
-/// What starts the workers of a [`Pool`].
-pub trait Launcher: Send {
-    /// How many workers to keep.
-    fn size(&self) -> usize;
+/// Where the workers of a [`Pool`] come from.
+pub trait Supply: Send {
+    /// Starts what is missing, given how many workers there are. Those that take time come through `inbox`.
+    fn fill(&mut self, workers: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason>;
 
-    fn launch(&mut self) -> io::Result<Connection>;
+    fn command(&mut self, _: &Command) {}
+
+    /// Answers [`Event::HubGone`].
+    fn forget_hub(&mut self) {}
+}
+
+pub enum Event {
+    Joined(Connection),
+    /// With its size.
+    Report(WorkerId, Report, u64),
+    Gone(WorkerId),
+    Notice(Notice),
+    HubGone,
 }
 
 pub struct Channel {
@@ -94,13 +132,11 @@ pub struct Channel {
 }
 
 pub struct Connection {
+    pub id: WorkerId,
+    /// For messages and statistics.
+    pub node: String,
     pub orders: Channel,
     pub memory: Channel,
-    pub process: Box<dyn Process>,
-}
-
-/// Dropping it ends the worker, and with it both channels.
-pub trait Process: Send {
-    /// For messages.
-    fn name(&self) -> String;
+    /// Dropping it ends the worker, and with it both channels.
+    pub worker: Box<dyn Send>,
 }

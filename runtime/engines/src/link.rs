@@ -1,27 +1,25 @@
 //! The host's side of one worker: a thread that hears its reports, and one that serves it memory.
 
 use std::io::{self, Read, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use omr_format::frame::{FrameReader, FrameWriter};
+use omr_format::hub::WorkerId;
+use omr_format::lock;
 use omr_format::memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_format::protocol::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{BlockSource, Channel, Connection, Process};
+use crate::{BlockSource, Channel, Connection, Event};
 
-/// Never used twice, so that a late report cannot be taken for a newer worker's.
-pub type WorkerId = u64;
-
-/// A report and its size, or `None` when the worker is gone.
-pub type Heard = (WorkerId, Option<(Report, u64)>);
+const MOST_REQUEST_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Served {
-    /// Present only while the worker takes part in an entry.
-    pub source: Option<Arc<dyn BlockSource>>,
+    /// The host's memory and the region's bundle. Present only while the worker takes part in an entry.
+    pub entry: Option<(Arc<dyn BlockSource>, &'static [u8])>,
     /// The fingerprints of the blocks that the worker holds.
     pub held: FxHashMap<u64, u128>,
 }
@@ -30,35 +28,32 @@ pub struct Served {
 struct Shared {
     served: Mutex<Served>,
     bytes_sent: AtomicU64,
-}
-
-impl Shared {
-    fn served(&self) -> MutexGuard<'_, Served> {
-        self.served.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    was_heard: AtomicBool,
 }
 
 pub struct Link {
-    pub process: Box<dyn Process>,
+    pub node: String,
     /// Zero until the worker has said hello.
     pub slots: u32,
     /// The keys of the programs that it has.
     pub loaded: FxHashSet<u64>,
-    orders: FrameWriter<Box<dyn Write + Send>>,
+    /// `None` after a failed write.
+    orders: Option<FrameWriter<Box<dyn Write + Send>>>,
     shared: Arc<Shared>,
     /// Has the worker treated as gone.
     give_up: Box<dyn Fn() + Send>,
+    _worker: Box<dyn Send>,
 }
 
 impl Link {
-    pub fn open(id: WorkerId, connection: Connection, heard: Sender<Heard>) -> io::Result<Self> {
-        let Connection { orders, memory, process } = connection;
+    pub fn open(connection: Connection, inbox: Sender<Event>) -> io::Result<Self> {
+        let Connection { id, node, orders, memory, worker } = connection;
         let shared = Arc::<Shared>::default();
-        let serving = Arc::clone(&shared);
-        let also_heard = heard.clone();
-        let give_up = move || drop(also_heard.send((id, None)));
+        let (serving, reports) = (Arc::clone(&shared), Watched(orders.reader, Arc::clone(&shared)));
+        let also_inbox = inbox.clone();
+        let give_up = move || drop(also_inbox.send(Event::Gone(id)));
         let give_up_serving = give_up.clone();
-        spawn_quietly("omr-reports", move || listen(id, orders.reader, &heard))?;
+        spawn_quietly("omr-reports", move || listen(id, reports, &inbox))?;
         spawn_quietly("omr-memory", move || {
             // A broken connection is left to the listener, which first passes on the worker's last words.
             if serve(memory, &serving).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
@@ -66,38 +61,53 @@ impl Link {
             }
         })?;
         Ok(Self {
-            process,
+            node,
             slots: 0,
             loaded: FxHashSet::default(),
-            orders: FrameWriter::new(orders.writer),
+            orders: Some(FrameWriter::new(orders.writer)),
             shared,
             give_up: Box::new(give_up),
+            _worker: worker,
         })
     }
 
     /// Where the worker has died, the listener tells of it, after the worker's last words.
     pub fn send(&mut self, order: &Order<'_>) {
-        match self.orders.send(order) {
-            Ok(bytes) => {
-                self.shared.bytes_sent.fetch_add(bytes, Ordering::Relaxed);
+        match self.orders.as_mut().map(|orders| orders.send(order)) {
+            None => {}
+            Some(Ok(bytes)) => drop(self.shared.bytes_sent.fetch_add(bytes, Relaxed)),
+            Some(Err(error)) => {
+                self.orders = None;
+                if !matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) {
+                    (self.give_up)();
+                }
             }
-            Err(error) if error.kind() == io::ErrorKind::NotConnected => (self.give_up)(),
-            Err(_) => {}
         }
     }
 
     pub fn served(&self) -> MutexGuard<'_, Served> {
-        self.shared.served()
+        lock(&self.shared.served)
     }
 
     /// Since the last call.
     pub fn take_bytes_sent(&self) -> u64 {
-        self.shared.bytes_sent.swap(0, Ordering::Relaxed)
+        self.shared.bytes_sent.swap(0, Relaxed)
+    }
+
+    /// Since the last call.
+    pub fn was_heard(&self) -> bool {
+        self.shared.was_heard.swap(false, Relaxed)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.served().entry = None;
     }
 }
 
 /// The program's signal handlers must not run on threads that it does not know of.
-fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // SAFETY: both sets are initialised before use, and this thread's mask is put back.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
@@ -109,38 +119,53 @@ fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result
     }
 }
 
-fn listen(id: WorkerId, reports: Box<dyn Read + Send>, heard: &Sender<Heard>) {
+/// Any byte is a sign of life, since one long report can hold up the pulse.
+struct Watched(Box<dyn Read + Send>, Arc<Shared>);
+
+impl Read for Watched {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.read(bytes).inspect(|_| self.1.was_heard.store(true, Relaxed))
+    }
+}
+
+fn listen(id: WorkerId, reports: Watched, inbox: &Sender<Event>) {
     let mut reports = FrameReader::new(reports);
-    while let Ok(report) = reports.receive() {
-        if heard.send((id, Some(report))).is_err() {
+    while let Ok((report, bytes)) = reports.receive() {
+        if !matches!(report, Report::Alive) && inbox.send(Event::Report(id, report, bytes)).is_err() {
             return;
         }
     }
-    let _ = heard.send((id, None));
+    let _ = inbox.send(Event::Gone(id));
 }
 
 fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
-    let (mut requests, mut answers) = (FrameReader::new(channel.reader), FrameWriter::new(channel.writer));
-    let mut bytes = Box::new([0; BLOCK_BYTES]);
+    let mut requests = FrameReader::with_limit(channel.reader, MOST_REQUEST_BYTES);
+    let (mut answers, mut bytes) = (FrameWriter::new(channel.writer), Box::new([0; BLOCK_BYTES]));
     let refused = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
+    let entry = |served: &Served| served.entry.clone().ok_or_else(|| refused("a request outside an entry"));
     loop {
         let request = requests.receive()?.0;
-        let source = shared.served().source.clone().ok_or_else(|| refused("a request outside an entry"))?;
+        let (source, bundle) = entry(&lock(&shared.served))?;
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
+            Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
             Request::Blocks { first, count, for_writing }
                 if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
             {
                 for block in first..first + u64::from(count) {
+                    // The lock keeps the entry from ending during the read.
+                    let mut served = lock(&shared.served);
+                    let (source, _) = entry(&served)?;
                     if for_writing && count > 1 {
                         source.expect_changes(block);
                     }
                     let pages = source.read(block, &mut bytes);
-                    shared.served().held.insert(block, fingerprint(pages, &*bytes));
+                    served.held.insert(block, fingerprint(pages, &*bytes));
+                    drop(served);
 
                     let sent = answers
                         .send(&Block { pages, bytes: if is_zero(&*bytes) { &[] } else { &*bytes } })?;
-                    shared.bytes_sent.fetch_add(sent, Ordering::Relaxed);
+                    shared.bytes_sent.fetch_add(sent, Relaxed);
                 }
             }
             Request::Blocks { .. } => return Err(refused("a request for too much")),

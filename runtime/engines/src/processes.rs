@@ -1,24 +1,21 @@
-//! Workers as child processes of the host, started from the copy of `omr-worker` that the program carries.
+//! Workers as child processes of the host.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::io;
+use std::process::Child;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
 
-use crate::children::WORKERS;
+use omr_format::hub::WorkerId;
+use omr_format::message::{Number, Reason};
+use rustix::net::{Shutdown, SocketType};
+
+use crate::children::{SOCKETS, WORKERS};
 use crate::socket::Socket;
-use crate::{Channel, Connection, Launcher, Process};
+use crate::{Connection, Event, Supply, executable};
 
 struct Worker {
     child: Child,
     sockets: [Socket; 2],
-}
-
-impl Process for Worker {
-    fn name(&self) -> String {
-        format!("worker process {}", self.child.id())
-    }
 }
 
 impl Drop for Worker {
@@ -28,55 +25,60 @@ impl Drop for Worker {
             let _ = self.child.kill();
             let _ = self.child.wait();
         }
-        self.sockets.iter().for_each(Socket::shut_down);
+        self.sockets.iter().for_each(|socket| socket.shut_down(Shutdown::Both));
     }
 }
 
 pub struct Processes {
     /// The executable.
-    pub image: &'static [u8],
-    pub workers: usize,
+    image: &'static [u8],
+    workers: usize,
     /// Of each worker.
-    pub slots: usize,
+    slots: usize,
+    patience: Duration,
+    last_worker: WorkerId,
 }
 
-/// A memory file, so that nothing is left on disk however the host ends.
-fn executable(image: &[u8]) -> io::Result<File> {
-    // SAFETY: the name is terminated.
-    let descriptor = unsafe { libc::memfd_create(c"omr-worker".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: just opened, and owned by nothing else.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(image)?;
-    // A copy lies above the standard descriptors, which the child replaces.
-    file.try_clone()
-}
-
-impl Launcher for Processes {
-    fn size(&self) -> usize {
-        self.workers
+impl Processes {
+    pub fn new(image: &'static [u8], workers: usize, slots: usize, patience: Duration) -> Self {
+        Self { image, workers, slots, patience, last_worker: 0 }
     }
 
     fn launch(&mut self) -> io::Result<Connection> {
-        let ((orders, their_orders), (memory, their_memory)) = (Socket::pair()?, Socket::pair()?);
-        let executable = executable(self.image)?;
-        let child = Command::new(format!("/proc/self/fd/{}", executable.as_raw_fd()))
-            .arg0("omr-worker")
-            .args(["--slots", &self.slots.to_string()])
-            // A preloaded allocator would hide what tasks leave behind.
-            .env_remove("LD_PRELOAD")
-            .stdin(OwnedFd::from(their_orders))
-            .stdout(OwnedFd::from(their_memory))
-            .spawn()?;
+        let pair = || Socket::pair(SocketType::STREAM, &SOCKETS);
+        let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
+        orders.limit_writes_to(self.patience)?;
+        let child = executable::spawn(self.image, |worker| {
+            worker.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory)
+        })?;
         WORKERS.add(child.id() as i32);
-        let channel =
-            |socket: &Socket| Channel { reader: Box::new(socket.clone()), writer: Box::new(socket.clone()) };
+        self.last_worker += 1;
         Ok(Connection {
-            orders: channel(&orders),
-            memory: channel(&memory),
-            process: Box::new(Worker { child, sockets: [orders, memory] }),
+            id: self.last_worker,
+            node: format!("worker process {}", child.id()),
+            orders: orders.channel(),
+            memory: memory.channel(),
+            worker: Box::new(Worker { child, sockets: [orders, memory] }),
         })
     }
+}
+
+impl Supply for Processes {
+    /// Fails only if there are none at all.
+    fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
+        let mut new = Vec::new();
+        while workers + new.len() < self.workers {
+            match self.launch() {
+                Ok(connection) => new.push(connection),
+                Err(_) if workers + new.len() > 0 => break,
+                Err(error) => return Err(cannot_start("worker", &error)),
+            }
+        }
+        Ok(new)
+    }
+}
+
+pub(crate) fn cannot_start(what: &str, error: &io::Error) -> Reason {
+    Number::ENGINE
+        .because(format!("no {what} can be started: {error}; check the limits on processes and open files"))
 }

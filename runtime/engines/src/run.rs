@@ -1,56 +1,45 @@
-//! One entry on a pool: hands out spans as slots come free, and runs a lost worker's batch again.
+//! One entry on a pool: passes the scheduler's choices to the workers, and their reports to the board.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use omr_format::changes::{BlockChanges, MOST_ENCODED_BYTES};
+use omr_format::hub::WorkerId;
 use omr_format::log::Log;
-
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Order, Report, Span, VERSION};
-use rustc_hash::FxHashSet;
 
-use crate::link::WorkerId;
-use crate::queue::{MOST_ATTEMPTS, Queue};
+use crate::blame::{self, FailedStarts};
+use crate::board::{Assignment, Board};
+use crate::ledger::Ledger;
+use crate::schedule::{self, Scheduler};
 use crate::staleness::Current;
-use crate::{Batch, Job, Outcome, Pool, Usage};
+use crate::{Batch, Event, Job, Outcome, Policy, Pool, Progress, Usage};
 
-/// A batch is sealed at this age, which bounds the work that a lost worker takes with it.
-const LONGEST_BATCH: Duration = Duration::from_secs(60);
-/// How long the first workers wait for the rest, and how long any may take to start.
+const TICK: Duration = Duration::from_millis(250);
+/// A longer gap means that the host was stopped or busy, and says nothing of the workers.
+const LONGEST_STEP: Duration = Duration::from_secs(1);
+/// How long the first workers on one machine wait for the rest.
 const START_TOGETHER: Duration = Duration::from_secs(2);
-const LONGEST_START: Duration = Duration::from_secs(60);
-const MOST_FAILED_STARTS: usize = 20;
-
-/// A worker's part in this entry.
-#[derive(Default)]
-struct Part {
-    running: Vec<Span>,
-    /// Done, in the open batch.
-    done: Vec<Span>,
-    opened: Option<Instant>,
-    sealing: bool,
-    changes: Batch,
-    /// Changed by its sealed batches. It drops them when it starts another.
-    tainted: Vec<u64>,
-    crash: Option<(Option<Span>, i32)>,
-    clashed: bool,
-}
+const MOST_SLOTS: u32 = 1 << 16;
 
 pub struct Run<'a> {
     pool: &'a mut Pool,
     job: &'a Job<'a>,
     results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
     usage: &'a mut Usage,
-    queue: Queue,
-    parts: BTreeMap<WorkerId, Part>,
-    /// The first tasks of the spans whose logs were passed on.
-    reported: FxHashSet<u32>,
+    board: Board,
+    scheduler: Box<dyn Scheduler>,
     batches: Vec<Batch>,
     ended: Option<(Span, Log, Ending)>,
     current: Current<'a>,
-    failed_starts: usize,
+    failed_starts: FailedStarts,
+    /// When the board's clock was last moved.
+    looked: Instant,
+    next_tick: Duration,
+    /// When a worker last held a span.
+    busy: Duration,
 }
 
 impl<'a> Run<'a> {
@@ -60,26 +49,34 @@ impl<'a> Run<'a> {
         results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
         usage: &'a mut Usage,
     ) -> Self {
+        let mut board = Board::new(Ledger::new(job.entry.tasks, job.last_task_waits));
+        for (&id, link) in pool.links.iter().filter(|(_, link)| link.slots > 0) {
+            board.join(id, &link.node, link.slots);
+        }
         Self {
+            scheduler: schedule::for_entry(pool, job),
             pool,
             job,
             results,
             usage,
-            queue: Queue::new(job.entry.tasks, job.last_task_waits),
-            parts: BTreeMap::new(),
-            reported: FxHashSet::default(),
+            board,
             batches: Vec::new(),
             ended: None,
             current: Current::new(&*job.memory),
-            failed_starts: 0,
+            failed_starts: FailedStarts::default(),
+            looked: Instant::now(),
+            next_tick: TICK,
+            busy: Duration::ZERO,
         }
     }
 
     pub fn finish(mut self) -> Result<Outcome, Reason> {
         let outcome = self.work();
-        for (id, part) in &self.parts {
+        self.scheduler.last_command().inspect(|command| self.pool.supply.command(command));
+        self.pool.paces.extend(self.board.pace().map(|pace| (self.job.program.key, pace)));
+        for (id, part) in &self.board.parts {
             let Some(link) = self.pool.links.get(id) else { continue };
-            link.served().source = None;
+            link.served().entry = None;
             self.usage.bytes_in += link.take_bytes_sent();
             // Tasks cannot be called back, so a worker in mid-batch is ended.
             if part.opened.is_some() {
@@ -90,73 +87,54 @@ impl<'a> Run<'a> {
     }
 
     fn work(&mut self) -> Result<Outcome, Reason> {
-        let started = Instant::now();
-        // Notices the workers that died between entries.
-        while self.hear(Duration::ZERO)? {}
+        // Notices the workers that came and went between entries.
+        self.hear(Duration::ZERO)?;
         self.pool.fill()?;
-        while self.pool.links.values().any(|link| link.slots == 0)
-            && self.hear(START_TOGETHER.saturating_sub(started.elapsed()))?
-        {}
-        loop {
-            self.assign();
-            let is_before = |span: &Span, ended: &Span| span.first < ended.first;
-            let waits = |ended: &Span| {
-                self.parts.values().any(|part| part.running.iter().any(|span| is_before(span, ended)))
-                    || self.queue.has_waiting()
-            };
-            if let Some((span, log, ending)) = self.ended.take_if(|(span, ..)| !waits(span)) {
-                return Ok(Outcome::Ended { span, log, ending });
-            }
-            if self.queue.is_finished() {
-                return Ok(Outcome::Finished(std::mem::take(&mut self.batches)));
-            }
-            if !self.hear(LONGEST_START)? && self.slots() == 0 {
-                return Err(Number::ENGINE.because("no worker answers; check the machine's load and limits"));
-            }
-        }
-    }
-
-    fn slots(&self) -> u32 {
-        self.pool.links.values().map(|link| link.slots).sum()
-    }
-
-    /// Fills free slots, one per worker in turn, and seals the batches that get no more.
-    fn assign(&mut self) {
-        let slots = self.slots();
-        self.usage.slots = self.usage.slots.max(slots);
-        let takes_more = |part: &Part, slots: u32| {
-            !part.sealing
-                && part.running.len() < slots as usize
-                && part.opened.is_none_or(|opened| opened.elapsed() < LONGEST_BATCH)
-        };
-        loop {
-            let free = self.pool.links.iter().filter_map(|(&id, link)| match self.parts.get(&id) {
-                Some(part) => takes_more(part, link.slots).then_some((part.running.len(), id)),
-                None => (link.slots > 0).then_some((0, id)),
-            });
-            let Some(((_, id), span)) = free.min().and_then(|free| Some((free, self.queue.take(slots)?)))
-            else {
-                break;
-            };
-            self.start(id, span);
-        }
-        for (id, part) in self
-            .parts
-            .iter_mut()
-            .filter(|(_, part)| part.running.is_empty() && part.opened.is_some() && !part.sealing)
+        while self.pool.policy == Policy::OneMachine
+            && self.board.parts.len() < self.pool.links.len()
+            && self.board.now < START_TOGETHER
         {
-            if let Some(link) = self.pool.links.get_mut(id) {
-                part.sealing = true;
-                link.send(&Order::Seal);
+            self.hear(TICK)?;
+        }
+        loop {
+            let ledger = &self.board.ledger;
+            if let Some((span, log, ending)) =
+                self.ended.take_if(|(span, ..)| ledger.has_reported_all_before(*span))
+            {
+                return Ok(Outcome::Ended { span, log, ending });
+            } else if ledger.is_finished() {
+                return Ok(Outcome::Finished(std::mem::take(&mut self.batches)));
+            } else if let Some(reason) = &self.pool.status.lost {
+                return Err(reason.clone());
+            }
+            self.assign();
+            self.seal();
+            self.hear(self.next_tick.saturating_sub(self.board.now))?;
+            if self.board.now >= self.next_tick {
+                self.tick()?;
             }
         }
     }
 
-    fn start(&mut self, id: WorkerId, span: Span) {
-        let (job, Some(link)) = (self.job, self.pool.links.get_mut(&id)) else { return };
-        let part = self.parts.entry(id).or_insert_with(|| {
+    fn assign(&mut self) {
+        let mut commands = Vec::new();
+        for assignment in self.scheduler.assign(&mut self.board, &mut self.pool.status, &mut commands) {
+            self.start(assignment);
+        }
+        commands.iter().for_each(|command| self.pool.supply.command(command));
+        self.usage.slots = self.usage.slots.max(self.board.slots());
+        self.usage.workers = self.usage.workers.max(self.working());
+    }
+
+    fn start(&mut self, Assignment { worker, span, copy_of }: Assignment) {
+        let (job, Some(link), Some(part)) =
+            (self.job, self.pool.links.get_mut(&worker), self.board.parts.get_mut(&worker))
+        else {
+            return;
+        };
+        if !std::mem::replace(&mut part.has_begun, true) {
             let stale = self.current.take_stale(&mut link.served().held);
-            link.served().source = Some(Arc::clone(&job.memory));
+            link.served().entry = Some((Arc::clone(&job.memory), job.bundle));
             if link.loaded.insert(job.program.key) {
                 link.send(&Order::Load(Cow::Borrowed(job.program)));
             }
@@ -166,120 +144,194 @@ impl<'a> Run<'a> {
                 surroundings: Cow::Borrowed(job.surroundings),
                 stale,
             });
-            Part::default()
-        });
+        }
         for block in part.tainted.drain(..) {
             link.served().held.remove(&block);
         }
-        part.opened.get_or_insert_with(Instant::now);
-        part.running.push(span);
-        link.send(&Order::Run { span, singly: self.queue.has_failed(span) });
+        link.send(&Order::Run { span, singly: self.board.ledger.has_failed(span) });
+        self.usage.copies += copy_of.map_or(0, |_| span.size());
+        self.busy = self.board.now;
     }
 
-    /// Handles one report. Returns false if none came in time.
-    fn hear(&mut self, patience: Duration) -> Result<bool, Reason> {
-        match self.pool.hear(patience) {
-            None => return Ok(false),
-            Some((id, _)) if !self.pool.links.contains_key(&id) => {}
-            Some((id, None)) => self.lose(id)?,
-            Some((id, Some((report, bytes)))) => {
-                self.usage.bytes_out += bytes;
-                if !self.handle(id, report)? {
-                    self.lose(id)?;
-                }
+    fn working(&self) -> u32 {
+        self.board.parts.values().filter(|part| part.has_begun).count() as u32
+    }
+
+    /// Seals the batches that get no more.
+    fn seal(&mut self) {
+        let complete = self.board.parts.iter().filter(|(_, part)| {
+            part.running.is_empty()
+                && part.opened.is_some()
+                && !part.sealing
+                && !self.scheduler.expects_more_for(part, &self.board)
+        });
+        for id in complete.map(|(&id, _)| id).collect::<Vec<_>>() {
+            if let (Some(link), Some(part)) = (self.pool.links.get_mut(&id), self.board.parts.get_mut(&id)) {
+                part.sealing = true;
+                link.send(&Order::Seal);
             }
         }
-        Ok(true)
+    }
+
+    fn tick(&mut self) -> Result<(), Reason> {
+        let (now, timeouts) = (self.board.now, self.pool.timeouts);
+        self.next_tick = now + TICK;
+        let wants_slots = !self.board.ledger.waiting().is_empty();
+        let (mut silent, mut blocked) = (Vec::new(), Vec::new());
+        for (&id, part) in &mut self.board.parts {
+            if self.pool.links.get(&id).is_some_and(|link| link.was_heard()) {
+                part.heard = now;
+            }
+            if part.opened.is_some() {
+                self.busy = now;
+            }
+            if now - part.heard > timeouts.node {
+                silent.push(id);
+            } else if part.is_blocked && wants_slots {
+                blocked.push(id);
+            }
+        }
+        silent.into_iter().try_for_each(|id| self.lose(id))?;
+        blocked.into_iter().try_for_each(|id| self.dismiss(id, &[]))?;
+        if now - self.busy > timeouts.cluster {
+            return Err(self.pool.time_out());
+        }
+        let (done, retries) = (self.board.ledger.reported_tasks, self.usage.retries);
+        (self.job.show)(Progress { done, nodes: self.working(), retries });
+        Ok(())
+    }
+
+    /// Waits for an event, and handles all that there are.
+    fn hear(&mut self, patience: Duration) -> Result<(), Reason> {
+        let mut next = self.pool.hear(patience);
+        let now = Instant::now();
+        self.board.now += (now - std::mem::replace(&mut self.looked, now)).min(LONGEST_STEP);
+        while let Some(event) = next {
+            match event {
+                Event::Joined(connection) => self.pool.admit(connection)?,
+                Event::Gone(id) => self.lose(id)?,
+                Event::Report(id, report, bytes) if self.pool.links.contains_key(&id) => {
+                    self.usage.bytes_out += bytes;
+                    if !self.handle(id, report)? {
+                        self.lose(id)?;
+                    }
+                }
+                Event::Report(..) => {}
+                Event::Notice(notice) => {
+                    self.pool.note(&notice);
+                    self.scheduler.hear(notice, &self.board);
+                }
+                Event::HubGone => self.replace_hub()?,
+            }
+            next = self.pool.hear(Duration::ZERO);
+        }
+        Ok(())
     }
 
     /// Returns false if the report makes no sense now.
     fn handle(&mut self, id: WorkerId, report: Report) -> Result<bool, Reason> {
         let Some(link) = self.pool.links.get_mut(&id) else { return Ok(false) };
-        match (report, self.parts.get_mut(&id)) {
-            (Report::Hello { version: VERSION, slots }, None) => link.slots = slots,
-            (Report::Refused(reason), _) => return Err(reason),
-            (Report::Done { span, log, variant }, Some(part)) if part.running.contains(&span) => {
-                part.running.retain(|running| *running != span);
-                part.done.push(span);
-
+        match (report, self.board.parts.get_mut(&id)) {
+            (Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, None) => {
+                link.slots = slots;
+                self.board.join(id, &link.node, slots);
+            }
+            (Report::Refused(reason), _) if self.pool.policy == Policy::OneMachine => return Err(reason),
+            (Report::Refused(reason), _) => {
+                return Err(reason.number.because(format!("{} (on {})", reason.text, link.node)));
+            }
+            (Report::Done { span, log, variant }, Some(part)) if part.runs(span) => {
+                self.board.finish(id, span);
                 if !self.usage.variants.contains(&variant) {
                     self.usage.variants.push(variant);
                 }
-                // A span's log is the same each time that it runs, so the first counts.
-                if self.reported.insert(span.first) {
+                if self.board.ledger.report(span) {
                     (self.results)(span, log)?;
                 }
             }
-            (Report::Changes(changes), Some(part)) if part.sealing => part.changes.extend(changes),
-            (Report::Sealed, Some(part)) if part.sealing => {
-                link.served()
-                    .held
-                    .extend(part.changes.iter().map(|changes| (changes.block, changes.fingerprint)));
-                part.tainted.extend(part.changes.iter().map(|changes| changes.block));
-                part.done.drain(..).for_each(|span| self.queue.accept(span));
-                (part.sealing, part.opened) = (false, None);
-                self.batches.push(std::mem::take(&mut part.changes));
+            (Report::Changes(changes), Some(part)) if part.sealing => {
+                // This bounds what a worker can make the host keep. The merge checks each line.
+                let is_plausible = |changes: &BlockChanges| {
+                    changes.encoded.len() <= MOST_ENCODED_BYTES
+                        && changes.block >> 47 == 0
+                        && self.job.surroundings.map.pages(changes.block).writable != 0
+                };
+                let ascends =
+                    part.changes.last().into_iter().chain(&changes).is_sorted_by(|a, b| a.block < b.block);
+                if !(ascends && changes.iter().all(is_plausible)) {
+                    return Ok(false);
+                }
+                part.changes.extend(changes);
             }
-            (Report::Ended { span, log, ending }, Some(part)) if part.running.contains(&span) => {
-                if self.ended.as_ref().is_none_or(|(earliest, ..)| span.first < earliest.first) {
-                    self.queue.drop_from(span.first);
+            (Report::Sealed, Some(part)) if part.sealing => {
+                let changes = std::mem::take(&mut part.changes);
+                link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
+                part.tainted.extend(changes.iter().map(|changes| changes.block));
+                self.batches.push(changes);
+                let (tasks, rivals) = self.board.accept(id);
+                *self.usage.nodes.entry(link.node.clone()).or_default() += tasks;
+                rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;
+            }
+            (Report::Ended { span, log, ending }, Some(part)) if part.runs(span) => {
+                part.is_blocked = true;
+                if self.board.ledger.end_at(span) {
                     self.ended = Some((span, log, ending));
                 }
             }
-            (Report::Crashed { tasks, signal }, Some(part)) => part.crash = Some((tasks, signal)),
+            (Report::Crashed { tasks, signal }, Some(part)) => {
+                part.crash = part.crash.or(Some((tasks, signal)))
+            }
             (Report::Clash, Some(part)) => part.clashed = true,
             _ => return Ok(false),
         }
-        self.usage.workers = self.parts.len() as u32;
         Ok(true)
     }
 
-    /// Discards the worker's open batch whole, and starts another worker.
+    /// For a worker that has died, gone silent or spoken nonsense.
     fn lose(&mut self, id: WorkerId) -> Result<(), Reason> {
+        if !self.pool.links.contains_key(&id) {
+            return Ok(());
+        }
+        let others = self.board.parts.iter().any(|(&other, part)| other != id && part.opened.is_some());
+        let crashed = match self.board.parts.get(&id) {
+            Some(part) if !part.clashed => {
+                blame::judge(part, &mut self.board.ledger, self.pool.policy, self.job.describe)?
+            }
+            part => {
+                self.failed_starts.count(part.is_some(), self.pool.links.len(), others)?;
+                Vec::new()
+            }
+        };
+        self.dismiss(id, &crashed)
+    }
+
+    /// Ends a worker, discards its open batch whole, and has another started.
+    fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
         self.usage.bytes_in += link.take_bytes_sent();
-        let part = self.parts.remove(&id).unwrap_or_default();
-        if link.slots == 0 || part.clashed {
-            self.failed_starts += 1;
-            if self.failed_starts > MOST_FAILED_STARTS + self.pool.links.len() {
-                return Err(Number::ENGINE.because(if part.clashed {
-                    "every worker's own memory lies where the host's does; turn on address space randomisation"
-                } else {
-                    "workers end as soon as they start; check the limits on memory and processes"
-                }));
-            }
-        } else {
-            self.blame(&part, &link.process.name())?;
-        }
-        let before = self.ended.as_ref().map_or(u32::MAX, |(span, ..)| span.first);
-        for &span in part.running.iter().chain(&part.done).filter(|span| span.first < before) {
-            self.usage.retries += if part.clashed { 0 } else { span.end - span.first };
-            self.queue.put_back(span);
-        }
+        let has_clashed = self.board.parts.get(&id).is_some_and(|part| part.clashed);
+        let lost = self.board.remove(id, crashed);
+        self.usage.retries += if has_clashed { 0 } else { lost };
+        self.scheduler.forget_worker(id);
+        drop(link);
         self.pool.fill()
     }
 
-    fn blame(&mut self, part: &Part, worker: &str) -> Result<(), Reason> {
-        let crashed = part.crash.and_then(|(tasks, _)| tasks);
-        let suspects = if part.running.is_empty() { &part.done } else { &part.running };
-        for &span in suspects
-            .iter()
-            .filter(|span| crashed.is_none_or(|tasks| (span.first..span.end).contains(&tasks.first)))
-        {
-            if !self.queue.blame(span) {
-                let cause = match part.crash {
-                    Some((_, libc::SIGSEGV)) => "a segmentation fault".into(),
-                    Some((_, libc::SIGFPE)) => "an arithmetic fault".into(),
-                    Some((_, libc::SIGABRT)) => "an abort".into(),
-                    Some((_, signal)) => format!("signal {signal}"),
-                    None => "a kill, as for lack of memory or stack".into(),
-                };
-                return Err(Number::TASK_CRASH.because(format!(
-                    "the task for {} crashed {MOST_ATTEMPTS} times, last with {cause} in {worker}; debug it with OMR_ENGINE=off",
-                    (self.job.describe)(crashed.unwrap_or(span))
-                )));
-            }
+    fn replace_hub(&mut self) -> Result<(), Reason> {
+        self.pool.supply.forget_hub();
+        self.pool.status.spark_slots = None;
+        self.scheduler.forget_hub();
+        if !self.failed_starts.may_start_hub() {
+            let text = "the hub process keeps ending; check the limits on memory, processes and open files";
+            return Err(Number::ENGINE.because(text));
         }
-        Ok(())
+        self.pool
+            .links
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|id| self.dismiss(id, &[]))?;
+        self.pool.fill()
     }
 }

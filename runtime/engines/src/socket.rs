@@ -1,16 +1,21 @@
-//! The host's end of a socket to a worker, in a process whose other code knows nothing of it.
+//! The host's end of a socket to a worker or a hub, in a process whose other code knows nothing of it.
 
 use std::io::{self, Read, Write};
-use std::os::fd::{IntoRawFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::children::SOCKETS;
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
+
+use crate::Channel;
+use crate::children::Registry;
 
 /// The program may close the descriptor and get its number again for a file of its own.
 struct Descriptor {
     number: RawFd,
     identity: Option<(u64, u64)>,
+    registry: &'static Registry,
 }
 
 fn identity(descriptor: RawFd) -> Option<(u64, u64)> {
@@ -33,7 +38,7 @@ impl Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        SOCKETS.remove(self.number);
+        self.registry.remove(self.number);
         if let Ok(number) = self.if_still_ours() {
             // SAFETY: owned, and not used again.
             unsafe { libc::close(number) };
@@ -49,19 +54,36 @@ fn count(result: isize) -> io::Result<usize> {
 }
 
 impl Socket {
-    /// With the worker's end. Both lie above the standard descriptors, even if the program has closed those.
-    pub fn pair() -> io::Result<(Self, UnixStream)> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let (theirs, number) = (theirs.try_clone()?, ours.try_clone()?.into_raw_fd());
-        SOCKETS.add(number);
-        Ok((Self(Arc::new(Descriptor { number, identity: identity(number) })), theirs))
+    /// With the other end. Both lie above the standard descriptors, even if the program has closed those.
+    pub(crate) fn pair(kind: SocketType, registry: &'static Registry) -> io::Result<(Self, OwnedFd)> {
+        let (ours, theirs) = socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
+        Ok((Self::adopt(ours, registry)?, theirs.try_clone()?))
     }
 
-    /// Wakes the threads that read it.
-    pub fn shut_down(&self) {
-        if let Ok(number) = self.0.if_still_ours() {
-            // SAFETY: takes no pointers.
-            unsafe { libc::shutdown(number, libc::SHUT_RDWR) };
+    pub(crate) fn adopt(socket: OwnedFd, registry: &'static Registry) -> io::Result<Self> {
+        let number = socket.try_clone()?.into_raw_fd();
+        registry.add(number);
+        Ok(Self(Arc::new(Descriptor { number, identity: identity(number), registry })))
+    }
+
+    pub fn borrow(&self) -> io::Result<BorrowedFd<'_>> {
+        // SAFETY: open, and closed by us only when `self` is dropped.
+        self.0.if_still_ours().map(|number| unsafe { BorrowedFd::borrow_raw(number) })
+    }
+
+    /// So that a frozen worker cannot hold up the host.
+    pub fn limit_writes_to(&self, patience: Duration) -> io::Result<()> {
+        Ok(set_socket_timeout(self.borrow()?, Timeout::Send, Some(patience))?)
+    }
+
+    pub fn channel(&self) -> Channel {
+        Channel { reader: Box::new(self.clone()), writer: Box::new(self.clone()) }
+    }
+
+    /// Wakes the threads that read it, at the other end or at both.
+    pub fn shut_down(&self, how: Shutdown) {
+        if let Ok(socket) = self.borrow() {
+            let _ = shutdown(socket, how);
         }
     }
 }

@@ -12,6 +12,8 @@ use crate::recycled::Recycled;
 
 pub const LINE_BYTES: usize = 64;
 pub const LINES_PER_BLOCK: usize = BLOCK_BYTES / LINE_BYTES;
+/// Every line has changed in full.
+pub const MOST_ENCODED_BYTES: usize = 4 + LINES_PER_BLOCK * (8 + LINE_BYTES);
 const MOST_PACKED: u32 = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ pub mod abi;
 pub mod bundle;
 pub mod changes;
 pub mod frame;
+pub mod hub;
 pub mod library;
 pub mod log;
 pub mod memory;
@@ -12,6 +13,13 @@ pub mod protocol;
 pub mod recycled;
 pub mod update;
 pub mod variant;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// For data that stays usable when a thread has panicked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Data that does not follow its format.
 #[derive(Debug, Clone, PartialEq, Eq)]

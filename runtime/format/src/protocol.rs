@@ -1,6 +1,7 @@
 //! What a host and a worker say to each other, over two channels: one for orders and one for memory.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,14 +13,20 @@ use crate::variant::Variant;
 
 pub const VERSION: u32 = 1;
 pub const MOST_BLOCKS_PER_REQUEST: u32 = 16;
+/// How often each end of a connection shows that it lives.
+pub const PULSE: Duration = Duration::from_millis(500);
+
+pub fn bundle_hash(bundle: &[u8]) -> u128 {
+    twox_hash::XxHash3_128::oneshot(bundle)
+}
 
 /// A region's code, bound to one run of a program.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Program {
     /// Unique among the regions of this run.
     pub key: u64,
-    #[serde(with = "serde_bytes")]
-    pub bundle: Vec<u8>,
+    /// A worker asks for the bundle only if its node has none with this hash.
+    pub bundle_hash: u128,
     /// Of the bundle's symbols, on the host.
     pub addresses: Vec<u64>,
     /// The shared libraries that define the vouched functions.
@@ -79,6 +86,12 @@ pub struct Span {
     pub end: u32,
 }
 
+impl Span {
+    pub fn size(self) -> u32 {
+        self.end - self.first
+    }
+}
+
 /// How a task ended the program.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
@@ -136,6 +149,8 @@ pub enum Report {
     },
     /// The worker's own memory lies where the host's must go. Another start will place it elsewhere.
     Clash,
+    /// Sent at every [`PULSE`].
+    Alive,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -148,6 +163,8 @@ pub enum Request {
     },
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),
+    /// Answered with the bundle of the entry's region.
+    Bundle,
 }
 
 /// One of these answers each requested block.

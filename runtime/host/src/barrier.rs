@@ -1,6 +1,6 @@
 //! A barrier that can be called off, which libomp's cannot: a thread that gives its region back never arrives.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 
 #[derive(Default)]
 struct State {
@@ -22,7 +22,7 @@ impl Barrier {
 
     /// Returns false if it was called off.
     pub fn wait(&self) -> bool {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = omr_format::lock(&self.state);
         state.arrivals += 1;
         let everyone = state.arrivals.next_multiple_of(self.threads);
         if state.arrivals == everyone {
@@ -33,7 +33,7 @@ impl Barrier {
     }
 
     pub fn call_off(&self) {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).is_called_off = true;
+        omr_format::lock(&self.state).is_called_off = true;
         self.changed.notify_all();
     }
 }

@@ -1,5 +1,7 @@
 //! One entry into a region, from its inputs to its statistics.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
@@ -134,7 +136,7 @@ impl Invocation {
             .iter()
             .filter(|hint| hint.is_input)
             .map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
-        Request { loaded, entry, trip: self.trip, inputs: inputs.collect() }
+        Request { place: &self.region.place, loaded, entry, trip: self.trip, inputs: inputs.collect() }
     }
 
     fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
@@ -232,7 +234,12 @@ impl Invocation {
     }
 
     fn warn(&self, reason: &Reason) {
-        if self.region.history().is_news(reason.number) {
+        // An engine that is lost is lost for every region.
+        static ENGINE_WARNINGS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        if self.region.history().is_news(reason.number)
+            && (reason.number != Number::ENGINE
+                || omr_format::lock(&ENGINE_WARNINGS).insert(reason.text.clone()))
+        {
             messages::say(Some(&self.region.place), "warning", reason);
         }
     }
@@ -280,7 +287,7 @@ impl Invocation {
 impl Account {
     fn write(&self, place: &omr_format::bundle::Place, tasks: u32, started: Instant) {
         let Some(path) = &settings().stats else { return };
-        let Usage { workers, bytes_in, bytes_out, retries, .. } = self.usage;
+        let Usage { workers, bytes_in, bytes_out, retries, copies, .. } = self.usage;
         let line = stats::Line {
             region: place.to_string(),
             engine: self.engine.name(),
@@ -290,6 +297,9 @@ impl Account {
             bytes_in,
             bytes_out,
             retries,
+            copies,
+            nodes: self.usage.nodes.keys().cloned().collect(),
+            task_counts: self.usage.nodes.values().copied().collect(),
             seconds: started.elapsed().as_secs_f64(),
             fallback: self.fallback.as_ref().map(Reason::to_string),
         };

@@ -14,6 +14,7 @@ mod names;
 mod node;
 mod output;
 mod plan;
+mod progress;
 mod region;
 mod remote;
 mod results;

@@ -2,12 +2,12 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use omr_format::bundle::{Bundle, Code, Content, Place, Symbol, SymbolKind};
 use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::Program;
+use omr_format::protocol::{Program, bundle_hash};
 use omr_task::ostream::{self, Ostream};
 use omr_task::{Linkage, Mapper, Reducer};
 
@@ -37,6 +37,7 @@ pub struct Loaded {
     pub mapper: Mapper,
     pub reducer: Reducer,
     pub program: Program,
+    pub bundle: &'static [u8],
     /// The host's `cout`, `cerr` and `clog`, where the region uses them.
     pub ostreams: [Option<Ostream>; 3],
     /// The addresses of `code.traits.locks`.
@@ -62,7 +63,7 @@ impl Region {
     }
 
     pub fn history(&self) -> MutexGuard<'_, History> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+        omr_format::lock(&self.history)
     }
 
     fn load(compiled: &Compiled) -> Self {
@@ -88,7 +89,7 @@ impl Region {
 }
 
 impl Loaded {
-    fn new(addresses: &[u64], code: Code, bundle: &[u8]) -> Result<Self, Reason> {
+    fn new(addresses: &[u64], code: Code, bundle: &'static [u8]) -> Result<Self, Reason> {
         static KEYS: AtomicU64 = AtomicU64::new(0);
         let linkage = Linkage { code: &code, addresses, on_host: true };
         let (mapper, reducer) = (Mapper::load(linkage, settings().variant)?, Reducer::load(linkage)?);
@@ -125,8 +126,9 @@ impl Loaded {
         };
         let locks = code.traits.locks.iter().filter_map(address_of).filter(|&address| address != 0).collect();
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
-        let program = Program { key, bundle: bundle.to_vec(), addresses: addresses.to_vec(), libraries };
-        Ok(Self { code, mapper, reducer, program, ostreams, locks })
+        let program =
+            Program { key, bundle_hash: bundle_hash(bundle), addresses: addresses.to_vec(), libraries };
+        Ok(Self { code, mapper, reducer, program, bundle, ostreams, locks })
     }
 
     /// Whether C++ streams format numbers here as they do on a worker, or the region uses none.

@@ -1,16 +1,20 @@
 //! Entries that run outside the host process, and the workers that this process keeps for them.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 
+use omr_engines::cluster::Cluster;
 use omr_engines::processes::Processes;
-use omr_engines::{Engine, Job, Outcome, Pool, Usage};
-use omr_format::bundle::Split;
+use omr_engines::{Engine, Job, Outcome, Policy, Pool, Usage};
+use omr_format::bundle::{Place, Split};
+use omr_format::hub::{Manager, Setup};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span, Surroundings};
 use omr_task::share;
 
 use crate::memory::{self, LiveMemory};
+use crate::progress::ProgressLine;
 use crate::region::Loaded;
 use crate::results::Results;
 use crate::settings::settings;
@@ -71,33 +75,50 @@ pub fn are_workers_idle() -> bool {
 }
 
 fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
-    let (workers, cores) = match destination {
-        Destination::Engine => (settings().workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)), cores),
-        Destination::Serial => (1, 1),
-    };
     let (start, end) = (&raw const __omr_worker_start, &raw const __omr_worker_end);
     // SAFETY: the two symbols enclose constant data.
     let image = unsafe { crate::slice(start, end as usize - start as usize) };
-    Box::new(Pool::new(Box::new(Processes {
-        image,
-        workers: workers as usize,
-        slots: cores.div_ceil(workers) as usize,
-    })))
+    let (settings, timeouts) = (settings(), settings().timeouts);
+    let (workers, cores) = match (destination, &settings.manager) {
+        (Destination::Serial, _) => (1, 1),
+        (Destination::Engine, None) => (settings.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)), cores),
+        (Destination::Engine, Some(manager)) => {
+            let policy = if matches!(manager, Manager::Spark { .. }) { Policy::Spark } else { Policy::Nodes };
+            return Box::new(Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts));
+        }
+    };
+    let processes = Processes::new(image, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
+    Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts))
+}
+
+fn setup(manager: &Manager) -> Setup {
+    let (settings, program) = (settings(), std::env::current_exe().unwrap_or_default());
+    Setup {
+        manager: manager.clone(),
+        program_name: program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned(),
+        most_nodes: settings.workers,
+        address: settings.address.clone(),
+        ports: settings.ports.clone(),
+        log: settings.log.clone().map(Into::into),
+        timeouts: settings.timeouts,
+        last_worker: 0,
+    }
 }
 
 /// The user's words for a span.
 pub fn describe(split: Split, span: Span, tasks: u32, trip: u64) -> String {
     match split {
-        Split::Team if span.end - span.first == 1 => format!("thread {}", span.first),
+        Split::Team if span.size() == 1 => format!("thread {}", span.first),
         Split::Team => format!("threads {} to {}", span.first, span.end - 1),
-        Split::Loop(_) => {
-            let iterations = share::iterations(span, tasks, trip);
-            format!("iterations {} to {}", iterations.start, iterations.end - 1)
-        }
+        Split::Loop(_) => match share::iterations(span, tasks, trip) {
+            Range { start, end } if end == start + 1 => format!("iteration {start}"),
+            Range { start, end } => format!("iterations {start} to {}", end - 1),
+        },
     }
 }
 
 pub struct Request<'a> {
+    pub place: &'static Place,
     pub loaded: &'static Loaded,
     pub entry: &'a Entry,
     pub trip: u64,
@@ -111,8 +132,8 @@ pub struct Answer {
 }
 
 pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) -> Result<Answer, Reason> {
-    let Request { loaded, entry, trip, inputs } = request;
-    let mut engines = engines().lock().unwrap_or_else(PoisonError::into_inner);
+    let Request { place, loaded, entry, trip, inputs } = request;
+    let mut engines = omr_format::lock(engines());
     let engine = engines[destination as usize]
         .get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
 
@@ -133,13 +154,18 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
     let split = loaded.code.traits.split;
     let describe = |span: Span| describe(split, span, entry.tasks, trip);
     let last_task_waits = matches!(split, Split::Loop(shape) if shape.last_task_waits);
+    let name = place.to_string();
+    let line = ProgressLine::new(&name, entry.tasks);
     let job = Job {
+        name: &name,
         program: &loaded.program,
+        bundle: loaded.bundle,
         entry,
         surroundings: &surroundings,
         memory: memory.clone(),
         last_task_waits,
         describe: &describe,
+        show: &|progress| line.show(progress),
     };
     let mut results = Results::new(loaded);
     let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;

@@ -1,32 +1,46 @@
 //! The `OMR_*` environment variables.
 
 use std::ffi::OsString;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use omr_engines::children::MOST_WORKERS;
+use omr_format::hub::{Manager, Timeouts};
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
 
 use crate::{messages, stats};
 
 const MOST_TASKS: u32 = 1 << 24;
+/// From a few pulses to a month.
+const TIMEOUT_SECONDS: RangeInclusive<u32> = 2..=2_592_000;
+const NODE_TIMEOUT_SECONDS: u32 = 20;
+const CLUSTER_TIMEOUT_SECONDS: u32 = 60;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum EngineName {
     Off,
     Threads,
     Processes,
+    Spark,
+    Slurm,
+    Mpi,
 }
 
 impl EngineName {
-    const ALL: [Self; 3] = [Self::Threads, Self::Processes, Self::Off];
+    const ALL: [Self; 6] = [Self::Threads, Self::Processes, Self::Spark, Self::Slurm, Self::Mpi, Self::Off];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",
             Self::Threads => "threads",
             Self::Processes => "processes",
+            Self::Spark => "spark",
+            Self::Slurm => "slurm",
+            Self::Mpi => "mpi",
         }
     }
 }
@@ -42,6 +56,12 @@ pub struct Settings {
     pub variant: Option<Variant>,
     pub check: bool,
     pub stats: Option<PathBuf>,
+    /// Of a cluster engine.
+    pub manager: Option<Manager>,
+    pub address: Option<String>,
+    pub ports: Option<RangeInclusive<u16>>,
+    pub log: Option<PathBuf>,
+    pub timeouts: Timeouts,
 }
 
 /// As they are at the first entry, so that a program can set them itself.
@@ -80,24 +100,67 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         let parse = |value: &str| [no, yes].contains(&value).then(|| value == yes);
         read(lookup, name, &format!("{no} or {yes}"), parse).map(|value| value == Some(true))
     };
-    let count = |name, most: u32| {
-        let parse = |value: &str| value.parse().ok().filter(|count| (1..=most).contains(count));
-        read(lookup, name, &format!("a whole number from 1 to {most}"), parse)
+    let count = |name, range: RangeInclusive<u32>| {
+        let parse = |value: &str| value.parse().ok().filter(|count| range.contains(count));
+        read(lookup, name, &format!("a whole number from {} to {}", range.start(), range.end()), parse)
     };
+    let seconds = |name, default: u32| {
+        count(name, TIMEOUT_SECONDS).map(|seconds| Duration::from_secs(seconds.unwrap_or(default).into()))
+    };
+    // The program may change its folder later.
+    let path = |name| lookup(name).and_then(|path| std::path::absolute(path).ok());
     let engine = |value: &str| EngineName::ALL.into_iter().find(|engine| engine.name() == value);
+    let engine = read(lookup, "OMR_ENGINE", "threads, processes, spark, slurm, mpi or off", engine)?;
     let strict = choice("OMR_STRICT", "0", "1")?;
+    let manager = match engine {
+        Some(EngineName::Slurm) => Some(Manager::Slurm),
+        Some(EngineName::Mpi) => Some(Manager::Mpi { host_file: path("OMR_HOSTFILE").map(Into::into) }),
+        Some(EngineName::Spark) => Some(Manager::Spark {
+            master: read(lookup, "OMR_SPARK_MASTER", "a master's URL", |value| Some(value.to_owned()))?,
+            arguments: read(
+                lookup,
+                "OMR_SPARK_ARGS",
+                "options of spark-submit, with balanced quotes",
+                shlex::split,
+            )?
+            .unwrap_or_default(),
+        }),
+        _ => None,
+    };
     Ok(Settings {
-        engine: read(lookup, "OMR_ENGINE", "threads, processes or off", engine)?
-            .unwrap_or(EngineName::Threads),
-        workers: count("OMR_WORKERS", MOST_WORKERS as u32)?,
-        tasks: count("OMR_TASKS", MOST_TASKS)?,
+        engine: engine.unwrap_or(EngineName::Threads),
+        workers: count("OMR_WORKERS", 1..=MOST_WORKERS as u32)?,
+        tasks: count("OMR_TASKS", 1..=MOST_TASKS)?,
         always_sends: choice("OMR_PLACEMENT", "auto", "engine")? || strict,
         strict,
         variant: read(lookup, "OMR_VARIANT", "x86-64, x86-64-v3 or x86-64-v4", Variant::from_name)?,
         check: choice("OMR_CHECK", "0", "1")?,
-        // The program may change its folder later.
-        stats: lookup("OMR_STATS").and_then(|path| std::path::absolute(path).ok()),
+        stats: path("OMR_STATS"),
+        manager,
+        address: read(
+            lookup,
+            "OMR_ADDRESS",
+            "this machine's name or IP address, without a port",
+            parse_address,
+        )?,
+        ports: read(lookup, "OMR_PORTS", "a port or a range of ports, such as 7700-7710", parse_ports)?,
+        log: path("OMR_LOG"),
+        timeouts: Timeouts {
+            node: seconds("OMR_NODE_TIMEOUT", NODE_TIMEOUT_SECONDS)?,
+            cluster: seconds("OMR_CLUSTER_TIMEOUT", CLUSTER_TIMEOUT_SECONDS)?,
+        },
     })
+}
+
+fn parse_address(value: &str) -> Option<String> {
+    let is_name = (1..=253).contains(&value.len())
+        && value.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character));
+    (is_name || value.parse::<IpAddr>().is_ok()).then(|| value.to_owned())
+}
+
+fn parse_ports(value: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = value.split_once('-').unwrap_or((value, value));
+    Some(first.parse().ok()?..=last.parse().ok()?).filter(|ports| !ports.is_empty() && !ports.contains(&0))
 }
 
 #[cfg(test)]
@@ -116,9 +179,16 @@ mod tests {
 
     #[test]
     fn a_malformed_value_is_quoted_with_the_remedy() {
-        for (name, value) in
-            [("OMR_ENGINE", "thread"), ("OMR_WORKERS", "0"), ("OMR_TASKS", "4x"), ("OMR_CHECK", "yes")]
-        {
+        for (name, value) in [
+            ("OMR_ENGINE", "thread"),
+            ("OMR_WORKERS", "0"),
+            ("OMR_TASKS", "4x"),
+            ("OMR_CHECK", "yes"),
+            ("OMR_PORTS", "9-8"),
+            ("OMR_PORTS", "70000"),
+            ("OMR_ADDRESS", "head:7700"),
+            ("OMR_NODE_TIMEOUT", "1"),
+        ] {
             let text = with(name, value).unwrap_err().text;
             assert!(text.starts_with(&format!("{name} is \"{value}\"; set it to ")), "{text}");
         }

@@ -19,6 +19,9 @@ pub struct Line {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub retries: u32,
+    pub copies: u32,
+    pub nodes: Vec<String>,
+    pub task_counts: Vec<u32>,
     pub seconds: f64,
     pub fallback: Option<String>,
 }

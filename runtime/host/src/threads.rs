@@ -1,11 +1,12 @@
 //! The `threads` engine: tasks run on the program's OpenMP threads, in its live memory.
 
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use omr_engines::Spans;
 use omr_format::bundle::Split;
+use omr_format::lock;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
 use omr_task::Runner;
@@ -18,10 +19,6 @@ use crate::region::Loaded;
 use crate::results::Results;
 use crate::settings::settings;
 use crate::{libomp, output};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 struct Team<'a> {
     loaded: &'static Loaded,

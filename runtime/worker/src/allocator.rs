@@ -6,11 +6,12 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::Mutex;
 
+use omr_format::lock;
 use omr_format::message::Number;
 use omr_format::protocol::Report;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::channel::{lock, report_and_exit};
+use crate::channel::report_and_exit;
 use crate::session::WORKER;
 
 unsafe extern "C" {

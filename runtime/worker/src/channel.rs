@@ -2,16 +2,13 @@
 
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use omr_format::frame::{FrameReader, FrameWriter};
-use omr_format::protocol::{Block, Report, Request};
+use omr_format::lock;
+use omr_format::protocol::{Block, PULSE, Report, Request};
 
 static REPORTS: OnceLock<Mutex<FrameWriter<UnixStream>>> = OnceLock::new();
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Skips the exit handlers, which could wait for tasks or touch the host's memory.
 pub fn exit() -> ! {
@@ -31,6 +28,15 @@ pub fn report(report: &Report) {
     if let Some(reports) = REPORTS.get() {
         or_exit(lock(reports).send(report));
     }
+}
+
+/// Lets the host tell a long task from a frozen worker.
+pub fn start_pulse() -> io::Result<()> {
+    let beat = || loop {
+        std::thread::sleep(PULSE);
+        report(&Report::Alive);
+    };
+    std::thread::Builder::new().stack_size(256 << 10).spawn(beat).map(drop)
 }
 
 pub fn report_and_exit(last: &Report) -> ! {
@@ -60,6 +66,11 @@ impl BlockSource {
     /// The next of the requested blocks.
     pub fn receive(&mut self) -> Block<'_> {
         or_exit(self.answers.receive()).0
+    }
+
+    pub fn bundle(&mut self) -> Vec<u8> {
+        or_exit(self.requests.send(&Request::Bundle));
+        or_exit(self.answers.receive::<&[u8]>()).0.to_vec()
     }
 
     pub fn function_name(&mut self, address: u64) -> Option<String> {

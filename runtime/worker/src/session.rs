@@ -3,11 +3,13 @@
 use std::convert::Infallible;
 use std::ffi::{CString, c_char};
 use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::Instant;
 
 use omr_format::bundle::{Bundle, Content};
 use omr_format::frame::FrameReader;
+use omr_format::lock;
 use omr_format::memory::MemoryMap;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Order, Program, Report, Surroundings, VERSION};
@@ -15,12 +17,12 @@ use omr_format::variant::Variant;
 use omr_task::{Linkage, Mapper, Node};
 use rustc_hash::FxHashMap;
 
-use crate::channel::{self, BlockSource, lock, report, report_and_exit};
+use crate::channel::{self, BlockSource, report, report_and_exit};
 use crate::escapes::OwnMemory;
-use crate::faults;
 use crate::mirror::Mirror;
 use crate::process::Sockets;
 use crate::slots::{self, Assignment, Job};
+use crate::{bundles, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
 
@@ -71,6 +73,7 @@ pub fn or_give_up<T>(result: io::Result<T>) -> T {
 
 struct Session {
     worker: &'static Worker,
+    cache: Option<PathBuf>,
     programs: FxHashMap<u64, Program>,
     mappers: FxHashMap<u64, Arc<Mapper>>,
     locale: String,
@@ -79,7 +82,7 @@ struct Session {
     own_environment: Option<*mut *mut c_char>,
 }
 
-pub fn serve(sockets: Sockets, slots: u32) -> io::Result<Infallible> {
+pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result<Infallible> {
     channel::open_reports(sockets.orders.try_clone()?);
     let mirror = Mutex::new(or_give_up(Mirror::new(BlockSource::new(sockets.memory)?)));
     let worker = WORKER.get_or_init(|| Worker { mirror, map: RwLock::default(), job: Mutex::default() });
@@ -88,12 +91,14 @@ pub fn serve(sockets: Sockets, slots: u32) -> io::Result<Infallible> {
     let mut orders = FrameReader::new(sockets.orders);
     let mut session = Session {
         worker,
+        cache,
         programs: FxHashMap::default(),
         mappers: FxHashMap::default(),
         locale: "C".into(),
         host_environment: 0,
         own_environment: None,
     };
+    channel::start_pulse()?;
     report(&Report::Hello { version: VERSION, slots });
     loop {
         match channel::or_exit(orders.receive()).0 {
@@ -123,7 +128,9 @@ impl Session {
         }
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.remove(&key) {
-            self.mappers.insert(key, Arc::new(or_refuse(load(&program, surroundings.variant))));
+            let fetch = || self.worker.mirror().source.bundle();
+            let bundle = bundles::cached_or(self.cache.as_deref(), program.bundle_hash, fetch);
+            self.mappers.insert(key, Arc::new(or_refuse(load(&program, &bundle, surroundings.variant))));
         }
         self.host_environment = surroundings.environment;
         let mapper = Arc::clone(self.mappers.get(&key).expect("an entry began before its code came"));
@@ -177,7 +184,7 @@ impl Session {
     }
 }
 
-fn load(program: &Program, variant: Option<Variant>) -> Result<Mapper, Reason> {
+fn load(program: &Program, bundle: &[u8], variant: Option<Variant>) -> Result<Mapper, Reason> {
     for path in &program.libraries {
         // The node may keep the library in another folder.
         let names = [path.as_str(), path.rsplit('/').next().unwrap_or(path)];
@@ -189,7 +196,7 @@ fn load(program: &Program, variant: Option<Variant>) -> Result<Mapper, Reason> {
             return Err(Number::NO_CODE.because(format!("a node cannot load {path}; install it there")));
         }
     }
-    match Bundle::decode(&program.bundle) {
+    match Bundle::decode(bundle) {
         Ok((Bundle { content: Content::Code(code), .. }, _)) => {
             Mapper::load(Linkage { code: &code, addresses: &program.addresses, on_host: false }, variant)
         }

@@ -6,12 +6,13 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
+use omr_format::lock;
 use omr_format::log::Log;
 use omr_format::message::Reason;
 use omr_format::protocol::{Ending, Entry, Report, Span};
 use omr_task::{Mapper, Node, Runner};
 
-use crate::channel::{lock, report, report_and_exit};
+use crate::channel::{report, report_and_exit};
 use crate::escapes;
 use crate::session::Worker;
 

@@ -1,0 +1,89 @@
+//! The hub's files, in a temporary folder that only the user can enter.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const KEEP_LOGS: Duration = Duration::from_secs(7 * 24 * 3600);
+/// Leaves room for the rest of a socket's path, which may have 107 bytes.
+const MOST_BASE_BYTES: usize = 70;
+const SOCKET: &str = "socket";
+
+pub struct RunFolder {
+    /// Shared by the user's runs, and with the cache of an agent on this machine.
+    users: PathBuf,
+    pub path: PathBuf,
+}
+
+fn private_folder(base: &Path) -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let path = base.join(format!("omr-{user}"));
+    let _ = DirBuilder::new().mode(0o700).create(&path);
+    let found = fs::symlink_metadata(&path)?;
+    if !found.is_dir() || found.uid() != user {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).map(|()| path)
+}
+
+/// Removes old logs, and what hubs that were killed left behind.
+fn prune(users: &Path) {
+    for entry in fs::read_dir(users).into_iter().flatten().flatten() {
+        let (path, modified) = (entry.path(), entry.metadata().and_then(|found| found.modified()));
+        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEEP_LOGS)) {
+            if path.extension() == Some(OsStr::new("log")) {
+                let _ = fs::remove_file(&path);
+            } else if path.is_dir() && UnixStream::connect(path.join(SOCKET)).is_err() {
+                let _ = fs::remove_dir_all(&path);
+            }
+        }
+    }
+}
+
+impl RunFolder {
+    pub fn create() -> io::Result<Self> {
+        let create = |base: PathBuf| {
+            let users = private_folder(&base).ok()?;
+            prune(&users);
+            let path = tempfile::Builder::new().prefix("run-").tempdir_in(&users).ok()?.keep();
+            Some(Self { users, path })
+        };
+        [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]
+            .into_iter()
+            .filter(|base| base.is_absolute() && base.as_os_str().len() <= MOST_BASE_BYTES)
+            .find_map(create)
+            .ok_or_else(|| {
+                io::Error::other("no private temporary folder can be made; set TMPDIR to a writable one")
+            })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.path.join(SOCKET)
+    }
+
+    /// Makes it this process's standard error.
+    pub fn open_log(&self, wanted: Option<&OsStr>, program: &str) -> io::Result<PathBuf> {
+        let default = || self.users.join(format!("{}-{}.log", program.replace('/', "_"), std::process::id()));
+        let path = wanted.map_or_else(default, PathBuf::from);
+        let file = File::options().append(true).create(true).mode(0o600).open(&path).map_err(|error| {
+            io::Error::other(format!(
+                "the log {path:?} cannot be written: {error}; set OMR_LOG to another file"
+            ))
+        })?;
+        rustix::stdio::dup2_stderr(file)?;
+        Ok(path)
+    }
+
+    pub fn remove(&self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+/// A full disk must not stop the hub, as it would `eprintln!`.
+pub fn log(line: &str) {
+    let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
+}

@@ -1,0 +1,168 @@
+//! A running `srun`, `mpirun` or `spark-submit`, and the lines that pass through it.
+//!
+//! Lines of its output that contain `omr: ` are for the hub. All others go to the log.
+
+use std::io;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use omr_format::hub::Notice;
+use omr_format::lock;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::Hub;
+use super::folder::log;
+
+/// After its input closes, and again after SIGTERM.
+const TIME_TO_END: Duration = Duration::from_secs(3);
+const MOST_QUOTED_CHARACTERS: usize = 400;
+
+enum Input {
+    Worker,
+    Line(String),
+}
+
+pub struct Launcher {
+    hub: Arc<Hub>,
+    child: Child,
+    input: UnboundedSender<Input>,
+    writer: JoinHandle<io::Result<()>>,
+    messages: UnboundedReceiver<String>,
+    complaints: JoinHandle<()>,
+    cause: Arc<Mutex<Cause>>,
+}
+
+/// The line that most likely says why a launcher failed: the first of the clearest kind.
+#[derive(Default)]
+struct Cause {
+    clarity: u8,
+    line: String,
+}
+
+impl Cause {
+    fn consider(&mut self, line: &str) {
+        let lower = line.to_lowercase();
+        let clarity = if ["error", "exception", "ssh:", "denied", "not found"]
+            .iter()
+            .any(|word| lower.contains(word))
+        {
+            2
+        } else {
+            u8::from(line.contains(char::is_alphabetic))
+        };
+        if clarity > self.clarity {
+            *self = Self { clarity, line: quote(line) };
+        }
+    }
+}
+
+/// Another program's words, fit for one line on a terminal.
+pub fn quote(text: &str) -> String {
+    let printable = |character: char| if character.is_control() { ' ' } else { character };
+    text.trim().chars().map(printable).take(MOST_QUOTED_CHARACTERS).collect()
+}
+
+async fn for_each_line(output: Option<impl AsyncRead + Unpin>, mut handle: impl FnMut(&str)) {
+    let Some(mut lines) = output.map(|output| BufReader::new(output).split(b'\n')) else { return };
+    while let Ok(Some(line)) = lines.next_segment().await {
+        handle(String::from_utf8_lossy(&line).trim_end());
+    }
+}
+
+impl Launcher {
+    /// `label` starts its lines in the log.
+    pub fn start(hub: &Arc<Hub>, mut command: Command, label: &str) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let mut child = command.spawn()?;
+        let ((input, mut unwritten), (message, messages)) = (unbounded_channel(), unbounded_channel());
+
+        let (mut stdin, shared) = (child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?, Arc::clone(hub));
+        let writer = tokio::spawn(async move {
+            while let Some(input) = unwritten.recv().await {
+                stdin
+                    .write_all(if let Input::Line(line) = &input { line.as_bytes() } else { &shared.worker })
+                    .await?;
+            }
+            Ok(())
+        });
+        let own_label = label.to_owned();
+        tokio::spawn(for_each_line(child.stdout.take(), move |line| match line.split_once("omr: ") {
+            Some((_, text)) => drop(message.send(text.to_owned())),
+            None => log(&format!("{own_label}: {line}")),
+        }));
+        let cause = Arc::<Mutex<Cause>>::default();
+        let (label, noted, host) = (label.to_owned(), Arc::clone(&cause), hub.host.clone());
+        let complaints = tokio::spawn(for_each_line(child.stderr.take(), move |line| {
+            log(&format!("{label}: {line}"));
+            lock(&noted).consider(line);
+            if let Some((_, text)) = line.split_once("omr: error: ") {
+                host.tell(Notice::Trouble(quote(text)));
+            }
+        }));
+        Ok(Self { hub: Arc::clone(hub), child, input, writer, messages, complaints, cause })
+    }
+
+    pub fn write(&self, line: String) {
+        let _ = self.input.send(Input::Line(line));
+    }
+
+    /// Answers requests for the worker and the ticket. Returns the next other message, or `None` at the end.
+    pub async fn message(&mut self) -> Option<String> {
+        loop {
+            let message = tokio::select! {
+                biased;
+                message = self.messages.recv() => message?,
+                _ = self.child.wait() => return None,
+            };
+            match message.as_str() {
+                "worker?" => drop(self.input.send(Input::Worker)),
+                "ticket?" => match self.hub.door.ticket(&self.hub.setup).await {
+                    Ok(ticket) => self.write(ticket.to_line()),
+                    Err(error) => self.hub.host.tell(Notice::Failed(error.to_string())),
+                },
+                _ => return Some(message),
+            }
+        }
+    }
+
+    /// Closes its input, which ends the agent or the driver, and insists if that is not enough. Returns what
+    /// it complained of.
+    pub async fn end(mut self) -> String {
+        self.writer.abort();
+        for signal in [Signal::TERM, Signal::KILL] {
+            if timeout(TIME_TO_END, self.child.wait()).await.is_err()
+                && let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32))
+            {
+                let _ = kill_process_group(group, signal);
+            }
+        }
+        let status = self.child.wait().await;
+        let _ = timeout(Duration::from_millis(200), self.complaints).await;
+        let line = std::mem::take(&mut lock(&self.cause).line);
+        if line.is_empty() {
+            status.map_or_else(|error| error.to_string(), |status| status.to_string())
+        } else {
+            line
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_line_that_names_an_error_is_the_cause() {
+        let mut cause = Cause::default();
+        ["-----", "starting"].iter().for_each(|line| cause.consider(line));
+        assert_eq!(cause.line, "starting");
+        ["ssh: no \x1broute", "another error"].iter().for_each(|line| cause.consider(line));
+        assert_eq!(cause.line, "ssh: no  route");
+    }
+}

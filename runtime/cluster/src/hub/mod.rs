@@ -1,0 +1,115 @@
+//! The hub: starts a cluster's agents, and hands their workers to the host.
+
+mod door;
+mod fleet;
+mod folder;
+mod host;
+mod launcher;
+mod mpi;
+mod sessions;
+mod slurm;
+mod spark;
+
+use std::ffi::OsString;
+use std::io;
+use std::sync::Arc;
+
+use omr_format::hub::{Command, Manager, Notice, Setup};
+use ring::digest::{SHA256, digest};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::watch;
+
+use self::door::Door;
+use self::folder::RunFolder;
+use self::host::Host;
+use self::sessions::Sessions;
+
+/// Runs on a node. Finds a private folder, fetches the worker unless that holds it, and starts it as the agent.
+const BOOTSTRAP: &str = include_str!("../bootstrap.sh");
+
+/// What the hub's parts share.
+struct Hub {
+    setup: Setup,
+    host: Host,
+    folder: RunFolder,
+    door: Door,
+    sessions: Arc<Sessions>,
+    /// This executable.
+    worker: Vec<u8>,
+    worker_hash: String,
+    ending: watch::Sender<bool>,
+}
+
+impl Hub {
+    /// Of [`BOOTSTRAP`], up to the launch's number.
+    fn bootstrap_arguments(&self) -> [OsString; 5] {
+        [
+            self.worker.len().to_string().into(),
+            self.worker_hash.clone().into(),
+            self.folder.socket().into(),
+            self.setup.timeouts.node.as_secs().to_string().into(),
+            self.setup.timeouts.cluster.as_secs().to_string().into(),
+        ]
+    }
+
+    async fn ended(&self) {
+        let _ = self.ending.subscribe().wait_for(|&ending| ending).await;
+    }
+}
+
+pub fn run() -> io::Result<()> {
+    let (setup, host, commands) = host::attach()?;
+    crate::block_on(async {
+        let (jobs, submitted) = unbounded_channel();
+        let hub = start(setup, host.clone());
+        let hub = hub.inspect_err(|error| host.tell(Notice::Failed(error.to_string()))).ok();
+        let manage = async {
+            let Some(hub) = &hub else { return };
+            let managed = match &hub.setup.manager {
+                Manager::Slurm => slurm::run(hub).await,
+                Manager::Mpi { host_file } => mpi::run(hub, host_file.as_deref()).await,
+                Manager::Spark { master, arguments } => {
+                    spark::run(hub, master.as_deref(), arguments, submitted).await
+                }
+            };
+            if let Err(error) = managed {
+                host.tell(Notice::Failed(error.to_string()));
+            }
+        };
+        tokio::join!(manage, obey(hub.as_deref(), commands, |job| drop(jobs.send(job))));
+        hub.inspect(|hub| hub.folder.remove());
+        Ok(())
+    })
+}
+
+fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
+    let folder = RunFolder::create()?;
+    let log = folder.open_log(setup.log.as_deref(), &setup.program_name).inspect_err(|_| folder.remove())?;
+    host.tell(Notice::Log(log.display().to_string()));
+    let sessions = Arc::new(Sessions::new(host.clone(), &setup));
+    let door = Door::open(&folder.socket(), Arc::clone(&sessions))?;
+    let worker = std::fs::read("/proc/self/exe")?;
+    let worker_hash = hex::encode(digest(&SHA256, &worker));
+    Ok(Arc::new(Hub { setup, host, folder, door, sessions, worker, worker_hash, ending: Default::default() }))
+}
+
+/// Returns when the host is gone.
+async fn obey(hub: Option<&Hub>, mut commands: UnboundedReceiver<Command>, submit: impl Fn(spark::Job)) {
+    let mut last_job = 0;
+    while let Some(command) = commands.recv().await {
+        let Some(Hub { sessions, .. }) = hub else { continue };
+        match command {
+            Command::EndWorker(worker) => sessions.end(worker),
+            Command::Answer { worker, claim } => sessions.answer(worker, claim),
+            Command::Retire => sessions.retire(last_job),
+            Command::Submit { job, name, partitions } => {
+                last_job = job;
+                submit(spark::Job { number: job, name, partitions });
+            }
+        }
+    }
+    if let Some(hub) = hub {
+        hub.sessions.dismiss_all();
+        hub.ending.send_replace(true);
+    }
+}

@@ -1,0 +1,183 @@
+//! Puts each worker's three connections together, and keeps them for as long as its node answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use omr_format::hub::{Claim, Manager, Notice, Setup, WorkerId};
+use omr_format::lock;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::folder::log;
+use super::host::Host;
+use crate::wire::{self, Connection, Greeting, OPENING, Origin, Role, ToHub, ToNode};
+
+/// How long a worker's last words may lag behind the end of its other connections.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct Partial {
+    control: Option<(Origin, Connection)>,
+    orders: Option<Connection>,
+    memory: Option<Connection>,
+}
+
+struct Session {
+    launch: u64,
+    /// The session ends when this is dropped.
+    outbox: UnboundedSender<ToNode>,
+    unanswered: BTreeSet<u64>,
+}
+
+#[derive(Default)]
+struct State {
+    partial: BTreeMap<u64, (Instant, Partial)>,
+    live: BTreeMap<WorkerId, Session>,
+    last_worker: WorkerId,
+    last_launch: u64,
+    /// The launches whose agents are welcome, and when each last had a session.
+    launches: BTreeMap<u64, Option<Instant>>,
+    retired_job: u64,
+}
+
+pub struct Sessions {
+    host: Host,
+    patience: Duration,
+    state: Mutex<State>,
+}
+
+/// Spark starts the agents itself, all with this number.
+pub const SPARK_LAUNCH: u64 = 0;
+
+impl Sessions {
+    pub fn new(host: Host, setup: &Setup) -> Self {
+        let mut state = State { last_worker: setup.last_worker, ..State::default() };
+        if matches!(setup.manager, Manager::Spark { .. }) {
+            state.launches.insert(SPARK_LAUNCH, None);
+        }
+        Self { host, patience: setup.timeouts.node, state: Mutex::new(state) }
+    }
+
+    pub fn new_launch(&self) -> u64 {
+        let state = &mut *lock(&self.state);
+        state.last_launch += 1;
+        state.launches.insert(state.last_launch, None);
+        state.last_launch
+    }
+
+    /// For how long a launch's agent has had no session. `None` if it never had one.
+    pub fn absence(&self, launch: u64) -> Option<Duration> {
+        let state = lock(&self.state);
+        if state.live.values().any(|session| session.launch == launch) {
+            return Some(Duration::ZERO);
+        }
+        Some((*state.launches.get(&launch)?)?.elapsed())
+    }
+
+    pub fn dismiss(&self, launch: u64) {
+        let mut state = lock(&self.state);
+        state.launches.remove(&launch);
+        for (_, session) in state.live.extract_if(.., |_, session| session.launch == launch) {
+            let _ = session.outbox.send(ToNode::Dismissed);
+        }
+    }
+
+    pub fn dismiss_all(&self) {
+        let launches: Vec<u64> = lock(&self.state).launches.keys().copied().collect();
+        launches.into_iter().for_each(|launch| self.dismiss(launch));
+    }
+
+    pub fn end(&self, worker: WorkerId) {
+        let state = &mut *lock(&self.state);
+        if let Some(seen) = state.live.remove(&worker).and_then(|ended| state.launches.get_mut(&ended.launch))
+        {
+            *seen = Some(Instant::now());
+        }
+    }
+
+    pub fn answer(&self, worker: WorkerId, claim: u64) {
+        if let Some(session) = lock(&self.state).live.get_mut(&worker) {
+            session.unanswered.remove(&claim);
+            let _ = session.outbox.send(ToNode::Answer(claim));
+        }
+    }
+
+    pub fn retire(&self, last_job: u64) {
+        let mut state = lock(&self.state);
+        state.retired_job = last_job;
+        for session in state.live.values_mut() {
+            for claim in std::mem::take(&mut session.unanswered) {
+                let _ = session.outbox.send(ToNode::Answer(claim));
+            }
+        }
+    }
+
+    fn claim(&self, worker: WorkerId, claim: Claim) {
+        let state = &mut *lock(&self.state);
+        let Some(session) = state.live.get_mut(&worker) else { return };
+        if claim.job <= state.retired_job {
+            let _ = session.outbox.send(ToNode::Answer(claim.id));
+        } else {
+            session.unanswered.insert(claim.id);
+            self.host.tell(Notice::Claimed { worker, claim });
+        }
+    }
+
+    pub fn add(self: &Arc<Self>, greeting: Greeting, connection: Connection) {
+        let state = &mut *lock(&self.state);
+        state.partial.retain(|_, (since, _)| since.elapsed() < 3 * OPENING);
+        let (since, mut partial) =
+            state.partial.remove(&greeting.session).unwrap_or_else(|| (Instant::now(), Partial::default()));
+        match greeting.role {
+            Role::Control(origin) => partial.control = Some((origin, connection)),
+            Role::Orders => partial.orders = Some(connection),
+            Role::Memory => partial.memory = Some(connection),
+        }
+        let Partial { control: Some((origin, mut control)), orders: Some(orders), memory: Some(memory) } =
+            partial
+        else {
+            state.partial.insert(greeting.session, (since, partial));
+            return;
+        };
+        if !state.launches.contains_key(&origin.launch) {
+            tokio::spawn(crate::within(OPENING, async move {
+                let _kept = (orders, memory);
+                wire::send(control.stream(), &Some(ToNode::Dismissed)).await?;
+                tokio::io::copy(control.stream(), &mut tokio::io::sink()).await
+            }));
+            return;
+        }
+        state.last_worker += 1;
+        let (worker, (outbox, unsent)) = (state.last_worker, unbounded_channel());
+        state.live.insert(worker, Session { launch: origin.launch, outbox, unanswered: BTreeSet::new() });
+        let sessions = Arc::clone(self);
+        tokio::spawn(async move {
+            log(&format!("omr: worker {worker} on {} has joined", origin.node));
+            let ended = sessions.keep(worker, &origin.node, [control, orders, memory], unsent).await;
+            sessions.end(worker);
+            let why = ended.err().map_or_else(String::new, |error| format!(": {error}"));
+            log(&format!("omr: worker {worker} on {} has left{why}", origin.node));
+        });
+    }
+
+    async fn keep(
+        &self,
+        worker: WorkerId,
+        node: &str,
+        [mut control, orders, memory]: [Connection; 3],
+        mut unsent: UnboundedReceiver<ToNode>,
+    ) -> io::Result<()> {
+        let ((orders, relay_orders), (memory, relay_memory)) = (orders.into_plain()?, memory.into_plain()?);
+        self.host.hand_over(Notice::Joined { worker, node: node.to_owned() }, vec![orders, memory]);
+        let conversation =
+            wire::converse(control.stream(), self.patience, &mut unsent, |ToHub::Claim(claim)| {
+                self.claim(worker, claim)
+            });
+        let memory_lost = async {
+            relay_memory.await;
+            tokio::time::sleep(LAST_WORDS).await;
+        };
+        tokio::select! { ended = conversation => ended, () = relay_orders => Ok(()), () = memory_lost => Ok(()) }
+    }
+}

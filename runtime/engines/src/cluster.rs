@@ -1,0 +1,158 @@
+//! Workers on a cluster, which a hub process starts and hands over.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use omr_format::hub::{self, Command, Notice, Setup, WorkerId};
+use omr_format::message::Reason;
+use rustix::net::{Shutdown, SocketType};
+
+use crate::children::CLUSTER_SOCKETS;
+use crate::link::spawn_quietly;
+use crate::processes::cannot_start;
+use crate::socket::Socket;
+use crate::{Connection, Event, Supply, executable};
+
+/// How long the program's end waits for the hub to end the cluster's job.
+const LONGEST_END: Duration = Duration::from_secs(10);
+/// Keeps the workers of a new hub apart from those of one that died.
+const IDS_PER_HUB: WorkerId = 1 << 32;
+
+pub struct Cluster {
+    image: &'static [u8],
+    setup: Setup,
+    /// With a channel that closes when the hub has ended.
+    hub: Option<(Arc<Hub>, Receiver<()>)>,
+}
+
+struct Hub {
+    socket: Socket,
+    inbox: Sender<Event>,
+    is_gone: AtomicBool,
+    patience: Duration,
+}
+
+struct Worker {
+    id: WorkerId,
+    hub: Arc<Hub>,
+    sockets: Vec<Socket>,
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.hub.send(&Command::EndWorker(self.id));
+        self.sockets.iter().for_each(|socket| socket.shut_down(Shutdown::Both));
+    }
+}
+
+impl Hub {
+    fn send(&self, command: &Command) {
+        if self.socket.borrow().and_then(|socket| hub::send(socket, command, &[])).is_err() {
+            self.report_gone();
+        }
+    }
+
+    fn report_gone(&self) {
+        if !self.is_gone.swap(true, Ordering::Relaxed) {
+            self.socket.shut_down(Shutdown::Write);
+            let _ = self.inbox.send(Event::HubGone);
+        }
+    }
+
+    fn listen(self: Arc<Self>) {
+        while let Ok((notice, sockets)) = self.socket.borrow().and_then(hub::receive) {
+            let event = match notice {
+                Notice::Joined { worker, node } => self.connect(worker, node, sockets).map_or_else(
+                    |error| Event::Notice(Notice::Trouble(cannot_start("connection to a node", &error).text)),
+                    Event::Joined,
+                ),
+                notice => Event::Notice(notice),
+            };
+            if !self.is_gone.load(Ordering::Relaxed) {
+                let _ = self.inbox.send(event);
+            }
+        }
+        self.report_gone();
+    }
+
+    fn connect(
+        self: &Arc<Self>,
+        id: WorkerId,
+        node: String,
+        sockets: Vec<OwnedFd>,
+    ) -> io::Result<Connection> {
+        let mut worker = Worker { id, hub: Arc::clone(self), sockets: Vec::new() };
+        for socket in sockets {
+            worker.sockets.push(Socket::adopt(socket, &CLUSTER_SOCKETS)?);
+        }
+        let [orders, memory] = worker.sockets.as_slice() else { return Err(rustix::io::Errno::MFILE.into()) };
+        orders.limit_writes_to(self.patience)?;
+        Ok(Connection {
+            id,
+            node,
+            orders: orders.channel(),
+            memory: memory.channel(),
+            worker: Box::new(worker),
+        })
+    }
+}
+
+impl Cluster {
+    pub fn new(image: &'static [u8], setup: Setup) -> Self {
+        Self { image, setup, hub: None }
+    }
+
+    fn start_hub(&self, inbox: &Sender<Event>) -> io::Result<(Arc<Hub>, Receiver<()>)> {
+        let (socket, theirs) = Socket::pair(SocketType::SEQPACKET, &CLUSTER_SOCKETS)?;
+        let patience = self.setup.timeouts.node;
+        socket.limit_writes_to(patience)?;
+        // The hub forks at once, so that the program's own `wait` never meets it.
+        let _ = executable::spawn(self.image, |hub| {
+            hub.arg("hub").stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null())
+        })?
+        .wait();
+        hub::send(socket.borrow()?, &self.setup, &[])?;
+
+        let hub = Arc::new(Hub { socket, inbox: inbox.clone(), is_gone: false.into(), patience });
+        let (listening, (alive, ended)) = (Arc::clone(&hub), mpsc::channel());
+        spawn_quietly("omr-notices", move || {
+            listening.listen();
+            drop(alive);
+        })?;
+        Ok((hub, ended))
+    }
+}
+
+impl Supply for Cluster {
+    fn fill(&mut self, _: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
+        if self.hub.is_none() {
+            self.hub = Some(self.start_hub(inbox).map_err(|error| cannot_start("hub", &error))?);
+            self.setup.last_worker += IDS_PER_HUB;
+        }
+        Ok(Vec::new())
+    }
+
+    fn command(&mut self, command: &Command) {
+        if let Some((hub, _)) = &self.hub {
+            hub.send(command);
+        }
+    }
+
+    fn forget_hub(&mut self) {
+        self.hub = None;
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if let Some((hub, ended)) = self.hub.take() {
+            hub.report_gone();
+            let _ = ended.recv_timeout(LONGEST_END);
+        }
+    }
+}

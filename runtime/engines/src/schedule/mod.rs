@@ -1,0 +1,54 @@
+//! Who decides where a span runs.
+
+mod queue;
+mod spark;
+
+use omr_format::hub::{Command, Notice, WorkerId};
+
+use crate::board::{Assignment, Board, Part};
+use crate::pool::Status;
+use crate::{Job, Pool};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Policy {
+    /// Free slots take the next span.
+    OneMachine,
+    /// The same among unequal nodes that come and go: spans stay short, and stragglers' spans are copied.
+    Nodes,
+    /// A span runs where Spark puts its task.
+    Spark,
+}
+
+/// One entry's.
+pub(crate) trait Scheduler {
+    /// Starts on the board what can start now, and returns that. Adds to `commands` what the hub must do.
+    fn assign(
+        &mut self,
+        board: &mut Board,
+        status: &mut Status,
+        commands: &mut Vec<Command>,
+    ) -> Vec<Assignment>;
+
+    /// Whether a worker with nothing running is likely to get more for its open batch.
+    fn expects_more_for(&self, _: &Part, _: &Board) -> bool {
+        false
+    }
+
+    fn hear(&mut self, _: Notice, _: &Board) {}
+
+    fn forget_worker(&mut self, _: WorkerId) {}
+
+    fn forget_hub(&mut self) {}
+
+    /// What the hub must do when the entry is over.
+    fn last_command(&self) -> Option<Command> {
+        None
+    }
+}
+
+pub(crate) fn for_entry(pool: &Pool, job: &Job<'_>) -> Box<dyn Scheduler> {
+    match pool.policy {
+        Policy::Spark => Box::new(spark::Claims::new(job.name, pool.paces.get(&job.program.key).copied())),
+        policy => Box::new(queue::Queue { has_unequal_nodes: policy == Policy::Nodes }),
+    }
+}

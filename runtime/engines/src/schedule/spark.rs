@@ -1,0 +1,180 @@
+//! An entry is a Spark job with a partition for each span. Each of its tasks claims its span for the worker beside
+//! it, and ends when the claim is answered.
+//!
+//! Spark counts a task as done before its batch is sealed. Spans that are lost after that, or that are stuck on
+//! an executor which Spark still believes in, go into a further job.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use omr_format::hub::{Command, Notice, WorkerId};
+use omr_format::protocol::Span;
+use rustc_hash::FxHashMap;
+
+use super::Scheduler;
+use crate::board::{Assignment, Board, Part};
+use crate::pool::Status;
+
+/// Executors may be on their way.
+const FEWEST_SLOTS: u32 = 4;
+/// Spark spends some milliseconds on each task.
+const SHORTEST_SPAN: Duration = Duration::from_millis(20);
+/// Spark refills a slot within this, if it has a task for it.
+const NEXT_CLAIM: Duration = Duration::from_millis(200);
+/// How long a slot may idle while spans wait. Doubles each time.
+const FIRST_STALL: Duration = Duration::from_secs(3);
+/// An executor's first task must start the agent, which takes longer.
+const STALLS_PER_START: u32 = 5;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+
+struct Claim {
+    worker: WorkerId,
+    id: u64,
+    span: Span,
+}
+
+#[derive(Default)]
+pub struct Claims {
+    name: String,
+    /// From the region's last entry.
+    pace: Option<Duration>,
+    /// The slots that the spans were cut for.
+    cut_for: u32,
+    jobs: BTreeMap<u64, Vec<Span>>,
+    /// The spans for which a task may still come, and its job.
+    offered: FxHashMap<Span, u64>,
+    unanswered: Vec<Claim>,
+    last_news: Duration,
+    stalls: u32,
+    paused_until: Duration,
+}
+
+impl Claims {
+    pub fn new(name: &str, pace: Option<Duration>) -> Self {
+        Self { name: name.into(), pace, ..Self::default() }
+    }
+
+    fn cut(&mut self, board: &mut Board, spark_slots: u32) {
+        let (slots, tasks) = (spark_slots.max(FEWEST_SLOTS), board.ledger.tasks);
+        if slots >= 2 * self.cut_for {
+            board.ledger.uncut();
+            self.cut_for = slots;
+        }
+        let per_slot = |spans: u32| tasks.div_ceil(slots.saturating_mul(spans));
+        let worth_a_task = self.pace.map_or(0, |pace| SHORTEST_SPAN.div_duration_f64(pace) as u32);
+        let smallest = per_slot(32).max(worth_a_task.min(tasks.div_ceil(spark_slots.max(2))));
+        while board.ledger.cut(|left| (left / slots / 2).min(per_slot(16)).max(smallest)).is_some() {}
+    }
+
+    fn serve_claims(&mut self, board: &mut Board, commands: &mut Vec<Command>) -> Vec<Assignment> {
+        let mut started = Vec::new();
+        self.unanswered.retain(|&Claim { worker, id, span }| {
+            let Some(part) = board.parts.get(&worker) else { return true };
+            let next = if board.ledger.waiting().contains(&span) {
+                board.may_take(part, span).then_some(Assignment { worker, span, copy_of: None })
+            } else if is_settled(board, worker, span) {
+                self.offered.remove(&span);
+                commands.push(Command::Answer { worker, claim: id });
+                return false;
+            } else {
+                board.copy(worker, span)
+            };
+            next.inspect(|&assignment| board.start(assignment));
+            started.extend(next);
+            true
+        });
+        started
+    }
+
+    fn is_stalled(&self, board: &Board, spark_slots: u32) -> bool {
+        let (quiet, patience) = (board.now - self.last_news, FIRST_STALL * (1 << self.stalls.min(5)));
+        let is_idle = |(&worker, part): (&WorkerId, &Part)| {
+            board.has_room(part)
+                && self.unanswered.iter().filter(|claim| claim.worker == worker).count() < part.slots as usize
+        };
+        quiet > patience && board.parts.iter().any(is_idle)
+            || quiet > patience * STALLS_PER_START && spark_slots > board.slots()
+    }
+
+    fn submit(&mut self, spans: Vec<Span>, status: &mut Status) -> Command {
+        status.last_job += 1;
+        let name =
+            if self.jobs.is_empty() { self.name.clone() } else { format!("{} (continued)", self.name) };
+        let (job, partitions) = (status.last_job, spans.len() as u32);
+        self.offered.extend(spans.iter().map(|&span| (span, job)));
+        self.jobs.insert(job, spans);
+        Command::Submit { job, name, partitions }
+    }
+}
+
+/// Whether a task for a span that does not wait has nothing left to do.
+fn is_settled(board: &Board, worker: WorkerId, span: Span) -> bool {
+    board.holders(span).next().is_none()
+        || board
+            .holders(span)
+            .any(|(id, holder)| !holder.runs(span) && (id == worker || !board.is_late(holder)))
+}
+
+impl Scheduler for Claims {
+    fn assign(
+        &mut self,
+        board: &mut Board,
+        status: &mut Status,
+        commands: &mut Vec<Command>,
+    ) -> Vec<Assignment> {
+        let Some(spark_slots) = status.spark_slots else { return Vec::new() };
+        self.cut(board, spark_slots);
+        let started = self.serve_claims(board, commands);
+        if board.now >= self.paused_until {
+            let waiting = board.ledger.waiting().iter().copied();
+            let is_stalled = self.is_stalled(board, spark_slots);
+            let spans: Vec<Span> = if is_stalled {
+                waiting.chain(board.late_spans()).collect()
+            } else {
+                waiting.filter(|span| !self.offered.contains_key(span)).collect()
+            };
+            if !spans.is_empty() {
+                (self.last_news, self.stalls) = (board.now, self.stalls + u32::from(is_stalled));
+                commands.push(self.submit(spans, status));
+            }
+        }
+        started
+    }
+
+    fn expects_more_for(&self, part: &Part, board: &Board) -> bool {
+        !board.ledger.waiting().is_empty()
+            && board.takes_new_work(part)
+            && board.now - part.last_done < NEXT_CLAIM
+    }
+
+    fn hear(&mut self, notice: Notice, board: &Board) {
+        match notice {
+            // The hub answers the claims of earlier entries.
+            Notice::Claimed { worker, claim } => {
+                let span = self.jobs.get(&claim.job).and_then(|spans| spans.get(claim.partition as usize));
+                self.unanswered.extend(span.map(|&span| Claim { worker, id: claim.id, span }));
+                self.last_news = board.now;
+            }
+            Notice::JobEnded { job, error } if self.jobs.contains_key(&job) => {
+                self.offered.retain(|_, offered_in| *offered_in != job);
+                if error.is_some() {
+                    self.paused_until = board.now + PAUSE_AFTER_FAILURE;
+                }
+            }
+            Notice::Slots(_) => self.last_news = board.now,
+            _ => {}
+        }
+    }
+
+    fn forget_worker(&mut self, worker: WorkerId) {
+        self.unanswered.retain(|claim| claim.worker != worker);
+    }
+
+    fn forget_hub(&mut self) {
+        self.offered.clear();
+    }
+
+    fn last_command(&self) -> Option<Command> {
+        Some(Command::Retire)
+    }
+}

@@ -1,0 +1,83 @@
+//! The line that a long entry shows on a terminal.
+
+use std::cell::OnceCell;
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use omr_engines::Progress;
+
+const QUIET_FOR: Duration = Duration::from_secs(3);
+
+/// Erased when dropped, before the tasks' own output is printed.
+pub struct ProgressLine<'a> {
+    region: &'a str,
+    tasks: u32,
+    started: Instant,
+    /// When a node first took a task. The cluster's start says nothing of the pace.
+    working_since: OnceCell<Instant>,
+    bar: OnceCell<ProgressBar>,
+}
+
+fn is_in_foreground() -> bool {
+    // SAFETY: neither call takes a pointer.
+    let (owner, own) = unsafe { (libc::tcgetpgrp(libc::STDERR_FILENO), libc::getpgrp()) };
+    std::io::stderr().is_terminal() && (owner == own || owner < 0)
+}
+
+fn counted(count: u32, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+fn words(Progress { done, nodes, retries }: Progress, tasks: u32, spent: Duration) -> String {
+    let left = match spent.checked_div(done) {
+        _ if nodes == 0 => "waiting for nodes".into(),
+        Some(pace) => format!("{} left", HumanDuration(pace * (tasks - done))),
+        None => "time left unknown".into(),
+    };
+    format!(
+        "{done}/{tasks} tasks, {}, {}, {left}",
+        counted(nodes, "node", "nodes"),
+        counted(retries, "retry", "retries")
+    )
+}
+
+impl<'a> ProgressLine<'a> {
+    pub fn new(region: &'a str, tasks: u32) -> Self {
+        Self { region, tasks, started: Instant::now(), working_since: OnceCell::new(), bar: OnceCell::new() }
+    }
+
+    pub fn show(&self, progress: Progress) {
+        if progress.nodes > 0 {
+            self.working_since.get_or_init(Instant::now);
+        }
+        if self.started.elapsed() < QUIET_FOR || !is_in_foreground() {
+            return;
+        }
+        let bar = self.bar.get_or_init(|| {
+            let style = ProgressStyle::with_template("omr: {prefix}: {msg} {wide_bar}");
+            let file = self.region.rsplit('/').next().unwrap_or(self.region);
+            ProgressBar::new(self.tasks.into())
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+                .with_prefix(file.replace(char::is_control, " "))
+                .with_finish(ProgressFinish::AndClear)
+        });
+        let spent = self.working_since.get().map_or(Duration::ZERO, Instant::elapsed);
+        bar.set_message(words(progress, self.tasks, spent));
+        bar.set_position(progress.done.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_follows_the_pace_so_far() {
+        let said =
+            |done, nodes, retries| words(Progress { done, nodes, retries }, 100, Duration::from_secs(10));
+        assert_eq!(said(25, 2, 1), "25/100 tasks, 2 nodes, 1 retry, 30 seconds left");
+        assert_eq!(said(0, 1, 0), "0/100 tasks, 1 node, 0 retries, time left unknown");
+        assert_eq!(said(0, 0, 0), "0/100 tasks, 0 nodes, 0 retries, waiting for nodes");
+    }
+}
