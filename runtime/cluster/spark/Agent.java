@@ -13,8 +13,6 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.apache.spark.SparkConf;
-import org.apache.spark.SparkEnv;
 
 /** The executor's native agent, which outlasts tasks and ends with the executor. node/launcher.rs has its lines. */
 public final class Agent extends Thread {
@@ -29,33 +27,33 @@ public final class Agent extends Thread {
     private StringBuilder unsent = new StringBuilder();
     private String lastWords = "see the executor's log";
 
-    public static synchronized Agent get(String[] arguments, String ticket, int localCores) throws IOException {
+    /** `cores` serves where the executor does not know its own. */
+    public static synchronized Agent get(String[] arguments, String ticket, int cores, int coresPerTask)
+            throws IOException {
         if (current == null || !current.isAlive()) {
-            current = new Agent(arguments, ticket, localCores);
+            int slots = Integer.parseInt(executorOption("cores", String.valueOf(cores))) / coresPerTask;
+            current = new Agent(arguments, ticket, slots);
             current.start();
         }
         return current;
     }
 
-    private Agent(String[] arguments, String ticket, int localCores) throws IOException {
+    private Agent(String[] arguments, String ticket, int slots) throws IOException {
         super("omr-agent");
         setDaemon(true);
         this.ticket = ticket;
-        SparkEnv environment = SparkEnv.get();
-        List command = new ArrayList();
-        command.addAll(Arrays.asList(new String[] {"/bin/sh", "-c", new String(resource("bootstrap.sh"), "UTF-8"), "sh"}));
+        String script = new String(resource("bootstrap.sh"), "UTF-8");
+        List command = new ArrayList(Arrays.asList(new String[] {"/bin/sh", "-c", script, "sh"}));
         command.addAll(Arrays.asList(arguments));
-        command.add(environment.blockManager().blockManagerId().host() + " (executor " + environment.executorId() + ")");
-        command.add(String.valueOf(slots(environment.conf(), localCores)));
+        command.add(executorOption("hostname", "localhost") + " (executor " + executorOption("executor-id", "driver") + ")");
+        command.add(String.valueOf(slots));
         process = new ProcessBuilder(command).redirectErrorStream(true).start();
     }
 
-    /** On a standalone cluster only the executor's command line tells how many cores it was given. */
-    private static int slots(SparkConf conf, int localCores) {
-        Matcher given = Pattern.compile("--cores (\\d+)").matcher(System.getProperty("sun.java.command", ""));
-        int cores = localCores > 0 ? localCores
-                : given.find() ? Integer.parseInt(given.group(1)) : conf.getInt("spark.executor.cores", 1);
-        return Math.max(1, cores / conf.getInt("spark.task.cpus", 1));
+    /** Only an executor's command line tells how many cores a standalone cluster gave it. */
+    private static String executorOption(String name, String otherwise) {
+        Matcher given = Pattern.compile(" --" + name + " (\\S+)").matcher(System.getProperty("sun.java.command", ""));
+        return given.find() ? given.group(1) : otherwise;
     }
 
     private static byte[] resource(String name) throws IOException {

@@ -34,7 +34,8 @@ public final class Driver {
     static JavaSparkContext context;
     static String[] bootstrap;
     static String ticket = "";
-    static int localCores;
+    static int executorCores;
+    static int coresPerTask;
 
     /** The jar, then the arguments of bootstrap.sh. */
     public static void main(String[] arguments) {
@@ -71,17 +72,18 @@ public final class Driver {
         conf.set("spark.extraListeners", conf.get("spark.extraListeners", "") + "," + Roll.class.getName());
         context = new JavaSparkContext(conf);
         context.addJar(jar);
-        for (long waited = 0L; waited < SETTLE_MILLISECONDS && cores() == 0; waited += 10L) {
+        for (long waited = 0L; (isLocal || waited < SETTLE_MILLISECONDS) && cores() == 0; waited += 10L) {
             Thread.sleep(10L);
         }
-        localCores = isLocal ? cores() : 0;
+        executorCores = isLocal ? cores() : conf.getInt("spark.executor.cores", 1);
+        coresPerTask = conf.getInt("spark.task.cpus", 1);
     }
 
     private static void serve() throws Exception {
         ExecutorService threads = Executors.newCachedThreadPool();
         int told = -1;
         while (!context.sc().isStopped()) {
-            int slots = cores() / context.sc().conf().getInt("spark.task.cpus", 1);
+            int slots = cores() / coresPerTask;
             if (slots != told) {
                 say("slots " + slots);
                 told = slots;
@@ -140,7 +142,7 @@ public final class Driver {
                 }
                 context.setJobDescription(words[3]);
                 context.setCallSite(words[3]);
-                Partition task = new Partition(Long.parseLong(words[1]), bootstrap, ticket, localCores);
+                Partition task = new Partition(Long.parseLong(words[1]), bootstrap, ticket, executorCores, coresPerTask);
                 context.parallelize(numbers, numbers.size()).foreach(task);
                 say("ended " + words[1]);
             } catch (Throwable error) {

@@ -16,18 +16,21 @@ public final class Partition implements VoidFunction {
     private final String[] arguments;
     /** Travels inside the task, since Spark shows its settings and command lines. */
     private final String ticket;
-    private final int localCores;
+    private final int cores;
+    private final int coresPerTask;
 
-    public Partition(long job, String[] arguments, String ticket, int localCores) {
+    public Partition(long job, String[] arguments, String ticket, int cores, int coresPerTask) {
         this.job = job;
         this.arguments = arguments;
         this.ticket = ticket;
-        this.localCores = localCores;
+        this.cores = cores;
+        this.coresPerTask = coresPerTask;
     }
 
     @Override
     public void call(Object number) throws Exception {
-        CompletableFuture outcome = Agent.get(arguments, ticket, localCores).claim(job, ((Integer) number).intValue());
+        Agent agent = Agent.get(arguments, ticket, cores, coresPerTask);
+        CompletableFuture outcome = agent.claim(job, ((Integer) number).intValue());
         while (!outcome.isDone()) {
             try {
                 outcome.get(100L, TimeUnit.MILLISECONDS);
