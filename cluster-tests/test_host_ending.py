@@ -4,7 +4,7 @@ import os
 import signal
 
 from clusters import Cluster
-from program import Program
+from program import Program, cluster_timeout
 from registry import on_every_engine
 
 
@@ -34,7 +34,7 @@ def killed_program_leaves_nothing_running(cluster: Cluster) -> None:
 
 @on_every_engine
 def nodes_stop_when_the_host_vanishes(cluster: Cluster) -> None:
-    program = start_endless_entry(cluster, OMR_NODE_TIMEOUT="6")
+    program = start_endless_entry(cluster, OMR_NODE_TIMEOUT="6", OMR_CLUSTER_TIMEOUT=cluster_timeout(cluster))
     # As in a power cut, no connection is closed.
     cluster.host.cut()
     cluster.host.crash()

@@ -68,7 +68,8 @@ def damaged_cache_is_replaced(cluster: Cluster) -> None:
     assert [file for file, content in originals.items() if file.read_bytes() != content] == []
 
 
-@on_every_engine
+# A standalone Spark cluster ignores the number of executors that is asked for.
+@on("slurm", "mpi")
 def workers_setting_caps_the_nodes(cluster: Cluster) -> None:
     program = Program(cluster, OMR_WORKERS="1")
     names = {name for _ in range(4) for name in node_names(program.enter())}
