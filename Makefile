@@ -11,6 +11,7 @@ build-tools:
 
 test-tools:
 	@scripts/install-tools test
+	@scripts/install-spark
 
 cluster-tools:
 	@scripts/install-tools clusters

@@ -15,7 +15,7 @@ import workload
 from clusters import Cluster
 from machines import HANG_SECONDS, LOGS, proc_text
 from program import Program
-from registry import on_every_engine
+from registry import on, on_every_engine
 from sandbox import WORK
 
 PORT = 7700
@@ -111,6 +111,15 @@ def traffic_shows_nothing_of_the_programs_memory(cluster: Cluster) -> None:
     assert len(words) > workload.ROWS
     seen = bytes(packets)
     assert [word for word in words if word.encode() in seen or bytes.fromhex(word)[::-1] in seen] == []
+
+
+@on("mpi")
+def one_machine_opens_no_port(cluster: Cluster) -> None:
+    program = Program(cluster, OMR_HOSTFILE="")
+    assert program.enter()["nodes"] == ["localhost"]
+    assert cluster.host.pids("omr-worker")
+    assert cluster.host.sockets("listening") == cluster.host.sockets("established") == []
+    program.finish()
 
 
 def dial(cluster: Cluster, message: bytes = b"") -> socket.socket:

@@ -12,6 +12,7 @@ lit_config: Any = globals()["lit_config"]
 
 HERE = Path(__file__).resolve().parent
 RELEASE = HERE.parent / "target" / "release"
+SPARK = HERE.parent / "target" / "spark"
 
 config.name = "OpenMR"
 config.test_format = lit.formats.ShTest(execute_external=True)
@@ -20,12 +21,19 @@ config.excludes = ["generated", "tools", "Inputs"]
 config.test_source_root = str(HERE)
 config.test_exec_root = str(HERE.parent / "target" / "lit")
 config.environment["PATH"] = os.pathsep.join([str(RELEASE), "/usr/lib/llvm-19/bin", os.environ["PATH"]])
+config.environment["SPARK_LOCAL_IP"] = "127.0.0.1"
 config.substitutions += [
     ("%plugin", str(RELEASE / "libomr.so")),
     ("%like_openmp", f"{sys.executable} {HERE / 'tools' / 'like_openmp.py'}"),
     ("%stats", f"{sys.executable} {HERE / 'tools' / 'stats.py'}"),
     ("%on_workers", "rm -f %t.stats; env OMR_ENGINE=processes OMR_STRICT=1 OMR_STATS=%t.stats timeout 300"),
     ("%may_fall_back", "rm -f %t.stats; env OMR_ENGINE=processes OMR_PLACEMENT=engine OMR_STATS=%t.stats timeout 300"),
+    (
+        "%on_spark",
+        "rm -f %t.stats; env OMR_ENGINE=spark OMR_STRICT=1 OMR_STATS=%t.stats OMR_CLUSTER_TIMEOUT=200 "
+        f"PYSPARK_PYTHON={SPARK / 'bin' / 'python'} timeout 300",
+    ),
+    ("%spark", str(SPARK)),
 ]
 if lit_config.params.get("full"):
     config.available_features.add("full")

@@ -1,0 +1,165 @@
+//! The real pool, links and schedulers, against workers that fail at chosen moments.
+
+mod cluster;
+
+use std::io::{Read, Write};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use omr_engines::{BlockSource, Engine, Job, Outcome, Policy, Pool, Usage};
+use omr_format::frame;
+use omr_format::hub::Timeouts;
+use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, Pages, block_start};
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Entry, Program, Request, Surroundings};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use self::cluster::{Cluster, Fault, Script, WRITABLE_BLOCK, log_of};
+
+const POLICIES: [Policy; 3] = [Policy::OneMachine, Policy::Nodes, Policy::Spark];
+
+struct Secrets;
+
+impl BlockSource for Secrets {
+    fn read(&self, _: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages {
+        bytes.fill(7);
+        Pages { readable: u16::MAX, writable: 0 }
+    }
+
+    fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {
+        false
+    }
+
+    fn expect_changes(&self, _: u64) {}
+
+    fn function_name(&self, _: u64) -> Option<String> {
+        None
+    }
+}
+
+fn pool(policy: Policy, workers: usize, slots: u32, script: Script) -> (Pool, Arc<Mutex<Script>>) {
+    let script = Arc::new(Mutex::new(script));
+    let timeouts = Timeouts { node: Duration::from_secs(1), cluster: Duration::from_secs(5) };
+    (Pool::new(Box::new(Cluster::new(&script, workers, slots)), policy, timeouts), script)
+}
+
+fn with_faults(faults: impl IntoIterator<Item = Fault>) -> Script {
+    let mut script = Script::default();
+    script.faults.extend(faults);
+    script
+}
+
+/// Checks that each task is reported once, and is in exactly one batch.
+fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Reason> {
+    let (start, end) = (block_start(WRITABLE_BLOCK), block_start(WRITABLE_BLOCK + 1));
+    let job = Job {
+        name: "a.c:1",
+        program: &Program { key: 0, bundle_hash: 0, addresses: Vec::new(), libraries: Vec::new() },
+        bundle: b"",
+        entry: &Entry { tasks, ..Entry::default() },
+        surroundings: &Surroundings {
+            map: MemoryMap(vec![Mapping { start, end, writable: true }]),
+            ..Surroundings::default()
+        },
+        memory: Arc::new(Secrets),
+        last_task_waits,
+        describe: &|span| format!("{:?}", span.first..span.end),
+        show: &|_| {},
+    };
+    let (mut reported, mut usage) = (Vec::new(), Usage::default());
+    let mut note = |span, log| {
+        assert_eq!(log, log_of(span));
+        reported.extend(span.first..span.end);
+        Ok(())
+    };
+    let Outcome::Finished(batches) = pool.run(&job, &mut note, &mut usage)? else {
+        panic!("a task ended it")
+    };
+
+    assert!(batches.iter().flatten().all(|changes| changes.block == WRITABLE_BLOCK));
+    let words = batches.iter().flatten().flat_map(|changes| changes.encoded.as_chunks().0);
+    let accepted: Vec<u32> = words.map(|&word| u32::from_le_bytes(word)).collect();
+    if last_task_waits {
+        assert_eq!(batches.last().unwrap()[0].encoded[..], (tasks - 1).to_le_bytes());
+    }
+    for mut seen in [reported, accepted] {
+        seen.sort_unstable();
+        assert_eq!(seen, (0..tasks).collect::<Vec<_>>());
+    }
+    assert_eq!(usage.nodes.values().sum::<u32>(), tasks);
+    Ok(usage)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 200, ..Default::default() })]
+
+    #[test]
+    fn every_task_counts_once_whatever_fails(
+        policy in prop::sample::select(&POLICIES[..]),
+        (workers, slots, tasks, last_task_waits) in (1..5usize, 1..4u32, 1..200u32, any::<bool>()),
+        faults in prop::collection::vec(
+            (0..25usize, prop::sample::select(&[
+                Fault::Die, Fault::FlipBit, Fault::AnswerTwice, Fault::ChangeReadOnlyMemory, Fault::AskForTooMuch,
+            ][..])),
+            0..4,
+        ),
+    ) {
+        let faults = faults.into_iter().flat_map(|(calm, fault)| std::iter::repeat_n(Fault::None, calm).chain([fault]));
+        let mut pool = pool(policy, workers, slots, with_faults(faults)).0;
+        for _ in 0..2 {
+            enter(&mut pool, tasks, last_task_waits).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_frozen_worker_is_replaced() {
+    for policy in POLICIES {
+        let mut pool = pool(policy, 1, 2, with_faults([Fault::None, Fault::Freeze])).0;
+        assert!(enter(&mut pool, 40, false).unwrap().retries > 0);
+    }
+}
+
+#[test]
+fn a_stragglers_batch_is_copied_on_a_cluster() {
+    for policy in [Policy::Nodes, Policy::Spark] {
+        let faults = std::iter::repeat_n(Fault::None, 9).chain([Fault::Straggle]);
+        assert!(enter(&mut pool(policy, 3, 2, with_faults(faults)).0, 400, false).unwrap().copies > 0);
+    }
+}
+
+#[test]
+fn a_task_that_is_always_killed_is_singled_out() {
+    for policy in POLICIES {
+        let mut script = Script::default();
+        script.always_crashes = Some(777);
+        let reason = enter(&mut pool(policy, 2, 3, script).0, 1000, false).unwrap_err();
+        assert_eq!(reason.number, Number::TASK_CRASH);
+        assert!(reason.text.starts_with("the task for 777..778 crashed 4 times"), "{policy:?}: {reason}");
+    }
+}
+
+#[test]
+fn a_cluster_without_workers_is_given_up_and_stays_so() {
+    let (mut pool, script) = pool(Policy::Spark, 0, 1, Script::default());
+    let reason = enter(&mut pool, 10, false).unwrap_err();
+    assert!(reason.text.contains("Spark gives the program no executor"), "{reason}");
+    let jobs = script.lock().unwrap().jobs.len();
+    assert_eq!(enter(&mut pool, 10, false).unwrap_err(), reason);
+    assert_eq!(script.lock().unwrap().jobs.len(), jobs);
+}
+
+#[test]
+fn memory_is_not_served_between_entries() {
+    let (mut pool, script) = pool(Policy::Nodes, 1, 1, Script::default());
+    enter(&mut pool, 10, false).unwrap();
+    let mut memory = script.lock().unwrap().memories.remove(0);
+    memory.write_all(&frame::encode(&Request::Blocks { first: 1, count: 1, for_writing: false })).unwrap();
+    memory.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
+    assert!(memory.read(&mut [0]).is_err());
+
+    // The worker that asked is gone by the next entry.
+    enter(&mut pool, 10, false).unwrap();
+    assert_eq!(memory.read(&mut [0]).unwrap(), 0);
+}
