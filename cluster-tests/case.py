@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -41,4 +42,6 @@ def run(case: str) -> dict:
 
 if __name__ == "__main__":
     sandbox.die_with_parent()
+    # A shell's background job ignores Ctrl-C, and the programs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     print(json.dumps(run(sys.argv[1])))
