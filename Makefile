@@ -16,6 +16,8 @@ test-tools:
 cluster-tools:
 	@scripts/install-tools clusters
 	@scripts/install-spark
+	@scripts/install-hadoop
+	@scripts/install-s3
 
 build: build-tools
 	cargo build --release --locked --workspace

@@ -25,9 +25,9 @@ def test_names() -> list[str]:
 
 
 def run(case: str) -> dict:
-    engine, name = case.split("/")
+    setup, name = case.split("/")
     program = sys.stdin.buffer.read()
-    cluster = clusters.start(engine)
+    cluster = clusters.start(clusters.Setup.parse(setup))
     workload.install(program)
     try:
         if name.startswith(SEED):

@@ -1,35 +1,74 @@
-"""A real Spark, Slurm or Open MPI cluster on the sandbox's machines."""
+"""A real Spark, Slurm, Open MPI or Hadoop cluster on the sandbox's machines, with a store and a gateway if wanted."""
 
 import os
-import shutil
 import sys
-from pathlib import Path
+from dataclasses import dataclass
 
+import gateway
+import hadoop
 import sandbox
-from machines import BASE_ENV, LOGS, Machine, make_switch, proc_text, wait_for
+import ssh
+from machines import BASE_ENV, JVM, LOGS, Machine, make_switch, proc_text, require, wait_for
 from sandbox import CHECKOUT, STATE
+from stores import STORES, Hdfs
+
+
+@dataclass(frozen=True)
+class Setup:
+    engine: str
+    store: str | None = None
+    gateway: bool = False
+
+    @staticmethod
+    def parse(text: str) -> "Setup":
+        """From ENGINE[+STORE][+gateway]."""
+        engine, *extras = text.split("+")
+        assert engine in KINDS and set(extras) <= {*STORES, "gateway"}, text
+        return Setup(engine, next((extra for extra in extras if extra in STORES), None), "gateway" in extras)
 
 
 class Cluster:
-    """A host, two nodes, and a spare node that is not yet a member."""
+    """A host, two nodes, and a spare node that is not yet a member.
+
+    Programs run on `client` with `client_env`. That is the host with `env`, or a laptop whose gateway is the host.
+    """
 
     engine: str
     launcher: str
-    tools: tuple[str, ...]
+    tools: tuple[str, ...] = ()
+    own_stores: tuple[str, ...] = ()
 
-    def __init__(self, private_tmp: bool):
-        for tool in ("ip", "ss", "nsenter", *self.tools):
-            if not shutil.which(tool, path=BASE_ENV["PATH"]):
-                sys.exit(f"{tool} is missing: run scripts/install-tools clusters and scripts/install-spark.")
+    def __init__(self, setup: Setup, private_tmp: bool):
+        require("ip", "ss", "nsenter", *self.tools)
         make_switch()
+        self.setup = setup
         self.env = {**BASE_ENV, "OMR_ENGINE": self.engine}
+        kinds = [kind for kind in (setup.store, *self.own_stores) if kind] or (["s3"] if setup.gateway else [])
+        self.stores = {kind: STORES[kind]() for kind in dict.fromkeys(kinds)}
+        self.store = self.stores[kinds[0]] if kinds else None
         self.configure()
-        self.host = Machine("host", private_tmp)
+        self.host = Machine("host") if setup.gateway else Machine("host", True, private_tmp)
+        self.client = Machine("laptop", True, private_tmp) if setup.gateway else self.host
         self.nodes = [Machine("node1"), Machine("node2")]
         self.spare = Machine("node3")
-        self.machines = [self.host, *self.nodes, self.spare]
+        self.machines = [self.host, *self.nodes, self.spare, *([self.client] if setup.gateway else [])]
+        self.server = Machine("store") if kinds else None
+
+        for store in self.stores.values():
+            store.start(self.server)
         self.start()
+        for store in self.stores.values():
+            store.wait_until_ready(self.server)
+        if setup.gateway:
+            self._client_env = {**BASE_ENV, "OMR_ENGINE": self.engine}
+            self._client_env |= gateway.start(self.client, self.host, self.env, self.server, self.store.ports)
+        else:
+            self._client_env = self.env
         self._idle = {pid for machine in self.machines for pid in machine.pids()}
+
+    @property
+    def client_env(self) -> dict[str, str]:
+        return {**(self.store.env if self.store else {}), **self._client_env}
 
     def configure(self) -> None:
         """Writes the files that all machines share, and adds to `env` what a user's shell would have."""
@@ -63,20 +102,15 @@ class Cluster:
 class Mpi(Cluster):
     engine = "mpi"
     launcher = "mpirun"
-    tools = ("mpirun", "sshd", "ssh")
+    tools = ("mpirun",)
     hostfile = STATE / "hostfile"
 
     def configure(self) -> None:
-        Path("/run/sshd").mkdir(mode=0o755)
-        (STATE / "sshd_config").write_text(
-            f"HostKey {STATE}/host_key\nAuthorizedKeysFile {STATE}/user_key.pub\nPidFile none\nStrictModes no\n"
-            "PermitRootLogin prohibit-password\nPasswordAuthentication no\nSetEnv HOME=/var/tmp\n"
-        )
-        # The default key exchange costs ten times the CPU time.
+        ssh.configure()
         (STATE / "ssh_config").write_text(
-            f"IdentityFile {STATE}/user_key\nUserKnownHostsFile {STATE}/known_hosts\nBatchMode yes\nLogLevel ERROR\n"
-            "KexAlgorithms curve25519-sha256\n"
+            ssh.client_settings(STATE / "known_hosts") + "BatchMode yes\nLogLevel ERROR\n"
         )
+        (STATE / "known_hosts").write_text(f"* {ssh.host_key()}")
         self.hostfile.write_text("node1\nnode2\n")
         self.env |= {
             "OMR_HOSTFILE": str(self.hostfile),
@@ -85,15 +119,8 @@ class Mpi(Cluster):
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         }
 
-    def start(self) -> None:
-        for key in ("host_key", "user_key"):
-            self.host.output("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", STATE / key)
-        (STATE / "known_hosts").write_text("* " + (STATE / "host_key.pub").read_text())
-        super().start()
-
     def boot(self, node: Machine) -> None:
-        node.daemon("sshd", shutil.which("sshd", path=BASE_ENV["PATH"]), "-D", "-e", "-f", STATE / "sshd_config")
-        wait_for(f"sshd on {node.name}", lambda: 22 in node.ports())
+        ssh.serve(node)
 
     def join(self) -> None:
         super().join()
@@ -124,7 +151,10 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 
 
 class Slurm(Cluster):
-    """Programs run in one allocation with a CPU of each node. The other CPU is free for a batch job."""
+    """Programs run in one allocation with a CPU of each node. The other CPU is free for a batch job.
+
+    Behind a gateway there is no allocation.
+    """
 
     engine = "slurm"
     launcher = "srun"
@@ -144,6 +174,13 @@ class Slurm(Cluster):
         self.host.daemon("slurmctld", "slurmctld", "-D", env=self.login_env)
         wait_for("slurmctld", lambda: 6817 in self.host.ports())
         super().start()
+        if self.setup.gateway:
+            states = ("sinfo", "--noheader", "--Node", "--format=%t")
+            wait_for("idle nodes", lambda: self.host.output(*states, env=self.env).split() == ["idle", "idle"])
+        else:
+            self._allocate()
+
+    def _allocate(self) -> None:
         script = "env -0 >/var/tmp/partial && mv /var/tmp/partial /var/tmp/allocation && exec sleep infinity"
         self.host.daemon("salloc", "salloc", "--no-kill", "--nodes=2", "sh", "-c", script, env=self.login_env)
         saved = self.host.path("/var/tmp/allocation")
@@ -153,10 +190,6 @@ class Slurm(Cluster):
     def boot(self, node: Machine) -> None:
         node.daemon("slurmd", "slurmd", "-D", env=self.login_env)
         wait_for(f"slurmd on {node.name}", lambda: 6818 in node.ports())
-
-
-# Small JVMs that compile little start in half the time.
-JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
 
 class Spark(Cluster):
@@ -169,14 +202,15 @@ class Spark(Cluster):
 
     def configure(self) -> None:
         conf = STATE / "spark-conf"
-        for folder in (self.home, self.events, conf):
+        for folder in (self.events, conf):
             folder.mkdir()
-        sandbox.bind(CHECKOUT / "target/spark/home", self.home)
+        sandbox.share(CHECKOUT / "target/spark/home", self.home.name)
         (conf / "spark-defaults.conf").write_text(
             f"spark.driver.memory 512m\nspark.executor.memory 512m\n"
             f"spark.driver.extraJavaOptions {JVM}\nspark.executor.extraJavaOptions {JVM}\n"
             f"spark.eventLog.enabled true\nspark.eventLog.dir {self.events}\n"
             "spark.eventLog.compress false\nspark.eventLog.rolling.enabled false\n"
+            + (f"spark.master {self.master}\n" if self.setup.gateway else "")
         )
         self.env |= {
             "SPARK_HOME": str(self.home),
@@ -206,16 +240,50 @@ class Spark(Cluster):
         return [pid for pid in node.pids("java") if "ExecutorBackend" in proc_text(pid, "cmdline")]
 
 
+class Hadoop(Cluster):
+    """YARN, with its ResourceManager on the host. HDFS is on the store's machine."""
+
+    engine = "hadoop"
+    own_stores = (Hdfs.kind,)
+
+    def configure(self) -> None:
+        self.env |= hadoop.ENV
+
+    def start(self) -> None:
+        hadoop.daemon(self.host, "yarn.server.resourcemanager.ResourceManager")
+        super().start()
+        log = LOGS / "host-resourcemanager.log"
+        self.host.wait_for("YARN's nodes", lambda: log.read_text().count("Added node ") >= len(self.nodes))
+
+    def boot(self, node: Machine) -> None:
+        hadoop.daemon(node, "yarn.server.nodemanager.NodeManager")
+
+    def launchers(self, node: Machine) -> list[int]:
+        return [pid for pid in node.pids("java") if "YarnChild" in proc_text(pid, "cmdline")]
+
+
+class Processes(Cluster):
+    """Workers on the host alone, for what needs a store but no cluster."""
+
+    engine = "processes"
+
+    def boot(self, node: Machine) -> None:
+        pass
+
+
+# The engines whose nodes connect to the program.
 ENGINES = {kind.engine: kind for kind in (Spark, Slurm, Mpi)}
+KINDS = {**ENGINES, **{kind.engine: kind for kind in (Hadoop, Processes)}}
+GATEWAY_ENGINES = (Hadoop.engine, Spark.engine, Slurm.engine)
 
 
-def start(engine: str, private_tmp: bool = True) -> Cluster:
+def start(setup: Setup, private_tmp: bool = True) -> Cluster:
     """Moves this process into a sandbox, and starts a cluster there that lasts as long as the process."""
     sandbox.enter()
     try:
-        return ENGINES[engine](private_tmp)
+        return KINDS[setup.engine](setup, private_tmp)
     except AssertionError as error:
-        sys.exit(f"The {engine} cluster did not start: {error}\n{log_tails()}")
+        sys.exit(f"The {setup.engine} cluster did not start: {error}\n{log_tails()}")
 
 
 def log_tails() -> str:

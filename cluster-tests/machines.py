@@ -1,9 +1,12 @@
 """Machines on a bridge inside the sandbox, each with its own network, name and temporary folders."""
 
 import os
+import re
+import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +16,23 @@ import sandbox
 from sandbox import CHECKOUT, STATE, WORK
 
 # The tests themselves run on the switch, so their proxies and clients are plain threads.
-ADDRESSES = {"host": "10.77.0.1", "node1": "10.77.0.11", "node2": "10.77.0.12", "node3": "10.77.0.13"}
+ADDRESSES = {
+    "host": "10.77.0.1",
+    "node1": "10.77.0.11",
+    "node2": "10.77.0.12",
+    "node3": "10.77.0.13",
+    "store": "10.77.0.20",
+    "laptop": "10.78.0.1",
+}
 SWITCH = "10.77.0.254"
 LOGS = STATE / "logs"
 HANG_SECONDS = 120
+HOME = Path("/var/tmp")
+# Small JVMs that compile little start in half the time.
+JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 BASE_ENV = {
     "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin",
-    "HOME": "/var/tmp",
+    "HOME": str(HOME),
     "LANG": "C.UTF-8",
     **{name: os.environ[name] for name in ["JAVA_HOME"] if name in os.environ},
 }
@@ -39,6 +52,12 @@ def wait_for(what: str, probe: Callable, detail: Callable | None = None):
     return value
 
 
+def require(*tools: Path | str) -> None:
+    for tool in tools:
+        if not shutil.which(tool, path=BASE_ENV["PATH"]):
+            sys.exit(f"{tool} is missing: run make cluster-tools.")
+
+
 def ip(*commands: str, prefix: tuple[str, ...] = ()) -> None:
     subprocess.run([*prefix, "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True, env=BASE_ENV)
 
@@ -47,6 +66,9 @@ def make_switch() -> None:
     LOGS.mkdir()
     lines = ["127.0.0.1 localhost", *(f"{address} {name}" for name, address in ADDRESSES.items())]
     (STATE / "hosts").write_text("\n".join(lines) + "\n")
+    # ssh, sshd and Java take the home folder from here, not from HOME.
+    users = Path("/etc/passwd").read_text()
+    (STATE / "passwd").write_text(re.sub(r"(?m)^root:.*", f"root:x:0:0:root:{HOME}:/bin/bash", users))
     ip("link set lo up", "link add switch type bridge", f"address add {SWITCH}/24 dev switch", "link set switch up")
 
 
@@ -65,8 +87,10 @@ def send(pids: list[int], number: int) -> None:
 
 
 class Machine:
-    def __init__(self, name: str, private_tmp: bool = True):
+    def __init__(self, name: str, runs_programs: bool = False, private_tmp: bool = True):
+        """Only the machine that runs the programs sees them and the checkout."""
         self.name = name
+        self._runs_programs = runs_programs
         self._private_tmp = private_tmp
         self.address = ADDRESSES[name]
         self._daemons: list[subprocess.Popen] = []
@@ -85,13 +109,14 @@ class Machine:
         sandbox.unshare(sandbox.MOUNTS | sandbox.NETWORK | sandbox.HOSTNAME)
         socket.sethostname(self.name)
         sandbox.bind(STATE / "hosts", "/etc/hosts")
+        sandbox.bind(STATE / "passwd", "/etc/passwd")
         own = [CHECKOUT, (CHECKOUT / "target").resolve(), Path.cwd(), WORK]
         handles = {folder: os.open(folder, os.O_PATH) for folder in own}
         private = [Path("/var/tmp"), Path("/dev/shm"), *([Path("/tmp")] if self._private_tmp else [])]
         for folder in private:
             sandbox.cover(folder)
         for folder, handle in handles.items():
-            if self.name != "host":
+            if not self._runs_programs:
                 if folder.exists() and folder != Path("/"):
                     sandbox.cover(folder)
             elif any(folder.is_relative_to(covered) for covered in private):
@@ -128,11 +153,26 @@ class Machine:
                 subprocess.Popen([*self.prefix(), *command], env=env, start_new_session=True, **streams)
             )
 
+    def wait_for(self, what: str, probe: Callable) -> None:
+        """Gives up as soon as one of the machine's daemons ends."""
+
+        def while_running():
+            assert all(daemon.poll() is None for daemon in self._daemons), f"a daemon ended before {what}"
+            return probe()
+
+        wait_for(what, while_running)
+
     def ports(self) -> set[int]:
         """The TCP ports on which something listens."""
         tables = [proc_text(self._holder.pid, f"net/{table}").splitlines()[1:] for table in ("tcp", "tcp6")]
         rows = [line.split() for table in tables for line in table]
         return {int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A"}
+
+    def traffic(self) -> int:
+        """The bytes that have crossed the machine's link, in both directions."""
+        (line,) = (line for line in proc_text(self._holder.pid, "net/dev").splitlines() if "eth0:" in line)
+        counters = line.split(":")[1].split()
+        return int(counters[0]) + int(counters[8])
 
     def sockets(self, state: str, process: str = "omr-") -> list[tuple[str, str]]:
         """The local and remote ends of the TCP sockets of the processes whose names start so."""

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs OpenMR on real Spark, Slurm and Open MPI clusters that live in namespaces of this machine. Needs root."""
+"""Runs OpenMR on real Spark, Slurm, Open MPI and Hadoop clusters in namespaces of this machine. Needs root."""
 
 import argparse
 import os
@@ -14,14 +14,22 @@ import clusters
 import random_faults
 import workload
 from sandbox import CHECKOUT
+from stores import STORES
+
+FOREIGN = ("AWS_", "HADOOP_", "SLURM_", "SPARK_", "SSH_")
 
 
 def run_with(arguments: argparse.Namespace) -> int:
+    if arguments.gateway and arguments.engine not in clusters.GATEWAY_ENGINES:
+        sys.exit(f"--gateway goes with {', '.join(clusters.GATEWAY_ENGINES)}.")
+    setup = clusters.Setup(arguments.engine, arguments.store, arguments.gateway)
     # The command's own files may well be in /tmp. The nodes still do not see them.
-    cluster = clusters.start(arguments.engine, private_tmp=False)
+    cluster = clusters.start(setup, private_tmp=False)
     settings = {name: value for name, value in os.environ.items() if name.startswith("OMR_")}
-    env = {**os.environ, **cluster.env, **settings}
-    status = subprocess.run([*cluster.host.prefix(Path.cwd()), *arguments.command], env=env, check=False).returncode
+    # What the caller has set for a real cluster or store must not count here.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
+    env = {**inherited, **cluster.client_env, **settings}
+    status = subprocess.run([*cluster.client.prefix(Path.cwd()), *arguments.command], env=env, check=False).returncode
     return status if status >= 0 else 128 - status
 
 
@@ -57,7 +65,9 @@ def main() -> int:
     shared.add_argument("--jobs", type=positive, default=3, metavar="J", help="clusters at a time (default: 3)")
 
     one = modes.add_parser("with", help="run a command on a cluster's host; daemons log to /run/cluster/logs")
-    one.add_argument("engine", choices=clusters.ENGINES)
+    one.add_argument("engine", choices=clusters.KINDS)
+    one.add_argument("--store", choices=STORES, help="set OMR_STORE (default: hdfs for hadoop, else s3 with --gateway)")
+    one.add_argument("--gateway", action="store_true", help="run it on a laptop that reaches the host only by SSH")
     one.add_argument("command", nargs="+")
     one.set_defaults(run=run_with)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 STATE = Path("/run/cluster")  # settings and daemons' logs, which every machine sees
-WORK = STATE / "work"  # programs and their output, which only the host sees
+WORK = STATE / "work"  # programs and their output, which only the machine that runs them sees
 
 MOUNTS, HOSTNAME, PIDS, NETWORK = 0x20000, 0x4000000, 0x20000000, 0x40000000
 MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
@@ -37,6 +37,13 @@ def _mount(source: Path | str, target: Path | str, kind: str = "", flags: int = 
 
 def bind(source: Path | str, target: Path | str) -> None:
     _mount(source, target, flags=MS_BIND)
+
+
+def share(folder: Path, name: str) -> Path:
+    """Shows a folder of the checkout to the machines that are made from now on."""
+    (STATE / name).mkdir()
+    bind(folder, STATE / name)
+    return STATE / name
 
 
 def cover(folder: Path | str) -> None:
