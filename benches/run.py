@@ -3,10 +3,15 @@
 import argparse
 import json
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
+
+import references
 
 HERE = Path(__file__).resolve().parent
 RELEASE = HERE.parent / "target" / "release"
@@ -14,22 +19,40 @@ OUT = HERE.parent / "target" / "bench"
 FLAGS = ["-O3", "-ffp-contract=off", f"-I{HERE / 'workloads'}"]
 ENGINES = ["threads", "processes"]
 NATIVE = "native"
-# By name: the source, and flags of its own.
+STORE = OUT / "store"  # unless OMR_STORE names another
+
+
+class Workload(NamedTuple):
+    source: str
+    size: int = 0
+    flags: tuple[str, ...] = ()
+
+
 WORKLOADS = {
-    "pi": ("pi.c", []),
-    "alignment": ("alignment.c", []),
-    "matmul-4608": ("matmul.c", ["-DSIZE=4608"]),
-    "matmul-3072": ("matmul.c", ["-DSIZE=3072"]),
-    "matmul-3072-cold": ("matmul.c", ["-DSIZE=3072", "-DCOLD"]),
+    "pi": Workload("pi.c"),
+    "alignment": Workload("alignment.c"),
+    "matmul-4608": Workload("matmul.c", 4608),
+    "matmul-3072": Workload("matmul.c", 3072),
+    "matmul-3072-cold": Workload("matmul.c", 3072, ("-DCOLD",)),
+    "vector-add": Workload("vector_add.c", 1 << 25),
+    "inner-product": Workload("inner_product.c", 1 << 25),
+    "matrix-vector": Workload("matrix_vector.c", 6144),
+    "matrix-matrix": Workload("matrix_matrix.c", 2304),
+    "aes": Workload("aes.c", 1 << 23),
 }
+
+
+def untagged(source: str) -> str:
+    """Plain OpenMP, in which datasets are static arrays."""
+    return re.sub(r"#pragma omp mapreduce data.*|:nodes", "", source).replace("omp mapreduce", "omp parallel")
 
 
 def build(name: str) -> tuple[Path, Path]:
     """The native program, and the portable one with mappers."""
-    file, own_flags = WORKLOADS[name]
-    source, flags = HERE / "workloads" / file, [*FLAGS, *own_flags]
+    file, size, own_flags = WORKLOADS[name]
+    source, flags = HERE / "workloads" / file, [*FLAGS, *own_flags, *([f"-DSIZE={size}"] if size else [])]
     plain = OUT / source.name
-    plain.write_text(source.read_text().replace("omp mapreduce", "omp parallel"))
+    plain.write_text(untagged(source.read_text()))
     native, portable = OUT / f"{name}.native", OUT / f"{name}.omr"
     subprocess.run(["clang-19", *flags, "-march=native", "-fopenmp", plain, "-o", native], check=True)
     subprocess.run([RELEASE / "omr-cc", *flags, source, "-o", portable], check=True)
@@ -41,7 +64,9 @@ def measure(program: Path, rival: str) -> tuple[float, str]:
     stats = OUT / "stats.jsonl"
     stats.write_text("")
     settings = {} if rival == NATIVE else {"OMR_ENGINE": rival, "OMR_STRICT": "1", "OMR_STATS": str(stats)}
-    output = subprocess.run([program], env=os.environ | settings, check=True, stdout=subprocess.PIPE, text=True)
+    env = {"OMR_STORE": str(STORE), **os.environ, **settings}
+    output = subprocess.run([program], env=env, check=True, stdout=subprocess.PIPE, text=True)
+    shutil.rmtree(STORE, ignore_errors=True)
     if rival != NATIVE and {json.loads(line)["engine"] for line in stats.read_text().splitlines()} != {rival}:
         sys.exit(f"{program.name} did not run on {rival}")
     seconds, checksum = output.stdout.split()
@@ -51,7 +76,8 @@ def measure(program: Path, rival: str) -> tuple[float, str]:
 def compare(name: str, rounds: int) -> str:
     native, portable = build(name)
     times: dict[str, list[float]] = {rival: [] for rival in [NATIVE, *ENGINES]}
-    checksums = set()
+    source, size, _ = WORKLOADS[name]
+    checksums = {f"{references.CHECKSUMS[source](size):x}"} if source in references.CHECKSUMS else set()
     for _ in range(rounds):
         for rival, seen in times.items():
             seconds, checksum = measure(native if rival == NATIVE else portable, rival)
