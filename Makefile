@@ -46,6 +46,7 @@ test-faults: cluster-tools build
 	cluster-tests/run.py faults --first 1000 --count 200
 
 test-full: test test-faults
+	cluster-tests/run.py test --full
 	python3 $(LIT) --verbose --succinct --workers 1 --param full=1 --filter large/ lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 2000 --jobs $(CORES)
 

@@ -1,4 +1,4 @@
-"""Runs one test or seed on a fresh cluster: `case.py ENGINE/NAME <PROGRAM`. The last line printed is its outcome."""
+"""Runs one test or seed on a fresh cluster: `case.py SETUP/NAME BIN <PROGRAM`. Its outcome is the last line."""
 
 import importlib
 import json
@@ -8,6 +8,7 @@ import traceback
 from pathlib import Path
 
 import clusters
+import product
 import random_faults
 import sandbox
 import workload
@@ -24,11 +25,12 @@ def test_names() -> list[str]:
     return list(TESTS)
 
 
-def run(case: str) -> dict:
+def run(case: str, binaries: Path) -> dict:
     setup, name = case.split("/")
     program = sys.stdin.buffer.read()
     cluster = clusters.start(clusters.Setup.parse(setup))
     workload.install(program)
+    product.install(binaries)
     try:
         if name.startswith(SEED):
             return {"verdict": "passed", **random_faults.run(cluster, int(name.removeprefix(SEED)))}
@@ -44,4 +46,4 @@ if __name__ == "__main__":
     sandbox.die_with_parent()
     # A shell's background job ignores Ctrl-C, and the programs would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    print(json.dumps(run(sys.argv[1])))
+    print(json.dumps(run(sys.argv[1], Path(sys.argv[2]))))

@@ -8,7 +8,7 @@ import gateway
 import hadoop
 import sandbox
 import ssh
-from machines import BASE_ENV, JVM, LOGS, Machine, make_switch, proc_text, require, wait_for
+from machines import BASE_ENV, HANG_SECONDS, JVM, LOGS, Machine, make_switch, proc_text, require, wait_for
 from sandbox import CHECKOUT, STATE
 from stores import STORES, Hdfs
 
@@ -42,6 +42,8 @@ class Cluster:
         require("ip", "ss", "nsenter", *self.tools)
         make_switch()
         self.setup = setup
+        # A staged entry starts a job, and with it several JVMs.
+        self.patience = HANG_SECONDS * (4 if setup.gateway or self.engine == "hadoop" else 1)
         self.env = {**BASE_ENV, "OMR_ENGINE": self.engine}
         kinds = [kind for kind in (setup.store, *self.own_stores) if kind] or (["s3"] if setup.gateway else [])
         self.stores = {kind: STORES[kind]() for kind in dict.fromkeys(kinds)}

@@ -12,7 +12,7 @@ HOME = STATE / "hadoop"
 CONF = STATE / "hadoop-conf"
 NAMENODE, NAMENODE_WEB, DATANODE, YARN_WEB = 8020, 9870, 9866, 8088
 HISTORY = "/history"
-# Verifying Hadoop's classes is a third of the work of a short JVM.
+# Verifying classes only slows a short JVM down.
 OPTIONS = (
     f"{JVM} -Xmx256m -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djava.net.preferIPv4Stack=true"
 )
@@ -49,6 +49,8 @@ SITES = {
         "yarn.nodemanager.resource.memory-mb": 3 * CONTAINER_MB,
         "yarn.nodemanager.aux-services": "mapreduce_shuffle",
         "yarn.nodemanager.log-dirs": LOGS / "containers",
+        # Workers reserve more address space than YARN's check of virtual memory allows.
+        "yarn.nodemanager.vmem-check-enabled": "false",
         "yarn.nodemanager.container-monitor.enabled": "false",
         "yarn.nodemanager.disk-health-checker.enable": "false",
     },

@@ -42,12 +42,12 @@ class HangError(AssertionError):
     """Something did not happen within a generous time."""
 
 
-def wait_for(what: str, probe: Callable, detail: Callable | None = None):
+def wait_for(what: str, probe: Callable, detail: Callable | None = None, seconds: int = HANG_SECONDS):
     """Returns the probe's first true value. `detail` tells what there was instead."""
-    deadline = time.monotonic() + HANG_SECONDS
+    deadline = time.monotonic() + seconds
     while not (value := probe()):
         if time.monotonic() > deadline:
-            raise HangError(f"waited {HANG_SECONDS} s for {what}" + (f": {detail()}" if detail else ""))
+            raise HangError(f"waited {seconds} s for {what}" + (f": {detail()}" if detail else ""))
         time.sleep(0.05)
     return value
 

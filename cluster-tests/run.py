@@ -12,7 +12,7 @@ import batch
 import case
 import clusters
 import random_faults
-import workload
+from registry import FULL_ONLY
 from sandbox import CHECKOUT
 from stores import STORES
 
@@ -37,14 +37,17 @@ def run_tests(arguments: argparse.Namespace) -> int:
     names = [name for name in case.test_names() if re.search(arguments.filter, name)]
     if not names:
         sys.exit(f"No test matches {arguments.filter}.")
-    outcomes = batch.run_cases(workload.build(arguments.bin), names, arguments.jobs)
+    names = [name for name in names if arguments.full or name not in FULL_ONLY]
+    if not names:
+        sys.exit(f"The tests that match {arguments.filter} need --full.")
+    outcomes = batch.run_cases(arguments.bin, names, arguments.jobs)
     return any(outcome["verdict"] != "passed" for outcome in outcomes)
 
 
 def run_faults(arguments: argparse.Namespace) -> int:
     seeds = range(arguments.first, arguments.first + arguments.count)
     names = [f"{arguments.engine or random_faults.engine_of(seed)}/{case.SEED}{seed}" for seed in seeds]
-    outcomes = batch.run_cases(workload.build(arguments.bin), names, arguments.jobs)
+    outcomes = batch.run_cases(arguments.bin, names, arguments.jobs)
     saw = {field: sum(outcome.get(field, 0) for outcome in outcomes) for field in ("retries", "copies", "fallback")}
     print(f"{saw['retries']} runs saw retries, {saw['copies']} copies of tasks, and {saw['fallback']} a fallback")
     return any(outcome["verdict"] != "passed" for outcome in outcomes)
@@ -72,7 +75,8 @@ def main() -> int:
     one.set_defaults(run=run_with)
 
     tests = modes.add_parser("test", parents=[shared], help="run the tests, each on a fresh cluster")
-    tests.add_argument("filter", nargs="?", default="", help="a regular expression, searched in ENGINE/TEST")
+    tests.add_argument("filter", nargs="?", default="", help="a regular expression, searched in SETUP/TEST")
+    tests.add_argument("--full", action="store_true", help="also run the costly tests")
     tests.set_defaults(run=run_tests)
 
     faults = modes.add_parser("faults", parents=[shared], help="run a program under random faults, once for each seed")

@@ -1,20 +1,16 @@
 """Reads the web pages of the sandbox's Spark cluster."""
 
 import json
-from http.client import HTTPConnection
 
+import web
 from clusters import Cluster
-from machines import HANG_SECONDS, Machine
+from machines import Machine
 
 APPLICATION, MASTER, WORKER = 4040, 8080, 8081
 
 
 def page(machine: Machine, port: int, path: str) -> bytes:
-    connection = HTTPConnection(machine.address, port, timeout=HANG_SECONDS)
-    connection.request("GET", path)
-    response = connection.getresponse()
-    assert response.status == 200, f"{machine.name}:{port}{path} gave status {response.status}"
-    return response.read()
+    return web.request(f"http://{machine.address}:{port}{path}")
 
 
 def master_state(cluster: Cluster) -> dict:

@@ -8,7 +8,7 @@ from clusters import Cluster
 from machines import Machine, send
 from program import Program, tasks_on
 from proxy import TO_HOST, TO_NODE, Proxy
-from registry import on, on_every_engine
+from registry import on, on_every_engine, on_spark_only_in_full
 
 IMPATIENT = {"OMR_NODE_TIMEOUT": "6"}
 
@@ -94,7 +94,7 @@ def frozen_node_is_thawed_in_a_later_entry(cluster: Cluster) -> None:
     recover(program)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def program_ends_while_a_node_is_frozen(cluster: Cluster) -> None:
     victim = cluster.nodes[0]
     program, _ = disturb(cluster, Machine.freeze, **IMPATIENT)
@@ -103,7 +103,7 @@ def program_ends_while_a_node_is_frozen(cluster: Cluster) -> None:
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def cut_link_is_restored(cluster: Cluster) -> None:
     victim, survivor = cluster.nodes
     program, stats = disturb(cluster, Machine.cut, **IMPATIENT)
@@ -112,7 +112,7 @@ def cut_link_is_restored(cluster: Cluster) -> None:
     recover(program)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def silent_node_is_given_up_and_taken_back(cluster: Cluster) -> None:
     victim, survivor = cluster.nodes
     program = Program(cluster, **IMPATIENT)
@@ -145,7 +145,7 @@ def stragglers_tasks_run_elsewhere(cluster: Cluster) -> None:
     recover(program)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def task_that_finishes_twice_counts_once(cluster: Cluster) -> None:
     row = workload.ROWS - 1
     program = Program(cluster)
@@ -181,7 +181,7 @@ def node_joins_in_mid_entry(cluster: Cluster) -> None:
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def corrupted_blocks_and_results_are_caught(cluster: Cluster) -> None:
     proxy = Proxy()
     program = Program(cluster, **proxy.settings)

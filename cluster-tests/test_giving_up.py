@@ -7,7 +7,7 @@ import workload
 from clusters import Cluster
 from machines import send
 from program import NOT_STRICT, Program, cluster_timeout
-from registry import on, on_every_engine
+from registry import on, on_every_engine, on_spark_only_in_full
 
 
 def lose_every_node(cluster: Cluster, **settings: str) -> Program:
@@ -56,12 +56,12 @@ def lost_cluster_leaves_the_work_to_the_host(cluster: Cluster) -> None:
     check_host_takes_over(lose_every_node(cluster, **NOT_STRICT))
 
 
-@on_every_engine
+@on_spark_only_in_full
 def lost_cluster_stops_a_strict_program(cluster: Cluster) -> None:
     check_stops_with("OMR307", lose_every_node(cluster))
 
 
-@on_every_engine
+@on_spark_only_in_full
 def unreachable_cluster_leaves_the_work_to_the_host(cluster: Cluster) -> None:
     program = start_out_of_reach(cluster, **NOT_STRICT)
     check_host_takes_over(program)
@@ -107,6 +107,6 @@ def task_that_always_crashes_is_named(cluster: Cluster) -> None:
     check_hopeless_task(cluster, "crash")
 
 
-@on_every_engine
+@on_spark_only_in_full
 def task_that_is_always_killed_is_named(cluster: Cluster) -> None:
     check_hopeless_task(cluster, "kill")

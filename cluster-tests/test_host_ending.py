@@ -5,7 +5,7 @@ import signal
 
 from clusters import Cluster
 from program import Program, cluster_timeout
-from registry import on_every_engine
+from registry import on_every_engine, on_spark_only_in_full
 
 
 def start_endless_entry(cluster: Cluster, **settings: str) -> Program:
@@ -32,7 +32,7 @@ def killed_program_leaves_nothing_running(cluster: Cluster) -> None:
     cluster.wait_until_idle()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def nodes_stop_when_the_host_vanishes(cluster: Cluster) -> None:
     program = start_endless_entry(cluster, OMR_NODE_TIMEOUT="6", OMR_CLUSTER_TIMEOUT=cluster_timeout(cluster))
     # As in a power cut, no connection is closed.

@@ -10,8 +10,9 @@ from pathlib import Path
 import workload
 from clusters import Cluster
 from machines import Machine, ip, wait_for
-from program import Program, node_names, tasks_on
-from registry import on, on_every_engine
+from product import node_names
+from program import Program, tasks_on
+from registry import on, on_every_engine, on_spark_only_in_full
 from sandbox import CHECKOUT
 
 
@@ -57,7 +58,7 @@ def bare_nodes_share_the_work_and_cache_what_they_get(cluster: Cluster) -> None:
     assert cache() == first, "the second program must use the cached files"
 
 
-@on("mpi", "spark")
+@on("mpi", full=["spark"])
 def damaged_cache_is_replaced(cluster: Cluster) -> None:
     run_on_both_nodes(cluster)
     originals = {file: file.read_bytes() for node in cluster.nodes for file in cached_files(node)}
@@ -77,7 +78,7 @@ def workers_setting_caps_the_nodes(cluster: Cluster) -> None:
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def faster_node_takes_more_tasks(cluster: Cluster) -> None:
     slow, fast = cluster.nodes
     program = Program(cluster)
@@ -89,7 +90,7 @@ def faster_node_takes_more_tasks(cluster: Cluster) -> None:
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def address_and_ports_are_obeyed(cluster: Cluster) -> None:
     second_address = "10.77.0.2"
     ip(f"address add {second_address}/24 dev eth0", prefix=cluster.host.prefix())
@@ -105,7 +106,7 @@ def address_and_ports_are_obeyed(cluster: Cluster) -> None:
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def long_region_shows_progress_on_a_terminal(cluster: Cluster) -> None:
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 120))

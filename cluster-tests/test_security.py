@@ -15,7 +15,7 @@ import workload
 from clusters import Cluster
 from machines import HANG_SECONDS, LOGS, proc_text
 from program import Program
-from registry import on, on_every_engine
+from registry import on, on_every_engine, on_spark_only_in_full
 from sandbox import WORK
 
 PORT = 7700
@@ -97,7 +97,7 @@ def tap(link: str) -> bytearray:
     return packets
 
 
-@on_every_engine
+@on_spark_only_in_full
 def traffic_shows_nothing_of_the_programs_memory(cluster: Cluster) -> None:
     packets = tap(cluster.host.name)
     program = Program(cluster)
@@ -149,7 +149,7 @@ def answer_until_dropped(connection: socket.socket) -> bytes:
     return answer
 
 
-@on_every_engine
+@on_spark_only_in_full
 def bad_connections_are_dropped_and_do_not_disturb_the_job(cluster: Cluster) -> None:
     noise = random.Random(0).randbytes
     program = Program(cluster, OMR_PORTS=str(PORT))
@@ -176,7 +176,7 @@ def bad_connections_are_dropped_and_do_not_disturb_the_job(cluster: Cluster) -> 
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def stalled_connections_do_not_keep_a_node_out(cluster: Cluster) -> None:
     program = Program(cluster, OMR_PORTS=str(PORT))
     program.begin()

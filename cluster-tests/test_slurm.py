@@ -5,7 +5,8 @@ import json
 import workload
 from clusters import Slurm
 from machines import LOGS, wait_for
-from program import Program, node_names
+from product import node_names
+from program import Program
 from registry import on
 
 

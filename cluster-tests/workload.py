@@ -11,6 +11,7 @@ from sandbox import WORK
 SOURCE = Path(__file__).with_name("workload.c")
 PROGRAM = WORK / "workload"
 ROWS = 48
+INPUT_BYTES = ROWS * 8192 * 8
 _LINE = next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if "omp mapreduce" in line)
 REGION = f"{SOURCE.name}:{_LINE}"
 
