@@ -1,6 +1,7 @@
 """Runs against the tools that `make` leaves in target/release."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -39,3 +40,5 @@ if lit_config.params.get("full"):
     config.available_features.add("full")
 if " avx2 " in Path("/proc/cpuinfo").read_text():
     config.available_features.add("avx2")
+if subprocess.run(["unshare", "-rm", "true"], capture_output=True, check=False).returncode == 0:
+    config.available_features.add("mounts")

@@ -1,6 +1,7 @@
 //! The `omr-cc`, `omr-c++` and `omr` commands.
 
 pub mod config;
+pub mod data;
 pub mod error;
 pub mod inspect;
 pub mod wrapper;

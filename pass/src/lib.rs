@@ -3,6 +3,7 @@
 //! This file is the plugin's edge. `pipeline.rs` strings the stages together.
 
 mod bundle;
+mod datasets;
 mod extract;
 mod legality;
 mod link;

@@ -11,7 +11,7 @@ use crate::link::{program, unit};
 use crate::llvm::{Builder, Linkage, Module, Value};
 use crate::options::Options;
 use crate::source::{self, Source};
-use crate::{bundle, extract, recognise, rewrite, variants};
+use crate::{bundle, datasets, extract, recognise, rewrite, variants};
 
 /// On a module that the pass has seen, and that must not be given a second unit.
 const DONE: &str = "omr.done";
@@ -32,7 +32,8 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         return link(module, &path, options).map(|()| true);
     }
     let mut regions = recognise::recognise(module);
-    if regions.is_empty() {
+    let datasets = datasets::recognise(module)?;
+    if regions.is_empty() && datasets.is_empty() {
         return Ok(false);
     }
     if !is_supported(module) {
@@ -72,6 +73,7 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         }
         rewrite::rewrite(module, tagged, bundle::describe(module, &tagged.place, content));
     }
+    datasets.bind(module);
     rewrite::redirect_waits(module);
     Ok(true)
 }

@@ -214,6 +214,7 @@ fn fix_multiply_adds(module: &Module) {
 pub fn display_name(global: Value) -> String {
     let name = global.name();
     let name = name.split(crate::link::unit::SUFFIX).next().unwrap_or_default();
+    let name = name.strip_prefix(omr_format::abi::DATASET).unwrap_or(name);
     crate::llvm::demangle(name.split(".omp_outlined").next().unwrap_or_default())
 }
 

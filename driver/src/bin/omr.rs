@@ -1,7 +1,7 @@
 //! The `omr` command.
 
 use clap::{Parser, Subcommand};
-use openmr::{config, error, inspect};
+use openmr::{config, data, error, inspect};
 use std::process::ExitCode;
 
 /// Tools for programs built with OpenMR.
@@ -16,6 +16,9 @@ struct Arguments {
 enum Command {
     /// Print the flags that build a program with plain clang and the pass plugin
     Config(config::Options),
+    /// Move datasets in and out of the store that OMR_STORE names
+    #[command(subcommand)]
+    Data(data::Command),
     /// List the tagged regions of a built program, with their mappers and reducers
     Inspect(inspect::Options),
 }
@@ -24,6 +27,7 @@ fn main() -> ExitCode {
     error::report_panics("omr");
     match Arguments::parse().command {
         Command::Config(options) => config::main(&options),
+        Command::Data(command) => data::main(command),
         Command::Inspect(options) => inspect::main(&options),
     }
 }

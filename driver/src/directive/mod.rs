@@ -1,5 +1,6 @@
 //! Translates `omp mapreduce` directives into OpenMP that stock clang accepts. Text in, text out.
 
+mod data;
 mod editor;
 pub mod lexer;
 mod macros;
@@ -29,8 +30,17 @@ pub fn translate(text: &[u8], settings: &Settings) -> Vec<u8> {
     let spliced = Spliced::new(text);
     let tokens = spliced.tokens();
     let mut editor = Editor::new(text, &spliced);
+    let (mut passed, mut braces) = (0, 0);
     for line in lexer::lines(&tokens) {
+        passed += line.len();
         match lexer::after_hash(line) {
+            None => {
+                braces +=
+                    line.iter().map(|token| i32::from(token.is("{")) - i32::from(token.is("}"))).sum::<i32>()
+            }
+            Some([pragma, rest @ ..]) if pragma.is("pragma") && is_tag(rest) && data::is_data(rest) => {
+                data::translate(line, &tokens[passed..], braces > 0, &mut editor);
+            }
             Some([pragma, tokens @ ..]) if pragma.is("pragma") && is_tag(tokens) => {
                 let hash = (!settings.joins_lines).then_some(line[0]);
                 let site = Site { tokens, hash, column: editor.column(&line[0]), parameters: &[] };

@@ -77,8 +77,7 @@ pub fn parse<'a>(
     may_be_parameter: impl Fn(&Token) -> bool,
 ) -> Parsed<'a, Vec<Clause<'a>>> {
     if let Some(&word) = tokens.get(1).filter(|word| word.is("data")) {
-        let text =
-            "'mapreduce data' is not supported yet; remove the directive to keep the array on the host";
+        let text = "'mapreduce data' cannot come from _Pragma or a macro; write it as a #pragma line";
         return malformed(word, Code::DataDirective, text.into());
     }
     let follows = |words: &[&str]| {

@@ -57,6 +57,11 @@ impl<'a> Builder<'a> {
         Value(ffi!(LLVMBuildStructGEP2(self.raw, structure.0, pointer.0, index as u32, UNNAMED)))
     }
 
+    pub fn offset(&self, pointer: Value, bytes: u64) -> Value {
+        let mut index = self.module.integer(64).constant(bytes).0;
+        Value(ffi!(LLVMBuildGEP2(self.raw, self.module.integer(8).0, pointer.0, &mut index, 1, UNNAMED)))
+    }
+
     /// Stores values as the fields of a local structure.
     pub fn pack(&self, values: &[Value]) -> Value {
         let structure = self.module.structure(&values.iter().map(|value| value.ty()).collect::<Vec<_>>());

@@ -203,15 +203,18 @@ impl Module {
 
     /// A declaration, of which only the address matters.
     pub fn declare_symbol(&self, name: &str, linkage: Linkage) -> Value {
-        let symbol =
-            Value(ffi!(LLVMAddGlobal(self.raw(), self.integer(8).array(0).0, c_string(name).as_ptr())));
+        let symbol = self.declare_variable(name, self.integer(8).array(0));
         symbol.set_linkage(linkage);
         symbol
     }
 
+    pub fn declare_variable(&self, name: &str, ty: Type) -> Value {
+        Value(ffi!(LLVMAddGlobal(self.raw(), ty.0, c_string(name).as_ptr())))
+    }
+
     /// A private constant.
     pub fn add_constant(&self, name: &str, initializer: Value) -> Value {
-        let variable = Value(ffi!(LLVMAddGlobal(self.raw(), initializer.ty().0, c_string(name).as_ptr())));
+        let variable = self.declare_variable(name, initializer.ty());
         ffi!(LLVMSetInitializer(variable.0, initializer.0));
         variable.set_linkage(Linkage::LLVMPrivateLinkage);
         variable.set_constant(true);

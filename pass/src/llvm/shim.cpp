@@ -17,6 +17,7 @@
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 #include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
@@ -177,6 +178,8 @@ void omr_prepend_argument(CallBase *Old, Function *Callee, Value *First) {
 void omr_expand_constant_users(Constant *Used) { convertUsersOfConstantsToInstructions(Used); }
 
 void omr_remove_dead_constant_users(Constant *Used) { Used->removeDeadConstantUsers(); }
+
+void omr_add_constructor(Function *F, unsigned Priority) { appendToGlobalCtors(*F->getParent(), F, Priority); }
 
 void omr_move_before(Instruction *Moved, Instruction *Position) { Moved->moveBefore(Position); }
 

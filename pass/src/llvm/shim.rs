@@ -33,6 +33,7 @@ unsafe extern "C" {
     fn omr_prepend_argument(call: LLVMValueRef, callee: LLVMValueRef, first: LLVMValueRef);
     fn omr_expand_constant_users(constant: LLVMValueRef);
     fn omr_remove_dead_constant_users(constant: LLVMValueRef);
+    fn omr_add_constructor(function: LLVMValueRef, priority: u32);
     fn omr_move_before(moved: LLVMValueRef, position: LLVMValueRef);
     fn omr_is_identical(a: LLVMValueRef, b: LLVMValueRef) -> bool;
     fn omr_has_effects(instruction: LLVMValueRef) -> bool;
@@ -129,6 +130,10 @@ impl Value {
 
     pub fn remove_dead_constant_users(self) {
         ffi!(omr_remove_dead_constant_users(self.0));
+    }
+
+    pub fn run_at_start(self, priority: u32) {
+        ffi!(omr_add_constructor(self.0, priority));
     }
 
     pub fn move_before(self, position: Self) {

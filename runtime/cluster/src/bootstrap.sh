@@ -1,5 +1,5 @@
-size=$1 hash=$2
-shift 2
+size=$1 hash=$2 role=$3
+shift 3
 umask 077
 fail() { echo "omr: error: $*" >&2; exit 1; }
 is_whole() { [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$hash  -" ]; }
@@ -26,4 +26,4 @@ fi
 rm -f "$new"
 touch "$worker"
 find "$cache" -maxdepth 1 -type f -mtime +30 -exec rm -f {} + 2>/dev/null
-exec "$worker" node "$cache" "$@"
+exec "$worker" "$role" "$cache" "$@"

@@ -4,6 +4,8 @@
 //! program a pair of plain sockets for each worker. The agent keeps one worker running. TLS and the managers'
 //! processes thus stay out of the program, whose signals, descriptors and children are its own.
 
+pub mod cause;
+pub mod folder;
 pub mod hub;
 pub mod node;
 mod ticket;
@@ -13,6 +15,17 @@ mod wire;
 use std::future::Future;
 use std::io;
 use std::time::Duration;
+
+/// Runs on a node, with the worker's size and hash, a role and its arguments. Finds a private folder, fetches the
+/// worker from standard input unless that holds it, and starts it.
+pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
+
+/// With its SHA-256, which any node can check.
+pub fn own_executable() -> io::Result<(Vec<u8>, String)> {
+    let bytes = std::fs::read("/proc/self/exe")?;
+    let hash = hex::encode(ring::digest::digest(&ring::digest::SHA256, &bytes));
+    Ok((bytes, hash))
+}
 
 fn block_on<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -3,9 +3,9 @@
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::Span;
 
-use crate::Policy;
 use crate::board::Part;
 use crate::ledger::{Ledger, MOST_CRASHES};
+use crate::{Division, Policy};
 
 const MOST_FAILED_STARTS: usize = 20;
 const MOST_LOST_HUBS: usize = 3;
@@ -45,7 +45,7 @@ pub fn judge(
     part: &Part,
     ledger: &mut Ledger,
     policy: Policy,
-    describe: &dyn Fn(Span) -> String,
+    division: Division,
 ) -> Result<Vec<Span>, Reason> {
     // On one machine there is no network to blame, and no agent to tell of a kill.
     let crash = part.crash.or((policy == Policy::OneMachine).then_some((None, libc::SIGKILL)));
@@ -56,7 +56,7 @@ pub fn judge(
         .collect();
     for &span in &suspects {
         if !ledger.blame(span, &part.node, crash.is_some()) {
-            let (task, node) = (describe(named.unwrap_or(span)), &part.node);
+            let (task, node) = (division.describe(named.unwrap_or(span)), &part.node);
             let place = if policy == Policy::OneMachine { "in" } else { "on" };
             return Err(Number::TASK_CRASH.because(match crash {
                 Some((_, signal)) => format!(

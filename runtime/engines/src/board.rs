@@ -91,6 +91,17 @@ impl Board {
         self.parts.values().map(|part| part.slots).sum()
     }
 
+    /// A worker's even share of the tasks. It is the same part of each loop, and so of each scattered dataset, for as
+    /// long as the workers stay.
+    pub fn home(&self, worker: WorkerId) -> Span {
+        let before: u32 = self.parts.range(..worker).map(|(_, part)| part.slots).sum();
+        let own = self.parts.get(&worker).map_or(0, |part| part.slots);
+        let share = |slots: u32| {
+            (u64::from(self.ledger.tasks) * u64::from(slots) / u64::from(self.slots().max(1))) as u32
+        };
+        Span { first: share(before), end: share(before + own) }
+    }
+
     /// The mean time of a task.
     pub fn pace(&self) -> Option<Duration> {
         self.measured.0.checked_div(self.measured.1)

@@ -12,7 +12,7 @@ pub(crate) struct Registry([AtomicI32; 4 * MOST_WORKERS]);
 
 /// The host's ends of the workers' sockets. A worker ends when they close.
 pub(crate) static SOCKETS: Registry = Registry([const { AtomicI32::new(0) }; _]);
-/// The sockets to a hub and its workers, none of which is a child of the program.
+/// The sockets to helpers and to a hub's workers, none of which is a child of the program.
 pub(crate) static CLUSTER_SOCKETS: Registry = Registry([const { AtomicI32::new(0) }; _]);
 /// The workers that are not yet reaped.
 pub(crate) static WORKERS: Registry = Registry([const { AtomicI32::new(0) }; _]);

@@ -16,7 +16,7 @@ use crate::children::CLUSTER_SOCKETS;
 use crate::link::spawn_quietly;
 use crate::processes::cannot_start;
 use crate::socket::Socket;
-use crate::{Connection, Event, Supply, executable};
+use crate::{Connection, Event, Image, Supply};
 
 /// How long the program's end waits for the hub to end the cluster's job.
 const LONGEST_END: Duration = Duration::from_secs(10);
@@ -24,7 +24,7 @@ const LONGEST_END: Duration = Duration::from_secs(10);
 const IDS_PER_HUB: WorkerId = 1 << 32;
 
 pub struct Cluster {
-    image: &'static [u8],
+    image: Image,
     setup: Setup,
     /// With a channel that closes when the hub has ended.
     hub: Option<(Arc<Hub>, Receiver<()>)>,
@@ -103,7 +103,7 @@ impl Hub {
 }
 
 impl Cluster {
-    pub fn new(image: &'static [u8], setup: Setup) -> Self {
+    pub fn new(image: Image, setup: Setup) -> Self {
         Self { image, setup, hub: None }
     }
 
@@ -111,11 +111,7 @@ impl Cluster {
         let (socket, theirs) = Socket::pair(SocketType::SEQPACKET, &CLUSTER_SOCKETS)?;
         let patience = self.setup.timeouts.node;
         socket.limit_writes_to(patience)?;
-        // The hub forks at once, so that the program's own `wait` never meets it.
-        let _ = executable::spawn(self.image, |hub| {
-            hub.arg("hub").stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null())
-        })?
-        .wait();
+        self.image.start_detached("hub", theirs, Stdio::null())?;
         hub::send(socket.borrow()?, &self.setup, &[])?;
 
         let hub = Arc::new(Hub { socket, inbox: inbox.clone(), is_gone: false.into(), patience });

@@ -44,8 +44,11 @@ struct Record {
 }
 
 pub struct Ledger {
+    /// How many there are to run.
     pub tasks: u32,
-    fresh: Spans,
+    all: Vec<Span>,
+    /// Not yet cut, ascending.
+    fresh: Vec<Span>,
     /// Cut, and held by no worker.
     waiting: BTreeSet<Span>,
     /// Runs after all others are accepted.
@@ -60,32 +63,57 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(tasks: u32, last_task_waits: bool) -> Self {
-        let last = (last_task_waits && tasks > 0).then(|| Span { first: tasks - 1, end: tasks });
-        let fresh = Spans { next: 0, end: last.map_or(tasks, |last| last.first) };
-        let (waiting, reported, failed) = Default::default();
-        Self { tasks, fresh, waiting, last, reported, reported_tasks: 0, accepted: 0, failed, ending: None }
+    /// The `last` task waits for the others, if it is among them.
+    pub fn new(spans: &[Span], last: Option<u32>) -> Self {
+        let mut fresh = spans.to_vec();
+        let last = fresh.last_mut().filter(|span| Some(span.end - 1) == last).map(|span| {
+            span.end -= 1;
+            Span { first: span.end, end: span.end + 1 }
+        });
+        fresh.retain(|span| span.size() > 0);
+        let (tasks, all) = (spans.iter().map(|span| span.size()).sum(), spans.to_vec());
+        let (waiting, reported, reported_tasks, accepted, failed, ending) = Default::default();
+        Self { tasks, all, fresh, waiting, last, reported, reported_tasks, accepted, failed, ending }
     }
 
-    /// Adds a span to those that wait.
-    pub fn cut(&mut self, size: impl FnOnce(u32) -> u32) -> Option<Span> {
-        let is_turn_of_last = self.accepted + 1 == self.tasks;
-        let span = self.fresh.cut_by(size).or_else(|| self.last.take_if(|_| is_turn_of_last))?;
+    /// Adds a span to those that wait. `size` is given the number of tasks left. The span is the first in `home`, or
+    /// once that is used up, the last of the longest run.
+    pub fn cut(&mut self, home: Option<Span>, size: impl FnOnce(u32) -> u32) -> Option<Span> {
+        let size = size(self.fresh.iter().map(|span| span.size()).sum()).max(1);
+        let home = home.unwrap_or(Span { first: 0, end: u32::MAX });
+        let at_home = self.fresh.iter().enumerate().find_map(|(index, run)| {
+            let first = run.first.max(home.first);
+            let span = Span { first, end: run.end.min(home.end).min(first.saturating_add(size)) };
+            (span.first < span.end).then_some((index, span))
+        });
+        let stolen = || {
+            let (index, run) = self.fresh.iter().enumerate().max_by_key(|(_, run)| run.size())?;
+            Some((index, Span { first: run.end - size.min(run.size().div_ceil(2)), end: run.end }))
+        };
+        let span = match at_home.or_else(stolen) {
+            Some((index, span)) => {
+                let run = self.fresh[index];
+                let rest = [Span { end: span.first, ..run }, Span { first: span.end, ..run }];
+                self.fresh.splice(index..=index, rest.into_iter().filter(|rest| rest.size() > 0));
+                span
+            }
+            None => self.last.take_if(|_| self.accepted + 1 == self.tasks)?,
+        };
         self.waiting.insert(span);
         Some(span)
     }
 
-    /// Takes back the waiting spans at the end, to be cut anew.
+    /// Takes back the waiting spans that have no history, to be cut anew.
     pub fn uncut(&mut self) {
-        while let Some(&span) = self.waiting.last()
-            && span.end == self.fresh.next
-            && self.ending.is_none()
-            && !self.reported.contains_key(&span.first)
-            && !self.has_failed(span)
-        {
-            self.waiting.pop_last();
-            self.fresh.next = span.first;
-        }
+        let is_untried =
+            |span: &Span| !self.reported.contains_key(&span.first) && !self.failed.contains_key(span);
+        self.fresh.extend(self.waiting.extract_if(.., is_untried));
+        self.fresh.sort_unstable();
+        self.fresh.dedup_by(|next, run| (run.end == next.first).then(|| run.end = next.end).is_some());
+    }
+
+    pub fn has_unassigned(&self) -> bool {
+        !self.waiting.is_empty() || !self.fresh.is_empty()
     }
 
     pub fn waiting(&self) -> &BTreeSet<Span> {
@@ -146,14 +174,16 @@ impl Ledger {
     pub fn end_at(&mut self, span: Span) -> bool {
         let is_earliest = self.ending.is_none_or(|ending| span.first < ending);
         if is_earliest {
-            (self.ending, self.fresh.end, self.last) = (Some(span.first), 0, None);
+            (self.ending, self.last) = (Some(span.first), None);
+            self.fresh.retain(|run| run.first < span.first);
             self.waiting = self.waiting.iter().copied().filter(|&span| self.is_wanted(span)).collect();
         }
         is_earliest
     }
 
     pub fn has_reported_all_before(&self, span: Span) -> bool {
-        self.reported.range(..span.first).map(|(first, end)| end - first).sum::<u32>() == span.first
+        let before = self.all.iter().map(|run| run.end.min(span.first).saturating_sub(run.first));
+        self.reported.range(..span.first).map(|(first, end)| end - first).sum::<u32>() == before.sum()
     }
 
     pub fn is_finished(&self) -> bool {

@@ -9,24 +9,27 @@ mod ledger;
 mod link;
 mod pool;
 pub mod processes;
+mod reducing;
 mod run;
 mod schedule;
 mod socket;
+pub mod staged;
 mod staleness;
 
-use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use omr_format::changes::BlockChanges;
+use omr_format::dataset::Writes;
 use omr_format::hub::{Command, Notice, WorkerId};
 use omr_format::log::Log;
 use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Entry, Program, Report, Span, Surroundings};
-use omr_format::variant::Variant;
+use omr_format::protocol::{Ending, Entry, Program, Reduction, Report, Span, Surroundings};
+pub use omr_format::staging::{Division, Progress, Usage};
 
+pub use executable::Image;
 pub use ledger::Spans;
 pub use pool::Pool;
 pub use schedule::Policy;
@@ -50,19 +53,15 @@ pub struct Job<'a> {
     pub entry: &'a Entry,
     pub surroundings: &'a Surroundings,
     pub memory: Arc<dyn BlockSource>,
-    /// The last task runs once all the others are accepted.
-    pub last_task_waits: bool,
-    /// Names a span's iterations, for messages.
-    pub describe: &'a dyn Fn(Span) -> String,
+    pub division: Division,
+    /// The tasks to run, ascending. On the host that is all of them.
+    pub spans: &'a [Span],
+    /// What other tasks have left to combine. Its log goes to the results once it is folded.
+    pub reduction: &'a Reduction,
+    /// The memory that the region's variables and clauses name, as start and end.
+    pub named: &'a [(u64, u64)],
     /// Called a few times a second.
     pub show: &'a dyn Fn(Progress),
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Progress {
-    pub done: u32,
-    pub nodes: u32,
-    pub retries: u32,
 }
 
 /// The host's memory, as it is during one entry.
@@ -84,26 +83,10 @@ pub trait BlockSource: Send + Sync {
 pub type Batch = Vec<BlockChanges>;
 
 pub enum Outcome {
-    /// Every task is in exactly one of the batches.
-    Finished(Vec<Batch>),
+    /// Every task is in exactly one of the batches. Their writes to datasets are stored and merged, but not committed.
+    Finished(Vec<Batch>, Writes),
     /// A task ended the program. Every earlier span is done.
     Ended { span: Span, log: Log, ending: Ending },
-}
-
-#[derive(Debug, Default)]
-pub struct Usage {
-    pub workers: u32,
-    /// How many tasks could have run at once.
-    pub slots: u32,
-    pub variants: Vec<Variant>,
-    pub bytes_in: u64,
-    pub bytes_out: u64,
-    /// Tasks that were lost with their worker.
-    pub retries: u32,
-    /// Tasks that were started while a straggler still had them.
-    pub copies: u32,
-    /// How many of each node's tasks were accepted.
-    pub nodes: BTreeMap<String, u32>,
 }
 
 /// Where the workers of a [`Pool`] come from.

@@ -1,5 +1,6 @@
 //! The host's side of one worker: a thread that hears its reports, and one that serves it memory.
 
+use std::borrow::Cow;
 use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
@@ -12,7 +13,8 @@ use omr_format::memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_format::protocol::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{BlockSource, Channel, Connection, Event};
+use crate::staleness::Current;
+use crate::{BlockSource, Channel, Connection, Event, Job};
 
 const MOST_REQUEST_BYTES: usize = 64;
 
@@ -36,7 +38,7 @@ pub struct Link {
     /// Zero until the worker has said hello.
     pub slots: u32,
     /// The keys of the programs that it has.
-    pub loaded: FxHashSet<u64>,
+    loaded: FxHashSet<u64>,
     /// `None` after a failed write.
     orders: Option<FrameWriter<Box<dyn Write + Send>>>,
     shared: Arc<Shared>,
@@ -83,6 +85,17 @@ impl Link {
                 }
             }
         }
+    }
+
+    /// Lets the worker take part in an entry.
+    pub fn begin(&mut self, job: &Job<'_>, current: &mut Current<'_>) {
+        let stale = current.take_stale(&mut self.served().held);
+        self.served().entry = Some((Arc::clone(&job.memory), job.bundle));
+        if self.loaded.insert(job.program.key) {
+            self.send(&Order::Load(Cow::Borrowed(job.program)));
+        }
+        let (entry, surroundings) = (Cow::Borrowed(job.entry), Cow::Borrowed(job.surroundings));
+        self.send(&Order::Begin { key: job.program.key, entry, surroundings, stale });
     }
 
     pub fn served(&self) -> MutexGuard<'_, Served> {

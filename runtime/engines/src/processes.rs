@@ -10,8 +10,9 @@ use omr_format::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
 
 use crate::children::{SOCKETS, WORKERS};
+use crate::executable::Executable;
 use crate::socket::Socket;
-use crate::{Connection, Event, Supply, executable};
+use crate::{Connection, Event, Image, Supply};
 
 struct Worker {
     child: Child,
@@ -30,8 +31,7 @@ impl Drop for Worker {
 }
 
 pub struct Processes {
-    /// The executable.
-    image: &'static [u8],
+    image: Image,
     workers: usize,
     /// Of each worker.
     slots: usize,
@@ -40,17 +40,22 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(image: &'static [u8], workers: usize, slots: usize, patience: Duration) -> Self {
+    pub fn new(image: Image, workers: usize, slots: usize, patience: Duration) -> Self {
         Self { image, workers, slots, patience, last_worker: 0 }
     }
 
-    fn launch(&mut self) -> io::Result<Connection> {
+    /// `executable` is opened at first, and shared by the workers that start together.
+    fn launch(&mut self, executable: &mut Option<Executable>) -> io::Result<Connection> {
+        let opened = executable.take().map_or_else(|| self.image.open(), Ok)?;
+        let mut command = executable.insert(opened).command();
         let pair = || Socket::pair(SocketType::STREAM, &SOCKETS);
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         orders.limit_writes_to(self.patience)?;
-        let child = executable::spawn(self.image, |worker| {
-            worker.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory)
-        })?;
+        let child = command
+            .args(["--slots", &self.slots.to_string()])
+            .stdin(their_orders)
+            .stdout(their_memory)
+            .spawn()?;
         WORKERS.add(child.id() as i32);
         self.last_worker += 1;
         Ok(Connection {
@@ -66,9 +71,9 @@ impl Processes {
 impl Supply for Processes {
     /// Fails only if there are none at all.
     fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
-        let mut new = Vec::new();
+        let (mut new, mut executable) = (Vec::new(), None);
         while workers + new.len() < self.workers {
-            match self.launch() {
+            match self.launch(&mut executable) {
                 Ok(connection) => new.push(connection),
                 Err(_) if workers + new.len() > 0 => break,
                 Err(error) => return Err(cannot_start("worker", &error)),

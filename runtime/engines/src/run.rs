@@ -1,10 +1,10 @@
 //! One entry on a pool: passes the scheduler's choices to the workers, and their reports to the board.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use omr_format::changes::{BlockChanges, MOST_ENCODED_BYTES};
+use omr_format::dataset::are_sound;
 use omr_format::hub::WorkerId;
 use omr_format::log::Log;
 use omr_format::message::{Number, Reason};
@@ -13,6 +13,7 @@ use omr_format::protocol::{Ending, Order, Report, Span, VERSION};
 use crate::blame::{self, FailedStarts};
 use crate::board::{Assignment, Board};
 use crate::ledger::Ledger;
+use crate::reducing::Reducing;
 use crate::schedule::{self, Scheduler};
 use crate::staleness::Current;
 use crate::{Batch, Event, Job, Outcome, Policy, Pool, Progress, Usage};
@@ -32,6 +33,7 @@ pub struct Run<'a> {
     board: Board,
     scheduler: Box<dyn Scheduler>,
     batches: Vec<Batch>,
+    reducing: Reducing,
     ended: Option<(Span, Log, Ending)>,
     current: Current<'a>,
     failed_starts: FailedStarts,
@@ -49,7 +51,8 @@ impl<'a> Run<'a> {
         results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
         usage: &'a mut Usage,
     ) -> Self {
-        let mut board = Board::new(Ledger::new(job.entry.tasks, job.last_task_waits));
+        let last = job.entry.tasks.checked_sub(1).filter(|_| job.division.last_task_waits());
+        let mut board = Board::new(Ledger::new(job.spans, last));
         for (&id, link) in pool.links.iter().filter(|(_, link)| link.slots > 0) {
             board.join(id, &link.node, link.slots);
         }
@@ -61,6 +64,7 @@ impl<'a> Run<'a> {
             usage,
             board,
             batches: Vec::new(),
+            reducing: Reducing::new(job.reduction),
             ended: None,
             current: Current::new(&*job.memory),
             failed_starts: FailedStarts::default(),
@@ -79,7 +83,7 @@ impl<'a> Run<'a> {
             link.served().entry = None;
             self.usage.bytes_in += link.take_bytes_sent();
             // Tasks cannot be called back, so a worker in mid-batch is ended.
-            if part.opened.is_some() {
+            if part.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);
             }
         }
@@ -102,13 +106,16 @@ impl<'a> Run<'a> {
                 self.ended.take_if(|(span, ..)| ledger.has_reported_all_before(*span))
             {
                 return Ok(Outcome::Ended { span, log, ending });
-            } else if ledger.is_finished() {
-                return Ok(Outcome::Finished(std::mem::take(&mut self.batches)));
+            } else if ledger.is_finished()
+                && let Some(writes) = self.reducing.result(&self.job.surroundings.datasets.views)
+            {
+                return Ok(Outcome::Finished(std::mem::take(&mut self.batches), writes));
             } else if let Some(reason) = &self.pool.status.lost {
                 return Err(reason.clone());
             }
             self.assign();
             self.seal();
+            self.reduce()?;
             self.hear(self.next_tick.saturating_sub(self.board.now))?;
             if self.board.now >= self.next_tick {
                 self.tick()?;
@@ -127,23 +134,12 @@ impl<'a> Run<'a> {
     }
 
     fn start(&mut self, Assignment { worker, span, copy_of }: Assignment) {
-        let (job, Some(link), Some(part)) =
-            (self.job, self.pool.links.get_mut(&worker), self.board.parts.get_mut(&worker))
+        let (Some(link), Some(part)) = (self.pool.links.get_mut(&worker), self.board.parts.get_mut(&worker))
         else {
             return;
         };
         if !std::mem::replace(&mut part.has_begun, true) {
-            let stale = self.current.take_stale(&mut link.served().held);
-            link.served().entry = Some((Arc::clone(&job.memory), job.bundle));
-            if link.loaded.insert(job.program.key) {
-                link.send(&Order::Load(Cow::Borrowed(job.program)));
-            }
-            link.send(&Order::Begin {
-                key: job.program.key,
-                entry: Cow::Borrowed(job.entry),
-                surroundings: Cow::Borrowed(job.surroundings),
-                stale,
-            });
+            link.begin(self.job, &mut self.current);
         }
         for block in part.tainted.drain(..) {
             link.served().held.remove(&block);
@@ -151,6 +147,21 @@ impl<'a> Run<'a> {
         link.send(&Order::Run { span, singly: self.board.ledger.has_failed(span) });
         self.usage.copies += copy_of.map_or(0, |_| span.size());
         self.busy = self.board.now;
+    }
+
+    fn reduce(&mut self) -> Result<(), Reason> {
+        let awake = self.board.parts.iter().filter(|(_, part)| !self.board.is_silent(part));
+        if self.board.ledger.is_finished()
+            && self.reducing.worker.is_none()
+            && let Some((&id, _)) = awake.max_by_key(|(_, part)| part.has_begun)
+            && let (Some(link), Some(part)) = (self.pool.links.get_mut(&id), self.board.parts.get_mut(&id))
+        {
+            if !std::mem::replace(&mut part.has_begun, true) {
+                link.begin(self.job, &mut self.current);
+            }
+            link.send(&Order::Reduce(Cow::Borrowed(self.reducing.give_to(id)?)));
+        }
+        Ok(())
     }
 
     fn working(&self) -> u32 {
@@ -176,13 +187,13 @@ impl<'a> Run<'a> {
     fn tick(&mut self) -> Result<(), Reason> {
         let (now, timeouts) = (self.board.now, self.pool.timeouts);
         self.next_tick = now + TICK;
-        let wants_slots = !self.board.ledger.waiting().is_empty();
+        let wants_slots = self.board.ledger.has_unassigned();
         let (mut silent, mut blocked) = (Vec::new(), Vec::new());
         for (&id, part) in &mut self.board.parts {
             if self.pool.links.get(&id).is_some_and(|link| link.was_heard()) {
                 part.heard = now;
             }
-            if part.opened.is_some() {
+            if part.opened.is_some() || self.reducing.worker == Some(id) {
                 self.busy = now;
             }
             if now - part.heard > timeouts.node {
@@ -231,6 +242,7 @@ impl<'a> Run<'a> {
     /// Returns false if the report makes no sense now.
     fn handle(&mut self, id: WorkerId, report: Report) -> Result<bool, Reason> {
         let Some(link) = self.pool.links.get_mut(&id) else { return Ok(false) };
+        let views = &self.job.surroundings.datasets.views;
         match (report, self.board.parts.get_mut(&id)) {
             (Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, None) => {
                 link.slots = slots;
@@ -263,7 +275,16 @@ impl<'a> Run<'a> {
                 }
                 part.changes.extend(changes);
             }
-            (Report::Sealed, Some(part)) if part.sealing => {
+            (Report::Reduced(log, writes), _)
+                if self.reducing.worker == Some(id) && are_sound(&writes, views) =>
+            {
+                self.reducing.finish(writes);
+                if !self.job.reduction.log.0.is_empty() {
+                    (self.results)(Span { first: 0, end: self.job.entry.tasks }, log)?;
+                }
+            }
+            (Report::Sealed(writes), Some(part)) if part.sealing && are_sound(&writes, views) => {
+                self.reducing.add(writes);
                 let changes = std::mem::take(&mut part.changes);
                 link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
                 part.tainted.extend(changes.iter().map(|changes| changes.block));
@@ -295,7 +316,7 @@ impl<'a> Run<'a> {
         let others = self.board.parts.iter().any(|(&other, part)| other != id && part.opened.is_some());
         let crashed = match self.board.parts.get(&id) {
             Some(part) if !part.clashed => {
-                blame::judge(part, &mut self.board.ledger, self.pool.policy, self.job.describe)?
+                blame::judge(part, &mut self.board.ledger, self.pool.policy, self.job.division)?
             }
             part => {
                 self.failed_starts.count(part.is_some(), self.pool.links.len(), others)?;
@@ -313,6 +334,7 @@ impl<'a> Run<'a> {
         let lost = self.board.remove(id, crashed);
         self.usage.retries += if has_clashed { 0 } else { lost };
         self.scheduler.forget_worker(id);
+        self.reducing.worker.take_if(|worker| *worker == id);
         drop(link);
         self.pool.fill()
     }

@@ -12,6 +12,13 @@ pub const FINISH: &str = "__omr_finish";
 /// The C library's functions that would wait for workers, and what a tagged file calls in their place.
 pub const WAITS: [(&str, &str); 2] = [("wait", "__omr_wait"), ("waitpid", "__omr_waitpid")];
 
+/// In the name of the description that the wrapper puts after a dataset's declaration.
+pub const DATASET_DESCRIPTION: &str = "__omr_data_";
+/// Followed by a dataset's name. The program keeps the dataset's address there; a mapper gets that address itself.
+pub const DATASET: &str = "omr.dataset.";
+/// Called with each description before `main`.
+pub const DECLARE_DATASET: &str = "__omr_declare_dataset";
+
 /// The mapper's entry point: `void (i64 *arguments)`.
 pub const MAP: &str = "omr.map";
 

@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod bundle;
 pub mod changes;
+pub mod dataset;
 pub mod frame;
 pub mod hub;
 pub mod library;
@@ -11,6 +12,8 @@ pub mod memory;
 pub mod message;
 pub mod protocol;
 pub mod recycled;
+pub mod staging;
+pub mod store;
 pub mod update;
 pub mod variant;
 

@@ -31,6 +31,7 @@ impl Number {
     pub const LOG_SIZE: Self = Self(309);
     pub const CHECK: Self = Self(310);
     pub const SMALL_TEAM: Self = Self(311);
+    pub const DATASET: Self = Self(312);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

@@ -1,14 +1,18 @@
 //! What a host and a worker say to each other, over two channels: one for orders and one for memory.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::changes::BlockChanges;
+use crate::dataset::Writes;
 use crate::log::{Log, StreamFormat};
 use crate::memory::{MemoryMap, Pages};
 use crate::message::Reason;
+use crate::staging::{Progress, Stage, Usage};
+use crate::store::Datasets;
 use crate::variant::Variant;
 
 pub const VERSION: u32 = 1;
@@ -77,6 +81,8 @@ pub struct Surroundings {
     /// Ranges that `input` clauses name, as start and end.
     pub inputs: Vec<(u64, u64)>,
     pub variant: Option<Variant>,
+    /// Their addresses are not in the map.
+    pub datasets: Datasets,
 }
 
 /// Neighbouring tasks that are handed out together.
@@ -89,6 +95,13 @@ pub struct Span {
 impl Span {
     pub fn size(self) -> u32 {
         self.end - self.first
+    }
+
+    /// When `tasks` tasks split `trip` iterations as OpenMP's static schedule does. Nothing else decides this.
+    pub fn iterations(self, tasks: u32, trip: u64) -> Range<u64> {
+        let (each, extra) = (trip / u64::from(tasks), trip % u64::from(tasks));
+        let start = |task: u32| u64::from(task) * each + extra.min(u64::from(task));
+        start(self.first)..start(self.end)
     }
 }
 
@@ -119,6 +132,18 @@ pub enum Order<'a> {
     },
     /// Ends the batch of spans run since the last seal. Later spans start from the host's memory again.
     Seal,
+    /// Comes between batches.
+    Reduce(Cow<'a, Reduction>),
+    /// For a stager, after `Begin`: runs the whole entry.
+    Stage(Box<Stage>),
+}
+
+/// What is left to combine after the tasks, away from the host.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// The logs of all tasks in order, or nothing.
+    pub log: Log,
+    pub writes: Vec<Writes>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -134,7 +159,10 @@ pub enum Report {
     },
     /// Part of the answer to `Seal`.
     Changes(Vec<BlockChanges>),
-    Sealed,
+    /// With the batch's writes to datasets.
+    Sealed(Writes),
+    /// Answers `Reduce`.
+    Reduced(Log, Writes),
     Ended {
         span: Span,
         log: Log,
@@ -151,6 +179,10 @@ pub enum Report {
     Clash,
     /// Sent at every [`PULSE`].
     Alive,
+    /// From a stager.
+    Progress(Progress),
+    /// A stager's last report of an entry.
+    Staged(Usage),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

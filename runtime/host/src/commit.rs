@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use omr_engines::Batch;
 use omr_format::bundle::Watch;
+use omr_format::dataset::Writes;
 use omr_format::log::{Event, Log};
 use omr_format::memory::MemoryMap;
 use omr_format::message::{Number, Reason};
@@ -18,13 +19,13 @@ use crate::names::Names;
 use crate::node::HostNode;
 use crate::region::Loaded;
 use crate::results::{Phase, Results};
-use crate::{libomp, output};
+use crate::{datasets, libomp, output};
 
 pub enum Memory {
     /// By tasks on the host.
     Written(Vec<Undo>),
     /// By tasks elsewhere.
-    Changed(Vec<Batch>, Arc<LiveMemory>),
+    Changed(Vec<Batch>, Writes, Arc<LiveMemory>),
 }
 
 /// The results of an entry whose tasks have all succeeded.
@@ -48,9 +49,9 @@ pub fn commit(
 ) -> Result<(), Reason> {
     let traits = &loaded.code.traits;
 
-    let (undos, memory) = match pending.memory {
-        Memory::Written(undos) => (undos, None),
-        Memory::Changed(batches, memory) => {
+    let (undos, adopted, memory) = match pending.memory {
+        Memory::Written(undos) => (undos, None, None),
+        Memory::Changed(batches, writes, memory) => {
             check_barriers(&traits.watches, &pending.results.phases)?;
             let mergeable = Mergeable::check(&batches, &memory.0, entry.openmp.processors as usize).map_err(|obstacle| match obstacle {
                 Obstacle::Malformed => outside_memory(),
@@ -60,14 +61,18 @@ pub fn commit(
                 )),
             })?;
 
+            let adopted = datasets::adopt(&writes)?;
             // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
-            (unsafe { mergeable.apply(traits.checks_deferred) }, Some(memory))
+            (unsafe { mergeable.apply(traits.checks_deferred) }, Some(adopted), Some(memory))
         }
     };
     merged(&pending.results);
     let map = memory.as_deref().map(|memory| &memory.0);
     let replayed = holding(&loaded.locks, || replay(loaded, entry, pending.results.phases, map));
-    replayed.inspect_err(|_| undos.into_iter().for_each(Undo::apply))
+    replayed.inspect_err(|_| {
+        undos.into_iter().for_each(Undo::apply);
+        adopted.into_iter().for_each(datasets::Adopted::take_back);
+    })
 }
 
 /// Other threads of the program may use the same critical sections. The locks are held throughout, so that a
@@ -127,8 +132,10 @@ fn replay(
     for (index, phase) in phases.into_iter().enumerate() {
         replay.avoid(std::mem::take(&mut from_phase[index]));
         let updates = phase.updates.into_sorted();
-        let is_writable =
-            |address: u64| map.is_none_or(|map| map.find(address).is_some_and(|mapping| mapping.writable));
+        let is_writable = |address: u64| {
+            datasets::contains(address)
+                || map.is_none_or(|map| map.find(address).is_some_and(|mapping| mapping.writable))
+        };
         if !updates
             .iter()
             .all(|&(address, kind, _)| is_writable(address) && is_writable(address + kind.bytes() as u64 - 1))
@@ -145,7 +152,9 @@ fn replay(
         replay_log(loaded, &mut replay, &phase.closing)?;
         phase.partials.iter().try_for_each(|partial| replay.run(0, partial.site, &partial.record))?;
     }
-    output::deliver(loaded, &replay.commit());
+    let printed = replay.commit();
+    datasets::commit_entry();
+    output::deliver(loaded, &printed);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use omr_engines::{Outcome, Usage};
+use omr_engines::{Division, Outcome, Usage};
 use omr_format::bundle::Split;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Entry};
@@ -13,6 +13,7 @@ use omr_task::{Runner, cpu};
 
 use crate::check::Reference;
 use crate::commit::{self, Memory, Pending};
+use crate::datasets::EntryGuard;
 use crate::names::{Hint, Names};
 use crate::node::HostNode;
 use crate::region::{Loaded, Region};
@@ -31,6 +32,7 @@ pub struct Invocation {
     pending: Option<Pending>,
     reference: Option<Reference>,
     account: Account,
+    guard: EntryGuard,
 }
 
 /// What the statistics will say.
@@ -64,6 +66,7 @@ impl Invocation {
             pending: None,
             reference: None,
             account,
+            guard: EntryGuard::begin(),
         }
     }
 
@@ -136,10 +139,16 @@ impl Invocation {
             .iter()
             .filter(|hint| hint.is_input)
             .map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
-        Request { place: &self.region.place, loaded, entry, trip: self.trip, inputs: inputs.collect() }
+        let named = if settings().staging.is_some() { self.names(loaded).ranges() } else { Vec::new() };
+        Request { place: &self.region.place, loaded, entry, trip: self.trip, inputs: inputs.collect(), named }
     }
 
     fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+        if !self.guard.is_alone {
+            return Err(Number::ENGINE.because(
+                "a program with datasets sends one region at a time; enter them one after the other",
+            ));
+        }
         let Answer { outcome, results, memory } =
             remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
 
@@ -147,12 +156,15 @@ impl Invocation {
             self.say_team_is_small();
         }
         match outcome {
-            Outcome::Finished(batches) => Ok(Pending { results, memory: Memory::Changed(batches, memory) }),
+            Outcome::Finished(batches, writes) => {
+                Ok(Pending { results, memory: Memory::Changed(batches, writes, memory) })
+            }
             Outcome::Ended { span, log, ending } => {
                 results.phases.iter().for_each(|phase| output::deliver(loaded, &phase.ordered));
                 output::deliver(loaded, &log);
                 if ending == Ending::Abort {
-                    let tasks = remote::describe(loaded.code.traits.split, span, self.entry.tasks, self.trip);
+                    let (split, tasks) = (loaded.code.traits.split, self.entry.tasks);
+                    let tasks = Division { split, tasks, trip: self.trip }.describe(span);
                     let text = format!("a task aborted within {tasks}; debug it with OMR_ENGINE=off");
                     messages::say(Some(&self.region.place), "error", &Number::TASK_CRASH.because(text));
                 }
@@ -196,7 +208,7 @@ impl Invocation {
             self.request(loaded, entry),
             &mut Usage::default(),
         )? {
-            Answer { outcome: Outcome::Finished(batches), results, .. } => Ok(Some((batches, results))),
+            Answer { outcome: Outcome::Finished(batches, _), results, .. } => Ok(Some((batches, results))),
             _ => Ok::<_, Reason>(None),
         };
         let reference = match run(Destination::Serial, &serial) {
@@ -265,6 +277,10 @@ impl Invocation {
         let explained = |lead: &str| reason.number.because(format!("{lead}: {}", reason.text));
         self.account.engine = engine;
         self.account.fallback = Some(reason.clone());
+        if reason.number == Number::DATASET {
+            self.finish();
+            messages::stop(Some(&self.region.place), &reason);
+        }
         if settings().strict {
             self.finish();
             messages::stop(

@@ -5,6 +5,7 @@
 mod barrier;
 mod check;
 mod commit;
+mod datasets;
 mod invocation;
 mod libomp;
 mod memory;

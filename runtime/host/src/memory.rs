@@ -17,19 +17,17 @@ pub fn read_map() -> io::Result<MemoryMap> {
 }
 
 fn parse_map(text: &[u8]) -> MemoryMap {
-    let parse = |line: &[u8]| {
-        let mut fields = line.split(|&byte| byte == b' ');
-        let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
-        let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
-        let access = fields.next()?;
-        // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
-        let is_kernels = fields.next_back().is_some_and(|name| name.starts_with(b"[v"));
-        (access.starts_with(b"r") && !is_kernels).then_some(Mapping {
-            start,
-            end,
-            writable: access.starts_with(b"rw"),
-        })
-    };
+    let parse =
+        |line: &[u8]| {
+            let mut fields = line.split(|&byte| byte == b' ');
+            let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+            let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+            let access = fields.next()?;
+            // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
+            let is_kernels = fields.next_back().is_some_and(|name| name.starts_with(b"[v"));
+            (access.starts_with(b"r") && !is_kernels && !crate::datasets::contains(start))
+                .then_some(Mapping { start, end, writable: access.starts_with(b"rw") })
+        };
     let mut mappings: Vec<Mapping> = Vec::new();
     for mut mapping in text.split(|&byte| byte == b'\n').filter_map(parse) {
         // Another thread may change the mappings while the kernel lists them.

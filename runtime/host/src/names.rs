@@ -26,7 +26,7 @@ pub struct Names<'a> {
 
 impl Names<'_> {
     /// Each with its address.
-    fn variables(&self) -> Vec<(Variable, u64)> {
+    fn all(&self) -> impl Iterator<Item = (Variable, u64)> {
         let arguments = self.loaded.code.traits.arguments.iter().cloned().zip(self.arguments.iter().copied());
         let globals = self.loaded.code.symbols.iter().zip(&self.loaded.program.addresses).filter_map(
             |(symbol, &address)| match &symbol.kind {
@@ -40,11 +40,16 @@ impl Names<'_> {
             let name = unsafe { CStr::from_ptr(hint.name) }.to_string_lossy().into_owned();
             (Variable { name, bytes: hint.bytes }, hint.start)
         });
-        arguments.chain(globals).chain(hints).filter(|(variable, _)| !variable.name.is_empty()).collect()
+        arguments.chain(globals).chain(hints)
+    }
+
+    /// As start and end. Where a size is unknown, the first word.
+    pub fn ranges(&self) -> Vec<(u64, u64)> {
+        self.all().map(|(variable, start)| (start, start.saturating_add(variable.bytes.max(8)))).collect()
     }
 
     pub fn describe(&self, address: u64) -> String {
-        let variables = self.variables();
+        let variables: Vec<_> = self.all().filter(|(variable, _)| !variable.name.is_empty()).collect();
         if let Some((variable, start)) =
             variables.iter().find(|(variable, start)| address.wrapping_sub(*start) < variable.bytes)
         {

@@ -91,6 +91,7 @@ impl Region {
 impl Loaded {
     fn new(addresses: &[u64], code: Code, bundle: &'static [u8]) -> Result<Self, Reason> {
         static KEYS: AtomicU64 = AtomicU64::new(0);
+        let addresses = &addresses.iter().copied().map(crate::datasets::resolve).collect::<Vec<_>>();
         let linkage = Linkage { code: &code, addresses, on_host: true };
         let (mapper, reducer) = (Mapper::load(linkage, settings().variant)?, Reducer::load(linkage)?);
         let symbols = || code.symbols.iter().zip(addresses);

@@ -1,24 +1,24 @@
 //! Entries that run outside the host process, and the workers that this process keeps for them.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, Once};
 
 use omr_engines::cluster::Cluster;
 use omr_engines::processes::Processes;
-use omr_engines::{Engine, Job, Outcome, Policy, Pool, Usage};
-use omr_format::bundle::{Place, Split};
+use omr_engines::staged::Staged;
+use omr_engines::{Division, Engine, Image, Job, Outcome, Policy, Pool, Usage};
+use omr_format::bundle::Place;
 use omr_format::hub::{Manager, Setup};
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Span, Surroundings};
-use omr_task::share;
+use omr_format::protocol::{Entry, Reduction, Span, Surroundings};
+use omr_format::staging::StagingSetup;
 
 use crate::memory::{self, LiveMemory};
 use crate::progress::ProgressLine;
 use crate::region::Loaded;
 use crate::results::Results;
 use crate::settings::settings;
-use crate::{libomp, output};
+use crate::{datasets, libomp, output};
 
 /// More workers on one machine only multiply the copies of its memory.
 const MOST_DEFAULT_WORKERS: u32 = 4;
@@ -74,10 +74,22 @@ pub fn are_workers_idle() -> bool {
     unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.is_some_and(|engines| engines.try_lock().is_ok())
 }
 
-fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
+pub fn worker_image() -> Image {
     let (start, end) = (&raw const __omr_worker_start, &raw const __omr_worker_end);
     // SAFETY: the two symbols enclose constant data.
-    let image = unsafe { crate::slice(start, end as usize - start as usize) };
+    Image::Embedded(unsafe { crate::slice(start, end as usize - start as usize) })
+}
+
+fn program_name() -> String {
+    let program = std::env::current_exe().unwrap_or_default();
+    program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned()
+}
+
+fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
+    let image = worker_image();
+    if let (Destination::Engine, Some(setup)) = (destination, &settings().staging) {
+        return Box::new(Staged::new(image, StagingSetup { program_name: program_name(), ..setup.clone() }));
+    }
     let (settings, timeouts) = (settings(), settings().timeouts);
     let (workers, cores) = match (destination, &settings.manager) {
         (Destination::Serial, _) => (1, 1),
@@ -92,10 +104,10 @@ fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
 }
 
 fn setup(manager: &Manager) -> Setup {
-    let (settings, program) = (settings(), std::env::current_exe().unwrap_or_default());
+    let settings = settings();
     Setup {
         manager: manager.clone(),
-        program_name: program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned(),
+        program_name: program_name(),
         most_nodes: settings.workers,
         address: settings.address.clone(),
         ports: settings.ports.clone(),
@@ -105,24 +117,13 @@ fn setup(manager: &Manager) -> Setup {
     }
 }
 
-/// The user's words for a span.
-pub fn describe(split: Split, span: Span, tasks: u32, trip: u64) -> String {
-    match split {
-        Split::Team if span.size() == 1 => format!("thread {}", span.first),
-        Split::Team => format!("threads {} to {}", span.first, span.end - 1),
-        Split::Loop(_) => match share::iterations(span, tasks, trip) {
-            Range { start, end } if end == start + 1 => format!("iteration {start}"),
-            Range { start, end } => format!("iterations {start} to {}", end - 1),
-        },
-    }
-}
-
 pub struct Request<'a> {
     pub place: &'static Place,
     pub loaded: &'static Loaded,
     pub entry: &'a Entry,
     pub trip: u64,
     pub inputs: Vec<(u64, u64)>,
+    pub named: Vec<(u64, u64)>,
 }
 
 pub struct Answer {
@@ -132,11 +133,12 @@ pub struct Answer {
 }
 
 pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) -> Result<Answer, Reason> {
-    let Request { place, loaded, entry, trip, inputs } = request;
+    let Request { place, loaded, entry, trip, inputs, named } = request;
     let mut engines = omr_format::lock(engines());
     let engine = engines[destination as usize]
         .get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
 
+    let datasets = datasets::for_workers();
     let map = memory::read_map().map_err(|error| {
         Number::ENGINE.because(format!("/proc/self/maps cannot be read: {error}; mount /proc"))
     })?;
@@ -150,10 +152,8 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         clock: libomp::omp_get_wtime(),
         inputs,
         variant: settings().variant,
+        datasets,
     };
-    let split = loaded.code.traits.split;
-    let describe = |span: Span| describe(split, span, entry.tasks, trip);
-    let last_task_waits = matches!(split, Split::Loop(shape) if shape.last_task_waits);
     let name = place.to_string();
     let line = ProgressLine::new(&name, entry.tasks);
     let job = Job {
@@ -163,8 +163,10 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         entry,
         surroundings: &surroundings,
         memory: memory.clone(),
-        last_task_waits,
-        describe: &describe,
+        division: Division { split: loaded.code.traits.split, tasks: entry.tasks, trip },
+        spans: &[Span { first: 0, end: entry.tasks }],
+        reduction: &Reduction::default(),
+        named: &named,
         show: &|progress| line.show(progress),
     };
     let mut results = Results::new(loaded);

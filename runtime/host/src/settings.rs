@@ -10,6 +10,8 @@ use std::time::Duration;
 use omr_engines::children::MOST_WORKERS;
 use omr_format::hub::{Manager, Timeouts};
 use omr_format::message::{Number, Reason};
+use omr_format::staging::{StagingSetup, Submitter};
+use omr_format::store::StoreSettings;
 use omr_format::variant::Variant;
 
 use crate::{messages, stats};
@@ -17,6 +19,8 @@ use crate::{messages, stats};
 const MOST_TASKS: u32 = 1 << 24;
 /// From a few pulses to a month.
 const TIMEOUT_SECONDS: RangeInclusive<u32> = 2..=2_592_000;
+const DEFAULT_PARTITIONS: u32 = 8;
+const LEAST_WORKER_MEMORY: u64 = 32 << 20;
 const NODE_TIMEOUT_SECONDS: u32 = 20;
 const CLUSTER_TIMEOUT_SECONDS: u32 = 60;
 
@@ -26,12 +30,14 @@ pub enum EngineName {
     Threads,
     Processes,
     Spark,
+    Hadoop,
     Slurm,
     Mpi,
 }
 
 impl EngineName {
-    const ALL: [Self; 6] = [Self::Threads, Self::Processes, Self::Spark, Self::Slurm, Self::Mpi, Self::Off];
+    const ALL: [Self; 7] =
+        [Self::Threads, Self::Processes, Self::Spark, Self::Hadoop, Self::Slurm, Self::Mpi, Self::Off];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,6 +45,7 @@ impl EngineName {
             Self::Threads => "threads",
             Self::Processes => "processes",
             Self::Spark => "spark",
+            Self::Hadoop => "hadoop",
             Self::Slurm => "slurm",
             Self::Mpi => "mpi",
         }
@@ -58,6 +65,9 @@ pub struct Settings {
     pub stats: Option<PathBuf>,
     /// Of a cluster engine.
     pub manager: Option<Manager>,
+    /// Replaces `manager` where the nodes cannot reach the host.
+    pub staging: Option<StagingSetup>,
+    pub worker_memory: Option<u64>,
     pub address: Option<String>,
     pub ports: Option<RangeInclusive<u16>>,
     pub log: Option<PathBuf>,
@@ -110,26 +120,58 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
     // The program may change its folder later.
     let path = |name| lookup(name).and_then(|path| std::path::absolute(path).ok());
     let engine = |value: &str| EngineName::ALL.into_iter().find(|engine| engine.name() == value);
-    let engine = read(lookup, "OMR_ENGINE", "threads, processes, spark, slurm, mpi or off", engine)?;
+    let engine = read(lookup, "OMR_ENGINE", "threads, processes, spark, hadoop, slurm, mpi or off", engine)?;
     let strict = choice("OMR_STRICT", "0", "1")?;
+    let options = |name, command: &str| {
+        read(lookup, name, &format!("options of {command}, with balanced quotes"), shlex::split)
+            .map(Option::unwrap_or_default)
+    };
     let manager = match engine {
         Some(EngineName::Slurm) => Some(Manager::Slurm),
         Some(EngineName::Mpi) => Some(Manager::Mpi { host_file: path("OMR_HOSTFILE").map(Into::into) }),
         Some(EngineName::Spark) => Some(Manager::Spark {
             master: read(lookup, "OMR_SPARK_MASTER", "a master's URL", |value| Some(value.to_owned()))?,
-            arguments: read(
-                lookup,
-                "OMR_SPARK_ARGS",
-                "options of spark-submit, with balanced quotes",
-                shlex::split,
-            )?
-            .unwrap_or_default(),
+            arguments: options("OMR_SPARK_ARGS", "spark-submit")?,
         }),
         _ => None,
     };
+    let workers = count("OMR_WORKERS", 1..=MOST_WORKERS as u32)?;
+    let timeouts = Timeouts {
+        node: seconds("OMR_NODE_TIMEOUT", NODE_TIMEOUT_SECONDS)?,
+        cluster: seconds("OMR_CLUSTER_TIMEOUT", CLUSTER_TIMEOUT_SECONDS)?,
+    };
+    let gateway = read(lookup, "OMR_GATEWAY", "HOST or USER@HOST, as `ssh` takes them", parse_gateway)?;
+    let submitter = match (&manager, &gateway) {
+        _ if engine == Some(EngineName::Hadoop) => {
+            Some((Submitter::Hadoop, options("OMR_HADOOP_ARGS", "Hadoop")?))
+        }
+        (Some(Manager::Slurm), Some(_)) => Some((Submitter::Slurm, options("OMR_SLURM_ARGS", "srun")?)),
+        (Some(Manager::Spark { master, arguments }), Some(_)) => {
+            let master = master.iter().flat_map(|master| ["--master".into(), master.clone()]);
+            Some((Submitter::Spark, arguments.iter().cloned().chain(master).collect()))
+        }
+        (Some(Manager::Mpi { .. }), Some(_)) => {
+            return Err(Number::SETTING
+                .because("OMR_GATEWAY cannot submit to mpi; use hadoop, spark or slurm, or unset it"));
+        }
+        _ => None,
+    };
+    let (follows_pointers, store) =
+        (choice("OMR_STAGE", "named", "reachable")?, StoreSettings::from_environment()?);
+    let staging = submitter.map(|(submitter, arguments)| StagingSetup {
+        submitter,
+        arguments,
+        gateway,
+        store,
+        partitions: workers.unwrap_or(DEFAULT_PARTITIONS),
+        follows_pointers,
+        program_name: String::new(),
+        log: path("OMR_LOG").map(Into::into),
+        patience: timeouts.cluster,
+    });
     Ok(Settings {
         engine: engine.unwrap_or(EngineName::Threads),
-        workers: count("OMR_WORKERS", 1..=MOST_WORKERS as u32)?,
+        workers,
         tasks: count("OMR_TASKS", 1..=MOST_TASKS)?,
         always_sends: choice("OMR_PLACEMENT", "auto", "engine")? || strict,
         strict,
@@ -137,6 +179,13 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         check: choice("OMR_CHECK", "0", "1")?,
         stats: path("OMR_STATS"),
         manager,
+        staging,
+        worker_memory: read(
+            lookup,
+            "OMR_WORKER_MEMORY",
+            "a size of at least 32M, such as 512M or 4G",
+            parse_size,
+        )?,
         address: read(
             lookup,
             "OMR_ADDRESS",
@@ -145,10 +194,7 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         )?,
         ports: read(lookup, "OMR_PORTS", "a port or a range of ports, such as 7700-7710", parse_ports)?,
         log: path("OMR_LOG"),
-        timeouts: Timeouts {
-            node: seconds("OMR_NODE_TIMEOUT", NODE_TIMEOUT_SECONDS)?,
-            cluster: seconds("OMR_CLUSTER_TIMEOUT", CLUSTER_TIMEOUT_SECONDS)?,
-        },
+        timeouts,
     })
 }
 
@@ -156,6 +202,20 @@ fn parse_address(value: &str) -> Option<String> {
     let is_name = (1..=253).contains(&value.len())
         && value.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character));
     (is_name || value.parse::<IpAddr>().is_ok()).then(|| value.to_owned())
+}
+
+fn parse_gateway(value: &str) -> Option<String> {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.@".contains(character);
+    (!value.is_empty() && !value.starts_with('-') && value.chars().all(is_plain)).then(|| value.to_owned())
+}
+
+fn parse_size(value: &str) -> Option<u64> {
+    let upper = value.to_ascii_uppercase();
+    let number = upper.trim_end_matches(char::is_alphabetic);
+    let unit = upper[number.len()..].trim_end_matches('B').trim_end_matches('I');
+    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == unit)?;
+    Some((number.trim().parse::<f64>().ok()? * (1u64 << (10 * power)) as f64) as u64)
+        .filter(|&bytes| bytes >= LEAST_WORKER_MEMORY)
 }
 
 fn parse_ports(value: &str) -> Option<RangeInclusive<u16>> {
@@ -188,6 +248,10 @@ mod tests {
             ("OMR_PORTS", "70000"),
             ("OMR_ADDRESS", "head:7700"),
             ("OMR_NODE_TIMEOUT", "1"),
+            ("OMR_GATEWAY", "-oProxyCommand=x"),
+            ("OMR_WORKER_MEMORY", "512"),
+            ("OMR_WORKER_MEMORY", "1X"),
+            ("OMR_STAGE", "all"),
         ] {
             let text = with(name, value).unwrap_err().text;
             assert!(text.starts_with(&format!("{name} is \"{value}\"; set it to ")), "{text}");

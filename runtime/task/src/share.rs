@@ -1,15 +1,6 @@
-//! Which iterations of a loop belong to which tasks. Nothing else decides this.
+//! The iterations of a loop that one task runs.
 
 use std::ops::Range;
-
-use omr_format::protocol::Span;
-
-/// The iterations of `span`, when `tasks` tasks split `trip` iterations as OpenMP's static schedule does.
-pub fn iterations(span: Span, tasks: u32, trip: u64) -> Range<u64> {
-    let (each, extra) = (trip / u64::from(tasks), trip % u64::from(tasks));
-    let start = |task: u32| u64::from(task) * each + extra.min(u64::from(task));
-    start(span.first)..start(span.end)
-}
 
 /// Runs of `size` iterations, `step` apart, from `next` up to `trip`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -49,6 +40,7 @@ impl Iterator for Chunks {
 
 #[cfg(test)]
 mod tests {
+    use omr_format::protocol::Span;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -61,7 +53,7 @@ mod tests {
         fn every_iteration_runs_once_and_one_task_has_the_last(trip in 0..200u64, tasks in 1..30u32, size in 0..300u64) {
             let shares: Vec<Chunks> = (0..tasks)
                 .map(|task| match size % 2 {
-                    0 => Chunks::contiguous(iterations(Span { first: task, end: task + 1 }, tasks, trip), trip),
+                    0 => Chunks::contiguous(Span { first: task, end: task + 1 }.iterations(tasks, trip), trip),
                     _ => Chunks::round_robin(task, tasks, size / 2, trip),
                 })
                 .collect();

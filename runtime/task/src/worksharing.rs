@@ -2,7 +2,7 @@
 
 use omr_format::protocol::Span;
 
-use crate::share::{self, Chunks};
+use crate::share::Chunks;
 use crate::task::{Task, with_task};
 
 // libomp's `sched_type`.
@@ -57,7 +57,7 @@ index!(i32 u32 i64 u64);
 
 fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chunks {
     let Member { span, tasks, follows_schedule, .. } = task.member;
-    let contiguous = || Chunks::contiguous(share::iterations(span, tasks, trip), trip);
+    let contiguous = || Chunks::contiguous(span.iterations(tasks, trip), trip);
     let round_robin = |size| Chunks::round_robin(span.first, tasks, size, trip);
     let (schedule, chunk) = match schedule & 0xff {
         RUNTIME | RUNTIME_SIMD => match task.entry.openmp.schedule {

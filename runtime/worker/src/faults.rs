@@ -12,8 +12,6 @@ use crate::session::{self, WORKER};
 
 const CRASHES: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
-/// In x86-64's page fault code.
-const WRITE_FLAG: i64 = 2;
 
 pub fn install() {
     // SAFETY: the action is zeroed, then given a handler of the form that SA_SIGINFO asks for.
@@ -29,26 +27,24 @@ pub fn install() {
 
 unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both, and `errno` is this thread's.
-    let (address, registers, errno) = unsafe {
-        (
-            (*details).si_addr() as u64,
-            &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs,
-            *libc::__errno_location(),
-        )
+    let (address, context, errno) = unsafe {
+        ((*details).si_addr() as u64, &mut *context.cast::<libc::ucontext_t>(), *libc::__errno_location())
     };
-    if signal != libc::SIGSEGV || !resolve(address, registers) {
+    if signal != libc::SIGSEGV || !resolve(address, context) {
         report_and_exit(&Report::Crashed { tasks: omr_task::current_tasks(), signal });
     }
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
 }
 
-fn resolve(address: u64, registers: &mut [i64; 23]) -> bool {
+fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
     let Some(worker) = WORKER.get().filter(|worker| worker.is_host_address(address)) else { return false };
-    let next_instruction = &mut registers[libc::REG_RIP as usize];
+    let next_instruction = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
     if *next_instruction as u64 == address {
         // A library called through a pointer or vtable of the host's.
         return worker.translate(address).map(|here| *next_instruction = here as i64).is_some();
     }
-    session::or_give_up(worker.mirror().fault(address, registers[libc::REG_ERR as usize] & WRITE_FLAG != 0))
+    let writes = omr_paging::is_write(context);
+    let is_mirrored = session::or_give_up(worker.mirror().fault(address, writes));
+    is_mirrored || worker.with_pager(|pager| pager.fault(address, writes))
 }

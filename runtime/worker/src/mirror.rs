@@ -8,10 +8,10 @@ use omr_format::memory::{
     BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, fingerprint, page_runs,
 };
 use omr_format::protocol::MOST_BLOCKS_PER_REQUEST;
+use omr_paging::{Access, Window};
 use rustc_hash::FxHashMap;
 
 use crate::channel::BlockSource;
-use crate::window::{Access, Window};
 
 /// Each change of access between neighbouring blocks costs a mapping, and Linux allows 65,530 by default.
 const MOST_EDGES: usize = 30_000;

@@ -7,14 +7,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::Instant;
 
-use omr_format::bundle::{Bundle, Content};
+use omr_format::bundle::{Bundle, Code, Content};
 use omr_format::frame::FrameReader;
 use omr_format::lock;
-use omr_format::memory::MemoryMap;
+use omr_format::memory::{Mapping, MemoryMap};
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Order, Program, Report, Surroundings, VERSION};
+use omr_format::protocol::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
 use omr_format::variant::Variant;
-use omr_task::{Linkage, Mapper, Node};
+use omr_paging::{Pager, Trouble};
+use omr_task::{Linkage, Mapper, Node, Reducer};
 use rustc_hash::FxHashMap;
 
 use crate::channel::{self, BlockSource, report, report_and_exit};
@@ -22,7 +23,7 @@ use crate::escapes::OwnMemory;
 use crate::mirror::Mirror;
 use crate::process::Sockets;
 use crate::slots::{self, Assignment, Job};
-use crate::{bundles, faults};
+use crate::{bundles, datasets, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
 
@@ -33,7 +34,8 @@ unsafe extern "C" {
 /// What tasks, the fault handler and the allocator share.
 pub struct Worker {
     mirror: Mutex<Mirror>,
-    /// Apart from the mirror, so that asking does not wait for a fetch.
+    pager: Mutex<Option<Pager>>,
+    /// With the datasets. Apart from the mirror, so that asking does not wait for a fetch.
     map: RwLock<MemoryMap>,
     job: Mutex<Option<Arc<Job>>>,
 }
@@ -43,6 +45,11 @@ pub static WORKER: OnceLock<Worker> = OnceLock::new();
 impl Worker {
     pub fn mirror(&self) -> MutexGuard<'_, Mirror> {
         lock(&self.mirror)
+    }
+
+    /// Gives the default if the program has no datasets.
+    pub fn with_pager<T: Default>(&self, action: impl FnOnce(&mut Pager) -> Result<T, Trouble>) -> T {
+        lock(&self.pager).as_mut().map_or_else(T::default, |pager| datasets::or_report(action(pager)))
     }
 
     pub fn is_host_address(&self, address: u64) -> bool {
@@ -75,7 +82,10 @@ struct Session {
     worker: &'static Worker,
     cache: Option<PathBuf>,
     programs: FxHashMap<u64, Program>,
-    mappers: FxHashMap<u64, Arc<Mapper>>,
+    mappers: FxHashMap<u64, (Code, Arc<Mapper>)>,
+    /// Of the current entry.
+    key: u64,
+    slots: u32,
     locale: String,
     host_environment: u64,
     /// Present while a batch is open, when tasks see the host's environment.
@@ -85,7 +95,12 @@ struct Session {
 pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result<Infallible> {
     channel::open_reports(sockets.orders.try_clone()?);
     let mirror = Mutex::new(or_give_up(Mirror::new(BlockSource::new(sockets.memory)?)));
-    let worker = WORKER.get_or_init(|| Worker { mirror, map: RwLock::default(), job: Mutex::default() });
+    let worker = WORKER.get_or_init(|| Worker {
+        mirror,
+        pager: Mutex::default(),
+        map: RwLock::default(),
+        job: Mutex::default(),
+    });
     faults::install();
     let assignments = slots::start(slots)?;
     let mut orders = FrameReader::new(sockets.orders);
@@ -94,6 +109,8 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         cache,
         programs: FxHashMap::default(),
         mappers: FxHashMap::default(),
+        key: 0,
+        slots,
         locale: "C".into(),
         host_environment: 0,
         own_environment: None,
@@ -112,6 +129,8 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 sent.map_err(|_| io::Error::other("every slot has ended"))?;
             }
             Order::Seal => session.seal(),
+            Order::Reduce(reduction) => session.reduce(reduction.into_owned()),
+            Order::Stage(_) => return Err(io::ErrorKind::InvalidData.into()),
         }
     }
 }
@@ -125,15 +144,27 @@ impl Session {
         or_give_up(self.worker.mirror().begin(&surroundings.map, &surroundings.inputs, stale));
         if let Ok(mut map) = self.worker.map.write() {
             map.clone_from(&surroundings.map);
+            let addresses = surroundings.datasets.views.iter().map(|view| &view.addresses);
+            map.0.extend(addresses.map(|range| Mapping {
+                start: range.start,
+                end: range.end,
+                writable: true,
+            }));
+            map.0.sort_by_key(|mapping| mapping.start);
         }
+        datasets::or_report(datasets::begin(
+            &mut lock(&self.worker.pager),
+            &surroundings.datasets,
+            self.slots,
+        ));
         or_refuse(self.set_locale(&surroundings.locale));
-        if let Some(program) = self.programs.remove(&key) {
+        if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
             let fetch = || self.worker.mirror().source.bundle();
             let bundle = bundles::cached_or(self.cache.as_deref(), program.bundle_hash, fetch);
-            self.mappers.insert(key, Arc::new(or_refuse(load(&program, &bundle, surroundings.variant))));
+            self.mappers.insert(key, or_refuse(load(program, &bundle, surroundings.variant)));
         }
-        self.host_environment = surroundings.environment;
-        let mapper = Arc::clone(self.mappers.get(&key).expect("an entry began before its code came"));
+        (self.key, self.host_environment) = (key, surroundings.environment);
+        let mapper = Arc::clone(&self.mappers.get(&key).expect("an entry began before its code came").1);
         let job = Job { worker: self.worker, mapper, entry, clocks: (surroundings.clock, Instant::now()) };
         *lock(&self.worker.job) = Some(Arc::new(job));
     }
@@ -155,6 +186,7 @@ impl Session {
     fn open_batch(&mut self) {
         if self.own_environment.is_none() {
             or_give_up(self.worker.mirror().begin_batch());
+            self.worker.with_pager(|pager| pager.change_views(|_| {}));
             // SAFETY: no task runs. The host's strings are fetched when they are read.
             self.own_environment =
                 Some(unsafe { (&raw mut environ).replace(self.host_environment as *mut _) });
@@ -180,11 +212,24 @@ impl Session {
         if !group.is_empty() {
             report(&Report::Changes(group));
         }
-        report(&Report::Sealed);
+        report(&Report::Sealed(self.worker.with_pager(Pager::seal)));
+    }
+
+    fn reduce(&self, Reduction { mut log, writes }: Reduction) {
+        if !log.0.is_empty() {
+            let (job, (code, mapper)) = (self.job(), &self.mappers[&self.key]);
+            let addresses = &self.programs[&self.key].addresses;
+            // The host can fold whatever cannot be folded here.
+            let reducer = Reducer::load(Linkage { code, addresses, on_host: false }).ok();
+            log = reducer
+                .and_then(|reducer| omr_task::fold::fold(&*job, (mapper, &reducer), &job.entry, &log))
+                .unwrap_or(log);
+        }
+        report(&Report::Reduced(log, self.worker.with_pager(|pager| pager.merge(writes))));
     }
 }
 
-fn load(program: &Program, bundle: &[u8], variant: Option<Variant>) -> Result<Mapper, Reason> {
+fn load(program: &Program, bundle: &[u8], variant: Option<Variant>) -> Result<(Code, Arc<Mapper>), Reason> {
     for path in &program.libraries {
         // The node may keep the library in another folder.
         let names = [path.as_str(), path.rsplit('/').next().unwrap_or(path)];
@@ -198,7 +243,11 @@ fn load(program: &Program, bundle: &[u8], variant: Option<Variant>) -> Result<Ma
     }
     match Bundle::decode(bundle) {
         Ok((Bundle { content: Content::Code(code), .. }, _)) => {
-            Mapper::load(Linkage { code: &code, addresses: &program.addresses, on_host: false }, variant)
+            let mapper = Mapper::load(
+                Linkage { code: &code, addresses: &program.addresses, on_host: false },
+                variant,
+            )?;
+            Ok((*code, Arc::new(mapper)))
         }
         _ => Err(Number::NO_CODE.because("a worker cannot read its code; build the program again")),
     }

@@ -12,10 +12,10 @@ use omr_format::lock;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
-use super::folder::log;
+use super::Hub;
 use super::launcher::Launcher;
-use super::{BOOTSTRAP, Hub};
-use crate::Backoff;
+use crate::folder::log;
+use crate::{BOOTSTRAP, Backoff};
 
 const REVIEW: Duration = Duration::from_secs(1);
 /// If every node's first launches fail, waiting longer will not help.

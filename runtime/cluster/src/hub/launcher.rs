@@ -17,11 +17,11 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Hub;
-use super::folder::log;
+use crate::cause::{Cause, quote};
+use crate::folder::log;
 
 /// After its input closes, and again after SIGTERM.
 const TIME_TO_END: Duration = Duration::from_secs(3);
-const MOST_QUOTED_CHARACTERS: usize = 400;
 
 enum Input {
     Worker,
@@ -36,36 +36,6 @@ pub struct Launcher {
     messages: UnboundedReceiver<String>,
     complaints: JoinHandle<()>,
     cause: Arc<Mutex<Cause>>,
-}
-
-/// The line that most likely says why a launcher failed: the first of the clearest kind.
-#[derive(Default)]
-struct Cause {
-    clarity: u8,
-    line: String,
-}
-
-impl Cause {
-    fn consider(&mut self, line: &str) {
-        let lower = line.to_lowercase();
-        let clarity = if ["error", "exception", "ssh:", "denied", "not found"]
-            .iter()
-            .any(|word| lower.contains(word))
-        {
-            2
-        } else {
-            u8::from(line.contains(char::is_alphabetic))
-        };
-        if clarity > self.clarity {
-            *self = Self { clarity, line: quote(line) };
-        }
-    }
-}
-
-/// Another program's words, fit for one line on a terminal.
-pub fn quote(text: &str) -> String {
-    let printable = |character: char| if character.is_control() { ' ' } else { character };
-    text.trim().chars().map(printable).take(MOST_QUOTED_CHARACTERS).collect()
 }
 
 async fn for_each_line(output: Option<impl AsyncRead + Unpin>, mut handle: impl FnMut(&str)) {
@@ -150,19 +120,5 @@ impl Launcher {
         } else {
             line
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_first_line_that_names_an_error_is_the_cause() {
-        let mut cause = Cause::default();
-        ["-----", "starting"].iter().for_each(|line| cause.consider(line));
-        assert_eq!(cause.line, "starting");
-        ["ssh: no \x1broute", "another error"].iter().for_each(|line| cause.consider(line));
-        assert_eq!(cause.line, "ssh: no  route");
     }
 }

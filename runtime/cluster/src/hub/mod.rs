@@ -2,7 +2,6 @@
 
 mod door;
 mod fleet;
-mod folder;
 mod host;
 mod launcher;
 mod mpi;
@@ -15,17 +14,13 @@ use std::io;
 use std::sync::Arc;
 
 use omr_format::hub::{Command, Manager, Notice, Setup};
-use ring::digest::{SHA256, digest};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
 use self::door::Door;
-use self::folder::RunFolder;
 use self::host::Host;
 use self::sessions::Sessions;
-
-/// Runs on a node. Finds a private folder, fetches the worker unless that holds it, and starts it as the agent.
-const BOOTSTRAP: &str = include_str!("../bootstrap.sh");
+use crate::folder::RunFolder;
 
 /// What the hub's parts share.
 struct Hub {
@@ -41,11 +36,12 @@ struct Hub {
 }
 
 impl Hub {
-    /// Of [`BOOTSTRAP`], up to the launch's number.
-    fn bootstrap_arguments(&self) -> [OsString; 5] {
+    /// Of [`crate::BOOTSTRAP`], up to the launch's number.
+    fn bootstrap_arguments(&self) -> [OsString; 6] {
         [
             self.worker.len().to_string().into(),
             self.worker_hash.clone().into(),
+            "node".into(),
             self.folder.socket().into(),
             self.setup.timeouts.node.as_secs().to_string().into(),
             self.setup.timeouts.cluster.as_secs().to_string().into(),
@@ -88,8 +84,7 @@ fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
     host.tell(Notice::Log(log.display().to_string()));
     let sessions = Arc::new(Sessions::new(host.clone(), &setup));
     let door = Door::open(&folder.socket(), Arc::clone(&sessions))?;
-    let worker = std::fs::read("/proc/self/exe")?;
-    let worker_hash = hex::encode(digest(&SHA256, &worker));
+    let (worker, worker_hash) = crate::own_executable()?;
     Ok(Arc::new(Hub { setup, host, folder, door, sessions, worker, worker_hash, ending: Default::default() }))
 }
 

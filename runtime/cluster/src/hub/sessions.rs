@@ -9,8 +9,8 @@ use omr_format::hub::{Claim, Manager, Notice, Setup, WorkerId};
 use omr_format::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::folder::log;
 use super::host::Host;
+use crate::folder::log;
 use crate::wire::{self, Connection, Greeting, OPENING, Origin, Role, ToHub, ToNode};
 
 /// How long a worker's last words may lag behind the end of its other connections.

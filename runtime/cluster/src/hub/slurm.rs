@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::Hub;
 use super::fleet::{self, Starter, find};
-use super::launcher::quote;
+use crate::cause::quote;
 
 const REMEDY: &str = "run the program inside `sbatch` or `salloc`";
 

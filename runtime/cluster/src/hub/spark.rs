@@ -12,10 +12,11 @@ use omr_format::hub::Notice;
 use tokio::process::Command;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::launcher::{Launcher, quote};
+use super::Hub;
+use super::launcher::Launcher;
 use super::sessions::SPARK_LAUNCH;
-use super::{BOOTSTRAP, Hub};
-use crate::Backoff;
+use crate::cause::quote;
+use crate::{BOOTSTRAP, Backoff};
 
 /// Spark ships the Janino compiler, so the bridge needs no JDK and always fits the Spark that runs it.
 const SOURCES: [(&str, &str); 4] = [

@@ -53,7 +53,7 @@ impl Options {
 }
 
 /// Not every Slurm confines a job to the cores that it was given.
-fn cores() -> u64 {
+pub fn cores() -> u64 {
     let allocated = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
     let usable = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
     usable.min(allocated.unwrap_or(usable)).max(1)

@@ -3,6 +3,7 @@
 mod queue;
 mod spark;
 
+use omr_format::dataset::Spread;
 use omr_format::hub::{Command, Notice, WorkerId};
 
 use crate::board::{Assignment, Board, Part};
@@ -47,8 +48,11 @@ pub(crate) trait Scheduler {
 }
 
 pub(crate) fn for_entry(pool: &Pool, job: &Job<'_>) -> Box<dyn Scheduler> {
+    let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
     match pool.policy {
-        Policy::Spark => Box::new(spark::Claims::new(job.name, pool.paces.get(&job.program.key).copied())),
-        policy => Box::new(queue::Queue { has_unequal_nodes: policy == Policy::Nodes }),
+        Policy::Spark => {
+            Box::new(spark::Claims::new(job.name, pool.paces.get(&job.program.key).copied(), has_homes))
+        }
+        policy => Box::new(queue::Queue { has_unequal_nodes: policy == Policy::Nodes, has_homes }),
     }
 }

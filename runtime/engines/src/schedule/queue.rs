@@ -18,6 +18,8 @@ const FIRST_SPANS_PER_SLOT: u32 = 32;
 
 pub struct Queue {
     pub has_unequal_nodes: bool,
+    /// Workers begin with the tasks whose blocks they hold from earlier entries.
+    pub has_homes: bool,
 }
 
 impl Queue {
@@ -40,7 +42,8 @@ impl Queue {
             Some(pace) => LONGEST_SPAN.div_duration_f64(pace) as u32,
             None => board.ledger.tasks / slots.saturating_mul(FIRST_SPANS_PER_SLOT),
         };
-        board.ledger.cut(|left| guided(left, slots).min(most))
+        let home = self.has_homes.then(|| board.home(worker));
+        board.ledger.cut(home, |left| guided(left, slots).min(most))
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use omr_format::hub::{Command, Notice, WorkerId};
 use omr_format::protocol::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scheduler;
 use crate::board::{Assignment, Board, Part};
@@ -38,6 +38,9 @@ pub struct Claims {
     name: String,
     /// From the region's last entry.
     pace: Option<Duration>,
+    has_homes: bool,
+    /// Jobs and partitions.
+    claimed: FxHashSet<(u64, usize)>,
     /// The slots that the spans were cut for.
     cut_for: u32,
     jobs: BTreeMap<u64, Vec<Span>>,
@@ -50,8 +53,8 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn new(name: &str, pace: Option<Duration>) -> Self {
-        Self { name: name.into(), pace, ..Self::default() }
+    pub fn new(name: &str, pace: Option<Duration>, has_homes: bool) -> Self {
+        Self { name: name.into(), pace, has_homes, ..Self::default() }
     }
 
     fn cut(&mut self, board: &mut Board, spark_slots: u32) {
@@ -63,7 +66,7 @@ impl Claims {
         let per_slot = |spans: u32| tasks.div_ceil(slots.saturating_mul(spans));
         let worth_a_task = self.pace.map_or(0, |pace| SHORTEST_SPAN.div_duration_f64(pace) as u32);
         let smallest = per_slot(32).max(worth_a_task.min(tasks.div_ceil(spark_slots.max(2))));
-        while board.ledger.cut(|left| (left / slots / 2).min(per_slot(16)).max(smallest)).is_some() {}
+        while board.ledger.cut(None, |left| (left / slots / 2).min(per_slot(16)).max(smallest)).is_some() {}
     }
 
     fn serve_claims(&mut self, board: &mut Board, commands: &mut Vec<Command>) -> Vec<Assignment> {
@@ -84,6 +87,21 @@ impl Claims {
             true
         });
         started
+    }
+
+    /// Spark knows nothing of what workers hold, so a partition that is claimed for the first time trades its span for
+    /// one of the worker's own share.
+    fn trade(&mut self, job: u64, partition: usize, home: Span) {
+        let Some(spans) = self.jobs.get_mut(&job).filter(|spans| partition < spans.len()) else { return };
+        let is_at_home = |span: &Span| (home.first..home.end).contains(&span.first);
+        if self.claimed.insert((job, partition)) && !is_at_home(&spans[partition]) {
+            let other = (0..spans.len())
+                .filter(|&other| is_at_home(&spans[other]) && !self.claimed.contains(&(job, other)));
+            other
+                .min_by_key(|&other| spans[other])
+                .into_iter()
+                .for_each(|other| spans.swap(partition, other));
+        }
     }
 
     fn is_stalled(&self, board: &Board, spark_slots: u32) -> bool {
@@ -151,6 +169,9 @@ impl Scheduler for Claims {
         match notice {
             // The hub answers the claims of earlier entries.
             Notice::Claimed { worker, claim } => {
+                if self.has_homes {
+                    self.trade(claim.job, claim.partition as usize, board.home(worker));
+                }
                 let span = self.jobs.get(&claim.job).and_then(|spans| spans.get(claim.partition as usize));
                 self.unanswered.extend(span.map(|&span| Claim { worker, id: claim.id, span }));
                 self.last_news = board.now;

@@ -155,7 +155,11 @@ fn work(
             let block = WRITABLE_BLOCK + u64::from(fault == Fault::ChangeReadOnlyMemory);
             let changes =
                 BlockChanges { block, fingerprint: 0, encoded: std::mem::take(&mut batch)[..].into() };
-            [frame::encode(&Report::Changes(vec![changes])), frame::encode(&Report::Sealed)].concat()
+            [
+                frame::encode(&Report::Changes(vec![changes])),
+                frame::encode(&Report::Sealed(Default::default())),
+            ]
+            .concat()
         };
         match fault {
             Fault::None | Fault::ChangeReadOnlyMemory => {}

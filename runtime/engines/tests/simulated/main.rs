@@ -6,12 +6,15 @@ use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use omr_engines::{BlockSource, Engine, Job, Outcome, Policy, Pool, Usage};
+use omr_engines::{BlockSource, Division, Engine, Job, Outcome, Policy, Pool, Usage};
+use omr_format::bundle::{Loop, Split};
+use omr_format::dataset::{Element, Shape, Spread, View};
 use omr_format::frame;
 use omr_format::hub::Timeouts;
 use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, Pages, block_start};
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Program, Request, Surroundings};
+use omr_format::protocol::{Entry, Program, Reduction, Request, Span, Surroundings};
+use omr_format::store::Datasets;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -53,6 +56,16 @@ fn with_faults(faults: impl IntoIterator<Item = Fault>) -> Script {
 /// Checks that each task is reported once, and is in exactly one batch.
 fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Reason> {
     let (start, end) = (block_start(WRITABLE_BLOCK), block_start(WRITABLE_BLOCK + 1));
+    // Odd counts of tasks are handed out by their homes.
+    let scattered = (tasks % 2 == 1).then(|| View {
+        name: "x".into(),
+        shape: Shape { element: Element::BYTE, lengths: vec![0] },
+        spread: Spread::Rows,
+        addresses: 0..0,
+        next_version: 1,
+        extents: Default::default(),
+        fault: None,
+    });
     let job = Job {
         name: "a.c:1",
         program: &Program { key: 0, bundle_hash: 0, addresses: Vec::new(), libraries: Vec::new() },
@@ -60,11 +73,18 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
         entry: &Entry { tasks, ..Entry::default() },
         surroundings: &Surroundings {
             map: MemoryMap(vec![Mapping { start, end, writable: true }]),
+            datasets: Datasets { views: scattered.into_iter().collect(), ..Datasets::default() },
             ..Surroundings::default()
         },
         memory: Arc::new(Secrets),
-        last_task_waits,
-        describe: &|span| format!("{:?}", span.first..span.end),
+        division: Division {
+            split: Split::Loop(Loop { light: false, fusable: true, last_task_waits, setup_bytes: 0 }),
+            tasks,
+            trip: tasks.into(),
+        },
+        spans: &[Span { first: 0, end: tasks }],
+        reduction: &Reduction::default(),
+        named: &[],
         show: &|_| {},
     };
     let (mut reported, mut usage) = (Vec::new(), Usage::default());
@@ -73,7 +93,7 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
         reported.extend(span.first..span.end);
         Ok(())
     };
-    let Outcome::Finished(batches) = pool.run(&job, &mut note, &mut usage)? else {
+    let Outcome::Finished(batches, _) = pool.run(&job, &mut note, &mut usage)? else {
         panic!("a task ended it")
     };
 
@@ -136,7 +156,10 @@ fn a_task_that_is_always_killed_is_singled_out() {
         script.always_crashes = Some(777);
         let reason = enter(&mut pool(policy, 2, 3, script).0, 1000, false).unwrap_err();
         assert_eq!(reason.number, Number::TASK_CRASH);
-        assert!(reason.text.starts_with("the task for 777..778 crashed 4 times"), "{policy:?}: {reason}");
+        assert!(
+            reason.text.starts_with("the task for iteration 777 crashed 4 times"),
+            "{policy:?}: {reason}"
+        );
     }
 }
 

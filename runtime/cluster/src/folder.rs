@@ -1,4 +1,4 @@
-//! The hub's files, in a temporary folder that only the user can enter.
+//! The files of a hub or a stager, in a temporary folder that only the user can enter.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};

@@ -1,4 +1,4 @@
-//! The mappings through which tasks see the host's addresses.
+//! The mappings through which code sees memory that is fetched on demand.
 //!
 //! They show a sparse memory file whose offsets equal the addresses. A block is filled through the file while
 //! its mapping is still closed, so no thread can see it half filled.
@@ -6,8 +6,11 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit};
 
 const ADDRESS_SPACE_BYTES: u64 = 1 << 47;
 
@@ -30,23 +33,44 @@ fn start_and_length(range: &Range<u64>) -> (*mut libc::c_void, usize) {
 
 impl Window {
     pub fn new() -> io::Result<Self> {
-        // SAFETY: the name is terminated. Ignoring the signal turns a file size limit into an error.
-        let descriptor = unsafe {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            libc::memfd_create(c"omr-host-memory".as_ptr(), libc::MFD_CLOEXEC)
-        };
-        check(descriptor.min(0))?;
-        // SAFETY: just opened, and owned by nothing else.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        // Otherwise the kernel would answer with a signal.
+        if getrlimit(Resource::Fsize).current.is_some_and(|most| most < ADDRESS_SPACE_BYTES) {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+        // A copy lies above the standard descriptors, even if the program has closed those.
+        let file = File::from(memfd_create(c"omr-memory", MemfdFlags::CLOEXEC)?).try_clone()?;
         file.set_len(ADDRESS_SPACE_BYTES)?;
         Ok(Self(file))
     }
 
-    /// Fails with `AlreadyExists` if the worker has something of its own there.
+    pub fn file(&self) -> io::Result<File> {
+        self.0.try_clone()
+    }
+
+    /// Fails with `AlreadyExists` if the process has something of its own there.
     pub fn reserve(&self, range: Range<u64>) -> io::Result<()> {
-        let (start, length) = start_and_length(&range);
-        let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
         // SAFETY: replaces nothing.
+        unsafe { self.map(range, libc::MAP_FIXED_NOREPLACE) }
+    }
+
+    /// A forked child does not get the range, since it would share the memory and not copy it.
+    ///
+    /// # Safety
+    /// The range must have been set aside for this.
+    pub unsafe fn take_over(&self, range: Range<u64>) -> io::Result<()> {
+        let (start, length) = start_and_length(&range);
+        // SAFETY: by the contract above.
+        unsafe {
+            self.map(range, libc::MAP_FIXED)?;
+            check(libc::madvise(start, length, libc::MADV_DONTFORK))?;
+            check(libc::madvise(start, length, libc::MADV_DONTDUMP))
+        }
+    }
+
+    unsafe fn map(&self, range: Range<u64>, placement: i32) -> io::Result<()> {
+        let (start, length) = start_and_length(&range);
+        let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | placement;
+        // SAFETY: the caller vouches for the placement.
         match unsafe {
             libc::mmap(start, length, libc::PROT_NONE, flags, self.0.as_raw_fd(), range.start as i64)
         } {

@@ -1,0 +1,3 @@
+#include "huge.h"
+
+void mark(long i) { huge[i << 30] = i + 1; }

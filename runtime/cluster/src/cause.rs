@@ -1,0 +1,45 @@
+//! Picks from another program's output the line that most likely says why it failed.
+
+const MOST_QUOTED_CHARACTERS: usize = 400;
+const SIGNS_OF_FAILURE: [&str; 6] = ["error", "exception", "ssh:", "denied", "not found", "failed"];
+
+/// The first line of the clearest kind.
+#[derive(Default)]
+pub struct Cause {
+    clarity: u8,
+    pub line: String,
+}
+
+impl Cause {
+    pub fn consider(&mut self, line: &str) {
+        let lower = line.to_lowercase();
+        let (clarity, line) = match line.split_once("omr: error: ") {
+            Some((_, own)) => (3, own),
+            None if SIGNS_OF_FAILURE.iter().any(|word| lower.contains(word)) => (2, line),
+            None => (u8::from(line.contains(char::is_alphabetic)), line),
+        };
+        if clarity > self.clarity {
+            *self = Self { clarity, line: quote(line) };
+        }
+    }
+}
+
+/// Another program's words, fit for one line on a terminal.
+pub fn quote(text: &str) -> String {
+    let printable = |character: char| if character.is_control() { ' ' } else { character };
+    text.trim().chars().map(printable).take(MOST_QUOTED_CHARACTERS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_line_that_names_an_error_is_the_cause() {
+        let mut cause = Cause::default();
+        ["-----", "starting"].iter().for_each(|line| cause.consider(line));
+        assert_eq!(cause.line, "starting");
+        ["ssh: no \x1broute", "another error"].iter().for_each(|line| cause.consider(line));
+        assert_eq!(cause.line, "ssh: no  route");
+    }
+}

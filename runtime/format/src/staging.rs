@@ -1,0 +1,95 @@
+//! What a host says to its stager, the process that runs entries on nodes which cannot reach the host.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bundle::Split;
+use crate::protocol::Span;
+use crate::store::StoreSettings;
+use crate::variant::Variant;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Submitter {
+    Hadoop,
+    Spark,
+    Slurm,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StagingSetup {
+    pub submitter: Submitter,
+    /// The user's, for its command.
+    pub arguments: Vec<String>,
+    pub gateway: Option<String>,
+    pub store: StoreSettings,
+    pub partitions: u32,
+    /// `OMR_STAGE=reachable`.
+    pub follows_pointers: bool,
+    pub program_name: String,
+    pub log: Option<OsString>,
+    pub patience: Duration,
+}
+
+/// How an entry is cut into tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Division {
+    pub split: Split,
+    pub tasks: u32,
+    pub trip: u64,
+}
+
+impl Division {
+    /// Whether the last task runs once all the others are accepted.
+    pub fn last_task_waits(self) -> bool {
+        matches!(self.split, Split::Loop(shape) if shape.last_task_waits)
+    }
+
+    /// The user's words for a span.
+    pub fn describe(self, span: Span) -> String {
+        let (unit, range) = match self.split {
+            Split::Team => ("thread", span.first.into()..span.end.into()),
+            Split::Loop(_) => ("iteration", span.iterations(self.tasks, self.trip)),
+        };
+        if range.end == range.start + 1 {
+            format!("{unit} {}", range.start)
+        } else {
+            format!("{unit}s {} to {}", range.start, range.end - 1)
+        }
+    }
+}
+
+/// What a stager needs beyond a worker's orders.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub setup: StagingSetup,
+    pub name: String,
+    pub division: Division,
+    /// The region's variables and clause items, as start and end.
+    pub named: Vec<(u64, u64)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub workers: u32,
+    /// How many tasks could have run at once.
+    pub slots: u32,
+    pub variants: Vec<Variant>,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    /// Tasks that were lost with their worker.
+    pub retries: u32,
+    /// Tasks that were started while a straggler still had them.
+    pub copies: u32,
+    /// How many of each node's tasks were accepted.
+    pub nodes: BTreeMap<String, u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub done: u32,
+    pub nodes: u32,
+    pub retries: u32,
+}

@@ -1,0 +1,43 @@
+//! Which addresses belong to datasets. Asked in signal handlers and around every `read`, so it takes no lock.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use omr_format::memory::BLOCK_BYTES;
+
+struct Known {
+    range: Range<u64>,
+    next: OnceLock<Box<Known>>,
+}
+
+static FIRST: OnceLock<Box<Known>> = OnceLock::new();
+
+fn all() -> impl Iterator<Item = &'static Known> {
+    std::iter::successors(FIRST.get(), |known| known.next.get()).map(Box::as_ref)
+}
+
+pub fn is_empty() -> bool {
+    FIRST.get().is_none()
+}
+
+pub fn contains(address: u64) -> bool {
+    all().any(|known| known.range.contains(&address))
+}
+
+/// Sets aside whole blocks for ever, with a gap on each side. Callers take turns.
+pub fn reserve(bytes: u64) -> Option<Range<u64>> {
+    let block = BLOCK_BYTES as u64;
+    let bytes = bytes.max(1).next_multiple_of(block);
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: a new mapping, where the kernel likes.
+    let mapped = unsafe {
+        libc::mmap(std::ptr::null_mut(), (bytes + 3 * block) as usize, libc::PROT_NONE, flags, -1, 0)
+    };
+    let start = (mapped != libc::MAP_FAILED).then(|| (mapped as u64 + block).next_multiple_of(block))?;
+    let last = all().last().map_or(&FIRST, |known| &known.next);
+    Some(
+        last.get_or_init(|| Box::new(Known { range: start..start + bytes, next: OnceLock::new() }))
+            .range
+            .clone(),
+    )
+}

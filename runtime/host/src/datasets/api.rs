@@ -1,0 +1,125 @@
+//! What the pass and `omr.h` call.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::Once;
+
+use omr_format::dataset::{Element, Shape, Spread};
+
+use super::{calls, faults, or_stop};
+use crate::guarded;
+
+// As in `omr.h`.
+const ROWS: u64 = 1;
+const BLOCKS: u64 = 2;
+const CREATE: u64 = 4;
+
+/// Laid out by the wrapper.
+#[repr(C)]
+struct Description {
+    handle: *mut u64,
+    name: *const c_char,
+    flags: u64,
+    kind: u64,
+    element_bytes: u64,
+    rank: u64,
+    lengths: [u64; 4],
+}
+
+/// # Safety
+/// It is null or terminated.
+unsafe fn text(name: *const c_char) -> String {
+    // SAFETY: by the contract above.
+    if name.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()
+    }
+}
+
+fn declare(description: &Description, flags: u64, opens: bool) -> u64 {
+    extern "C" fn at_exit() {
+        // If a task has called `exit`, its region's writes are incomplete.
+        guarded(|| or_stop(|registry| registry.commit_if_idle(true)));
+    }
+    static FIRST: Once = Once::new();
+    FIRST.call_once(|| {
+        faults::install();
+        calls::redirect();
+        // SAFETY: the handler stays loaded.
+        unsafe { libc::atexit(at_exit) };
+    });
+    let element = Element { kind: description.kind as u8, bytes: description.element_bytes };
+    let shape =
+        Shape { element, lengths: description.lengths.into_iter().take(description.rank as usize).collect() };
+    let spread =
+        [(BLOCKS, Spread::Blocks), (ROWS, Spread::Rows)].into_iter().find(|(flag, _)| flags & flag != 0);
+    // SAFETY: the program's own string.
+    let name = unsafe { text(description.name) };
+    or_stop(|registry| {
+        let address = registry.declare(
+            &name,
+            shape,
+            spread.map_or(Spread::Whole, |(_, spread)| spread),
+            flags & CREATE != 0,
+        )?;
+        if opens {
+            registry.ensure_open(address)?;
+        }
+        Ok(address)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __omr_declare_dataset(description: &Description) {
+    guarded(|| {
+        let address = declare(description, description.flags, false);
+        or_stop(|registry| {
+            registry.add_handle(description.handle as u64, address);
+            Ok(())
+        });
+        // SAFETY: the pass made this variable for it.
+        unsafe { *description.handle = address };
+    });
+}
+
+/// Called where a function's own `create` declaration stands.
+#[unsafe(no_mangle)]
+extern "C" fn omr_data_create(description: &Description) -> c_int {
+    guarded(|| declare(description, description.flags | CREATE, true));
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omr_data_map(
+    name: *const c_char,
+    flags: c_int,
+    kind: c_int,
+    element_bytes: u64,
+    rank: c_int,
+    first: u64,
+    second: u64,
+    third: u64,
+) -> u64 {
+    let (flags, kind, rank, lengths) = (flags as u64, kind as u64, rank as u64, [first, second, third, 0]);
+    guarded(|| {
+        declare(
+            &Description { handle: std::ptr::null_mut(), name, flags, kind, element_bytes, rank, lengths },
+            flags,
+            true,
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn omr_data_length(name: *const c_char, dimension: c_int) -> u64 {
+    // SAFETY: the program's own string.
+    let name = unsafe { text(name) };
+    guarded(|| {
+        or_stop(|registry| registry.shape_of(&name)).lengths.get(dimension as usize).copied().unwrap_or(0)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omr_data_sync() {
+    guarded(|| or_stop(|registry| registry.commit_if_idle(true)));
+}

@@ -1,0 +1,176 @@
+//! Lets the program pass datasets to `fread`, `write` and their kin. The kernel cannot wait for a block to be fetched,
+//! so those bytes go through a buffer.
+//!
+//! The calls are redirected in the tables of the program and its libraries, and only once it has a dataset.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::OnceLock;
+
+use libc::{Elf64_Rela, Elf64_Sym, FILE, iovec};
+use omr_format::memory::PAGE_BYTES;
+
+use super::addresses;
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+#[derive(PartialEq)]
+enum Way {
+    In,
+    Out,
+}
+
+/// `transfer` gets a buffer, its size and how much is done, and answers as `read` does.
+unsafe fn through_buffer(
+    way: Way,
+    start: *mut u8,
+    bytes: usize,
+    mut transfer: impl FnMut(*mut u8, usize, usize) -> isize,
+) -> isize {
+    let (mut buffer, mut done) = (vec![0; bytes.min(BUFFER_BYTES)], 0);
+    while done < bytes {
+        let wanted = buffer.len().min(bytes - done);
+        // SAFETY: the caller's range, and a buffer of at least `wanted` bytes.
+        unsafe {
+            if way == Way::Out {
+                buffer.as_mut_ptr().copy_from_nonoverlapping(start.add(done), wanted);
+            }
+            let Ok(moved) = usize::try_from(transfer(buffer.as_mut_ptr(), wanted, done)) else {
+                return if done == 0 { -1 } else { done as isize };
+            };
+            if way == Way::In {
+                buffer.as_ptr().copy_to_nonoverlapping(start.add(done), moved);
+            }
+            done += moved;
+            if moved < wanted {
+                break;
+            }
+        }
+    }
+    done as isize
+}
+
+/// Each function's stand-in calls the library's own, unless its `condition` finds a dataset.
+macro_rules! stand_ins {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty, if $condition:expr => $body:expr;)*) => {
+        $(unsafe extern "C" fn $name($($argument: $type),*) -> $result {
+            static OWN: OnceLock<usize> = OnceLock::new();
+            // SAFETY: the arguments are the program's own, and the library's function has this type.
+            unsafe {
+                if $condition {
+                    return $body;
+                }
+                let own = *OWN.get_or_init(|| libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast()) as usize);
+                std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> $result>(own)($($argument),*)
+            }
+        })*
+
+        fn stand_in(name: &[u8]) -> Option<usize> {
+            let name = name.strip_suffix(b"64").unwrap_or(name);
+            [$((stringify!($name), $name as *const () as usize)),*].into_iter().find(|(known, _)| known.as_bytes() == name).map(|(_, own)| own)
+        }
+    };
+}
+
+fn is_dataset(start: *mut u8) -> bool {
+    addresses::contains(start as u64)
+}
+
+stand_ins! {
+    fread(start: *mut u8, size: usize, count: usize, file: *mut FILE) -> usize, if is_dataset(start) =>
+        through_buffer(Way::In, start, size * count, |buffer, bytes, _| fread(buffer, 1, bytes, file) as isize) as usize / size.max(1);
+    fwrite(start: *mut u8, size: usize, count: usize, file: *mut FILE) -> usize, if is_dataset(start) =>
+        through_buffer(Way::Out, start, size * count, |buffer, bytes, _| fwrite(buffer, 1, bytes, file) as isize) as usize / size.max(1);
+    fread_unlocked(start: *mut u8, size: usize, count: usize, file: *mut FILE) -> usize, if is_dataset(start) =>
+        fread(start, size, count, file);
+    fwrite_unlocked(start: *mut u8, size: usize, count: usize, file: *mut FILE) -> usize, if is_dataset(start) =>
+        fwrite(start, size, count, file);
+    __fread_chk(start: *mut u8, room: usize, size: usize, count: usize, file: *mut FILE) -> usize,
+        if is_dataset(start) && size.saturating_mul(count) <= room => fread(start, size, count, file);
+    read(file: c_int, start: *mut u8, bytes: usize) -> isize, if is_dataset(start) =>
+        through_buffer(Way::In, start, bytes, |buffer, bytes, _| read(file, buffer, bytes));
+    write(file: c_int, start: *mut u8, bytes: usize) -> isize, if is_dataset(start) =>
+        through_buffer(Way::Out, start, bytes, |buffer, bytes, _| write(file, buffer, bytes));
+    __read_chk(file: c_int, start: *mut u8, bytes: usize, room: usize) -> isize, if is_dataset(start) && bytes <= room =>
+        read(file, start, bytes);
+    pread(file: c_int, start: *mut u8, bytes: usize, offset: i64) -> isize, if is_dataset(start) =>
+        through_buffer(Way::In, start, bytes, |buffer, bytes, done| pread(file, buffer, bytes, offset + done as i64));
+    pwrite(file: c_int, start: *mut u8, bytes: usize, offset: i64) -> isize, if is_dataset(start) =>
+        through_buffer(Way::Out, start, bytes, |buffer, bytes, done| pwrite(file, buffer, bytes, offset + done as i64));
+    writev(file: c_int, parts: *const iovec, count: c_int) -> isize,
+        if crate::slice(parts, count.max(0) as usize).iter().any(|part| is_dataset(part.iov_base.cast())) =>
+        write_parts(file, crate::slice(parts, count as usize));
+}
+
+/// C++ streams write large arrays so.
+unsafe fn write_parts(file: c_int, parts: &[iovec]) -> isize {
+    let mut done = 0;
+    for part in parts {
+        // SAFETY: the program's own range.
+        let written = unsafe { write(file, part.iov_base.cast(), part.iov_len) };
+        if written != part.iov_len as isize {
+            return if done == 0 { written } else { done + written.max(0) };
+        }
+        done += written;
+    }
+    done
+}
+
+pub fn redirect() {
+    // SAFETY: the callback takes no data.
+    unsafe { libc::dl_iterate_phdr(Some(redirect_in), std::ptr::null_mut()) };
+}
+
+// From the ELF specification, and its supplement for x86-64.
+const STRINGS: u64 = 5;
+const SYMBOLS: u64 = 6;
+const RELOCATIONS_AND_SIZES: [(u64, u64); 2] = [(7, 8), (23, 2)];
+const TABLE_SLOT_KINDS: [u32; 2] = [6, 7];
+
+unsafe extern "C" fn redirect_in(library: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+    // SAFETY: the C library describes a loaded object, whose dynamic section leads to its tables.
+    unsafe {
+        let (base, segments) =
+            ((*library).dlpi_addr, crate::slice((*library).dlpi_phdr, (*library).dlpi_phnum.into()));
+        let segment = |kind| segments.iter().find(|segment| segment.p_type == kind);
+        let Some(dynamic) = segment(libc::PT_DYNAMIC) else { return 0 };
+        let entries =
+            crate::slice((base + dynamic.p_vaddr) as *const [u64; 2], dynamic.p_memsz as usize / 16);
+        let value = |tag| {
+            entries
+                .iter()
+                .take_while(|entry| entry[0] != 0)
+                .find(|entry| entry[0] == tag)
+                .map(|entry| entry[1])
+        };
+        // The loader has added the base to most of these.
+        let address = |tag| value(tag).map(|address| if address < base { address + base } else { address });
+        let (Some(strings), Some(symbols)) = (address(STRINGS), address(SYMBOLS)) else { return 0 };
+        let page = |address: u64| address & !(PAGE_BYTES as u64 - 1);
+        let protected = segment(libc::PT_GNU_RELRO)
+            .map(|relro| page(base + relro.p_vaddr)..page(base + relro.p_vaddr + relro.p_memsz));
+
+        for (table, size) in
+            RELOCATIONS_AND_SIZES.into_iter().filter_map(|(table, size)| address(table).zip(value(size)))
+        {
+            let relocations =
+                crate::slice(table as *const Elf64_Rela, size as usize / size_of::<Elf64_Rela>());
+            for relocation in
+                relocations.iter().filter(|relocation| TABLE_SLOT_KINDS.contains(&(relocation.r_info as u32)))
+            {
+                let symbol = &*(symbols as *const Elf64_Sym).add((relocation.r_info >> 32) as usize);
+                let name = CStr::from_ptr((strings + u64::from(symbol.st_name)) as *const _);
+                let Some(own) = stand_in(name.to_bytes()).filter(|_| symbol.st_shndx == 0) else { continue };
+                let slot = base + relocation.r_offset;
+                let protect = |access| {
+                    !protected.as_ref().is_some_and(|range| range.contains(&slot))
+                        || libc::mprotect(page(slot) as *mut _, PAGE_BYTES, access) == 0
+                };
+                if protect(libc::PROT_READ | libc::PROT_WRITE) {
+                    *(slot as *mut usize) = own;
+                    protect(libc::PROT_READ);
+                }
+            }
+        }
+    }
+    0
+}

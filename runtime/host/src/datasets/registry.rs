@@ -1,0 +1,376 @@
+//! Each dataset from its declaration to its commits. It is opened when something first needs it.
+
+use std::ops::Range;
+
+use omr_format::dataset::{Extents, Manifest, Shape, Spread, View, Writes, check_name, fault};
+use omr_format::message::{Number, Reason};
+use omr_format::store::{Datasets, Greeting, StoreAnswer, StoreRequest, StoreSettings};
+use omr_paging::{Budget, Client, Pager, Trouble, Window};
+
+use super::addresses;
+use crate::settings::settings;
+
+/// The host's helper only serves the host's own accesses.
+const MOST_SPARE_BYTES: u64 = 16 << 20;
+
+#[derive(PartialEq)]
+enum State {
+    /// Not yet looked for, or not found.
+    Closed,
+    Open,
+    /// Made again with another shape, at other addresses.
+    Replaced,
+}
+
+struct Dataset {
+    name: String,
+    shape: Shape,
+    spread: Spread,
+    addresses: Range<u64>,
+    state: State,
+    /// It starts from zeros, and that is not yet committed.
+    is_created: bool,
+    is_changed: bool,
+    /// What a commit says that it holds. A program that reads typed data as bytes leaves the type.
+    stored_shape: Option<Shape>,
+}
+
+struct Connected {
+    /// Has a view for each dataset, at the same index.
+    pager: Pager,
+    store: StoreSettings,
+    owner: u32,
+}
+
+pub struct Registry {
+    datasets: Vec<Dataset>,
+    /// The program's variables that hold datasets' addresses, and what they hold.
+    handles: Vec<(u64, u64)>,
+    connected: Option<Connected>,
+    pub open_entries: usize,
+}
+
+fn explain(trouble: Trouble) -> Reason {
+    match trouble {
+        Trouble::Dataset(reason) => reason,
+        Trouble::Mapping(error) => Number::DATASET
+            .because(format!("datasets cannot be mapped: {error}; check the free memory, `ulimit -v` and `ulimit -f`")),
+        Trouble::HelperLost => Number::DATASET.because(
+            "the process that reaches the store has ended; check the free memory, and close no descriptors but your own",
+        ),
+    }
+}
+
+fn forked(name: &str) -> Reason {
+    fault(name, "a forked child cannot use the datasets that its parent has opened; fork before using them")
+}
+
+impl Connected {
+    fn new() -> Result<Self, Trouble> {
+        let store = StoreSettings::from_environment().map_err(Trouble::Dataset)?;
+        let (window, budget) = (Window::new()?, Budget::new(settings().worker_memory));
+        let channel = crate::remote::worker_image().start_store_helper(window.file()?)?;
+        let greeting =
+            Greeting { settings: store.clone(), spare_bytes: budget.spare_bytes.min(MOST_SPARE_BYTES) };
+        let client = Client::new(channel.reader, channel.writer, &greeting)?;
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        Ok(Self { pager: Pager::new(window, client, budget, cores), store, owner: std::process::id() })
+    }
+
+    fn latest(&mut self, name: &str, is_replaced: bool) -> Result<Manifest, Trouble> {
+        match self.pager.client.ask(&StoreRequest::Latest { name: name.into(), is_replaced })? {
+            StoreAnswer::Manifest(manifest) => Ok(manifest),
+            _ => Err(Trouble::HelperLost),
+        }
+    }
+
+    fn missing(&self, name: &str) -> Reason {
+        let remedy = format!("add it with `omr data put {name} FILE`, or declare it with `create`");
+        fault(name, format_args!("it is not in the store {}; {remedy}", self.store.place))
+    }
+
+    fn open(&mut self, dataset: &mut Dataset) -> Result<Manifest, Trouble> {
+        let (name, declared) = (&dataset.name, &dataset.shape);
+        let manifest = self.latest(name, dataset.is_created)?;
+        match &manifest.shape {
+            None if !dataset.is_created => return Err(Trouble::Dataset(self.missing(name))),
+            Some(stored) if !stored.fits(declared) => {
+                let text = format!("it holds {stored}, but the program declares {declared}; make them agree");
+                return Err(Trouble::Dataset(fault(name, text)));
+            }
+            stored => dataset.stored_shape.clone_from(stored),
+        }
+        if self.store.identity.is_none()
+            && let StoreAnswer::Settings(store) =
+                self.pager.client.ask(&StoreRequest::Prepare { name: name.clone() })?
+        {
+            self.store = store;
+        }
+        dataset.state = State::Open;
+        Ok(manifest)
+    }
+}
+
+impl Registry {
+    pub const fn new() -> Self {
+        Self { datasets: Vec::new(), handles: Vec::new(), connected: None, open_entries: 0 }
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        self.datasets.iter().position(|dataset| dataset.name == name && dataset.state != State::Replaced)
+    }
+
+    fn is_forked(&self) -> bool {
+        self.connected.as_ref().is_some_and(|connected| connected.owner != std::process::id())
+    }
+
+    fn pager(&mut self) -> Option<&mut Pager> {
+        let is_forked = self.is_forked();
+        self.connected.as_mut().filter(|_| !is_forked).map(|connected| &mut connected.pager)
+    }
+
+    /// Returns its address, which all declarations of one name share.
+    pub fn declare(
+        &mut self,
+        name: &str,
+        shape: Shape,
+        spread: Spread,
+        creates: bool,
+    ) -> Result<u64, Reason> {
+        check_name(name)?;
+        let bytes = shape
+            .bytes()
+            .ok_or_else(|| fault(name, format_args!("{shape} is too large; keep it under 32 TiB")))?;
+        if self.is_forked() {
+            return Err(forked(name));
+        }
+        if let Some(index) = self.find(name) {
+            let fits = self.datasets[index].shape.fits(&shape);
+            if creates && (fits || self.connected.is_some()) {
+                self.collect().map_err(explain)?;
+                let dataset = &mut self.datasets[index];
+                (dataset.is_created, dataset.is_changed) = (fits, false);
+                dataset.state = if fits { State::Closed } else { State::Replaced };
+                let replaced = fault(name, "it was made again with another shape; use the new pointer");
+                let close = |views: &mut Vec<View>| {
+                    views.iter_mut().skip(index).take(1).for_each(|view| view.fault = Some(replaced.clone()))
+                };
+                self.pager().map_or(Ok(()), |pager| pager.change_views(close)).map_err(explain)?;
+            } else if !fits {
+                let earlier = &self.datasets[index].shape;
+                return Err(fault(
+                    name,
+                    format_args!("the program declares it as {earlier} and as {shape}; make them agree"),
+                ));
+            }
+            if fits {
+                return Ok(self.datasets[index].addresses.start);
+            }
+        }
+        let addresses = addresses::reserve(bytes)
+            .ok_or_else(|| fault(name, "there is no room for it in the address space; check `ulimit -v`"))?;
+        let (name, start, state) = (name.into(), addresses.start, State::Closed);
+        self.datasets.push(Dataset {
+            name,
+            shape,
+            spread,
+            addresses,
+            state,
+            is_created: creates,
+            is_changed: false,
+            stored_shape: None,
+        });
+        Ok(start)
+    }
+
+    pub fn add_handle(&mut self, handle: u64, address: u64) {
+        self.handles.push((handle, address));
+    }
+
+    pub fn behind(&self, handle: u64) -> Option<u64> {
+        self.handles.iter().find(|&&(known, _)| known == handle).map(|&(_, address)| address)
+    }
+
+    fn connect(&mut self) -> Result<&mut Connected, Trouble> {
+        if self.connected.is_none() {
+            self.connected = Some(Connected::new()?);
+            self.set_modest(self.open_entries == 0);
+        }
+        Ok(self.connected.as_mut().expect("just made"))
+    }
+
+    /// Gives every dataset a view, and opens the closed ones among `wanted`. One that fails gets a fault.
+    fn open(&mut self, wanted: Range<usize>) -> Result<(), Trouble> {
+        self.connect()?;
+        let Some(connected) = &mut self.connected else { return Ok(()) };
+        for (index, dataset) in self.datasets.iter_mut().enumerate() {
+            let is_new = index == connected.pager.views().len();
+            let opened = match dataset.state {
+                State::Closed if wanted.contains(&index) => match connected.open(dataset) {
+                    Err(Trouble::Dataset(reason)) => Err(reason),
+                    other => Ok(other?),
+                },
+                _ if is_new => {
+                    Err(fault(&dataset.name, "it was made again with another shape; use the new pointer"))
+                }
+                _ => continue,
+            };
+            if is_new {
+                // SAFETY: `declare` set the range aside.
+                unsafe { connected.pager.window().take_over(dataset.addresses.clone())? };
+            }
+            let (fault, manifest) = (opened.as_ref().err().cloned(), opened.unwrap_or_default());
+            let view = View {
+                name: dataset.name.clone(),
+                shape: dataset.shape.clone(),
+                spread: dataset.spread,
+                addresses: dataset.addresses.clone(),
+                next_version: manifest.version + 1,
+                extents: manifest.extents,
+                fault,
+            };
+            connected
+                .pager
+                .change_views(|views| if is_new { views.push(view) } else { views[index] = view })?;
+        }
+        Ok(())
+    }
+
+    /// Fails if the dataset at this address cannot be used.
+    pub fn ensure_open(&mut self, address: u64) -> Result<&mut Pager, Reason> {
+        let index = self.datasets.iter().position(|dataset| dataset.addresses.contains(&address));
+        let index = index.expect("each reserved range has a dataset");
+        if self.is_forked() {
+            return Err(forked(&self.datasets[index].name));
+        } else if self.datasets[index].state != State::Open {
+            self.open(index..index + 1).map_err(explain)?;
+        }
+        let pager = &mut self.connect().map_err(explain)?.pager;
+        pager.views()[index].fault.clone().map_or(Ok(pager), Err)
+    }
+
+    pub fn touch(&mut self, address: u64, writes: bool) -> Result<(), Reason> {
+        self.ensure_open(address)?.fault(address, writes).map(drop).map_err(explain)
+    }
+
+    pub fn shape_of(&mut self, name: &str) -> Result<Shape, Reason> {
+        check_name(name)?;
+        if let Some(own) = self.find(name).map(|index| &self.datasets[index]).filter(|own| own.is_created) {
+            return Ok(own.shape.clone());
+        } else if self.is_forked() {
+            return Err(forked(name));
+        }
+        let connected = self.connect().map_err(explain)?;
+        connected.latest(name, false).map_err(explain)?.shape.ok_or_else(|| connected.missing(name))
+    }
+
+    pub fn set_modest(&mut self, is_modest: bool) {
+        self.pager().into_iter().for_each(|pager| pager.set_modest(is_modest));
+    }
+
+    pub fn for_workers(&mut self) -> Result<Datasets, Reason> {
+        let is_forked = self.is_forked();
+        if !is_forked {
+            self.open(0..self.datasets.len()).and_then(|()| self.collect()).map_err(explain)?;
+            self.set_modest(true);
+        }
+        let Connected { pager, store, .. } = self.connect().map_err(explain)?;
+        let mut views = pager.views().to_vec();
+        views.iter_mut().filter(|_| is_forked).for_each(|view| view.fault = Some(forked(&view.name)));
+        Ok(Datasets { store: store.clone(), views, most_bytes: settings().worker_memory })
+    }
+
+    fn apply(&mut self, writes: &Writes) -> Result<(), Trouble> {
+        writes.keys().for_each(|&index| self.datasets[index].is_changed = true);
+        let apply = |views: &mut Vec<View>| {
+            writes.iter().for_each(|(&index, writes)| views[index].extents.apply(writes))
+        };
+        self.pager().filter(|_| !writes.is_empty()).map_or(Ok(()), |pager| pager.change_views(apply))
+    }
+
+    /// Stores the host's own writes, and takes them into the views.
+    fn collect(&mut self) -> Result<Writes, Trouble> {
+        let Some(pager) = self.pager() else { return Ok(Writes::new()) };
+        let writes = pager.seal()?;
+        self.apply(&writes).map(|()| writes)
+    }
+
+    /// Returns what there was before, or the name of a dataset in which the host has changed the same block.
+    #[expect(
+        clippy::type_complexity,
+        reason = "the outer error stops the program, and the inner one does not"
+    )]
+    pub fn adopt(&mut self, writes: &Writes) -> Result<Result<Vec<(usize, Extents, bool)>, String>, Reason> {
+        let own = self.collect().map_err(explain)?;
+        if let Some((&index, _)) =
+            own.iter().find(|(index, own)| writes.get(index).is_some_and(|new| own.overlaps(new)))
+        {
+            return Ok(Err(self.datasets[index].name.clone()));
+        }
+        let views = self.connected.as_ref().map_or(&[][..], |connected| connected.pager.views());
+        let before = writes
+            .keys()
+            .map(|&index| (index, views[index].extents.clone(), self.datasets[index].is_changed));
+        let before = before.collect();
+        self.apply(writes).map(|()| Ok(before)).map_err(explain)
+    }
+
+    pub fn take_back(&mut self, before: Vec<(usize, Extents, bool)>) -> Result<(), Reason> {
+        self.collect().map_err(explain)?;
+        before.iter().for_each(|&(index, _, was_changed)| self.datasets[index].is_changed = was_changed);
+        let restore = |views: &mut Vec<View>| {
+            before.into_iter().for_each(|(index, extents, _)| views[index].extents = extents)
+        };
+        self.pager().map_or(Ok(()), |pager| pager.change_views(restore)).map_err(explain)
+    }
+
+    pub fn commit_if_idle(&mut self, with_unwritten: bool) -> Result<(), Reason> {
+        if self.open_entries == 0 { self.commit(with_unwritten) } else { Ok(()) }
+    }
+
+    /// A created dataset replaces the old one when it has been written, so a kill before that loses nothing.
+    pub fn commit(&mut self, with_unwritten: bool) -> Result<(), Reason> {
+        if self.is_forked() {
+            return Ok(());
+        }
+        self.collect().map_err(explain)?;
+        for index in 0..self.datasets.len() {
+            let Dataset { name, state, is_created, is_changed, addresses, .. } = &self.datasets[index];
+            let (name, address) = (name.clone(), addresses.start);
+            if *state == State::Closed && *is_created && with_unwritten {
+                // A run that only printed its usage must not wipe the last run's results.
+                let old = self.connect().and_then(|connected| connected.latest(&name, false));
+                if old.is_ok_and(|old| old.shape.is_some()) {
+                    continue;
+                }
+            } else if !(*is_changed || *is_created && with_unwritten) {
+                continue;
+            }
+            self.ensure_open(address)?;
+            self.commit_one(index).map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    fn commit_one(&mut self, index: usize) -> Result<(), Trouble> {
+        let pager = &mut self.connect()?.pager;
+        if !pager.views()[index].extents.stragglers().is_empty() {
+            // Merging any write also tidies the whole dataset.
+            let mut some = Extents::default();
+            pager.views()[index].extents.iter().take(1).for_each(|(first, run)| some.set(first, run));
+            let moved = pager.merge(vec![[(index, some)].into()])?;
+            self.apply(&moved)?;
+        }
+        let dataset = &mut self.datasets[index];
+        (dataset.is_created, dataset.is_changed) = (false, false);
+        let shape = dataset
+            .stored_shape
+            .clone()
+            .filter(|stored| stored.element.is_typed())
+            .or(Some(dataset.shape.clone()));
+        let pager = &mut self.connect()?.pager;
+        let View { name, next_version: version, extents, .. } = pager.views()[index].clone();
+        pager.client.ask(&StoreRequest::Commit { name, manifest: Manifest { version, shape, extents } })?;
+        pager.change_views(|views| views[index].next_version += 1)
+    }
+}

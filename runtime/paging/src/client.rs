@@ -1,0 +1,32 @@
+//! Questions to the store helper.
+
+use std::io::{Read, Write};
+
+use omr_format::frame::{FrameReader, FrameWriter};
+use omr_format::message::Reason;
+use omr_format::store::{Greeting, StoreAnswer, StoreRequest};
+
+use crate::Trouble;
+
+pub struct Client {
+    requests: FrameWriter<Box<dyn Write + Send>>,
+    answers: FrameReader<Box<dyn Read + Send>>,
+}
+
+impl Client {
+    pub fn new(
+        reader: Box<dyn Read + Send>,
+        writer: Box<dyn Write + Send>,
+        greeting: &Greeting,
+    ) -> Result<Self, Trouble> {
+        let mut requests = FrameWriter::new(writer);
+        requests.send(greeting).map_err(|_| Trouble::HelperLost)?;
+        Ok(Self { requests, answers: FrameReader::new(reader) })
+    }
+
+    pub fn ask(&mut self, request: &StoreRequest) -> Result<StoreAnswer, Trouble> {
+        let answer =
+            self.requests.send(request).and_then(|_| self.answers.receive::<Result<StoreAnswer, Reason>>());
+        answer.map_err(|_| Trouble::HelperLost)?.0.map_err(Trouble::Dataset)
+    }
+}

@@ -1,0 +1,31 @@
+//! Shows datasets as memory, on the host and on workers alike. Knows nothing of what a store is.
+
+mod client;
+mod pager;
+mod window;
+
+use std::io;
+
+use omr_format::message::Reason;
+
+pub use client::Client;
+pub use pager::{Budget, Pager};
+pub use window::{Access, Window};
+
+pub enum Trouble {
+    Dataset(Reason),
+    Mapping(io::Error),
+    HelperLost,
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Mapping(error)
+    }
+}
+
+/// Whether the page fault that a signal handler was called for is a write.
+pub fn is_write(context: &libc::ucontext_t) -> bool {
+    const WRITE_FLAG: i64 = 2;
+    context.uc_mcontext.gregs[libc::REG_ERR as usize] & WRITE_FLAG != 0
+}

@@ -1,0 +1,271 @@
+//! Fetches blocks of datasets when they are touched, and makes room by dropping the oldest.
+//!
+//! A changed block is dropped by saving it in a new pack. No manifest names that until a commit, so whatever
+//! happens meanwhile, the dataset stays as it was.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use omr_format::dataset::{Extents, Run, Spread, View, Writes, join};
+use omr_format::memory::{BLOCK_BYTES, block_of, block_start};
+use omr_format::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
+use rustc_hash::FxHashMap;
+
+use crate::{Access, Client, Trouble, Window};
+
+/// Each change of access between neighbouring blocks costs a mapping. Linux allows 65,530 by default, and the copy
+/// of the host's memory may take 30,000.
+const MOST_EDGES: usize = 24_000;
+const LEAST_FETCH_BLOCKS: u64 = 16;
+const MOST_FETCH_BLOCKS: u64 = 64;
+/// What code outside regions starts with. A sweep needs no more.
+const MODEST_BLOCKS: usize = (24 << 20) / BLOCK_BYTES;
+
+/// How `OMR_WORKER_MEMORY` is shared out.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    blocks: usize,
+    /// The helper's.
+    pub spare_bytes: u64,
+}
+
+impl Budget {
+    /// The default leaves room for several workers, and for the program's other memory.
+    pub fn new(most_bytes: Option<u64>) -> Self {
+        let machine = rustix::system::sysinfo();
+        let most = most_bytes.unwrap_or(machine.totalram * u64::from(machine.mem_unit) / 8);
+        let overhead = (most / 2).min(128 << 20);
+        Self { blocks: (most - overhead) as usize / BLOCK_BYTES, spare_bytes: overhead / 4 }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cached {
+    /// `None` for zeros.
+    Clean(Option<Run>),
+    Changed,
+}
+
+pub struct Pager {
+    pub client: Client,
+    window: Window,
+    views: Vec<View>,
+    /// Saved since the last seal.
+    saved: Writes,
+    /// By address.
+    blocks: FxHashMap<u64, Cached>,
+    /// The oldest first, of scattered datasets and of whole ones.
+    ages: [VecDeque<u64>; 2],
+    changed: usize,
+    edges: usize,
+    most_blocks: usize,
+    limit: usize,
+    /// The threads that may sweep at once.
+    slots: u64,
+}
+
+fn addresses(blocks: &[u64]) -> impl Iterator<Item = Range<u64>> {
+    blocks.iter().map(|&block| block_start(block)..block_start(block + 1))
+}
+
+impl Pager {
+    pub fn new(window: Window, client: Client, budget: Budget, slots: u32) -> Self {
+        let (views, saved, blocks, ages, changed, edges) = Default::default();
+        let (most_blocks, slots) = (budget.blocks, slots.max(1).into());
+        Self {
+            client,
+            window,
+            views,
+            saved,
+            blocks,
+            ages,
+            changed,
+            edges,
+            most_blocks,
+            limit: most_blocks,
+            slots,
+        }
+    }
+
+    pub fn window(&self) -> &Window {
+        &self.window
+    }
+
+    pub fn views(&self) -> &[View] {
+        &self.views
+    }
+
+    /// A modest pager keeps little, and more only as accesses jump about.
+    pub fn set_modest(&mut self, is_modest: bool) {
+        self.limit = if is_modest { MODEST_BLOCKS.min(self.most_blocks) } else { self.most_blocks };
+    }
+
+    /// Views keep their places, and their addresses must be reserved in the window. Blocks that are stored elsewhere
+    /// now are dropped.
+    pub fn change_views(&mut self, change: impl FnOnce(&mut Vec<View>)) -> Result<(), Trouble> {
+        change(&mut self.views);
+        let is_stale = |(&block, &cached): (&u64, &Cached)| match (cached, self.view_of(block)) {
+            (Cached::Clean(run), Some(index)) if self.views[index].fault.is_none() => {
+                (run != self.locate(index, block)).then_some(block)
+            }
+            (Cached::Changed, _) => None,
+            _ => Some(block),
+        };
+        let stale: Vec<u64> = self.blocks.iter().filter_map(is_stale).collect();
+        if !stale.is_empty() {
+            self.drop_blocks(stale)?;
+            self.ages.iter_mut().for_each(|ages| ages.retain(|block| self.blocks.contains_key(block)));
+        }
+        Ok(())
+    }
+
+    fn view_of(&self, block: u64) -> Option<usize> {
+        self.views.iter().position(|view| view.addresses.contains(&block_start(block)))
+    }
+
+    fn locate(&self, index: usize, block: u64) -> Option<Run> {
+        let (view, saved) = (&self.views[index], self.saved.get(&index));
+        let own = block - view.first_block();
+        saved.and_then(|saved| saved.find(own)).or_else(|| view.extents.find(own))
+    }
+
+    fn set(&mut self, block: u64, cached: Option<Cached>) {
+        let access = |block: u64| self.blocks.get(&block).map(|&cached| cached == Cached::Changed);
+        let edges = |own| [block - 1, block + 1].into_iter().filter(|&other| access(other) != own).count();
+        let (old, new) = (access(block), cached.map(|cached| cached == Cached::Changed));
+        self.edges = self.edges + edges(new) - edges(old);
+        self.changed = self.changed + usize::from(new == Some(true)) - usize::from(old == Some(true));
+        match cached {
+            Some(cached) => self.blocks.insert(block, cached),
+            None => self.blocks.remove(&block),
+        };
+    }
+
+    /// Makes an access possible. Returns false if the address is in no dataset.
+    pub fn fault(&mut self, address: u64, writes: bool) -> Result<bool, Trouble> {
+        let block = block_of(address);
+        let Some(index) = self.view_of(block) else { return Ok(false) };
+        if let Some(reason) = &self.views[index].fault {
+            return Err(Trouble::Dataset(reason.clone()));
+        }
+        while self.edges > MOST_EDGES {
+            self.evict()?;
+        }
+        if !self.blocks.contains_key(&block) {
+            self.fetch(index, block)?;
+        }
+        if writes && self.blocks[&block] != Cached::Changed {
+            self.set(block, Some(Cached::Changed));
+            self.window.allow(addresses(&[block]), Access::Write, true)?;
+        }
+        Ok(true)
+    }
+
+    /// The longer the sweep that leads to `block`, the more comes with it.
+    fn fetch(&mut self, index: usize, block: u64) -> Result<(), Trouble> {
+        let view = &self.views[index];
+        let (first, end, spread) = (view.first_block(), block_of(view.addresses.end), view.spread);
+        let most = 1 << (self.limit as u64 / (8 * self.slots)).clamp(1, MOST_FETCH_BLOCKS).ilog2();
+        let least = if spread == Spread::Blocks { 1 } else { LEAST_FETCH_BLOCKS.min(most) };
+        let swept =
+            (1..=2 * most).take_while(|back| self.blocks.contains_key(&(block - back))).count() as u64;
+        let size = 1 << (swept / 2).clamp(least, most).ilog2();
+        let start = block - (block - first) % least;
+        let missing = |blocks: Range<u64>| -> Vec<u64> {
+            blocks.filter(|block| *block < end && !self.blocks.contains_key(block)).collect()
+        };
+        // Ends are aligned, so that a steady sweep asks for exactly what was read ahead.
+        let stop = block - (block - first) % size + size;
+        let (wanted, ahead) =
+            (missing(start..stop), missing(stop..stop + if swept >= 2 * most { most } else { 0 }));
+        if swept == 0 {
+            self.limit = self.most_blocks.min(self.limit + wanted.len());
+        }
+        while self.blocks.len() + wanted.len() > self.limit && !self.blocks.is_empty() {
+            self.evict()?;
+        }
+
+        let runs = |blocks: &[u64]| {
+            let mut extents = Extents::default();
+            blocks.iter().for_each(|&block| {
+                self.locate(index, block).into_iter().for_each(|run| extents.set(block, run))
+            });
+            extents.iter().map(|(block, run)| (block_start(block), run)).collect::<Vec<_>>()
+        };
+        let (runs, ahead) = (runs(&wanted), runs(&ahead).into_iter().map(|(_, run)| run).collect());
+        let is_stored = !runs.is_empty();
+        if is_stored {
+            self.client.ask(&StoreRequest::Fill { name: self.views[index].name.clone(), runs, ahead })?;
+        }
+        wanted.iter().for_each(|&block| self.set(block, Some(Cached::Clean(self.locate(index, block)))));
+        self.ages[usize::from(spread == Spread::Whole)].extend(&wanted);
+        Ok(self.window.allow(addresses(&wanted), Access::Read, is_stored)?)
+    }
+
+    /// Datasets that every task reads stay, so long as they leave room for the others.
+    fn evict(&mut self) -> Result<(), Trouble> {
+        let [scattered, whole] = &mut self.ages;
+        let ages = if whole.len() > 3 * scattered.len() { whole } else { scattered };
+        let oldest: Vec<u64> = ages.drain(..ages.len().div_ceil(4).min(MOST_PACK_BLOCKS)).collect();
+        self.save(oldest.iter().copied().filter(|block| self.blocks[block] == Cached::Changed).collect())?;
+        self.drop_blocks(oldest)
+    }
+
+    /// A block that is not cached is a hole in the memory file, and so is ready as zeros.
+    fn drop_blocks(&mut self, mut blocks: Vec<u64>) -> Result<(), Trouble> {
+        blocks.sort_unstable();
+        self.window.allow(addresses(&blocks), Access::None, false)?;
+        for run in blocks.chunk_by(|a, b| a + 1 == *b) {
+            self.window.zero(block_start(run[0])..block_start(run[0] + run.len() as u64))?;
+        }
+        blocks.into_iter().for_each(|block| self.set(block, None));
+        Ok(())
+    }
+
+    fn save(&mut self, mut blocks: Vec<u64>) -> Result<(), Trouble> {
+        blocks.sort_unstable();
+        // Another thread may be writing.
+        self.window.allow(addresses(&blocks), Access::Read, false)?;
+        let by_view: Vec<&[u64]> = blocks.chunk_by(|&a, &b| self.view_of(a) == self.view_of(b)).collect();
+        for group in by_view.into_iter().flat_map(|blocks| blocks.chunks(MOST_PACK_BLOCKS)) {
+            let index = self.view_of(group[0]).expect("views keep their places");
+            let (view, addresses) =
+                (&self.views[index], group.iter().map(|&block| block_start(block)).collect());
+            let request =
+                StoreRequest::Save { name: view.name.clone(), version: view.next_version, addresses };
+            let StoreAnswer::Pack(pack) = self.client.ask(&request)? else { return Err(Trouble::HelperLost) };
+            self.saved
+                .entry(index)
+                .or_default()
+                .set_pack(group.iter().map(|block| block - view.first_block()), pack);
+            for (first, &block) in (0..).zip(group) {
+                self.set(block, Some(Cached::Clean(Some(Run { pack, first, count: 1 }))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins the writes of batches that all started from the views.
+    pub fn merge(&mut self, batches: Vec<Writes>) -> Result<Writes, Trouble> {
+        if let Some(writes) = join(&batches, &self.views) {
+            return Ok(writes);
+        }
+        match self.client.ask(&StoreRequest::Merge { views: self.views.clone(), batches })? {
+            StoreAnswer::Writes(writes) => Ok(writes),
+            _ => Err(Trouble::HelperLost),
+        }
+    }
+
+    /// Stores and returns the writes since the last call. [`Self::change_views`] must come before the next access, and
+    /// takes back those that the views then lack.
+    pub fn seal(&mut self) -> Result<Writes, Trouble> {
+        if self.changed > 0 {
+            let changed = self.blocks.iter().filter(|(_, cached)| **cached == Cached::Changed);
+            self.save(changed.map(|(&block, _)| block).collect())?;
+        }
+        if !self.saved.is_empty() {
+            self.client.ask(&StoreRequest::Flush)?;
+        }
+        Ok(std::mem::take(&mut self.saved))
+    }
+}

@@ -1,0 +1,326 @@
+//! The stager: takes a worker's orders from the host, and has a job carry them out. It outlives the program by long
+//! enough to cancel the job and remove what was staged.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use omr_cluster::folder::RunFolder;
+use omr_format::changes::BlockChanges;
+use omr_format::frame::{FrameReader, FrameWriter};
+use omr_format::memory::MemoryMap;
+use omr_format::message::Number;
+use omr_format::protocol::{Block, Entry, Order, Program, Report, Request, Surroundings};
+use omr_format::staging::{Progress, Stage, StagingSetup};
+use omr_store::StoreError;
+use rustc_hash::FxHashMap;
+
+use crate::job::{self, Description, Letter, Record, Results, spans_of};
+use crate::launch::{Launch, Launcher};
+use crate::reachable::{blocks_of, reachable};
+use crate::shell::Shell;
+use crate::staged_memory::MOST_WANTED_BLOCKS;
+use crate::uploads::{Host, Uploads};
+use crate::vault::{Result, Vault};
+
+const QUICKEST_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_millis(400);
+const MOST_SUBMISSIONS: usize = 3;
+/// What a machine that died has left in the store is removed at this age.
+const ABANDONED: Duration = Duration::from_secs(30 * 24 * 3600);
+
+struct Tools {
+    vault: Vault,
+    launcher: Arc<Launcher>,
+    folder: RunFolder,
+    log: String,
+}
+
+struct Stager {
+    orders: Receiver<Order<'static>>,
+    reports: FrameWriter<UnixStream>,
+    host: Host,
+    uploads: Uploads,
+    /// By region, the blocks that its tasks have asked for.
+    wanted: FxHashMap<u64, BTreeSet<u64>>,
+    entry: u64,
+}
+
+pub fn run(orders: UnixStream, memory: UnixStream) -> io::Result<()> {
+    let (mut reader, (sender, receiver)) = (FrameReader::new(orders.try_clone()?), mpsc::channel());
+    std::thread::Builder::new()
+        .spawn(move || while reader.receive().is_ok_and(|(order, _)| sender.send(order).is_ok()) {})?;
+    let (reports, host, (uploads, wanted, entry)) =
+        (FrameWriter::new(orders), Host::new(memory)?, Default::default());
+    let mut stager = Stager { orders: receiver, reports, host, uploads, wanted, entry };
+    let (mut programs, mut begun, mut tools) = (FxHashMap::default(), None, None);
+    while let Ok(order) = stager.orders.recv() {
+        match order {
+            Order::Load(program) => drop(programs.insert(program.key, program.into_owned())),
+            Order::Begin { key, entry, surroundings, stale } => {
+                stager.uploads.forget(&stale);
+                begun = programs
+                    .get(&key)
+                    .map(|program| (program.clone(), entry.into_owned(), surroundings.into_owned()));
+            }
+            Order::Stage(stage) => {
+                let begun = begun.take().ok_or(io::ErrorKind::InvalidData)?;
+                let ready = tools.take().map_or_else(|| Tools::new(&stage.setup), Ok);
+                if let Err(error) =
+                    ready.and_then(|ready| stager.run_entry(tools.insert(ready), &stage, begun))
+                {
+                    let log = tools
+                        .as_ref()
+                        .map_or_else(String::new, |tools| format!(" (the log is {})", tools.log));
+                    stager.report(&Report::Refused(Number::ENGINE.because(format!("{error}{log}"))));
+                }
+            }
+            _ => {}
+        }
+    }
+    if let Some(Tools { vault, folder, .. }) = tools {
+        vault.remove_folder(&vault.folder());
+        folder.remove();
+    }
+    Ok(())
+}
+
+impl Tools {
+    fn new(setup: &StagingSetup) -> Result<Self> {
+        let failed = |error: io::Error| StoreError(error.to_string());
+        let vault = Vault::create(setup.store.clone())?;
+        remove_abandoned(&vault);
+        let folder = RunFolder::create().map_err(failed)?;
+        let prepare = || {
+            let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?.display().to_string();
+            let (worker, worker_hash) = omr_cluster::own_executable()?;
+            std::fs::write(folder.path.join("worker"), &worker)?;
+            if let Some(path) = vault.store.file(&vault.folder()) {
+                path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+                std::fs::DirBuilder::new().mode(0o700).create(path)?;
+            }
+            let shell = Shell { gateway: setup.gateway.clone(), folder: folder.path.clone() };
+            Ok((log, Launcher { shell, setup: setup.clone(), worker_hash, worker_bytes: worker.len() }))
+        };
+        let (log, launcher) = prepare().map_err(failed).inspect_err(|_| folder.remove())?;
+        Ok(Self { vault, launcher: Arc::new(launcher), folder, log })
+    }
+}
+
+fn remove_abandoned(vault: &Vault) {
+    let mut newest = BTreeMap::<String, SystemTime>::new();
+    for listed in vault.wait(vault.store.list("staging")).unwrap_or_default() {
+        let run = listed.name.split('/').next().unwrap_or_default().to_owned();
+        newest.entry(run).and_modify(|time| *time = listed.modified.max(*time)).or_insert(listed.modified);
+    }
+    for (run, _) in newest.iter().filter(|(_, time)| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
+        vault.remove_folder(&format!("staging/{run}"));
+    }
+}
+
+impl Stager {
+    /// A host that is gone is noticed by its orders.
+    fn report(&mut self, report: &Report) {
+        let _ = self.reports.send(report);
+    }
+
+    fn run_entry(
+        &mut self,
+        tools: &Tools,
+        stage: &Stage,
+        begun: (Program, Entry, Surroundings),
+    ) -> Result<()> {
+        let (vault, mut launches) = (&tools.vault, Vec::new());
+        self.entry += 1;
+        self.uploads.bytes = 0;
+        let outcome = self.describe(vault, stage, begun).and_then(|description| {
+            self.follow(tools, &description, &mut launches)?;
+            self.deliver(vault)
+        });
+        // A job that has reduced ends by itself.
+        launches
+            .iter()
+            .rev()
+            .skip(usize::from(outcome.is_ok()))
+            .for_each(|launch| tools.launcher.cancel(launch));
+        vault.remove_folder(&vault.path(&self.entry.to_string()));
+        outcome
+    }
+
+    fn describe(
+        &mut self,
+        vault: &Vault,
+        stage: &Stage,
+        begun: (Program, Entry, Surroundings),
+    ) -> Result<Description> {
+        let (program, entry, surroundings) = begun;
+        let map = &surroundings.map;
+        let mut blocks = if stage.setup.follows_pointers {
+            let request = |first| Request::Blocks { first, count: 1, for_writing: false };
+            reachable(&stage.named, map, |block| Ok(self.host.ask::<Block>(&request(block))?.bytes.to_vec()))?
+        } else {
+            blocks_of(&stage.named, map)
+        };
+        let wanted = self.wanted.entry(program.key).or_default();
+        wanted.retain(|&block| map.pages(block).readable != 0);
+        blocks.extend(wanted.iter());
+        let description = Description {
+            name: stage.name.clone(),
+            bundle: self.host.ask::<&[u8]>(&Request::Bundle)?.to_vec(),
+            blocks: self.uploads.stage(vault, &mut self.host, &blocks)?,
+            partitions: stage.setup.partitions.min(entry.tasks),
+            division: stage.division,
+            program,
+            entry,
+            surroundings,
+        };
+        self.uploads.remove_unused(vault);
+        self.uploads.bytes += vault.put(&job::description(self.entry), &description)?;
+        vault.touch(&job::lifeline(self.entry))?;
+        Ok(description)
+    }
+
+    /// Submits the job, again if need be, and serves its steps until it has reduced.
+    fn follow(
+        &mut self,
+        tools: &Tools,
+        description: &Description,
+        launches: &mut Vec<Arc<Launch>>,
+    ) -> Result<()> {
+        let (vault, patience) = (&tools.vault, tools.launcher.setup.patience);
+        let (mut letters, mut answered) = (BTreeMap::new(), BTreeSet::new());
+        let (mut last_news, mut pause) = (Instant::now(), QUICKEST_POLL);
+        launches.push(self.submit(tools, description, &letters, 0));
+        loop {
+            if self.orders.recv_timeout(pause).is_err_and(|error| error == RecvTimeoutError::Disconnected) {
+                return Err(StoreError("the program has ended".into()));
+            }
+            pause = (pause * 2).min(SLOWEST_POLL);
+            let launch = &launches[launches.len() - 1];
+            // Asked first, so that the listing shows all that the job has done.
+            let complaint = launch.ended.get();
+            let heard =
+                vault.wait(vault.store.list(&vault.path(&job::inbox(self.entry)))).and_then(|listed| {
+                    for (letter, time) in listed
+                        .iter()
+                        .filter_map(|listed| Some((Letter::parse(&listed.name)?, listed.modified)))
+                    {
+                        if letters.insert(letter, time) != Some(time) {
+                            last_news = Instant::now();
+                        }
+                        if !answered.contains(&letter) && self.answer(vault, description, letter)? {
+                            answered.insert(letter);
+                            pause = QUICKEST_POLL;
+                        }
+                    }
+                    Ok(())
+                });
+            if letters.contains_key(&Letter::Reduced) {
+                return Ok(());
+            }
+            self.report(&Report::Progress(progress(description, &letters)));
+
+            let is_overdue = launch
+                .submitted
+                .get()
+                .is_some_and(|&submitted| submitted.max(last_news).elapsed() > patience);
+            let failure = match (heard, complaint) {
+                (Err(error), _) if last_news.elapsed() > patience => return Err(error),
+                (Ok(()), Some(complaint)) => format!("the job has ended without a result: {complaint}"),
+                (Ok(()), None) if is_overdue => format!(
+                    "no step of the job has run for {} s; check that the nodes are free and can reach the store, \
+                     or raise OMR_CLUSTER_TIMEOUT",
+                    patience.as_secs()
+                ),
+                _ => continue,
+            };
+            if letters.is_empty() || launches.len() == MOST_SUBMISSIONS {
+                return Err(StoreError(failure));
+            }
+            omr_cluster::folder::log(&format!("omr: submitting again, because {failure}"));
+            tools.launcher.cancel(launch);
+            launches.push(self.submit(tools, description, &letters, launches.len()));
+        }
+    }
+
+    fn submit(
+        &self,
+        tools: &Tools,
+        description: &Description,
+        letters: &Letters,
+        attempt: usize,
+    ) -> Arc<Launch> {
+        let mut missing: Vec<u32> =
+            (0..description.partitions).filter(|&k| !letters.contains_key(&Letter::Mapped(k))).collect();
+        // The reduce step needs a record too.
+        missing.resize(missing.len().max(1), 0);
+        let record =
+            |partition| Record { access: tools.vault.access.clone(), entry: self.entry, partition }.to_line();
+        let name = format!("job-{}-{}-{attempt}", tools.vault.access.run, self.entry);
+        tools.launcher.start(name, &description.name, missing.into_iter().map(record).collect())
+    }
+
+    /// Returns whether the letter needed an answer.
+    fn answer(&mut self, vault: &Vault, description: &Description, letter: Letter) -> Result<bool> {
+        let object = letter.answer(self.entry);
+        match letter {
+            Letter::WantBlocks { first, count } if first >> 47 == 0 && count <= MOST_WANTED_BLOCKS => {
+                let blocks = mapped(first..first + count, &description.surroundings.map);
+                vault.put(&object, &self.uploads.stage(vault, &mut self.host, &blocks)?)?;
+                self.wanted.entry(description.program.key).or_default().extend(blocks);
+            }
+            Letter::WantFunctionName(address) => {
+                vault.put(&object, &self.host.ask::<Option<String>>(&Request::FunctionName(address))?)?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn deliver(&mut self, vault: &Vault) -> Result<()> {
+        let (Results { logs, batches, mut writes, ended, failure, mut usage }, bytes) =
+            vault.expect(&Letter::Reduced.object(self.entry))?;
+        if let Some(reason) = failure {
+            self.report(&Report::Refused(reason));
+            return Ok(());
+        }
+        (usage.bytes_in, usage.bytes_out) = (self.uploads.bytes, bytes);
+        for batch in batches {
+            for object in batch {
+                let (changes, bytes) = vault.expect::<Vec<BlockChanges>>(&object)?;
+                usage.bytes_out += bytes;
+                self.report(&Report::Changes(changes));
+            }
+            self.report(&Report::Sealed(std::mem::take(&mut writes)));
+        }
+        for (span, log) in logs {
+            self.report(&Report::Done { span, log, variant: omr_format::variant::Variant::ALL[0] });
+        }
+        ended.into_iter().for_each(|(span, log, ending)| self.report(&Report::Ended { span, log, ending }));
+        self.report(&Report::Staged(usage));
+        Ok(())
+    }
+}
+
+type Letters = BTreeMap<Letter, SystemTime>;
+
+fn mapped(blocks: std::ops::Range<u64>, map: &MemoryMap) -> BTreeSet<u64> {
+    blocks.filter(|&block| map.pages(block).readable != 0).collect()
+}
+
+fn progress(description: &Description, letters: &Letters) -> Progress {
+    let partitions = |letter: fn(u32) -> Letter| {
+        (0..description.partitions).filter(move |&k| letters.contains_key(&letter(k)))
+    };
+    let spans =
+        partitions(Letter::Mapped).flat_map(|k| spans_of(k, description.partitions, description.entry.tasks));
+    Progress {
+        done: spans.map(|span| span.size()).sum(),
+        nodes: partitions(Letter::Alive).count() as u32,
+        retries: 0,
+    }
+}

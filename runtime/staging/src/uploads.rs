@@ -1,0 +1,144 @@
+//! The host's blocks in the store. They are found by content, so equal blocks are uploaded once.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::io;
+use std::os::unix::net::UnixStream;
+
+use omr_format::frame::{FrameReader, FrameWriter};
+use omr_format::memory::{Pages, fingerprint};
+use omr_format::protocol::{Block, MOST_BLOCKS_PER_REQUEST, Request};
+use omr_store::StoreError;
+use omr_store::packs::joined;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
+use tokio::task::JoinHandle;
+
+use crate::job::{Place, Staged};
+use crate::vault::{Result, Vault};
+
+const PACK_BYTES: usize = 4 << 20;
+const MOST_UPLOADS: usize = 4;
+
+/// The channel on which the host serves its memory, as it does to a worker.
+pub struct Host {
+    requests: FrameWriter<UnixStream>,
+    answers: FrameReader<UnixStream>,
+}
+
+fn host_gone(_: io::Error) -> StoreError {
+    StoreError("the program has ended".into())
+}
+
+impl Host {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
+    }
+
+    pub fn ask<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> Result<T> {
+        self.requests.send(request).map_err(host_gone)?;
+        Ok(self.answers.receive().map_err(host_gone)?.0)
+    }
+
+    fn read(&mut self, blocks: &[u64], mut take: impl FnMut(u64, Block<'_>) -> Result<()>) -> Result<()> {
+        let runs =
+            blocks.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize));
+        for run in runs {
+            let request = Request::Blocks { first: run[0], count: run.len() as u32, for_writing: false };
+            self.requests.send(&request).map_err(host_gone)?;
+            // The whole answer is read, so that an error leaves the channel fit for the next entry.
+            let mut taken = Ok(());
+            for &block in run {
+                let answer = self.answers.receive().map_err(host_gone)?.0;
+                taken = taken.and_then(|()| take(block, answer));
+            }
+            taken?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct Uploads {
+    /// What the host has at each block now.
+    blocks: FxHashMap<u64, Staged>,
+    /// By fingerprint.
+    contents: FxHashMap<u128, Place>,
+    stored_packs: BTreeSet<u64>,
+    last_pack: u64,
+    pub bytes: u64,
+}
+
+impl Uploads {
+    /// Starts an entry. Packs that no block uses are kept until it is staged, since contents often only move.
+    pub fn forget(&mut self, stale: &[u64]) {
+        for block in stale {
+            self.blocks.remove(block);
+        }
+    }
+
+    pub fn remove_unused(&mut self, vault: &Vault) {
+        let used: FxHashSet<u64> =
+            self.blocks.values().filter_map(|staged| Some(staged.place?.pack)).collect();
+        self.contents.retain(|_, place| used.contains(&place.pack));
+        let unused: Vec<_> = self.stored_packs.extract_if(.., |pack| !used.contains(pack)).collect();
+        let names = unused.iter().map(u64::to_string);
+        vault.runtime.block_on(vault.store.remove(&vault.path("memory"), names));
+    }
+
+    pub fn stage(
+        &mut self,
+        vault: &Vault,
+        host: &mut Host,
+        blocks: &BTreeSet<u64>,
+    ) -> Result<Vec<(u64, Staged)>> {
+        let missing: Vec<u64> =
+            blocks.iter().copied().filter(|block| !self.blocks.contains_key(block)).collect();
+        // After a failure some places may not exist.
+        self.upload(vault, host, &missing)
+            .inspect_err(|_| (self.blocks, self.contents) = Default::default())?;
+        Ok(blocks.iter().map(|&block| (block, self.blocks[&block])).collect())
+    }
+
+    fn upload(&mut self, vault: &Vault, host: &mut Host, blocks: &[u64]) -> Result<()> {
+        let (mut pack, mut running) = (Vec::new(), VecDeque::new());
+        self.last_pack += 1;
+        host.read(blocks, |block, Block { pages, bytes }| {
+            let place = (!bytes.is_empty()).then(|| {
+                *self.contents.entry(fingerprint(Pages::default(), bytes)).or_insert_with(|| {
+                    let place = Place { pack: self.last_pack, offset: pack.len() as u32, bytes: 0 };
+                    pack.extend(vault.seal(&place.label(), bytes));
+                    Place { bytes: pack.len() as u32 - place.offset, ..place }
+                })
+            });
+            self.blocks.insert(block, Staged { pages, place });
+            if pack.len() >= PACK_BYTES {
+                self.send(vault, &mut pack, &mut running, MOST_UPLOADS)
+            } else {
+                Ok(())
+            }
+        })?;
+        self.send(vault, &mut pack, &mut running, 0)
+    }
+
+    /// Then waits until only `left` uploads are running.
+    fn send(
+        &mut self,
+        vault: &Vault,
+        pack: &mut Vec<u8>,
+        running: &mut VecDeque<JoinHandle<Result<()>>>,
+        left: usize,
+    ) -> Result<()> {
+        if !pack.is_empty() {
+            let (store, path, pack) = (
+                vault.store.clone(),
+                vault.path(&format!("memory/{}", self.last_pack)),
+                std::mem::take(pack),
+            );
+            self.bytes += pack.len() as u64;
+            self.stored_packs.insert(self.last_pack);
+            self.last_pack += 1;
+            running.push_back(vault.runtime.spawn(async move { store.put(&path, pack.into()).await }));
+        }
+        running.drain(..running.len().saturating_sub(left)).try_for_each(|upload| vault.wait(joined(upload)))
+    }
+}

@@ -1,0 +1,10 @@
+//! Datasets in a folder, S3 or HDFS. Runs in `omr` and in helper processes, never in the user's program.
+
+mod backends;
+pub mod helper;
+mod merge;
+mod objects;
+pub mod packs;
+mod versions;
+
+pub use objects::{Listed, Store, StoreError, random, runtime};

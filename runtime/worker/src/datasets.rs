@@ -1,0 +1,40 @@
+//! The worker's view of the program's datasets.
+
+use omr_engines::Image;
+use omr_format::protocol::Report;
+use omr_format::store::{Datasets, Greeting};
+use omr_paging::{Budget, Client, Pager, Trouble, Window};
+
+use crate::channel::{self, report_and_exit};
+use crate::session::or_give_up;
+
+pub fn or_report<T>(result: Result<T, Trouble>) -> T {
+    result.unwrap_or_else(|trouble| match trouble {
+        Trouble::Dataset(reason) => report_and_exit(&Report::Refused(reason)),
+        Trouble::Mapping(error) => or_give_up(Err(error)),
+        // The next worker has a new one.
+        Trouble::HelperLost => channel::exit(),
+    })
+}
+
+/// Starts an entry. The pager is made for the first that has datasets.
+pub fn begin(pager: &mut Option<Pager>, datasets: &Datasets, slots: u32) -> Result<(), Trouble> {
+    let pager = match pager {
+        Some(pager) => pager,
+        None if datasets.views.is_empty() => return Ok(()),
+        None => {
+            let (window, budget) = (Window::new()?, Budget::new(datasets.most_bytes));
+            let channel = Image::Own.start_store_helper(window.file()?)?;
+            let greeting = Greeting { settings: datasets.store.clone(), spare_bytes: budget.spare_bytes };
+            pager.insert(Pager::new(
+                window,
+                Client::new(channel.reader, channel.writer, &greeting)?,
+                budget,
+                slots,
+            ))
+        }
+    };
+    let mut new = datasets.views.iter().skip(pager.views().len());
+    new.try_for_each(|view| pager.window().reserve(view.addresses.clone()))?;
+    pager.change_views(|views| views.clone_from(&datasets.views))
+}
