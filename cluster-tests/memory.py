@@ -34,7 +34,7 @@ def _held(states: dict[int, dict[str, str]], pids: list[int]) -> int:
 class Peaks:
     """The most bytes that each worker held, and that the program did with everything else on the machine.
 
-    Store clients leave their parents. The oldest is the program's, and a worker is charged the largest of the others.
+    Store clients leave their parents. The oldest is the program's, and a worker's is the one that shares its memory.
     """
 
     def __init__(self, machine: Machine):
@@ -52,5 +52,6 @@ class Peaks:
         clients = [pid for pid in clients if pid not in self._programs_client]
         self.program = max(self.program, _held(states, [pid for pid in states if pid not in workers + clients]))
         for worker in workers:
-            groups = [[worker], *([worker, client] for client in clients)]
-            self.workers[worker] = max(self.workers[worker], *(_held(states, group) for group in groups))
+            files = _memory_files(worker).keys()
+            own = sorted(clients, key=lambda client, files=files: len(files & _memory_files(client).keys()))[-1:]
+            self.workers[worker] = max(self.workers[worker], _held(states, [worker, *own]))
