@@ -70,6 +70,7 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
             .into_iter()
             .map(|watched| Watch { name: watched.name, writes: watched.writes, field: watched.field })
             .collect(),
+        footprints: legal.footprints,
         locks: legal.locks,
         checks_barriers: legal.checks.barriers,
         checks_deferred: legal.checks.deferred,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use omr_format::message::{Number, Reason};
 
-use super::loops::SharedLoop;
+use super::loops::{SharedLoop, tests_before};
 use super::points_to::{Access, PointsTo};
 use crate::llvm::{Block, Blocks, Module, Opcode, Predicate, Value};
 
@@ -224,24 +224,9 @@ impl Analysis<'_> {
 
     /// Whether only tests such as `i > 0` decide if a block runs.
     fn runs_regularly(&mut self, block: Block) -> bool {
-        let header = self.counter.block();
-        let leads_there =
-            crate::llvm::reachable(
-                [block],
-                |block| if block == header { Vec::new() } else { block.predecessors() },
-            );
-        let goes_on = crate::llvm::reachable([header], Block::predecessors);
-        leads_there.as_slice().iter().filter(|&&earlier| earlier != header && earlier != block).all(
-            |&earlier| {
-                let ways: Vec<Block> =
-                    earlier.successors().into_iter().filter(|&way| goes_on.contains(way)).collect();
-                let misses = |way: &Block| {
-                    *way == header || (*way != block && way.onward(|next| next == block).contains(header))
-                };
-                let is_irrelevant = ways.len() < 2 || !ways.iter().any(misses);
-                is_irrelevant || earlier.terminator().condition().is_some_and(|test| self.is_range_test(test))
-            },
-        )
+        tests_before(self.counter.block(), block)
+            .into_iter()
+            .all(|test| test.is_some_and(|test| self.is_range_test(test)))
     }
 
     fn is_range_test(&mut self, test: Value) -> bool {

@@ -86,6 +86,22 @@ impl SharedLoop {
     }
 }
 
+/// The conditions that decide whether an iteration of the loop at `header` runs `block`. `None` for a switch.
+pub fn tests_before(header: Block, block: Block) -> Vec<Option<Value>> {
+    let back = |block: Block| if block == header { Vec::new() } else { block.predecessors() };
+    let (leads_there, goes_on) =
+        (crate::llvm::reachable([block], back), crate::llvm::reachable([header], Block::predecessors));
+    let decides = |earlier: &&Block| {
+        let ways: Vec<Block> =
+            earlier.successors().into_iter().filter(|&way| goes_on.contains(way)).collect();
+        let misses = |way: &Block| {
+            *way == header || (*way != block && way.onward(|next| next == block).contains(header))
+        };
+        ![header, block].contains(earlier) && ways.len() >= 2 && ways.iter().any(misses)
+    };
+    leads_there.as_slice().iter().filter(decides).map(|earlier| earlier.terminator().condition()).collect()
+}
+
 /// Where control goes when `value` is not zero, and when it is.
 fn branch_on_nonzero(value: Value) -> Option<(Block, Block)> {
     let test = value

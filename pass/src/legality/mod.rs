@@ -7,6 +7,7 @@ mod blocks;
 mod deferral;
 mod dependence;
 mod external;
+mod footprints;
 mod loops;
 mod points_to;
 mod prepare;
@@ -18,6 +19,7 @@ mod shape;
 mod updates;
 
 use omr_format::bundle::{Field, Site, Split, Variable};
+use omr_format::footprint::Footprint;
 use omr_format::message::{Number, Reason};
 
 pub use self::access::{Size, direct_accesses};
@@ -90,6 +92,7 @@ pub struct Legal {
     /// Of the deferred `critical` blocks.
     pub locks: Vec<String>,
     pub checks: Checks,
+    pub footprints: Vec<Footprint>,
     pub nested: Vec<Nested>,
     pub stores_library_pointers: bool,
     remarks: Vec<String>,
@@ -151,6 +154,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
     if let Split::Loop(shape) = &mut split {
         shape.fusable &= !updates::has_float_updates(&module);
     }
+    let footprints = if split == Split::Team { Vec::new() } else { footprints::infer(&module, root) };
     let nested = |fork: Value| {
         // The threads of a split region share no log, and no record of what to take back.
         let may_split =
@@ -177,6 +181,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         deferred,
         locks,
         checks,
+        footprints,
         nested,
         stores_library_pointers,
         remarks,

@@ -69,6 +69,11 @@ pub trait BlockSource: Send + Sync {
     /// Fills `bytes`, with zeros for the pages that cannot be read.
     fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages;
 
+    /// Whether a block may be read in case a task needs it.
+    fn is_at_hand(&self, _block: u64) -> bool {
+        true
+    }
+
     /// Returns false if the first bytes cannot be read.
     fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool;
 

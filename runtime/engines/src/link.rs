@@ -162,10 +162,14 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
-            Request::Blocks { first, count, for_writing }
+            Request::Blocks { first, count, for_writing, needed }
                 if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
             {
                 for block in first..first + u64::from(count) {
+                    if needed.is_some_and(|needed| needed != block) && !source.is_at_hand(block) {
+                        answers.send(&None::<Block>)?;
+                        continue;
+                    }
                     // The lock keeps the entry from ending during the read.
                     let mut served = lock(&shared.served);
                     let (source, _) = entry(&served)?;
@@ -177,7 +181,7 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
                     drop(served);
 
                     let sent = answers
-                        .send(&Block { pages, bytes: if is_zero(&*bytes) { &[] } else { &*bytes } })?;
+                        .send(&Some(Block { pages, bytes: if is_zero(&*bytes) { &[] } else { &*bytes } }))?;
                     shared.bytes_sent.fetch_add(sent, Relaxed);
                 }
             }

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Malformed;
+use crate::footprint::Footprint;
 use crate::message::Reason;
 use crate::variant::Variant;
 
@@ -66,6 +67,7 @@ pub struct Traits {
     pub locks: Vec<String>,
     /// The watched accesses, whose address ranges tasks report.
     pub watches: Vec<Watch>,
+    pub footprints: Vec<Footprint>,
     /// Barriers were left out on the condition that no data crosses them.
     pub checks_barriers: bool,
     /// `atomic` or `critical` was deferred on the condition that nothing else touches its target.

@@ -4,6 +4,7 @@ pub mod abi;
 pub mod bundle;
 pub mod changes;
 pub mod dataset;
+pub mod footprint;
 pub mod frame;
 pub mod hub;
 pub mod library;

@@ -192,6 +192,8 @@ pub enum Request {
         count: u32,
         /// The worker expects to change them.
         for_writing: bool,
+        /// If present, any other block is only read ahead, and may be withheld.
+        needed: Option<u64>,
     },
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),
@@ -199,7 +201,7 @@ pub enum Request {
     Bundle,
 }
 
-/// One of these answers each requested block.
+/// An `Option` of this answers each requested block.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Block<'a> {
     pub pages: Pages,

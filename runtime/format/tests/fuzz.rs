@@ -45,7 +45,7 @@ fn samples() -> Vec<Vec<u8>> {
             encoded: encoded[..].into(),
         }])),
         frame::encode(&Report::Refused(Number::ENGINE.because("why"))),
-        frame::encode(&Request::Blocks { first: 1 << 30, count: 4, for_writing: true }),
+        frame::encode(&Request::Blocks { first: 1 << 30, count: 4, for_writing: true, needed: Some(5) }),
         frame::encode(&Block { pages: Pages::default(), bytes: &[5; 20] }),
         frame::encode(&Order::Begin {
             key: 1,

@@ -139,7 +139,8 @@ impl Invocation {
             .iter()
             .filter(|hint| hint.is_input)
             .map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
-        let named = if settings().staging.is_some() { self.names(loaded).ranges() } else { Vec::new() };
+        let named =
+            if settings().staging.is_some() { self.names(loaded).ranges(self.trip) } else { Vec::new() };
         Request { place: &self.region.place, loaded, entry, trip: self.trip, inputs: inputs.collect(), named }
     }
 

@@ -1,8 +1,9 @@
-//! Finds the user's name for an address.
+//! The memory that a region refers to, and the user's name for an address.
 
 use std::ffi::{CStr, c_char};
 
 use omr_format::bundle::{SymbolKind, Variable};
+use omr_format::footprint::Values;
 
 use crate::memory;
 use crate::region::Loaded;
@@ -43,9 +44,23 @@ impl Names<'_> {
         arguments.chain(globals).chain(hints)
     }
 
-    /// As start and end. Where a size is unknown, the first word.
-    pub fn ranges(&self) -> Vec<(u64, u64)> {
-        self.all().map(|(variable, start)| (start, start.saturating_add(variable.bytes.max(8)))).collect()
+    /// The memory that is named, or that the pass has inferred, as start and end. Where a size is unknown, the first
+    /// word.
+    pub fn ranges(&self, trip: u64) -> Vec<(u64, u64)> {
+        let Loaded { code, program, .. } = self.loaded;
+        let values = Values {
+            arguments: self.arguments,
+            iterations: 0..trip,
+            symbol: &|name| {
+                Some(program.addresses[code.symbols.iter().position(|symbol| symbol.name == name)?])
+            },
+            word_at: &|address| {
+                let mut word = [0; 8];
+                (memory::read(address, &mut word) > 0).then(|| u64::from_ne_bytes(word))
+            },
+        };
+        let named = self.all().map(|(variable, start)| (start, start.saturating_add(variable.bytes.max(8))));
+        named.chain(code.traits.footprints.iter().filter_map(|footprint| footprint.range(&values))).collect()
     }
 
     pub fn describe(&self, address: u64) -> String {

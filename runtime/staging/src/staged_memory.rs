@@ -55,10 +55,10 @@ impl StagedMemory {
     fn try_read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Result<Pages> {
         let known = &mut *lock(&self.known);
         if !known.blocks.contains_key(&block) {
-            // Each answer takes a while, so a sweep asks for as much again as it has read.
+            // Each answer takes a while, so a sweep asks for half as much again as it has read.
             let swept = (1..=MOST_WANTED_BLOCKS)
                 .take_while(|back| known.blocks.contains_key(&block.wrapping_sub(*back)));
-            let count = (swept.count() as u64).max(1);
+            let count = (swept.count() as u64 / 2).max(1);
             known.blocks.extend(self.ask::<Vec<(u64, Staged)>>(Letter::WantBlocks { first: block, count })?);
         }
         // The stager leaves out only what the host cannot read either.
@@ -97,6 +97,10 @@ impl StagedMemory {
 impl BlockSource for StagedMemory {
     fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages {
         self.try_read(block, bytes).unwrap_or_else(|error| give_up(&self.vault, self.entry, &error))
+    }
+
+    fn is_at_hand(&self, block: u64) -> bool {
+        lock(&self.known).blocks.contains_key(&block)
     }
 
     fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {

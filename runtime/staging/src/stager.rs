@@ -14,7 +14,7 @@ use omr_format::changes::BlockChanges;
 use omr_format::frame::{FrameReader, FrameWriter};
 use omr_format::memory::MemoryMap;
 use omr_format::message::Number;
-use omr_format::protocol::{Block, Entry, Order, Program, Report, Request, Surroundings};
+use omr_format::protocol::{Entry, Order, Program, Report, Request, Surroundings};
 use omr_format::staging::{Progress, Stage, StagingSetup};
 use omr_store::StoreError;
 use rustc_hash::FxHashMap;
@@ -160,8 +160,14 @@ impl Stager {
         let (program, entry, surroundings) = begun;
         let map = &surroundings.map;
         let mut blocks = if stage.setup.follows_pointers {
-            let request = |first| Request::Blocks { first, count: 1, for_writing: false };
-            reachable(&stage.named, map, |block| Ok(self.host.ask::<Block>(&request(block))?.bytes.to_vec()))?
+            reachable(&stage.named, map, |block| {
+                let mut bytes = Vec::new();
+                self.host.read(&[block], |_, answer| {
+                    bytes.extend(answer.bytes);
+                    Ok(())
+                })?;
+                Ok(bytes)
+            })?
         } else {
             blocks_of(&stage.named, map)
         };

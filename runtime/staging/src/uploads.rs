@@ -39,17 +39,19 @@ impl Host {
         Ok(self.answers.receive().map_err(host_gone)?.0)
     }
 
-    fn read(&mut self, blocks: &[u64], mut take: impl FnMut(u64, Block<'_>) -> Result<()>) -> Result<()> {
+    pub fn read(&mut self, blocks: &[u64], mut take: impl FnMut(u64, Block<'_>) -> Result<()>) -> Result<()> {
         let runs =
             blocks.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize));
         for run in runs {
-            let request = Request::Blocks { first: run[0], count: run.len() as u32, for_writing: false };
+            let request =
+                Request::Blocks { first: run[0], count: run.len() as u32, for_writing: false, needed: None };
             self.requests.send(&request).map_err(host_gone)?;
             // The whole answer is read, so that an error leaves the channel fit for the next entry.
             let mut taken = Ok(());
             for &block in run {
-                let answer = self.answers.receive().map_err(host_gone)?.0;
-                taken = taken.and_then(|()| take(block, answer));
+                let answer: Option<Block> = self.answers.receive().map_err(host_gone)?.0;
+                taken = taken
+                    .and_then(|()| take(block, answer.expect("no block is withheld unless one is named")));
             }
             taken?;
         }

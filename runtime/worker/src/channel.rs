@@ -59,12 +59,12 @@ impl BlockSource {
         Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
     }
 
-    pub fn request(&mut self, first: u64, count: u32, for_writing: bool) {
-        or_exit(self.requests.send(&Request::Blocks { first, count, for_writing }));
+    pub fn request(&mut self, first: u64, count: u32, for_writing: bool, needed: Option<u64>) {
+        or_exit(self.requests.send(&Request::Blocks { first, count, for_writing, needed }));
     }
 
-    /// The next of the requested blocks.
-    pub fn receive(&mut self) -> Block<'_> {
+    /// The next of the requested blocks, unless it is withheld.
+    pub fn receive(&mut self) -> Option<Block<'_>> {
         or_exit(self.answers.receive()).0
     }
 

@@ -122,7 +122,7 @@ impl Mirror {
             let least = input.map_or(1, |(_, end)| (block_of(end - 1) + 1 - block).min(4));
             let follows_writes =
                 self.blocks.get(&block.wrapping_sub(1)).is_some_and(|cached| cached.before.is_some());
-            self.fetch(self.ahead(block, least, |_| true), writes || follows_writes)?;
+            self.fetch(self.ahead(block, least, |_| true), writes || follows_writes, Some(block))?;
         }
         let pages = self.blocks[&block].pages;
         let page = (address - block_start(block)) as usize / PAGE_BYTES;
@@ -156,17 +156,17 @@ impl Mirror {
         }
     }
 
-    fn fetch(&mut self, blocks: Range<u64>, for_writing: bool) -> io::Result<()> {
+    fn fetch(&mut self, blocks: Range<u64>, for_writing: bool, needed: Option<u64>) -> io::Result<()> {
         let missing: Vec<u64> = blocks
             .filter(|&block| !self.blocks.contains_key(&block) && self.map.pages(block).readable != 0)
             .collect();
         for run in
             missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
         {
-            self.source.request(run[0], run.len() as u32, for_writing);
+            self.source.request(run[0], run.len() as u32, for_writing, needed);
             let mut all_zero = true;
             for &block in run {
-                let answer = self.source.receive();
+                let Some(answer) = self.source.receive() else { continue };
                 let is_zero = answer.bytes.len() != BLOCK_BYTES;
                 if is_zero && for_writing && run.len() > 1 {
                     // Its pages are needed in a moment, and may be there from an earlier entry.
@@ -184,7 +184,9 @@ impl Mirror {
                 };
                 self.blocks.insert(block, Cached { pages, is_zero, before: None });
             }
-            let readable = run.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.readable));
+            let readable = run.iter().flat_map(|&block| {
+                ranges(block, self.blocks.get(&block).map_or(0, |cached| cached.pages.readable))
+            });
             self.window.allow(readable, Access::Read, !all_zero)?;
         }
         Ok(())
@@ -232,7 +234,7 @@ impl Mirror {
                 blocks.map(|block| block / size * size).collect::<std::collections::BTreeSet<_>>()
             };
             for first in groups(&mut self.blocks.keys()) {
-                self.fetch(first..first + size, false)?;
+                self.fetch(first..first + size, false, None)?;
             }
             for first in groups(&mut self.written.iter()) {
                 self.open_for_writing(first..first + size)?;

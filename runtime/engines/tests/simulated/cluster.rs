@@ -172,6 +172,7 @@ fn work(
                 first: 0,
                 count: 1000,
                 for_writing: false,
+                needed: None,
             }))?,
         }
         socket.write_all(&answer)?;

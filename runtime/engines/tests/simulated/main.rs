@@ -178,7 +178,9 @@ fn memory_is_not_served_between_entries() {
     let (mut pool, script) = pool(Policy::Nodes, 1, 1, Script::default());
     enter(&mut pool, 10, false).unwrap();
     let mut memory = script.lock().unwrap().memories.remove(0);
-    memory.write_all(&frame::encode(&Request::Blocks { first: 1, count: 1, for_writing: false })).unwrap();
+    memory
+        .write_all(&frame::encode(&Request::Blocks { first: 1, count: 1, for_writing: false, needed: None }))
+        .unwrap();
     memory.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
     assert!(memory.read(&mut [0]).is_err());
 

@@ -1,0 +1,95 @@
+//! The memory that a loop's iterations touch, as far as the pass can tell. It is a hint, and may be wrong either way.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// A number that depends on the entry, and may take a range of values during it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Term {
+    Constant(i64),
+    Argument(u32),
+    /// The address of a variable of the program.
+    Symbol(String),
+    /// Counts from zero, whatever the loop's own bounds.
+    Iteration,
+    /// The counter of an inner loop, from the first term to the second.
+    Between(Box<[Term; 2]>),
+    Sum(Box<[Term; 2]>),
+    Product(Box<[Term; 2]>),
+    /// The signed number in a term's lowest bytes.
+    Narrowed(Box<Term>, u8),
+    /// The word at an address.
+    Loaded(Box<Term>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Footprint {
+    pub address: Term,
+    pub bytes: u64,
+}
+
+/// What terms are evaluated in.
+pub struct Values<'a> {
+    pub arguments: &'a [u64],
+    pub iterations: Range<u64>,
+    pub symbol: &'a dyn Fn(&str) -> Option<u64>,
+    pub word_at: &'a dyn Fn(u64) -> Option<u64>,
+}
+
+impl Term {
+    /// Whether this term or any part of it passes the test.
+    pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Between(parts) | Self::Sum(parts) | Self::Product(parts) => {
+                    parts.iter().any(|part| part.has(test))
+                }
+                Self::Narrowed(part, _) | Self::Loaded(part) => part.has(test),
+                _ => false,
+            }
+    }
+
+    /// The least and the greatest value.
+    fn bounds(&self, values: &Values<'_>) -> Option<(i64, i64)> {
+        let one = |word: u64| (word as i64, word as i64);
+        let both = |parts: &[Self; 2]| parts[0].bounds(values).zip(parts[1].bounds(values));
+        match self {
+            &Self::Constant(number) => Some((number, number)),
+            &Self::Argument(index) => values.arguments.get(index as usize).copied().map(one),
+            Self::Symbol(name) => (values.symbol)(name).map(one),
+            Self::Iteration => Some((values.iterations.start as i64, values.iterations.end as i64 - 1)),
+            Self::Between(parts) => both(parts).map(|(first, last)| (first.0, last.1)),
+            Self::Sum(parts) => both(parts).and_then(|(a, b)| a.0.checked_add(b.0).zip(a.1.checked_add(b.1))),
+            Self::Product(parts) => {
+                let (a, b) = both(parts)?;
+                let corners = [
+                    a.0.checked_mul(b.0)?,
+                    a.0.checked_mul(b.1)?,
+                    a.1.checked_mul(b.0)?,
+                    a.1.checked_mul(b.1)?,
+                ];
+                corners.into_iter().min().zip(corners.into_iter().max())
+            }
+            Self::Narrowed(part, bytes) => {
+                let ((least, greatest), unused) =
+                    (part.bounds(values)?, 64 - 8 * u32::from(*bytes).clamp(1, 8));
+                let narrowed = (least << unused >> unused, greatest << unused >> unused);
+                Some(narrowed).filter(|&narrowed| least == greatest || narrowed == (least, greatest))
+            }
+            Self::Loaded(address) => {
+                let (address, _) = address.bounds(values).filter(|(least, greatest)| least == greatest)?;
+                (values.word_at)(address as u64).map(one)
+            }
+        }
+        .filter(|(least, greatest)| least <= greatest)
+    }
+}
+
+impl Footprint {
+    /// As start and end. `None` if it cannot be known, or nothing is touched.
+    pub fn range(&self, values: &Values<'_>) -> Option<(u64, u64)> {
+        let (least, greatest) = self.address.bounds(values)?;
+        Some((least.try_into().ok()?, (greatest as u64).checked_add(self.bytes)?))
+    }
+}
