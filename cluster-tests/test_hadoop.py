@@ -1,5 +1,6 @@
 """An entry is a job that YARN runs, retries and watches."""
 
+import re
 import signal
 import time
 
@@ -49,12 +50,13 @@ def job_outlasts_the_task_timeout_and_a_killed_map_task(cluster: Cluster) -> Non
     program.finish()
 
     (job,) = check_jobs(program)
-    assert int(yarn.summary(cluster, job)["failedMaps"]) + int(yarn.summary(cluster, job)["killedMaps"]) > 0
+    assert re.search(r"Task succeeded with attempt attempt_\w+_m_\d+_1\b", yarn.masters_log(job))
     assert "Timed out" not in yarn.masters_log(job)
     assert options.items() <= yarn.settings(cluster, job).items()
     cluster.wait_until_idle()
     hdfs = cluster.stores["hdfs"]
     assert hdfs.names("staging") == hdfs.names(hdfs.home) == []
+    assert program.stats()[0]["retries"] > 0, "the statistics missed the retry"
 
 
 @on(full=["hadoop", "hadoop+s3"])

@@ -15,15 +15,17 @@ def applications() -> list[dict]:
     return sorted(found.get("app", []), key=lambda application: application["id"])
 
 
-def _history(cluster: Cluster, application: dict, ending: str) -> str:
+def _history(cluster: Cluster, application: dict, ending: str) -> bytes:
     hdfs = cluster.stores["hdfs"]
     name = f"{hadoop.HISTORY}/root/{application['id'].replace('application', 'job')}{ending}"
     wait_for(name, lambda: name in hdfs.names(hadoop.HISTORY))
-    return hdfs.read(name).decode()
+    return hdfs.read(name)
 
 
 def summary(cluster: Cluster, application: dict) -> dict[str, str]:
-    return dict(field.split("=", 1) for field in _history(cluster, application, ".summary").split(",") if "=" in field)
+    # The text's length comes first.
+    fields = _history(cluster, application, ".summary")[2:].decode().split(",")
+    return dict(field.split("=", 1) for field in fields if "=" in field)
 
 
 def settings(cluster: Cluster, application: dict) -> dict[str, str]:
