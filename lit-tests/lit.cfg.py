@@ -27,7 +27,10 @@ config.substitutions += [
     ("%plugin", str(RELEASE / "libomr.so")),
     ("%like_openmp", f"{sys.executable} {HERE / 'tools' / 'like_openmp.py'}"),
     ("%stats", f"{sys.executable} {HERE / 'tools' / 'stats.py'}"),
-    ("%on_spark", f"%on_workers env OMR_ENGINE=spark OMR_CLUSTER_TIMEOUT=200 PYSPARK_PYTHON={SPARK / 'bin' / 'python'}"),
+    (
+        "%on_spark",
+        f"%on_workers env OMR_ENGINE=spark OMR_CLUSTER_TIMEOUT=200 PYSPARK_PYTHON={SPARK / 'bin' / 'python'}",
+    ),
     ("%on_workers", "rm -f %t.stats; env OMR_ENGINE=processes OMR_STRICT=1 OMR_STATS=%t.stats timeout 300"),
     ("%may_fall_back", "rm -f %t.stats; env OMR_ENGINE=processes OMR_PLACEMENT=engine OMR_STATS=%t.stats timeout 300"),
     ("%spark", str(SPARK)),

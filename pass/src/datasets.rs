@@ -40,6 +40,11 @@ pub fn recognise(module: &Module) -> Result<Datasets, String> {
             ));
         }
         let symbol = format!("{}{name}", abi::DATASET);
+        if array.name().starts_with(abi::DATASET) && array.name() != symbol {
+            return Err(format!(
+                "the array of dataset {name:?} is another dataset's too; rename one of the arrays [OMR105]"
+            ));
+        }
         let shared = module.global(&symbol).unwrap_or_else(|| {
             let shared = module.declare_variable(&symbol, array.value_type());
             shared.set_alignment(64);
@@ -139,6 +144,7 @@ impl Datasets {
             handle.set_name(&name);
             handle.set_constant(false);
             handle.set_linkage(Linkage::LLVMWeakAnyLinkage);
+            handle.hide();
         }
     }
 }

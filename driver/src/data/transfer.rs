@@ -136,8 +136,7 @@ pub async fn get(
     let read = async |(first, run)| {
         (first, joined(tokio::spawn(packs::read(store.clone(), name.into(), run))).await)
     };
-    let mut runs =
-        std::pin::pin!(stream::iter(extents.iter()).map(|extent| read(extent)).buffered(PACKS_AT_ONCE));
+    let mut runs = std::pin::pin!(stream::iter(extents.iter()).map(&read).buffered(PACKS_AT_ONCE));
     while let Some((first, blocks)) = runs.next().await {
         for (block, content) in (first..).zip(blocks?.iter()) {
             write_at(block * BLOCK_BYTES as u64, content).map_err(unwritable)?;

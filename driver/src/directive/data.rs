@@ -42,7 +42,13 @@ pub fn is_data(tokens: &[Token]) -> bool {
 }
 
 /// `line` is the whole directive, and `following` the rest of the file.
-pub fn translate(line: &[Token], following: &[Token], is_in_braces: bool, editor: &mut Editor) {
+pub fn translate(
+    line: &[Token],
+    following: &[Token],
+    is_in_function: bool,
+    is_cxx: bool,
+    editor: &mut Editor,
+) {
     let end = lexer::groups(following).find(|group| following[group.start].is_any(&[";", "#", "%:"]));
     let declaration =
         end.filter(|end| following[end.start].is(";")).map_or(&[][..], |end| &following[..end.end]);
@@ -69,8 +75,14 @@ pub fn translate(line: &[Token], following: &[Token], is_in_braces: bool, editor
     let words = || lexer::groups(declaration).map(|group| &declaration[group.start]);
     // Clang would take a constant array without a value for zeros.
     words().filter(|word| word.is("const")).for_each(|word| editor.blank(&[*word]));
-    let is_automatic = is_in_braces && !words().any(|word| word.is_any(&["static", "extern"]));
-    if is_automatic {
+    let is_automatic = is_in_function && !words().any(|word| word.is_any(&["static", "extern"]));
+    // C++ would run constructors over a definition, and so over the stored data. Within a function, though, two
+    // `extern` arrays of one name would clash, so there only types such as `std::complex<double>` get that.
+    let is_definition = !is_cxx || is_in_function && !words().any(|word| word.is_any(&["extern", ":", "<"]));
+    if !is_definition && !words().any(|word| word.is("extern")) {
+        words().filter(|word| word.is("static")).for_each(|word| editor.blank(&[*word]));
+        editor.insert_before(&declaration[0], "extern ".into());
+    } else if is_definition && is_automatic {
         editor.insert_before(&declaration[0], "static ".into());
     }
     for array in arrays {
@@ -81,6 +93,17 @@ pub fn translate(line: &[Token], following: &[Token], is_in_braces: bool, editor
             " static const struct {{ const volatile void *array; const char *name; __SIZE_TYPE__ words[8]; }} \
              {symbol} __attribute__((used)) = {described};"
         );
+        if is_cxx && is_definition {
+            let error = Error::new(
+                Code::DataDirective,
+                "this dataset's type has a constructor or destructor; declare it outside the function",
+            );
+            let array = format!("__typeof__({})", lexer::spell(&[array.name]));
+            text += &format!(
+                " static_assert(__is_trivially_constructible({array}), {});",
+                quote(&error.to_string())
+            );
+        }
         // A function's array is made when the function runs, not by every run of the program.
         if clauses.creates && is_automatic {
             let create = format!("__omr_create_{}", array.name.start);

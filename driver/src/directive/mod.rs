@@ -7,6 +7,7 @@ mod macros;
 mod marker;
 mod parser;
 mod rewrite;
+mod scope;
 #[cfg(test)]
 mod tests;
 
@@ -30,16 +31,19 @@ pub fn translate(text: &[u8], settings: &Settings) -> Vec<u8> {
     let spliced = Spliced::new(text);
     let tokens = spliced.tokens();
     let mut editor = Editor::new(text, &spliced);
-    let (mut passed, mut braces) = (0, 0);
+    let (mut passed, mut scope) = (0, scope::Scope::default());
     for line in lexer::lines(&tokens) {
         passed += line.len();
+        scope.pass(line);
         match lexer::after_hash(line) {
-            None => {
-                braces +=
-                    line.iter().map(|token| i32::from(token.is("{")) - i32::from(token.is("}"))).sum::<i32>()
-            }
             Some([pragma, rest @ ..]) if pragma.is("pragma") && is_tag(rest) && data::is_data(rest) => {
-                data::translate(line, &tokens[passed..], braces > 0, &mut editor);
+                data::translate(
+                    line,
+                    &tokens[passed..],
+                    scope.is_in_function(),
+                    settings.is_cxx,
+                    &mut editor,
+                );
             }
             Some([pragma, tokens @ ..]) if pragma.is("pragma") && is_tag(tokens) => {
                 let hash = (!settings.joins_lines).then_some(line[0]);

@@ -115,6 +115,7 @@ pub enum Ending {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "orders are sent or handled at once, and never kept")]
 pub enum Order<'a> {
     /// Precedes the first entry into a region.
     Load(Cow<'a, Program>),

@@ -156,7 +156,7 @@ fn may_differ_when_replaced(name: &str) -> bool {
 }
 
 /// If the runtime is part of a library, `dlclose` must not unmap it under its threads.
-fn stay_loaded() {
+pub fn stay_loaded() {
     if let Some(own) = memory::describe_address(stay_loaded as *const () as u64) {
         let file: &CStr = own.file;
         // SAFETY: only marks a library that is loaded already.

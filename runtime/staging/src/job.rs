@@ -76,8 +76,9 @@ pub fn spans_of(partition: u32, partitions: u32, tasks: u32) -> Vec<Span> {
     let pieces = partitions * SPANS_PER_PARTITION;
     let start = |piece: u32| (u64::from(tasks) * u64::from(piece) / u64::from(pieces)) as u32;
     // Back and forth, so that a loop whose work rises or falls is shared evenly.
-    let piece =
-        |round: u32| round * partitions + if round % 2 == 0 { partition } else { partitions - 1 - partition };
+    let piece = |round: u32| {
+        round * partitions + if round.is_multiple_of(2) { partition } else { partitions - 1 - partition }
+    };
     if tasks < pieces {
         return (partition..tasks)
             .step_by(partitions as usize)

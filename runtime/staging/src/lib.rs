@@ -10,5 +10,6 @@ mod shell;
 mod staged_memory;
 pub mod stager;
 pub mod steps;
+mod tools;
 mod uploads;
 mod vault;

@@ -3,43 +3,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
-use omr_cluster::folder::RunFolder;
 use omr_format::changes::BlockChanges;
 use omr_format::frame::{FrameReader, FrameWriter};
 use omr_format::memory::MemoryMap;
 use omr_format::message::Number;
 use omr_format::protocol::{Entry, Order, Program, Report, Request, Surroundings};
-use omr_format::staging::{Progress, Stage, StagingSetup};
+use omr_format::staging::{Progress, Stage};
 use omr_store::StoreError;
 use rustc_hash::FxHashMap;
 
 use crate::job::{self, Description, Letter, Record, Results, spans_of};
-use crate::launch::{Launch, Launcher};
+use crate::launch::Launch;
 use crate::reachable::{blocks_of, reachable};
-use crate::shell::Shell;
 use crate::staged_memory::MOST_WANTED_BLOCKS;
+use crate::tools::Tools;
 use crate::uploads::{Host, Uploads};
 use crate::vault::{Result, Vault};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_millis(400);
 const MOST_SUBMISSIONS: usize = 3;
-/// What a machine that died has left in the store is removed at this age.
-const ABANDONED: Duration = Duration::from_secs(30 * 24 * 3600);
-
-struct Tools {
-    vault: Vault,
-    launcher: Arc<Launcher>,
-    folder: RunFolder,
-    log: String,
-}
-
 struct Stager {
     orders: Receiver<Order<'static>>,
     reports: FrameWriter<UnixStream>,
@@ -87,39 +75,6 @@ pub fn run(orders: UnixStream, memory: UnixStream) -> io::Result<()> {
         folder.remove();
     }
     Ok(())
-}
-
-impl Tools {
-    fn new(setup: &StagingSetup) -> Result<Self> {
-        let failed = |error: io::Error| StoreError(error.to_string());
-        let vault = Vault::create(setup.store.clone())?;
-        remove_abandoned(&vault);
-        let folder = RunFolder::create().map_err(failed)?;
-        let prepare = || {
-            let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?.display().to_string();
-            let (worker, worker_hash) = omr_cluster::own_executable()?;
-            std::fs::write(folder.path.join("worker"), &worker)?;
-            if let Some(path) = vault.store.file(&vault.folder()) {
-                path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-                std::fs::DirBuilder::new().mode(0o700).create(path)?;
-            }
-            let shell = Shell { gateway: setup.gateway.clone(), folder: folder.path.clone() };
-            Ok((log, Launcher { shell, setup: setup.clone(), worker_hash, worker_bytes: worker.len() }))
-        };
-        let (log, launcher) = prepare().map_err(failed).inspect_err(|_| folder.remove())?;
-        Ok(Self { vault, launcher: Arc::new(launcher), folder, log })
-    }
-}
-
-fn remove_abandoned(vault: &Vault) {
-    let mut newest = BTreeMap::<String, SystemTime>::new();
-    for listed in vault.wait(vault.store.list("staging")).unwrap_or_default() {
-        let run = listed.name.split('/').next().unwrap_or_default().to_owned();
-        newest.entry(run).and_modify(|time| *time = listed.modified.max(*time)).or_insert(listed.modified);
-    }
-    for (run, _) in newest.iter().filter(|(_, time)| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
-        vault.remove_folder(&format!("staging/{run}"));
-    }
 }
 
 impl Stager {

@@ -122,6 +122,12 @@ impl Node<'_> {
         if let Some(reason) = &mut results.failure {
             reason.text = format!("{} (on {node})", reason.text);
         }
+        // Hadoop counts a task's attempts from zero, at the end of their names. A restarted job adds 1,000.
+        let attempts = std::env::var("mapreduce_task_attempt_id")
+            .ok()
+            .and_then(|id| id.rsplit('_').next()?.parse::<u32>().ok());
+        results.usage.retries +=
+            attempts.map_or(0, |earlier| earlier % 1000) * spans.iter().map(|span| span.size()).sum::<u32>();
         results.usage.nodes = [(node, results.usage.nodes.values().sum())].into();
         Ok(Some(results))
     }

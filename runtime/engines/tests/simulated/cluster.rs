@@ -40,6 +40,8 @@ pub struct Script {
     /// The workers' ends of their memory channels.
     pub memories: Vec<UnixStream>,
     pub jobs: Vec<String>,
+    /// For each batch, the worker and its first task.
+    pub beginnings: Vec<(WorkerId, u32)>,
     live: Vec<WorkerId>,
 }
 
@@ -75,7 +77,7 @@ impl Cluster {
         let (id, script, slots) = (self.last_id, Arc::clone(&self.script), self.slots);
         script.lock().unwrap().live.push(id);
         script.lock().unwrap().memories.push(their_memory.try_clone().unwrap());
-        std::thread::spawn(move || work(&their_orders, &their_memory, slots, &script));
+        std::thread::spawn(move || work(id, &their_orders, &their_memory, slots, &script));
         Connection {
             id,
             node: format!("node{}", id % 3),
@@ -122,6 +124,7 @@ pub fn log_of(span: Span) -> Log {
 }
 
 fn work(
+    id: WorkerId,
     mut socket: &UnixStream,
     mut memory: &UnixStream,
     slots: u32,
@@ -149,6 +152,7 @@ fn work(
                 socket.write_all(&frame::encode(&Report::Crashed { tasks: None, signal: 9 }))?;
                 return socket.shutdown(Shutdown::Write);
             }
+            script.lock().unwrap().beginnings.extend(batch.is_empty().then_some((id, span.first)));
             batch.extend(log_of(span).0);
             frame::encode(&Report::Done { span, log: log_of(span), variant: Variant::ALL[0] })
         } else {

@@ -188,3 +188,14 @@ fn memory_is_not_served_between_entries() {
     enter(&mut pool, 10, false).unwrap();
     assert_eq!(memory.read(&mut [0]).unwrap(), 0);
 }
+
+#[test]
+fn workers_begin_each_entry_with_their_own_share_of_a_scattered_dataset() {
+    let (mut pool, script) = pool(Policy::OneMachine, 4, 1, Script::default());
+    for _ in 0..2 {
+        enter(&mut pool, 401, false).unwrap();
+        let mut beginnings = std::mem::take(&mut script.lock().unwrap().beginnings);
+        beginnings.sort_unstable();
+        assert_eq!(beginnings, [(1, 0), (2, 100), (3, 200), (4, 300)]);
+    }
+}

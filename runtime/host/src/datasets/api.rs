@@ -1,6 +1,6 @@
 //! What the pass and `omr.h` call.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Once;
 
 use omr_format::dataset::{Element, Shape, Spread};
@@ -28,25 +28,42 @@ struct Description {
 /// # Safety
 /// It is null or terminated.
 unsafe fn text(name: *const c_char) -> String {
-    // SAFETY: by the contract above.
     if name.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()
+        return String::new();
     }
+    // SAFETY: by the contract above.
+    unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()
 }
 
-fn declare(description: &Description, flags: u64, opens: bool) -> u64 {
-    extern "C" fn at_exit() {
-        // If a task has called `exit`, its region's writes are incomplete.
-        guarded(|| or_stop(|registry| registry.commit_if_idle(true)));
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// Neither of these commits if a task has called `exit`, since its region's writes are incomplete.
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    guarded(|| or_stop(|registry| registry.commit_if_idle(status == 0)));
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array.00050")]
+static AFTER_DESTRUCTORS: extern "C" fn() = {
+    extern "C" fn finish() {
+        if !super::addresses::is_empty() {
+            at_exit(libc::EXIT_FAILURE, std::ptr::null_mut());
+        }
     }
+    finish
+};
+
+/// `is_call` is false for a declaration that comes with the program or a library.
+fn declare(description: &Description, flags: u64, is_call: bool) -> u64 {
     static FIRST: Once = Once::new();
     FIRST.call_once(|| {
         faults::install();
         calls::redirect();
+        crate::region::stay_loaded();
         // SAFETY: the handler stays loaded.
-        unsafe { libc::atexit(at_exit) };
+        unsafe { on_exit(at_exit, std::ptr::null_mut()) };
     });
     let element = Element { kind: description.kind as u8, bytes: description.element_bytes };
     let shape =
@@ -56,13 +73,11 @@ fn declare(description: &Description, flags: u64, opens: bool) -> u64 {
     // SAFETY: the program's own string.
     let name = unsafe { text(description.name) };
     or_stop(|registry| {
-        let address = registry.declare(
-            &name,
-            shape,
-            spread.map_or(Spread::Whole, |(_, spread)| spread),
-            flags & CREATE != 0,
-        )?;
-        if opens {
+        // A library that is loaded later must not wipe what the program has made.
+        let creates = flags & CREATE != 0 && (is_call || !registry.is_in_use(&name));
+        let address =
+            registry.declare(&name, shape, spread.map_or(Spread::Whole, |(_, spread)| spread), creates)?;
+        if is_call {
             registry.ensure_open(address)?;
         }
         Ok(address)

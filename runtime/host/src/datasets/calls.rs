@@ -1,12 +1,12 @@
 //! Lets the program pass datasets to `fread`, `write` and their kin. The kernel cannot wait for a block to be fetched,
-//! so those bytes go through a buffer.
+//! so those bytes go through a buffer. A thread that blocks all signals keeps the one by which blocks arrive.
 //!
 //! The calls are redirected in the tables of the program and its libraries, and only once it has a dataset.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
 
-use libc::{Elf64_Rela, Elf64_Sym, FILE, iovec};
+use libc::{Elf64_Rela, Elf64_Sym, FILE, iovec, sigset_t};
 use omr_format::memory::PAGE_BYTES;
 
 use super::addresses;
@@ -49,7 +49,7 @@ unsafe fn through_buffer(
     done as isize
 }
 
-/// Each function's stand-in calls the library's own, unless its `condition` finds a dataset.
+/// Each function's stand-in calls the library's own, unless its `condition` holds.
 macro_rules! stand_ins {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty, if $condition:expr => $body:expr;)*) => {
         $(unsafe extern "C" fn $name($($argument: $type),*) -> $result {
@@ -75,6 +75,17 @@ fn is_dataset(start: *mut u8) -> bool {
     addresses::contains(start as u64)
 }
 
+unsafe fn blocks_faults(how: c_int, set: *const sigset_t) -> bool {
+    // SAFETY: the program's own set.
+    how != libc::SIG_UNBLOCK && !set.is_null() && unsafe { libc::sigismember(set, libc::SIGSEGV) } == 1
+}
+
+fn without_faults(mut set: sigset_t) -> sigset_t {
+    // SAFETY: a set that was initialised.
+    unsafe { libc::sigdelset(&mut set, libc::SIGSEGV) };
+    set
+}
+
 stand_ins! {
     fread(start: *mut u8, size: usize, count: usize, file: *mut FILE) -> usize, if is_dataset(start) =>
         through_buffer(Way::In, start, size * count, |buffer, bytes, _| fread(buffer, 1, bytes, file) as isize) as usize / size.max(1);
@@ -96,6 +107,14 @@ stand_ins! {
         through_buffer(Way::In, start, bytes, |buffer, bytes, done| pread(file, buffer, bytes, offset + done as i64));
     pwrite(file: c_int, start: *mut u8, bytes: usize, offset: i64) -> isize, if is_dataset(start) =>
         through_buffer(Way::Out, start, bytes, |buffer, bytes, done| pwrite(file, buffer, bytes, offset + done as i64));
+    fputs(text: *mut u8, file: *mut FILE) -> c_int, if is_dataset(text) => {
+        let bytes = libc::strlen(text.cast());
+        if fwrite(text, 1, bytes, file) == bytes { 1 } else { libc::EOF }
+    };
+    pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int, if blocks_faults(how, set) =>
+        pthread_sigmask(how, &without_faults(*set), old);
+    sigprocmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int, if blocks_faults(how, set) =>
+        sigprocmask(how, &without_faults(*set), old);
     writev(file: c_int, parts: *const iovec, count: c_int) -> isize,
         if crate::slice(parts, count.max(0) as usize).iter().any(|part| is_dataset(part.iov_base.cast())) =>
         write_parts(file, crate::slice(parts, count as usize));

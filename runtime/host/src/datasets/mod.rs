@@ -3,6 +3,7 @@
 mod addresses;
 mod api;
 mod calls;
+mod connected;
 mod faults;
 mod registry;
 
@@ -51,7 +52,7 @@ impl EntryGuard {
         let is_alone = !is_counted
             || or_stop(|registry| {
                 registry.commit_if_idle(false)?;
-                registry.open_entries += 1;
+                (registry.open_entries, registry.has_entered) = (registry.open_entries + 1, true);
                 registry.set_modest(false);
                 Ok(registry.open_entries == 1)
             });

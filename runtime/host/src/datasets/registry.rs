@@ -3,15 +3,13 @@
 use std::ops::Range;
 
 use omr_format::dataset::{Extents, Manifest, Shape, Spread, View, Writes, check_name, fault};
-use omr_format::message::{Number, Reason};
-use omr_format::store::{Datasets, Greeting, StoreAnswer, StoreRequest, StoreSettings};
-use omr_paging::{Budget, Client, Pager, Trouble, Window};
+use omr_format::message::Reason;
+use omr_format::store::{Datasets, StoreRequest};
+use omr_paging::{Pager, Trouble};
 
 use super::addresses;
+use super::connected::{Connected, explain};
 use crate::settings::settings;
-
-/// The host's helper only serves the host's own accesses.
-const MOST_SPARE_BYTES: u64 = 16 << 20;
 
 #[derive(PartialEq)]
 enum State {
@@ -35,89 +33,36 @@ struct Dataset {
     stored_shape: Option<Shape>,
 }
 
-struct Connected {
-    /// Has a view for each dataset, at the same index.
-    pager: Pager,
-    store: StoreSettings,
-    owner: u32,
-}
-
 pub struct Registry {
     datasets: Vec<Dataset>,
     /// The program's variables that hold datasets' addresses, and what they hold.
     handles: Vec<(u64, u64)>,
     connected: Option<Connected>,
     pub open_entries: usize,
-}
-
-fn explain(trouble: Trouble) -> Reason {
-    match trouble {
-        Trouble::Dataset(reason) => reason,
-        Trouble::Mapping(error) => Number::DATASET
-            .because(format!("datasets cannot be mapped: {error}; check the free memory, `ulimit -v` and `ulimit -f`")),
-        Trouble::HelperLost => Number::DATASET.because(
-            "the process that reaches the store has ended; check the free memory, and close no descriptors but your own",
-        ),
-    }
+    pub has_entered: bool,
 }
 
 fn forked(name: &str) -> Reason {
     fault(name, "a forked child cannot use the datasets that its parent has opened; fork before using them")
 }
 
-impl Connected {
-    fn new() -> Result<Self, Trouble> {
-        let store = StoreSettings::from_environment().map_err(Trouble::Dataset)?;
-        let (window, budget) = (Window::new()?, Budget::new(settings().worker_memory));
-        let channel = crate::remote::worker_image().start_store_helper(window.file()?)?;
-        let greeting =
-            Greeting { settings: store.clone(), spare_bytes: budget.spare_bytes.min(MOST_SPARE_BYTES) };
-        let client = Client::new(channel.reader, channel.writer, &greeting)?;
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        Ok(Self { pager: Pager::new(window, client, budget, cores), store, owner: std::process::id() })
-    }
-
-    fn latest(&mut self, name: &str, is_replaced: bool) -> Result<Manifest, Trouble> {
-        match self.pager.client.ask(&StoreRequest::Latest { name: name.into(), is_replaced })? {
-            StoreAnswer::Manifest(manifest) => Ok(manifest),
-            _ => Err(Trouble::HelperLost),
-        }
-    }
-
-    fn missing(&self, name: &str) -> Reason {
-        let remedy = format!("add it with `omr data put {name} FILE`, or declare it with `create`");
-        fault(name, format_args!("it is not in the store {}; {remedy}", self.store.place))
-    }
-
-    fn open(&mut self, dataset: &mut Dataset) -> Result<Manifest, Trouble> {
-        let (name, declared) = (&dataset.name, &dataset.shape);
-        let manifest = self.latest(name, dataset.is_created)?;
-        match &manifest.shape {
-            None if !dataset.is_created => return Err(Trouble::Dataset(self.missing(name))),
-            Some(stored) if !stored.fits(declared) => {
-                let text = format!("it holds {stored}, but the program declares {declared}; make them agree");
-                return Err(Trouble::Dataset(fault(name, text)));
-            }
-            stored => dataset.stored_shape.clone_from(stored),
-        }
-        if self.store.identity.is_none()
-            && let StoreAnswer::Settings(store) =
-                self.pager.client.ask(&StoreRequest::Prepare { name: name.clone() })?
-        {
-            self.store = store;
-        }
-        dataset.state = State::Open;
-        Ok(manifest)
-    }
-}
-
 impl Registry {
     pub const fn new() -> Self {
-        Self { datasets: Vec::new(), handles: Vec::new(), connected: None, open_entries: 0 }
+        Self {
+            datasets: Vec::new(),
+            handles: Vec::new(),
+            connected: None,
+            open_entries: 0,
+            has_entered: false,
+        }
     }
 
     fn find(&self, name: &str) -> Option<usize> {
         self.datasets.iter().position(|dataset| dataset.name == name && dataset.state != State::Replaced)
+    }
+
+    pub fn is_in_use(&self, name: &str) -> bool {
+        self.connected.is_some() && self.find(name).is_some()
     }
 
     fn is_forked(&self) -> bool {
@@ -151,6 +96,9 @@ impl Registry {
                 let dataset = &mut self.datasets[index];
                 (dataset.is_created, dataset.is_changed) = (fits, false);
                 dataset.state = if fits { State::Closed } else { State::Replaced };
+                if fits {
+                    (dataset.shape, dataset.spread) = (shape.clone(), spread);
+                }
                 let replaced = fault(name, "it was made again with another shape; use the new pointer");
                 let close = |views: &mut Vec<View>| {
                     views.iter_mut().skip(index).take(1).for_each(|view| view.fault = Some(replaced.clone()))
@@ -206,15 +154,20 @@ impl Registry {
         for (index, dataset) in self.datasets.iter_mut().enumerate() {
             let is_new = index == connected.pager.views().len();
             let opened = match dataset.state {
-                State::Closed if wanted.contains(&index) => match connected.open(dataset) {
-                    Err(Trouble::Dataset(reason)) => Err(reason),
-                    other => Ok(other?),
-                },
+                State::Closed if wanted.contains(&index) => {
+                    match connected.open(&dataset.name, &dataset.shape, dataset.is_created) {
+                        Err(Trouble::Dataset(reason)) => Err(reason),
+                        other => Ok(other?),
+                    }
+                }
                 _ if is_new => {
                     Err(fault(&dataset.name, "it was made again with another shape; use the new pointer"))
                 }
                 _ => continue,
             };
+            if let Ok(manifest) = &opened {
+                (dataset.state, dataset.stored_shape) = (State::Open, manifest.shape.clone());
+            }
             if is_new {
                 // SAFETY: `declare` set the range aside.
                 unsafe { connected.pager.window().take_over(dataset.addresses.clone())? };
@@ -334,10 +287,11 @@ impl Registry {
             return Ok(());
         }
         self.collect().map_err(explain)?;
+        let has_worked = self.has_entered || self.connected.is_some();
         for index in 0..self.datasets.len() {
-            let Dataset { name, state, is_created, is_changed, addresses, .. } = &self.datasets[index];
+            let Dataset { name, is_created, is_changed, addresses, .. } = &self.datasets[index];
             let (name, address) = (name.clone(), addresses.start);
-            if *state == State::Closed && *is_created && with_unwritten {
+            if !has_worked && *is_created && with_unwritten {
                 // A run that only printed its usage must not wipe the last run's results.
                 let old = self.connect().and_then(|connected| connected.latest(&name, false));
                 if old.is_ok_and(|old| old.shape.is_some()) {
