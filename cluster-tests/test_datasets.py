@@ -7,7 +7,7 @@ import benchmarks
 import product
 from clusters import Cluster
 from product import Run
-from program import Program
+from program import NOT_STRICT, Program
 from registry import on
 from sandbox import WORK
 from stores import STORES
@@ -51,7 +51,7 @@ def data_bypasses_the_host(cluster: Cluster) -> None:
     assert host < volume / 4
 
 
-@on("processes+s3", full=["slurm+s3+gateway"])
+@on("processes+s3")
 def refused_credentials_are_named(cluster: Cluster) -> None:
     size = 1000
     benchmarks.run(cluster, "inner_product", size)
@@ -62,6 +62,17 @@ def refused_credentials_are_named(cluster: Cluster) -> None:
         run.fail_with("OMR312", r"(first|second)-factor", r"(?i)credentials")
         assert not re.search(f"a-mistyped-secret|{cluster.store.secret}", run.stderr())
     assert before and cluster.store.contents("datasets") == before
+
+
+@on(full=["slurm+s3+gateway"])
+def refused_credentials_stop_staging_first(cluster: Cluster) -> None:
+    program, wrong = benchmarks.build("inner_product", 1000), {"AWS_SECRET_ACCESS_KEY": "a-mistyped-secret"}
+    Run(cluster, program, **wrong).fail_with("OMR307", r"(?i)credentials")
+    # The host's threads take over, and then fail on a dataset.
+    run = Run(cluster, program, **wrong, **NOT_STRICT)
+    assert run.status() == 1
+    assert re.findall(r"\[(OMR\d+)\]", run.stderr()) == ["OMR307", "OMR312"]
+    assert re.search(r"(first|second)-factor.*credentials.*OMR312", run.stderr())
 
 
 @on("slurm+folder", full=["mpi+folder", "spark+folder"])
