@@ -18,20 +18,35 @@ pub fn or_report<T>(result: Result<T, Trouble>) -> T {
 }
 
 /// Starts an entry. The pager is made for the first that has datasets.
-pub fn begin(pager: &mut Option<Pager>, datasets: &Datasets, slots: u32) -> Result<(), Trouble> {
+///
+/// The store's settings change once, when the host has seen its marker. Only a helper that knows that can tell a node's
+/// own folder from the store.
+pub fn begin(
+    pager: &mut Option<Pager>,
+    datasets: &Datasets,
+    is_store_new: bool,
+    slots: u32,
+) -> Result<(), Trouble> {
+    let connect = |window: &Window| {
+        let channel = Image::Own.start_store_helper(window.file()?)?;
+        let spare_bytes = Budget::new(datasets.most_bytes).spare_bytes;
+        Client::new(
+            channel.reader,
+            channel.writer,
+            &Greeting { settings: datasets.store.clone(), spare_bytes },
+        )
+    };
     let pager = match pager {
+        Some(pager) if is_store_new => {
+            pager.client = connect(pager.window())?;
+            pager
+        }
         Some(pager) => pager,
         None if datasets.views.is_empty() => return Ok(()),
         None => {
-            let (window, budget) = (Window::new()?, Budget::new(datasets.most_bytes));
-            let channel = Image::Own.start_store_helper(window.file()?)?;
-            let greeting = Greeting { settings: datasets.store.clone(), spare_bytes: budget.spare_bytes };
-            pager.insert(Pager::new(
-                window,
-                Client::new(channel.reader, channel.writer, &greeting)?,
-                budget,
-                slots,
-            ))
+            let window = Window::new()?;
+            let client = connect(&window)?;
+            pager.insert(Pager::new(window, client, Budget::new(datasets.most_bytes), slots))
         }
     };
     let mut new = datasets.views.iter().skip(pager.views().len());

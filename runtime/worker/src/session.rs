@@ -13,6 +13,7 @@ use omr_format::lock;
 use omr_format::memory::{Mapping, MemoryMap};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
+use omr_format::store::StoreSettings;
 use omr_format::variant::Variant;
 use omr_paging::{Pager, Trouble};
 use omr_task::{Linkage, Mapper, Node, Reducer};
@@ -85,6 +86,7 @@ struct Session {
     mappers: FxHashMap<u64, (Code, Arc<Mapper>)>,
     /// Of the current entry.
     key: u64,
+    store: StoreSettings,
     slots: u32,
     locale: String,
     host_environment: u64,
@@ -110,6 +112,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         programs: FxHashMap::default(),
         mappers: FxHashMap::default(),
         key: 0,
+        store: StoreSettings::default(),
         slots,
         locale: "C".into(),
         host_environment: 0,
@@ -152,11 +155,9 @@ impl Session {
             }));
             map.0.sort_by_key(|mapping| mapping.start);
         }
-        datasets::or_report(datasets::begin(
-            &mut lock(&self.worker.pager),
-            &surroundings.datasets,
-            self.slots,
-        ));
+        let shown = &surroundings.datasets;
+        let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
+        datasets::or_report(datasets::begin(&mut lock(&self.worker.pager), shown, is_store_new, self.slots));
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
             let fetch = || self.worker.mirror().source.bundle();
