@@ -44,6 +44,8 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     guarded(|| or_stop(|registry| registry.commit_if_idle(status == 0)));
 }
 
+// It leads to the embedded worker, which unit tests do not have.
+#[cfg(not(test))]
 #[used]
 #[unsafe(link_section = ".fini_array.00050")]
 static AFTER_DESTRUCTORS: extern "C" fn() = {
