@@ -1,5 +1,5 @@
 // Each fault names the dataset and the cause, and loses nothing.
-// DEFINE: %{fails} = not env OMR_ENGINE=processes OMR_PLACEMENT=engine %t
+// DEFINE: %{fails} = not env OMR_ENGINE=processes OMR_STRICT=1 %t
 // DEFINE: %{says} = 2>&1 | FileCheck %s --implicit-check-not=finished --check-prefix
 // RUN: omr-cc -O2 %s -o %t; rm -rf %t.store; export OMR_STORE=%t.store; head -c 4000000 /dev/urandom > %t.in
 // RUN: %{fails} %{says} MISSING && not %t %{says} MISSING
@@ -15,7 +15,7 @@
 // RACE: dataset "v": another program has
 // A region that ends the program, or crashes, has no effect.
 // RUN: for engine in processes threads off; do for end in exit abort; do \
-// RUN:   if env OMR_ENGINE=$engine OMR_PLACEMENT=engine OMR_WORKER_MEMORY=32M %t $end; then exit 1; fi; \
+// RUN:   if env OMR_ENGINE=$engine OMR_STRICT=1 OMR_WORKER_MEMORY=32M %t $end; then exit 1; fi; \
 // RUN:   omr data get v - | cmp - %t.in || exit 1; \
 // RUN: done; done
 // RUN: not %t fork %{says} FORK

@@ -1,7 +1,7 @@
 // When a created dataset replaces the old one, and how late a write still counts.
 // DEFINE: %{first} = omr data get cells - | od -An -td4 -N4 | tr -d ' ' | grep -x
 // RUN: omr-c++ -O2 -DLIBRARY -fPIC -shared %s -o %t.so && omr-c++ -O2 -rdynamic %s -o %t
-// RUN: rm -rf %t.store; export OMR_STORE=%t.store OMR_PLACEMENT=engine
+// RUN: rm -rf %t.store; export OMR_STORE=%t.store OMR_STRICT=1
 // RUN: for engine in threads processes; do export OMR_ENGINE=$engine; \
 // RUN:   %t write && %{first} 7 && %t help && %{first} 7 && not %t fail && %{first} 7 && \
 // RUN:   %t nothing && %{first} 0 && %t late && %{first} 8 && %t load %t.so && %{first} 7 || exit 1; \
