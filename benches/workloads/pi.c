@@ -1,29 +1,15 @@
-/* Monte Carlo pi. Each sample is a hash of its number, so the result does not depend on the split. */
+/* Monte Carlo pi: an integer reduction, and no data. */
+#include "pi.h"
 #include "timing.h"
-#include <stdint.h>
-
-static inline uint32_t mix(uint32_t x) {
-  x = (x ^ x >> 16) * 0x21f0aaadu;
-  x = (x ^ x >> 15) * 0x735a2d97u;
-  return x ^ x >> 15;
-}
 
 static long count_hits(int batches) {
   long hits = 0;
 #pragma omp mapreduce for reduction(+:hits)
-  for (int batch = 0; batch < batches; batch++) {
-    uint32_t key = mix(batch);
-    int inside = 0;
-    for (uint32_t k = 0; k < 1 << 16; k++) {
-      float x = (int32_t)(mix(key + 2 * k) >> 8) * 0x1p-24f, y = (int32_t)(mix(key + 2 * k + 1) >> 8) * 0x1p-24f;
-      inside += x * x + y * y < 1;
-    }
-    hits += inside;
-  }
+  for (int batch = 0; batch < batches; batch++) hits += hits_in(batch);
   return hits;
 }
 
 int main(void) {
-  long hits;
-  TIME(count_hits(1000), hits = count_hits(100000), hits);
+  double hits;
+  TIME_REALS(count_hits(WARM_BATCHES), hits = count_hits(SIZE), &hits, 1);
 }
