@@ -1,4 +1,4 @@
-"""The checksums that the workloads over datasets must print, worked out without their code. See elements.h."""
+"""The checksums that workloads must print, worked out without their code. See elements.h."""
 
 import subprocess
 from array import array
@@ -8,6 +8,7 @@ from operator import mul
 
 FIRST, SECOND = 0x9E3779B97F4A7C15, 0xD1342543DE82EF95
 WORD = 1 << 64
+PAGE_WORDS = 512
 AES_KEY = b"sixteen byte key"
 
 
@@ -39,6 +40,24 @@ def inner_product(size: int) -> int:
     return FIRST * SECOND * sum_of_squares(size) % WORD
 
 
+def strided_product(size: int, stride: int) -> int:
+    if stride == 1:
+        return inner_product(size)
+    return FIRST * SECOND * sum(i * i for i in range(1, size + 1, stride)) % WORD
+
+
+def empty_mapper(size: int) -> int:
+    return FIRST * sum(range(1, size + 1, PAGE_WORDS)) % WORD
+
+
+def scatter(size: int) -> int:
+    return (3 * FIRST + SECOND) * sum_of_squares(size) % WORD
+
+
+def overwrite(size: int) -> int:
+    return SECOND * sum_of_squares(size) % WORD
+
+
 def matrix_vector(size: int) -> int:
     vector = row(SECOND, size, 0)
     return checksum(dot(row(FIRST, size, i), vector) for i in range(size))
@@ -62,5 +81,6 @@ def aes(size: int) -> int:
 
 # By the name of the source, a function of its SIZE.
 CHECKSUMS: dict[str, Callable[[int], int]] = {
-    f"{function.__name__}.c": function for function in (vector_add, inner_product, matrix_vector, matrix_matrix, aes)
+    f"{function.__name__}.c": function
+    for function in (vector_add, inner_product, matrix_vector, matrix_matrix, aes, scatter, overwrite)
 }

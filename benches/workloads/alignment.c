@@ -1,51 +1,17 @@
-/* All-pairs local alignment with affine gaps: a triangular loop over sequences behind pointers. */
+/* All pairs of sequences: a triangular loop, so the load is uneven. */
+#include "alignment.h"
 #include "timing.h"
-#include <stdlib.h>
-
-enum { COUNT = 160, LONGEST = 512, LETTERS = 20, OPEN = 11, EXTEND = 1 };
-
-struct sequence { int length; unsigned char *letters; };
-
-static int similarity[LETTERS][LETTERS];
-
-static inline int max(int a, int b) { return a > b ? a : b; }
-
-static int align(struct sequence a, struct sequence b) {
-  int score[LONGEST + 1] = {0}, gap_down[LONGEST + 1] = {0}, best = 0;
-  for (int i = 0; i < a.length; i++) {
-    int diagonal = 0, gap_right = 0;
-    for (int j = 1; j <= b.length; j++) {
-      gap_down[j] = max(gap_down[j] - EXTEND, score[j] - OPEN);
-      gap_right = max(gap_right - EXTEND, score[j - 1] - OPEN);
-      int here = max(max(0, diagonal + similarity[a.letters[i]][b.letters[j - 1]]), max(gap_down[j], gap_right));
-      diagonal = score[j];
-      best = max(best, score[j] = here);
-    }
-  }
-  return best;
-}
 
 static void align_all(const struct sequence *sequences, int count, int *scores) {
 #pragma omp mapreduce for schedule(dynamic)
   for (int i = 0; i < count; i++)
-    for (int j = i + 1; j < count; j++) scores[i * COUNT + j] = align(sequences[i], sequences[j]);
-}
-
-static unsigned long checksum(const int *scores) {
-  unsigned long hash = 0;
-  for (int i = 0; i < COUNT * COUNT; i++) hash = hash * 31 + scores[i];
-  return hash;
+    for (int j = i + 1; j < count; j++) scores[i * SIZE + j] = align(sequences[i], sequences[j]);
 }
 
 int main(void) {
-  struct sequence sequences[COUNT];
-  int *scores = calloc(COUNT * COUNT, sizeof *scores);
-  unsigned seed = 1;
-  for (int a = 0; a < LETTERS; a++)
-    for (int b = 0; b < LETTERS; b++) similarity[a][b] = a == b ? 6 : (a + b) % 5 - 3;
-  for (int s = 0; s < COUNT; s++) {
-    sequences[s].letters = malloc(sequences[s].length = 100 + rand_r(&seed) % (LONGEST - 100));
-    for (int k = 0; k < sequences[s].length; k++) sequences[s].letters[k] = rand_r(&seed) % LETTERS;
-  }
-  TIME(align_all(sequences, 20, scores), align_all(sequences, COUNT, scores), checksum(scores));
+  struct sequence sequences[SIZE];
+  int *scores = calloc(SIZE * SIZE, sizeof *scores);
+  make_similarity();
+  make_sequences(sequences);
+  TIME(align_all(sequences, WARM_COUNT, scores), align_all(sequences, SIZE, scores), checksum(scores, SIZE * SIZE));
 }
