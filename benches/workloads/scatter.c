@@ -15,6 +15,6 @@ static void update(long n, const uint64_t *x, uint64_t *y) {
 
 int main(void) {
   uint64_t *x = new_words(SIZE, FIRST), *y = new_words(SIZE, SECOND);
-  update(WARM_WORDS, new_words(WARM_WORDS, FIRST), new_words(WARM_WORDS, SECOND));
-  TIME(, update(SIZE, x, y), sum_weighted(y, SIZE));
+  uint64_t *warm_x = new_words(WARM_WORDS, FIRST), *warm_y = new_words(WARM_WORDS, SECOND);
+  TIME(update(WARM_WORDS, warm_x, warm_y), update(SIZE, x, y), sum_weighted(y, SIZE));
 }

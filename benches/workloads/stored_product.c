@@ -1,8 +1,7 @@
 /* The inner product of the datasets that inner_product.c leaves, which no process has read yet. With a STRIDE of a
- * page it is an empty mapper. The warm-up reads only their start, and gives the nodes PAUSE seconds to join. */
+ * page it is an empty mapper. The warm-up reads only their start. */
 #include "timing.h"
 #include <stdint.h>
-#include <unistd.h>
 
 enum { WARM_WORDS = 8192 };
 
@@ -20,5 +19,5 @@ static uint64_t multiply(long count) {
 
 int main(void) {
   uint64_t product;
-  TIME((multiply(WARM_WORDS), sleep(PAUSE), multiply(WARM_WORDS)), product = multiply(SIZE), product);
+  TIME(multiply(WARM_WORDS), product = multiply(SIZE), product);
 }

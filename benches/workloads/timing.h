@@ -1,12 +1,19 @@
-/* Times REPEAT runs of a region after a warm-up, and prints "SECONDS CHECKSUM". A result that depends on rounding
- * adds a number, which is compared within a tolerance where the compiler may fuse operations. */
+/* Times REPEAT runs of a region after WARM_UPS warm-ups, and prints "SECONDS CHECKSUM". A result that depends on
+ * rounding adds a number, which is compared within a tolerance where the compiler may fuse operations. */
 #pragma once
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #ifndef REPEAT
 #define REPEAT 1
+#endif
+#ifndef WARM_UPS
+#define WARM_UPS 1
+#endif
+#ifndef PAUSE
+#define PAUSE 0 /* seconds after the first warm-up, in which the other nodes join */
 #endif
 
 static inline double now(void) {
@@ -17,7 +24,10 @@ static inline double now(void) {
 
 #define MEASURE(warm_up, measured, ...)                         \
   do {                                                          \
-    warm_up;                                                    \
+    for (int pass = 0; pass < WARM_UPS; pass++) {               \
+      if (PAUSE && pass == 1) sleep(PAUSE);                     \
+      warm_up;                                                  \
+    }                                                           \
     double start = now();                                       \
     for (int repeat = 0; repeat < REPEAT; repeat++) (measured); \
     double seconds = now() - start;                             \
