@@ -1,109 +1,109 @@
-"""Times each workload under native OpenMP and under OpenMR, interleaved, and prints the ratios of speed."""
+#!/usr/bin/env python3
+"""Measures OpenMR against its peers and its goals, and writes results.md and plots under target/bench."""
 
 import argparse
-import json
+import fcntl
 import os
-import re
-import shutil
-import statistics
-import subprocess
 import sys
+import time
+import traceback
 from pathlib import Path
-from typing import NamedTuple
 
-import references
-
-HERE = Path(__file__).resolve().parent
-RELEASE = HERE.parent / "target" / "release"
-OUT = HERE.parent / "target" / "bench"
-FLAGS = ["-O3", "-ffp-contract=off", f"-I{HERE / 'workloads'}"]
-ENGINES = ["threads", "processes"]
-NATIVE = "native"
-STORE = OUT / "store"  # unless OMR_STORE names another
+import report
+import results
+from bench import OUT, SCRATCH, Bench, Case, empty_store
+from groups import GROUPS
+from launch import BenchError
+from places import CHECKOUT, CORES
+from results import Outcome
 
 
-class Workload(NamedTuple):
-    source: str
-    size: int = 0
-    flags: tuple[str, ...] = ()
+def select(names: list[str], slow_too: bool) -> dict[str, list[str]]:
+    """The cases of each group that the names ask for."""
+    chosen: dict[str, list[str]] = {}
+    for name in names or GROUPS:
+        group, _, case = name.partition("/")
+        if group not in GROUPS:
+            sys.exit(f"No group is named {group}. Choose among {', '.join(GROUPS)}.")
+        _, _, cases, slow = GROUPS[group]
+        if case and case not in cases:
+            sys.exit(f"{group} has no {case}. Choose among {', '.join(cases)}.")
+        chosen.setdefault(group, []).extend([case] if case else (one for one in cases if slow_too or one not in slow))
+    return chosen
 
 
-WORKLOADS = {
-    "pi": Workload("pi.c"),
-    "alignment": Workload("alignment.c"),
-    "matmul-4608": Workload("matmul.c", 4608),
-    "matmul-3072": Workload("matmul.c", 3072),
-    "matmul-3072-cold": Workload("matmul.c", 3072, ("-DCOLD",)),
-    "vector-add": Workload("vector_add.c", 1 << 25),
-    "inner-product": Workload("inner_product.c", 1 << 25),
-    "matrix-vector": Workload("matrix_vector.c", 6144),
-    "matrix-matrix": Workload("matrix_matrix.c", 2304),
-    "aes": Workload("aes.c", 1 << 23),
-}
+def attempt(bench: Bench, case: Case) -> Outcome:
+    outcome, start = Outcome(time.strftime("%Y-%m-%d %H:%M")), time.monotonic()
+    try:
+        measured = case(bench)
+        outcome.rows, outcome.markdown = ([], measured) if isinstance(measured, str) else (measured, "")
+    except Exception as error:  # noqa: BLE001 (one failure must not lose the other rows)
+        print(error if isinstance(error, BenchError) else traceback.format_exc(), file=sys.stderr)
+        outcome.error = str(error) or repr(error)
+        bench.stop_cluster()
+    outcome.seconds = time.monotonic() - start
+    return outcome
 
 
-def untagged(source: str) -> str:
-    """Plain OpenMP, in which datasets are static arrays."""
-    return re.sub(r"#pragma omp mapreduce data.*|:nodes", "", source).replace("omp mapreduce", "omp parallel")
+def run_group(bench: Bench, folder: Path, group: str, cases: list[str]) -> bool:
+    """Whether every case gave its figures."""
+    print(f"\n## {GROUPS[group].title}\n", flush=True)
+    worked = True
+    try:
+        for case in cases:
+            outcome = attempt(bench, GROUPS[group].cases[case])
+            results.save(folder, group, case, outcome)
+            print(outcome.markdown or "\n".join(report.lines(case, outcome)), flush=True)
+            worked &= not outcome.error
+    finally:
+        bench.stop_cluster()
+        empty_store()
+    return worked
 
 
-def build(name: str) -> tuple[Path, Path]:
-    """The native program, and the portable one with mappers."""
-    file, size, own_flags = WORKLOADS[name]
-    source, flags = HERE / "workloads" / file, [*FLAGS, *own_flags, *([f"-DSIZE={size}"] if size else [])]
-    plain = OUT / source.name
-    plain.write_text(untagged(source.read_text()))
-    native, portable = OUT / f"{name}.native", OUT / f"{name}.omr"
-    subprocess.run(["clang-19", *flags, "-march=native", "-fopenmp", plain, "-o", native], check=True)
-    subprocess.run([RELEASE / "omr-cc", *flags, source, "-o", portable], check=True)
-    return native, portable
-
-
-def measure(program: Path, rival: str) -> tuple[float, str]:
-    """Seconds and checksum. An entry that did not run on the engine is an error."""
-    stats = OUT / "stats.jsonl"
-    stats.write_text("")
-    settings = {} if rival == NATIVE else {"OMR_ENGINE": rival, "OMR_STRICT": "1", "OMR_STATS": str(stats)}
-    env = {"OMR_STORE": str(STORE), **os.environ, **settings}
-    output = subprocess.run([program], env=env, check=True, stdout=subprocess.PIPE, text=True)
-    shutil.rmtree(STORE, ignore_errors=True)
-    if rival != NATIVE and {json.loads(line)["engine"] for line in stats.read_text().splitlines()} != {rival}:
-        sys.exit(f"{program.name} did not run on {rival}")
-    seconds, checksum = output.stdout.split()
-    return float(seconds), checksum
-
-
-def compare(name: str, rounds: int) -> str:
-    native, portable = build(name)
-    times: dict[str, list[float]] = {rival: [] for rival in [NATIVE, *ENGINES]}
-    source, size, _ = WORKLOADS[name]
-    checksums = {f"{references.CHECKSUMS[source](size):x}"} if source in references.CHECKSUMS else set()
-    for _ in range(rounds):
-        for rival, seen in times.items():
-            seconds, checksum = measure(native if rival == NATIVE else portable, rival)
-            seen.append(seconds)
-            checksums.add(checksum)
-    if len(checksums) != 1:
-        sys.exit(f"{name}: the results differ: {sorted(checksums)}")
-    cells = [name, f"{statistics.median(times[NATIVE]):.2f} s"]
-    for engine in ENGINES:
-        ratios = [peer / own for peer, own in zip(times[NATIVE], times[engine], strict=True)]
-        cells.append(f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
-    return f"| {' | '.join(cells)} |"
-
-
-def main() -> None:
+def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("workloads", nargs="*", help="all by default")
+    parser.add_argument("--rounds", type=int, metavar="N", help="turns of each rival (default: 3, and 1 against Java)")
+    release = CHECKOUT / "target/release"
+    parser.add_argument("--bin", type=Path, default=release, metavar="DIR", help="the folder that holds omr-cc")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes and one round, kept in target/bench/quick")
+    parser.add_argument("--all", action="store_true", help="also run the slow cases, which --list marks with *")
+    parser.add_argument("--list", action="store_true", help="name the groups and their cases")
+    parser.add_argument("--report", action="store_true", help="only make the table and plots from the kept results")
+    parser.add_argument("names", nargs="*", metavar="GROUP[/CASE]", help="all groups by default")
     options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
-        parser.error(f"no workload is named {min(unknown)}; choose among {', '.join(WORKLOADS)}")
-    OUT.mkdir(parents=True, exist_ok=True)
-    print("| Workload | Native OpenMP | `threads` | `processes` |\n|---|---|---|---|")
-    for name in options.workloads or WORKLOADS:
-        print(compare(name, options.rounds), flush=True)
+    if options.rounds is not None and options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def main() -> int:
+    options = parse()
+    if options.list:
+        for name, group in GROUPS.items():
+            print(f"{name}:", *(case + "*" * (case in group.slow) for case in group.cases))
+        return 0
+    chosen = {} if options.report else select(options.names, options.all)
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < CORES:
+        sys.exit(f"The benchmark needs {CORES} cores.")
+    # Every rival, daemon and node inherits these.
+    os.sched_setaffinity(0, cores[:CORES])
+    bench = Bench(
+        options.bin.resolve(), options.rounds or (1 if options.quick else 3), options.rounds or 1, options.quick
+    )
+    folder = OUT / "quick" if options.quick else OUT
+    for needed in (folder, SCRATCH):
+        needed.mkdir(parents=True, exist_ok=True)
+    with (SCRATCH / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            sys.exit("Another run of the benchmark is under way, and the two would disturb each other.")
+        worked = [run_group(bench, folder, group, cases) for group, cases in chosen.items()]
+        print(f"\nWrote {report.write(folder, options.quick)}")
+    return 0 if all(worked) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

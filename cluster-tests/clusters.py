@@ -201,6 +201,7 @@ class Spark(Cluster):
     home = STATE / "spark"
     events = LOGS / "spark-events"
     master = "spark://host:7077"
+    worker_memory = "512m"
 
     def configure(self) -> None:
         conf = STATE / "spark-conf"
@@ -236,7 +237,8 @@ class Spark(Cluster):
 
     def boot(self, node: Machine) -> None:
         folder = LOGS / f"{node.name}-executors"
-        self._daemon(node, "worker", "--cores", "1", "--memory", "512m", "--work-dir", str(folder), self.master)
+        size = ("--cores", "1", "--memory", self.worker_memory)
+        self._daemon(node, "worker", *size, "--work-dir", str(folder), self.master)
 
     def launchers(self, node: Machine) -> list[int]:
         return [pid for pid in node.pids("java") if "ExecutorBackend" in proc_text(pid, "cmdline")]

@@ -1,0 +1,31 @@
+"""The measurements, by the name that selects them."""
+
+from groups import (
+    auto,
+    clusters,
+    datasets,
+    entry,
+    feeding,
+    memory,
+    processes,
+    scaling,
+    simulated,
+    threads,
+    traffic,
+)
+
+GROUPS = {
+    "threads": threads.GROUP,
+    "processes": processes.GROUP,
+    "datasets": datasets.GROUP,
+    "slurm": clusters.SLURM,
+    "spark": clusters.SPARK,
+    "feeding": feeding.GROUP,
+    "bytes": traffic.BYTES,
+    "again": traffic.AGAIN,
+    "entry": entry.GROUP,
+    "auto": auto.GROUP,
+    "memory": memory.GROUP,
+    "scaling": scaling.GROUP,
+    "simulated": simulated.GROUP,
+}
