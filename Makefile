@@ -2,7 +2,7 @@ RELEASE := target/release
 LIT := /usr/lib/llvm-19/build/utils/lit/lit.py
 CORES := $(shell nproc)
 
-.PHONY: all build demo test test-clusters test-faults test-full lint bench clean build-tools test-tools cluster-tools
+.PHONY: all build demo test test-clusters test-faults test-full lint gpu-kit bench clean build-tools test-tools cluster-tools bench-tools
 
 all: build
 
@@ -12,6 +12,7 @@ build-tools:
 test-tools:
 	@scripts/install-tools test
 	@scripts/install-spark
+	@scripts/install-cuda-tools
 
 cluster-tools:
 	@scripts/install-tools clusters
@@ -19,12 +20,16 @@ cluster-tools:
 	@scripts/install-hadoop
 	@scripts/install-s3
 
+bench-tools: cluster-tools
+	@scripts/install-bench-tools
+
 build: build-tools
 	cargo build --release --locked --workspace
+	@scripts/build-aarch64-worker $(RELEASE)/omr-worker.aarch64
 	@$(MAKE) --no-print-directory $(RELEASE)/libomr_host.a $(RELEASE)/include/omr.h
 	@ln -sf omr-cc $(RELEASE)/omr-c++
 
-$(RELEASE)/libomr_host.a: $(RELEASE)/libomr_runtime.a $(RELEASE)/omr-worker scripts/seal-runtime
+$(RELEASE)/libomr_host.a: $(RELEASE)/libomr_runtime.a $(RELEASE)/omr-worker $(RELEASE)/omr-worker.aarch64 scripts/seal-runtime
 	scripts/seal-runtime $(RELEASE)
 
 $(RELEASE)/include/omr.h: include/omr.h
@@ -55,8 +60,12 @@ lint: test-tools
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/lint-python
 
-bench: build
-	python3 benches/run.py
+gpu-kit: build
+	@scripts/install-cuda-tools
+	scripts/pack-gpu-kit target/gpu-kit
+
+bench: bench-tools build
+	benches/run.py
 
 clean:
 	cargo clean

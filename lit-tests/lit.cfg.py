@@ -27,6 +27,13 @@ config.substitutions += [
     ("%plugin", str(RELEASE / "libomr.so")),
     ("%like_openmp", f"{sys.executable} {HERE / 'tools' / 'like_openmp.py'}"),
     ("%stats", f"{sys.executable} {HERE / 'tools' / 'stats.py'}"),
+    ("%for_gpu", f"{sys.executable} {HERE / 'tools' / 'gpu_double.py'} %t"),
+    ("%totals", f"{sys.executable} {HERE / 'tools' / 'totals.py'} %t/log"),
+    ("%on_gpu", "%on_workers env OMR_WORKERS=1 %t/run"),
+    ("%on_arm", "%on_workers env OMR_VARIANT=aarch64"),
+    ("%on_nodes", f"%on_workers env OMR_ENGINE=mpi OMR_HOSTFILE=%t.hosts PATH={HERE / 'clusters' / 'Inputs'}:$PATH"),
+    ("%workloads", str(HERE.parent / "benches" / "workloads")),
+    ("%cuda", str(HERE.parent / "target" / "cuda")),
     (
         "%on_spark",
         f"%on_workers env OMR_ENGINE=spark OMR_CLUSTER_TIMEOUT=200 PYSPARK_PYTHON={SPARK / 'bin' / 'python'}",

@@ -18,7 +18,6 @@ pub(crate) enum Code {
     NoLibomp = 122,
     System = 123,
     UnknownTarget = 130,
-    UnsupportedTarget = 131,
     MalformedOption = 132,
     ResponseFileCycle = 133,
     StaticLink = 134,

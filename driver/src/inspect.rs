@@ -4,6 +4,7 @@ use crate::error::{Code, Context, Error, Result};
 use object::{Object, ObjectSection};
 use omr_format::abi::BUNDLE_SECTION;
 use omr_format::bundle::{self, Bundle, Content, Split, SymbolKind};
+use omr_format::variant::Variant;
 use serde::Serialize;
 use std::fmt::Write as _;
 use std::io::Write;
@@ -18,7 +19,7 @@ pub struct Options {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Also write each mapper and reducer to this folder, as an object file
+    /// Also write each mapper and reducer to this folder, as an object file or PTX
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
 }
@@ -107,8 +108,10 @@ fn describe(index: usize, bundle: &Bundle, folder: Option<&Path>) -> Result<Regi
     };
     let module = |role: &'static str, variant: &'static str, object: &bundle::Object| {
         let source = bundle.place.file.rsplit('/').next().unwrap_or_default();
-        let path = folder
-            .map(|folder| folder.join(format!("{index}-{source}-{}.{role}.{variant}.o", bundle.place.line)));
+        let extension = if variant == Variant::Nvptx64.name() { "ptx" } else { "o" };
+        let path = folder.map(|folder| {
+            folder.join(format!("{index}-{source}-{}.{role}.{variant}.{extension}", bundle.place.line))
+        });
         if let Some(path) = &path {
             std::fs::write(path, &object.0).context(format_args!("write {}", path.display()))?;
         }

@@ -56,6 +56,7 @@ def main() -> None:
         "--same-team", action="store_true", help="run the reference on the same team, not on one thread"
     )
     parser.add_argument("--falls-back", metavar="OMRnnn")
+    parser.add_argument("--variant", help="run the tasks in this variant, on one worker")
     options, flags = parser.parse_known_args()
     is_cpp = options.source.suffix == ".cpp"
 
@@ -70,10 +71,11 @@ def main() -> None:
         for level in options.levels.split(","):
             command = ["omr-c++" if is_cpp else "omr-cc", *level.split(), options.source, *flags]
             subject = build(command, scratch / "subject")
-            for engine, workers in RUNS[::2] if options.falls_back else RUNS:
+            for engine, workers in RUNS[::2] if options.falls_back else RUNS[1:2] if options.variant else RUNS:
                 stats = scratch / "stats"
                 stats.unlink(missing_ok=True)
                 settings = {"OMR_PLACEMENT": "engine", "OMR_STATS": str(stats), "OMP_NUM_THREADS": TEAM}
+                settings["OMR_VARIANT"] = options.variant or ""
                 got = run([subject], OMR_ENGINE=engine, OMR_WORKERS=workers, **settings)
                 if (got.returncode, got.stdout) != (wanted.returncode, wanted.stdout):
                     sys.exit(f"{level} on {engine}: wanted {wanted}, got {got}")

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use object::{Object as _, ObjectSymbol};
 use omr_format::abi;
 use omr_format::bundle::{Bundle, Code, Content, Object, Place, Symbol, SymbolKind};
+use omr_format::variant::Variant;
 
 use crate::extract::Extracted;
 use crate::llvm::{Linkage, Module, Value};
@@ -14,7 +15,11 @@ use crate::variants::Variants;
 pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String> {
     let mut symbols: BTreeMap<String, SymbolKind> = BTreeMap::new();
     let prefix = abi::host_address("");
-    for Object(bytes) in variants.mappers.iter().map(|(_, object)| object).chain([&variants.reducer]) {
+    let for_cpus = variants.mappers.iter().filter(|(variant, _)| *variant != Variant::Nvptx64);
+    // A kernel reads a constant table that the CPU's code may have folded away.
+    let in_kernel = |name: &String| variants.kernel.iter().any(|kernel| kernel.mentions(name));
+    symbols.extend(extracted.outside.clone().into_iter().filter(|(name, _)| in_kernel(name)));
+    for Object(bytes) in for_cpus.map(|(_, object)| object).chain([&variants.reducer]) {
         let file = object::read::elf::ElfFile64::<object::Endianness>::parse(bytes.as_slice())
             .map_err(|error| error.to_string())?;
         for name in file.symbols().filter(ObjectSymbol::is_undefined).filter_map(|symbol| symbol.name().ok())
@@ -34,6 +39,7 @@ pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String
         features: variants.features,
         mappers: variants.mappers,
         reducer: variants.reducer,
+        kernel: variants.kernel,
     })
 }
 

@@ -10,6 +10,8 @@ pub struct Options {
     /// `omr-cc` is compiling, so a link step will see the other files.
     pub has_link_step: bool,
     pub variants: Vec<Variant>,
+    /// The variants are not the default ones.
+    pub names_variants: bool,
     /// Patterns of the shared-library functions that the user vouches for.
     pub vouched: Vec<String>,
     /// Where to leave each stage's IR.
@@ -30,15 +32,20 @@ impl Options {
     pub fn from_environment() -> Result<Self, String> {
         let targets = list("OMR_CC_TARGETS");
         if let Some(unknown) = targets.iter().find(|name| Variant::from_name(name).is_none()) {
-            let text =
-                format!("OMR_CC_TARGETS names `{unknown}`; choose among x86-64, x86-64-v3 and x86-64-v4");
+            let text = format!("OMR_CC_TARGETS names `{unknown}`; choose {}", Variant::NAMES);
             return Err(Number::SETTING.because(text).to_string());
         }
-        let is_wanted =
-            |variant: &Variant| targets.is_empty() || targets.iter().any(|name| name == variant.name());
+        let is_wanted = |variant: &Variant| {
+            if targets.is_empty() {
+                *variant != Variant::Nvptx64
+            } else {
+                targets.iter().any(|name| name == variant.name())
+            }
+        };
         Ok(Self {
             has_link_step: std::env::var_os("OMR_CC_WRAPPER").is_some_and(|value| value == "1"),
             variants: Variant::ALL.into_iter().filter(is_wanted).collect(),
+            names_variants: !targets.is_empty(),
             vouched: list("OMR_CC_SAFE"),
             dump: std::env::var_os("OMR_CC_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from),
         })
@@ -46,9 +53,17 @@ impl Options {
 
     /// `name` gives the file's name without `.ll`.
     pub fn dump(&self, name: &str, module: &crate::llvm::Module) -> Result<(), String> {
+        if self.dump.is_some() {
+            self.dump_file(&format!("{name}.ll"), module.text().as_bytes())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn dump_file(&self, name: &str, content: &[u8]) -> Result<(), String> {
         let Some(folder) = &self.dump else { return Ok(()) };
-        let written = std::fs::create_dir_all(folder)
-            .and_then(|()| std::fs::write(folder.join(format!("{name}.ll")), module.text()));
+        let written =
+            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(name), content));
         written.map_err(|error| format!("OMR_CC_DUMP names {folder:?}, which cannot be written: {error}"))
     }
 }

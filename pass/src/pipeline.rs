@@ -5,6 +5,7 @@
 
 use omr_format::bundle::{Content, Place};
 use omr_format::message::{Number, Reason};
+use omr_format::variant::Variant;
 
 use crate::legality::{self, Scope, Verdict};
 use crate::link::{program, unit};
@@ -106,7 +107,7 @@ fn link(stub: &Module, path: &str, options: &Options) -> Result<(), String> {
                 .variants
                 .iter()
                 .copied()
-                .filter(|variant| options.variants.contains(variant))
+                .filter(|variant| !options.names_variants || options.variants.contains(variant))
                 .collect(),
             ..options.clone()
         };
@@ -134,14 +135,21 @@ fn compile(
         Err(Verdict::Refused(reason)) => Err(reason),
         Ok(legal) => {
             let mut remarks = legal.remarks();
-            let code = extract::extract(legal).and_then(|extracted| {
-                options.dump(&format!("{stem}.mapper"), &extracted.mapper)?;
-                options.dump(&format!("{stem}.reducer"), &extracted.reducer)?;
-                let variants = variants::build(&extracted, level, options, &stem)?;
-                let names: Vec<&str> = variants.mappers.iter().map(|(variant, _)| variant.name()).collect();
-                remarks.insert(1, format!("built variants: {}", names.join(", ")));
-                bundle::assemble(extracted, variants)
-            });
+            let code =
+                extract::extract(legal, options.variants.contains(&Variant::Nvptx64)).and_then(|extracted| {
+                    options.dump(&format!("{stem}.mapper"), &extracted.mapper)?;
+                    options.dump(&format!("{stem}.reducer"), &extracted.reducer)?;
+                    let variants = variants::build(&extracted, level, options, &stem)?;
+                    let names: Vec<&str> =
+                        variants.mappers.iter().map(|(variant, _)| variant.name()).collect();
+                    remarks.insert(1, format!("built variants: {}", names.join(", ")));
+                    remarks.extend(variants.remarks.iter().cloned());
+                    variants
+                        .warning
+                        .iter()
+                        .for_each(|warning| speaker.diagnose(false, place, &warning.to_string()));
+                    bundle::assemble(extracted, variants)
+                });
             code.inspect(|_| remarks.iter().for_each(|remark| speaker.diagnose(true, place, remark)))
                 .map_err(legality::fault)
         }

@@ -12,6 +12,8 @@ use crate::llvm::{Module, Value};
 use crate::openmp::{Construct, FORK, FORK_FUNCTION};
 
 pub const TAG: &str = "omr.mapreduce";
+/// On an outlined function: the names of the clause items whose size is given.
+pub const CLAUSES: &str = "omr-clauses";
 const ANNOTATIONS: [&str; 2] = ["llvm.annotation.i32.p0", "llvm.annotation.i64.p0"];
 
 pub struct Hint {
@@ -73,6 +75,11 @@ fn in_function(module: &Module, function: Value) -> Vec<Tagged> {
                 // With `if(0)` there is no fork.
                 if let Some(fork) = following_fork(call) {
                     fork.set_metadata(TAG, tag_node(module, call, position));
+                    let sized = hints.iter().filter(|hint| hint.bytes.integer() != Some(0));
+                    let names: Vec<&str> = sized.map(|hint| hint.name.as_str()).collect();
+                    if fork.operand(FORK_FUNCTION).is_function() && !names.is_empty() {
+                        fork.operand(FORK_FUNCTION).set_attribute(CLAUSES, &names.join(","));
+                    }
                     hints_by_fork.insert(fork, hints);
                 }
             }

@@ -1,7 +1,9 @@
-/* Embeds omr-worker, so that a built program is one file. */
+/* Embeds the workers, so that a built program is one file. */
         .section .rodata.omr_worker, "a", @progbits
-        .globl __omr_worker_start, __omr_worker_end
-__omr_worker_start:
-        .incbin "omr-worker"
-__omr_worker_end:
+        .globl __omr_worker_x86_64, __omr_worker_aarch64, __omr_workers_end
+__omr_worker_x86_64:
+        .incbin "x86_64"
+__omr_worker_aarch64:
+        .incbin "aarch64"
+__omr_workers_end:
         .section .note.GNU-stack, "", @progbits

@@ -222,7 +222,7 @@ mod tests {
         assert!(line.arguments.is_empty());
         for (text, code) in [
             ("-fomr-targets=", Code::UnknownTarget),
-            ("-fomr-targets=x86-64,nvptx64", Code::UnsupportedTarget),
+            ("-fomr-targets=x86-64,sparc", Code::UnknownTarget),
             ("-fomr-safe=a*b", Code::MalformedOption),
             ("-fomr-target=x86-64", Code::MalformedOption),
         ] {

@@ -2,9 +2,7 @@
 
 use super::{Argument, Role};
 use crate::error::{Code, Error, Result};
-
-const TARGETS: [&str; 3] = ["x86-64", "x86-64-v3", "x86-64-v4"];
-const UNSUPPORTED_TARGETS: [&str; 2] = ["aarch64", "nvptx64"];
+use omr_format::variant::Variant;
 
 #[derive(Debug, Default)]
 pub struct OmrOptions {
@@ -31,18 +29,13 @@ impl OmrOptions {
 }
 
 fn target(name: &str) -> Result<String> {
-    if TARGETS.contains(&name) {
-        return Ok(name.into());
-    }
-    let (code, cause) = if UNSUPPORTED_TARGETS.contains(&name) {
-        (Code::UnsupportedTarget, "is not supported yet")
-    } else {
-        (Code::UnknownTarget, "is unknown")
+    let unknown = || {
+        Error::new(
+            Code::UnknownTarget,
+            format!("target '{name}' in -fomr-targets is unknown; choose {}", Variant::NAMES),
+        )
     };
-    Err(Error::new(
-        code,
-        format!("target '{name}' in -fomr-targets {cause}; choose from {}", TARGETS.join(", ")),
-    ))
+    Variant::from_name(name).map(|_| name.into()).ok_or_else(unknown)
 }
 
 fn pattern(text: &str) -> Result<String> {

@@ -1,16 +1,13 @@
 //! Gives a module's references to the program the names that the loader binds to host addresses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use omr_format::abi;
 use omr_format::bundle::{SymbolKind, Variable};
 
 use crate::legality::External;
-use crate::llvm::{Kind, Linkage, Module, Value};
+use crate::llvm::{Linkage, Module, Value};
 use crate::source::{self, UNOPTIMISED, display_name};
-
-/// The widest vector that every x86-64 passes in a register.
-const BASELINE_VECTOR_BYTES: u64 = 16;
 
 pub fn kind_of(function: Value) -> SymbolKind {
     match External::of(function) {
@@ -47,8 +44,8 @@ pub fn replace_function_addresses(module: &Module) {
     }
 }
 
-/// Notes in `outside` what the module may need of the host. Returns the CPU features that its intrinsics need.
-pub fn bind(module: &Module, outside: &mut BTreeMap<String, SymbolKind>) -> BTreeSet<String> {
+/// Notes in `outside` what the module may need of the host.
+pub fn bind(module: &Module, outside: &mut BTreeMap<String, SymbolKind>) {
     let prefix = abi::host_address("");
     for variable in module.variables().into_iter().filter(|variable| !variable.is_local()) {
         let name = variable.name();
@@ -66,27 +63,10 @@ pub fn bind(module: &Module, outside: &mut BTreeMap<String, SymbolKind>) -> BTre
     let libraries = module.functions().into_iter().map(|function| (function.name(), kind_of(function)));
     outside.extend(libraries.filter(|(_, kind)| *kind != SymbolKind::Function));
 
-    let mut features = BTreeSet::new();
     for function in module.defined_functions() {
         if function.attribute(UNOPTIMISED).is_some() {
             function.remove_flag("alwaysinline");
             ["optnone", "noinline"].into_iter().for_each(|flag| function.add_flag(flag));
         }
-        if function.instructions().into_iter().any(|instruction| needs_own_features(module, instruction)) {
-            let own = function.attribute("target-features").unwrap_or_default();
-            features.extend(own.split(',').filter_map(|feature| feature.strip_prefix('+')).map(String::from));
-        }
     }
-    features
-}
-
-fn needs_own_features(module: &Module, instruction: Value) -> bool {
-    let is_wide = |value: &Value| {
-        matches!(value.ty().kind(), Kind::Array(..)) && value.ty().bytes(module) > BASELINE_VECTOR_BYTES
-    };
-    let is_foreign_vector_call = External::called_by(instruction) == Some(External::Foreign)
-        && instruction.arguments().iter().any(is_wide);
-    is_foreign_vector_call
-        || instruction.callee_name().starts_with("llvm.x86.")
-        || instruction.target().is_some_and(Value::is_inline_assembly)
 }

@@ -128,12 +128,28 @@ fn simplify_construct(module: &Module, call: Value, construct: Construct, role: 
             }
             call.erase();
         }
+        StaticLoop | NextChunk => pass_copies(module, call),
         // Their locations and locks would only keep the host's variables in use.
         Reduce => [0, openmp::REDUCE_FUNCTION, openmp::REDUCE_FUNCTION + 1]
             .into_iter()
             .for_each(|index| call.set_operand(index, null)),
         _ if call.callee_name().starts_with("__kmpc_") => call.set_operand(0, null),
         _ => {}
+    }
+}
+
+/// A bound whose address has escaped is read again after every store, and then its loop cannot be vectorised.
+fn pass_copies(module: &Module, call: Value) {
+    call.set_operand(0, module.pointer().zero());
+    let Some(next) = call.next().filter(|_| call.is(Opcode::LLVMCall)) else { return };
+    let (before, after) = (Builder::before(module, call), Builder::before(module, next));
+    for (position, bound) in
+        call.arguments().into_iter().enumerate().filter(|(_, bound)| bound.is(Opcode::LLVMAlloca))
+    {
+        let (ty, copy) = (bound.allocated_type(), before.local(bound.allocated_type()));
+        before.store(before.load(ty, bound), copy);
+        call.set_operand(position, copy);
+        after.store(after.load(ty, copy), bound);
     }
 }
 

@@ -2,13 +2,15 @@
 
 mod bind;
 mod calls;
+pub mod kernel;
 mod records;
 mod watch;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use omr_format::abi;
 use omr_format::bundle::{Symbol, SymbolKind, Traits, Variable, Watch};
+use omr_format::kernel::Kernel;
 
 use self::calls::Role;
 use crate::legality::Legal;
@@ -23,11 +25,12 @@ pub struct Extracted {
     pub outside: BTreeMap<String, SymbolKind>,
     /// What the runtime needs even if no module names it: locks, and the functions that a pointer may lead to.
     pub required: Vec<Symbol>,
-    /// CPU features that intrinsics need.
-    pub features: BTreeSet<String>,
+    /// For a GPU, if that was asked for. An error says why the region does not qualify.
+    pub kernels: Option<Result<(Module, Kernel), String>>,
 }
 
-pub fn extract(legal: Legal) -> Result<Extracted, String> {
+pub fn extract(legal: Legal, wants_kernels: bool) -> Result<Extracted, String> {
+    let kernels = wants_kernels.then(|| kernel::extract(&legal));
     let reducer = legal.module.copy();
     let reducer_entries = records::add_reducer_entries(&reducer, &legal.deferred)?;
     let mut outside = BTreeMap::new();
@@ -37,7 +40,7 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
         watch::guard_replay(&reducer);
     }
     calls::redirect(&reducer, Role::Reducer);
-    let mut features = bind::bind(&reducer, &mut outside);
+    bind::bind(&reducer, &mut outside);
 
     let mapper = legal.module;
     let mut required: Vec<Symbol> = legal
@@ -57,7 +60,7 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
     let entry = unpacking_entry(&mapper, legal.root, abi::MAP);
     keep_only(&mapper, &[vec![entry], legal.callable].concat())?;
     calls::redirect(&mapper, Role::Mapper);
-    features.extend(bind::bind(&mapper, &mut outside));
+    bind::bind(&mapper, &mut outside);
     mapper.verify().and(reducer.verify())?;
 
     let traits = Traits {
@@ -76,7 +79,7 @@ pub fn extract(legal: Legal) -> Result<Extracted, String> {
         checks_deferred: legal.checks.deferred,
         stores_library_pointers: legal.stores_library_pointers,
     };
-    Ok(Extracted { mapper, reducer, traits, outside, required, features })
+    Ok(Extracted { mapper, reducer, traits, outside, required, kernels })
 }
 
 /// The other functions become internal, and go unless these use them.

@@ -9,7 +9,7 @@ use crate::openmp::Construct;
 /// More running minima and maxima than this would only be spilled.
 const MOST_LOCAL_RANGES: usize = 512;
 
-fn bytes(module: &Module, builder: &Builder<'_>, size: Size) -> Value {
+pub fn bytes(module: &Module, builder: &Builder<'_>, size: Size) -> Value {
     match size {
         Size::Fixed(bytes) => module.integer(64).constant(bytes),
         Size::Variable(length) => builder.word(length, false),

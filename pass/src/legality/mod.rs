@@ -16,16 +16,20 @@ mod reduction;
 mod remarks;
 mod separation;
 mod shape;
+mod terms;
 mod updates;
 
 use omr_format::bundle::{Field, Site, Split, Variable};
 use omr_format::footprint::Footprint;
 use omr_format::message::{Number, Reason};
 
-pub use self::access::{Size, direct_accesses};
+pub use self::access::{Size, Touch, direct_accesses};
 pub use self::external::{External, is_indirect};
+pub use self::loops::SharedLoop;
 use self::points_to::PointsTo;
-pub use self::reach::{Scope, Sight};
+pub use self::prepare::{SIMPLIFY, inline};
+pub use self::reach::{Scope, Sight, returning_blocks};
+pub use self::terms::Inference;
 pub use self::updates::restore_retry_loops;
 use crate::llvm::{Block, Module, Value};
 use crate::openmp::{self, Construct};

@@ -11,7 +11,7 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::source::{self, UNOPTIMISED, display_name};
 
-const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
+pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
 /// Accessors and iterators are smaller than this.
 const SMALL_INSTRUCTIONS: usize = 40;
 /// Where pointers must be told apart, inlining goes on until the region has this size.
@@ -111,7 +111,7 @@ fn is_recursive(function: Value) -> bool {
     seen.contains(&function)
 }
 
-fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -> bool) {
+pub fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -> bool) {
     let mut verdicts = HashMap::new();
     for _ in 0..MOST_DEPTH {
         let (mut total, mut changed) = (size(root), false);

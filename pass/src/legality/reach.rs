@@ -159,7 +159,7 @@ fn is_callable_by_pointer(function: Value) -> bool {
 }
 
 /// The blocks from which the function can return. The others report errors.
-fn returning_blocks(function: Value) -> Blocks {
+pub fn returning_blocks(function: Value) -> Blocks {
     reachable(
         function.blocks().into_iter().filter(|block| block.terminator().is(Opcode::LLVMRet)),
         Block::predecessors,
@@ -191,6 +191,14 @@ fn summarise(function: Value, sight: Sight) -> Summary {
         summary.synchronises |= source::synchronises(instruction);
         summary.shapes_region |= Construct::of(instruction).is_some_and(Construct::shapes_region)
             && !function.name().contains(".omp_outlined");
+        if instruction
+            .target()
+            .is_some_and(|target| target.is_inline_assembly() && !is_arithmetic(instruction, target))
+        {
+            let text =
+                "has inline assembly that does more than compute in registers; use intrinsics or plain code";
+            obstruct(Number::UNPORTABLE_CODE, text.into());
+        }
         if is_indirect(instruction) {
             summary.pointer_call_types.push(instruction.call_type());
             summary.needs_other_files |= sight == Sight::BeforeLink;
@@ -265,11 +273,19 @@ Some(External::Unknown | External::Foreign) if sight == Sight::BeforeLink => ret
     }))
 }
 
+/// The pass cannot follow what assembly does to memory, and a node's answers would not be the host's.
+fn is_arithmetic(call: Value, assembly: Value) -> bool {
+    const WITH_STATE: &str = "call* cpuid int int3 in? out? sys* rd* wr* lock rep* xgetbv push* pop pop? popf* fs gs ptr fldcw ldmxcsr byte long word";
+    let ([text, constraints], words) = (assembly.assembly(), assembly.assembly_words());
+    let has_state =
+        |word: &String| word != "inc" && WITH_STATE.split(' ').any(|pattern| library::matches(pattern, word));
+    let has_pointer =
+        call.arguments().iter().chain([&call]).any(|value| value.ty().contains(&Type::is_pointer));
+    let may_touch_memory = has_pointer || text.contains(['(', '[']) || constraints.contains("memory");
+    words.is_empty() || (call.is(Opcode::LLVMCall) && !may_touch_memory && !words.iter().any(has_state))
+}
+
 fn operand_obstacle(operand: Value) -> Option<Reason> {
-    if operand.is_inline_assembly() {
-        let text = "has inline assembly, whose effects are not known; use intrinsics or plain code";
-        return (!operand.assembly_text().trim().is_empty()).then(|| Number::UNPORTABLE_CODE.because(text));
-    }
     if !operand.is_global() || operand.ty().kind() != Kind::Pointer {
         return None;
     }

@@ -3,7 +3,7 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
 
-use super::{Block, Kind, Module, Opcode, Predicate, Type, Value};
+use super::{Block, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value};
 
 const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 
@@ -129,6 +129,37 @@ impl<'a> Builder<'a> {
             _ => self.cast(Opcode::LLVMBitCast, value, integer),
         };
         Value(ffi!(LLVMBuildIntCast2(self.raw, bits.0, self.module.integer(64).0, signed.into(), UNNAMED)))
+    }
+
+    /// The inverse of [`Self::word`].
+    pub fn unword(&self, word: Value, ty: Type) -> Value {
+        let bits = Value(ffi!(LLVMBuildIntCast2(
+            self.raw,
+            word.0,
+            self.module.integer(8 * ty.bytes(self.module) as u32).0,
+            0,
+            UNNAMED
+        )));
+        self.cast(if ty.is_pointer() { Opcode::LLVMIntToPtr } else { Opcode::LLVMBitCast }, bits, ty)
+    }
+
+    pub fn copy(&self, to: Value, from: Value, bytes: u64, alignment: u32) {
+        ffi!(LLVMBuildMemCpy(
+            self.raw,
+            to.0,
+            alignment,
+            from.0,
+            alignment,
+            self.module.integer(64).constant(bytes).0
+        ));
+    }
+
+    pub fn select(&self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        Value(ffi!(LLVMBuildSelect(self.raw, condition.0, if_true.0, if_false.0, UNNAMED)))
+    }
+
+    pub fn compare_reals(&self, predicate: RealPredicate, left: Value, right: Value) -> Value {
+        Value(ffi!(LLVMBuildFCmp(self.raw, predicate, left.0, right.0, UNNAMED)))
     }
 
     pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {

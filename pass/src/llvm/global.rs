@@ -134,6 +134,26 @@ impl Value {
         Some(String::from_utf8_lossy(bytes(value, length as usize)).into_owned())
     }
 
+    /// Whether a function is called in a way that every target has.
+    pub fn has_plain_convention(self) -> bool {
+        use llvm_sys::LLVMCallConv::*;
+        [LLVMCCallConv as u32, LLVMFastCallConv as u32, LLVMColdCallConv as u32]
+            .contains(&ffi!(LLVMGetFunctionCallConv(self.0)))
+    }
+
+    pub fn remove_personality(self) {
+        ffi!(LLVMSetPersonalityFn(self.0, std::ptr::null_mut()));
+    }
+
+    pub fn remove_attribute(self, key: &str) {
+        ffi!(LLVMRemoveStringAttributeAtIndex(
+            self.0,
+            LLVMAttributeFunctionIndex,
+            key.as_ptr().cast(),
+            key.len() as u32
+        ));
+    }
+
     pub fn set_attribute(self, key: &str, value: &str) {
         ffi!(LLVMAddTargetDependentFunctionAttr(self.0, c_string(key).as_ptr(), c_string(value).as_ptr()));
     }

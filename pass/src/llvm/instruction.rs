@@ -150,6 +150,25 @@ impl Value {
         }
     }
 
+    pub fn ignores_sign_of_zero(self) -> bool {
+        ffi!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathNoSignedZeros != 0
+    }
+
+    /// The values that a pointer is derived from.
+    pub fn roots(self) -> Vec<Self> {
+        let (mut waiting, mut seen, mut roots) = (vec![self], std::collections::HashSet::new(), Vec::new());
+        while let Some(value) = waiting.pop() {
+            match value.opcode() {
+                _ if !seen.insert(value) || value.is_undefined() || value.is_null() => {}
+                Some(Opcode::LLVMGetElementPtr) => waiting.push(value.operand(0)),
+                Some(Opcode::LLVMSelect) => waiting.extend(&value.operands()[1..]),
+                Some(Opcode::LLVMPHI) => waiting.extend(value.operands()),
+                _ => roots.push(value),
+            }
+        }
+        roots
+    }
+
     /// A `getelementptr` as a constant offset and its variable steps.
     pub fn steps(self, module: &Module) -> (i64, Vec<Step>) {
         let (mut offset, mut steps) = (0i64, Vec::new());

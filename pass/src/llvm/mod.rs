@@ -11,22 +11,26 @@ macro_rules! ffi {
 }
 
 mod builder;
+mod child;
 mod flow;
 mod global;
 mod instruction;
 mod module;
 mod shim;
+mod target;
 mod types;
 mod value;
 
 pub use builder::Builder;
+pub use child::in_child_process;
 pub use flow::{Block, Blocks, reachable};
 pub use llvm_sys::{
     LLVMAtomicRMWBinOp as AtomicOperator, LLVMIntPredicate as Predicate, LLVMLinkage as Linkage,
-    LLVMOpcode as Opcode,
+    LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };
 pub use module::Module;
 pub use shim::demangle;
+pub use target::VECTOR_MATH;
 pub use types::{Kind, Type};
 pub use value::Value;
 

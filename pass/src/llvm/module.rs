@@ -1,20 +1,17 @@
 //! Modules, and what is done to a whole one.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 
-use inkwell::OptimizationLevel;
 use inkwell::memory_buffer::MemoryBuffer;
-use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
 
 use super::{Linkage, Type, Value, bytes, c_string, list};
 
 pub struct Module {
-    inner: ManuallyDrop<inkwell::module::Module<'static>>,
+    pub(super) inner: ManuallyDrop<inkwell::module::Module<'static>>,
     is_owned: bool,
 }
 
@@ -38,17 +35,21 @@ thread_local! {
 
 extern "C" fn keep_error(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
     if ffi!(LLVMGetDiagInfoSeverity(diagnostic)) == llvm_sys::LLVMDiagnosticSeverity::LLVMDSError {
-        let text = ffi!(LLVMGetDiagInfoDescription(diagnostic));
-        LAST_ERROR.set(Some(ffi!(CStr::from_ptr(text)).to_string_lossy().into_owned()));
-        ffi!(LLVMDisposeMessage(text));
+        LAST_ERROR.set(Some(take_message(ffi!(LLVMGetDiagInfoDescription(diagnostic)))));
     }
 }
 
-fn last_error() -> Result<(), String> {
+fn take_message(message: *mut c_char) -> String {
+    let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
+    ffi!(LLVMDisposeMessage(message));
+    text
+}
+
+pub(super) fn last_error() -> Result<(), String> {
     LAST_ERROR.take().map_or(Ok(()), Err)
 }
 
-fn contents(buffer: &MemoryBuffer<'_>) -> Vec<u8> {
+pub(super) fn contents(buffer: &MemoryBuffer<'_>) -> Vec<u8> {
     bytes(ffi!(LLVMGetBufferStart(buffer.as_mut_ptr())), ffi!(LLVMGetBufferSize(buffer.as_mut_ptr())))
         .to_vec()
 }
@@ -60,26 +61,22 @@ impl Module {
         Self { inner: ManuallyDrop::new(ffi!(inkwell::module::Module::new(raw))), is_owned }
     }
 
-    /// The result lives in the scratch context.
-    pub fn parse(bitcode: &[u8]) -> Result<Self, String> {
-        let buffer = ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
-            bitcode.as_ptr().cast(),
-            bitcode.len(),
-            c"omr".as_ptr()
-        ));
-        let mut raw = std::ptr::null_mut();
-        let failed = ffi!(llvm_sys::bit_reader::LLVMParseBitcodeInContext2(
+    /// Takes bitcode or text. The result lives in the scratch context.
+    pub fn parse(ir: &[u8]) -> Result<Self, String> {
+        let buffer =
+            ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.as_ptr().cast(), ir.len(), c"omr".as_ptr()));
+        let (mut raw, mut error) = (std::ptr::null_mut(), std::ptr::null_mut());
+        // It frees the buffer.
+        if ffi!(llvm_sys::ir_reader::LLVMParseIRInContext(
             SCRATCH.with(|context| *context),
             buffer,
-            &mut raw
-        ));
-        ffi!(LLVMDisposeMemoryBuffer(buffer));
-        last_error()?;
-        if failed == 0 {
-            Ok(ffi!(Self::from_raw(raw, true)))
-        } else {
-            Err("the bitcode cannot be read".into())
+            &mut raw,
+            &mut error
+        )) != 0
+        {
+            return Err(format!("the IR cannot be read: {}", take_message(error)));
         }
+        Ok(ffi!(Self::from_raw(raw, true)))
     }
 
     pub(super) fn raw(&self) -> LLVMModuleRef {
@@ -130,39 +127,6 @@ impl Module {
 
     pub fn append_assembly(&self, text: &str) {
         ffi!(LLVMAppendModuleInlineAsm(self.raw(), text.as_ptr().cast(), text.len()));
-    }
-
-    fn machine(&self, cpu: &str) -> Result<TargetMachine, String> {
-        Target::initialize_x86(&InitializationConfig::default());
-        let triple = self.inner.get_triple();
-        let target = Target::from_triple(&triple).map_err(|error| error.to_string())?;
-        let machine = target.create_target_machine(
-            &triple,
-            cpu,
-            "",
-            OptimizationLevel::Aggressive,
-            RelocMode::PIC,
-            CodeModel::Small,
-        );
-        machine.ok_or_else(|| format!("LLVM has no target for {cpu}"))
-    }
-
-    /// Takes a pipeline as `opt -passes` does.
-    pub fn run_passes(&self, passes: &str, cpu: &str) -> Result<(), String> {
-        let options = PassBuilderOptions::create();
-        options.set_loop_vectorization(true);
-        options.set_loop_slp_vectorization(true);
-        self.inner.run_passes(passes, &self.machine(cpu)?, options).map_err(|error| error.to_string())?;
-        last_error()
-    }
-
-    pub fn emit_object(&self, cpu: &str) -> Result<Vec<u8>, String> {
-        let machine = self.machine(cpu)?;
-        let object = ffi!(super::shim::omr_emit_object(machine.as_mut_ptr(), self.raw()));
-        if object.is_null() {
-            return Err(format!("LLVM cannot write objects for {cpu}"));
-        }
-        last_error().map(|()| contents(&ffi!(MemoryBuffer::new(object))))
     }
 
     pub fn functions(&self) -> Vec<Value> {

@@ -12,6 +12,7 @@
 #include "llvm/Passes/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/StringSaver.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -30,7 +31,12 @@ struct OmrPass : PassInfoMixin<OmrPass> {
   unsigned Level;
   explicit OmrPass(unsigned Level) : Level(Level) {}
   static bool isRequired() { return true; }
-  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
+    // -fveclib leaves no other trace in the IR.
+    auto &OfFunctions = Analyses.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    for (Function &F : M)
+      if (!F.isDeclaration() && OfFunctions.getResult<TargetLibraryAnalysis>(F).isFunctionVectorizable("sin"))
+        F.addFnAttr("omr-vector-math");
     return omr_run_at_start(&M, Level) ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
 };
@@ -192,13 +198,45 @@ void omr_erase_named_metadata(Module *M) {
     M->eraseNamedMetadata(&*M->named_metadata_begin());
 }
 
+// LLVM's own table of glibc's vector math lacks AVX-512, and names AVX2 functions whatever the CPU.
+void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned VectorMathBits) {
+  TargetLibraryInfoImpl Library(Machine->getTargetTriple());
+  BumpPtrAllocator Memory;
+  StringSaver Names(Memory);
+  for (auto [Bits, Isa] : {std::pair(128u, "b"), {256, "d"}, {512, "e"}})
+    for (StringRef Name : {"sin", "cos", "exp", "log", "pow"})
+      for (unsigned Width : {32, 64}) {
+        std::string Scalar = Name.str() + (Width == 32 ? "f" : "");
+        std::string Shape = "N" + std::to_string(Bits / Width) + (Name == "pow" ? "vv" : "v");
+        for (std::string Called : {Scalar, "llvm." + Name.str() + ".f" + std::to_string(Width)})
+          if (Bits <= VectorMathBits)
+            Library.addVectorizableFunctions(VecDesc(Names.save(Called), Names.save(Twine("_ZGV") + Isa + Shape + "_" + Scalar),
+                                                     ElementCount::getFixed(Bits / Width), false, Names.save("_ZGV_LLVM_" + Shape)));
+      }
+  PipelineTuningOptions Tuning;
+  Tuning.LoopVectorization = Tuning.SLPVectorization = true;
+  PassBuilder Builder(Machine, Tuning);
+  LoopAnalysisManager Loops;
+  FunctionAnalysisManager Functions;
+  CGSCCAnalysisManager Components;
+  ModuleAnalysisManager Modules;
+  Functions.registerPass([&] { return TargetLibraryAnalysis(Library); });
+  Builder.registerLoopAnalyses(Loops);
+  Builder.registerFunctionAnalyses(Functions);
+  Builder.registerCGSCCAnalyses(Components);
+  Builder.registerModuleAnalyses(Modules);
+  Builder.crossRegisterProxies(Loops, Functions, Components, Modules);
+  Builder.buildPerModuleDefaultPipeline(Level == 3 ? OptimizationLevel::O3 : OptimizationLevel::O2).run(*M, Modules);
+}
+
 // Unlike the C API's, this tells the code generator which library functions exist, so that it inlines `sqrt`.
-MemoryBuffer *omr_emit_object(TargetMachine *Machine, Module *M) {
+MemoryBuffer *omr_emit(TargetMachine *Machine, Module *M) {
   SmallString<0> Bytes;
   raw_svector_ostream Stream(Bytes);
   legacy::PassManager Passes;
   Passes.add(new TargetLibraryInfoWrapperPass(Machine->getTargetTriple()));
-  if (Machine->addPassesToEmitFile(Passes, Stream, nullptr, CodeGenFileType::ObjectFile))
+  auto Type = Machine->getTargetTriple().isNVPTX() ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
+  if (Machine->addPassesToEmitFile(Passes, Stream, nullptr, Type))
     return nullptr;
   // Tuned for no CPU in particular, LLVM turns `max` into branches, which halves the speed of an alignment kernel.
   auto *Branches = static_cast<cl::opt<bool> *>(cl::getRegisteredOptions().lookup("x86-cmov-converter"));

@@ -38,10 +38,13 @@ unsafe extern "C" {
     fn omr_is_identical(a: LLVMValueRef, b: LLVMValueRef) -> bool;
     fn omr_has_effects(instruction: LLVMValueRef) -> bool;
     fn omr_erase_named_metadata(module: LLVMModuleRef);
-    pub(super) fn omr_emit_object(
+    pub(super) fn omr_optimise(
         machine: LLVMTargetMachineRef,
         module: LLVMModuleRef,
-    ) -> LLVMMemoryBufferRef;
+        level: u32,
+        vector_math_bits: u32,
+    );
+    pub(super) fn omr_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef) -> LLVMMemoryBufferRef;
     fn omr_demangle(name: *const c_char) -> *mut c_char;
     fn free(allocation: *mut c_char);
 }

@@ -48,6 +48,24 @@ impl Type {
         }
     }
 
+    /// Whether this type, or that of a field or an element, passes the test.
+    pub fn contains(self, test: &impl Fn(Self) -> bool) -> bool {
+        match self.kind() {
+            Kind::Struct(fields) => fields.iter().any(|field| field.contains(test)),
+            Kind::Array(element, _) => element.contains(test),
+            _ => test(self),
+        }
+    }
+
+    pub fn has_unusual_real(self) -> bool {
+        self.contains(&|part| {
+            matches!(
+                ffi!(LLVMGetTypeKind(part.0)),
+                LLVMX86_FP80TypeKind | LLVMFP128TypeKind | LLVMHalfTypeKind | LLVMBFloatTypeKind
+            )
+        })
+    }
+
     pub fn is_pointer(self) -> bool {
         ffi!(LLVMGetTypeKind(self.0)) == LLVMPointerTypeKind
     }

@@ -91,10 +91,27 @@ impl Value {
         matches!(self.ty().kind(), Kind::Integer(..=64)).then(|| ffi!(LLVMConstIntGetSExtValue(self.0)))
     }
 
-    pub fn assembly_text(self) -> String {
-        let mut length = 0;
-        let start = ffi!(LLVMGetInlineAsmAsmString(self.0, &mut length));
-        String::from_utf8_lossy(bytes(start, length)).into_owned()
+    pub fn is_finite_constant(self) -> bool {
+        Self::present(ffi!(LLVMIsAConstantFP(self.0))).is_some()
+            && ffi!(LLVMConstRealGetDouble(self.0, &mut 0)).is_finite()
+    }
+
+    /// Of inline assembly: its text and its constraints.
+    pub fn assembly(self) -> [String; 2] {
+        [LLVMGetInlineAsmAsmString, LLVMGetInlineAsmConstraintString].map(|get| {
+            let mut length = 0;
+            let start = ffi!(get(self.0, &mut length));
+            String::from_utf8_lossy(bytes(start, length)).into_owned()
+        })
+    }
+
+    /// The mnemonics, registers and numbers of inline assembly, in lower case.
+    pub fn assembly_words(self) -> Vec<String> {
+        let [text, _] = self.assembly();
+        text.split(|letter: char| !letter.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .map(str::to_ascii_lowercase)
+            .collect()
     }
 
     /// Of a variable that holds a C string, or of string metadata.

@@ -104,8 +104,8 @@ public final class Agent extends Thread {
 
     private synchronized void hear(String line) throws IOException {
         String[] words = line.split(" ", 4);
-        if (line.equals("omr: worker?")) {
-            write(resource("worker"));
+        if (line.startsWith("omr: worker? ")) {
+            write(resource(words[2]));
         } else if (line.equals("omr: ready")) {
             write(unsent.toString().getBytes("UTF-8"));
             unsent = null;

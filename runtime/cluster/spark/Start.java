@@ -9,7 +9,7 @@ import org.codehaus.janino.SimpleCompiler;
 import org.codehaus.janino.util.ClassFile;
 
 /**
- * Compiles the bridge, packs it in a jar with the worker, and runs its driver.
+ * Compiles the bridge, packs it in a jar with the workers, and runs its driver.
  *
  * <p>All of these files are for Janino, which knows neither lambdas nor type arguments.
  */
@@ -32,8 +32,10 @@ public class Start {
             }
             earlier = compiler.getClassLoader();
         }
-        for (String name : new String[] {"bootstrap.sh", "worker"}) {
-            add(archive, "omr/" + name, Files.readAllBytes(new File(folder, name).toPath()));
+        for (String name : new String[] {"bootstrap.sh", "x86_64", "aarch64"}) {
+            if (new File(folder, name).exists()) {
+                add(archive, "omr/" + name, Files.readAllBytes(new File(folder, name).toPath()));
+            }
         }
         archive.close();
 

@@ -1,7 +1,17 @@
-size=$1 hash=$2 role=$3
-shift 3
+workers=,$1 role=$2 machine=$(uname -m)
+shift 2
 umask 077
 fail() { echo "omr: error: $*" >&2; exit 1; }
+own=${workers#*,"$machine":}
+[ "$own" != "$workers" ] ||
+    fail "the program carries no worker for $machine; use x86-64 nodes, or aarch64 with an OpenMR that was built for it"
+own=${own%%,*}
+offset=${own%%:*} hash=${own##*:} size=${own#*:}
+size=${size%:*}
+receive() {
+    if [ "$offset" = 0 ]; then echo "omr: worker? $machine"; else head -c "$offset" >/dev/null; fi
+    head -c "$size" >"$new"
+}
 is_whole() { [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$hash  -" ]; }
 is_usable() {
     mkdir "$cache" 2>/dev/null
@@ -17,8 +27,7 @@ for folder in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm "${HOME:-/tmp}" ""; do
 done
 worker=$cache/worker-$hash
 if ! is_whole "$worker"; then
-    echo "omr: worker?"
-    head -c "$size" >"$new" && is_whole "$new" && mv -f "$new" "$worker" || {
+    if [ -n "$omr_archive" ]; then receive <"$omr_archive"; else receive; fi && is_whole "$new" && mv -f "$new" "$worker" || {
         rm -f "$new"
         fail "the worker did not arrive whole in $cache; check the free space there"
     }
@@ -26,4 +35,4 @@ fi
 rm -f "$new"
 touch "$worker"
 find "$cache" -maxdepth 1 -type f -mtime +30 -exec rm -f {} + 2>/dev/null
-exec "$worker" "$role" "$cache" "$@"
+exec $OMR_EMULATOR "$worker" "$role" "$cache" "$@"

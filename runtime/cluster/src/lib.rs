@@ -11,21 +11,11 @@ pub mod node;
 mod ticket;
 mod tls;
 mod wire;
+pub mod workers;
 
 use std::future::Future;
 use std::io;
 use std::time::Duration;
-
-/// Runs on a node, with the worker's size and hash, a role and its arguments. Finds a private folder, fetches the
-/// worker from standard input unless that holds it, and starts it.
-pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
-
-/// With its SHA-256, which any node can check.
-pub fn own_executable() -> io::Result<(Vec<u8>, String)> {
-    let bytes = std::fs::read("/proc/self/exe")?;
-    let hash = hex::encode(ring::digest::digest(&ring::digest::SHA256, &bytes));
-    Ok((bytes, hash))
-}
 
 fn block_on<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -35,6 +35,8 @@ pub struct Part {
     pub last_done: Duration,
     /// What the done spans took, over all slots.
     invested: Duration,
+    /// The same over the whole entry, with their tasks.
+    measured: (Duration, u32),
     pub opened: Option<Duration>,
     /// The straggler whose spans make up the open batch. Mixing in others would put them at risk too.
     copying: Option<WorkerId>,
@@ -49,6 +51,11 @@ pub struct Part {
 }
 
 impl Part {
+    /// The mean time of a task here.
+    pub fn pace(&self) -> Option<Duration> {
+        self.measured.0.checked_div(self.measured.1)
+    }
+
     pub fn runs(&self, span: Span) -> bool {
         self.running.iter().any(|&(running, _)| running == span)
     }
@@ -70,6 +77,8 @@ pub struct Board {
     pub ledger: Ledger,
     /// Of every worker that has said hello.
     pub parts: BTreeMap<WorkerId, Part>,
+    /// The slots of the workers that cannot run this region, and have no part.
+    pub unfit: BTreeMap<WorkerId, u32>,
     /// Stands still while the host does, so that Ctrl-Z makes no worker look dead.
     pub now: Duration,
     holders: FxHashMap<Span, Vec<WorkerId>>,
@@ -79,12 +88,16 @@ pub struct Board {
 
 impl Board {
     pub fn new(ledger: Ledger) -> Self {
-        let (parts, now, holders, measured) = Default::default();
-        Self { ledger, parts, now, holders, measured }
+        let (parts, unfit, now, holders, measured) = Default::default();
+        Self { ledger, parts, unfit, now, holders, measured }
     }
 
-    pub fn join(&mut self, worker: WorkerId, node: &str, slots: u32) {
-        self.parts.insert(worker, Part { node: node.into(), slots, heard: self.now, ..Part::default() });
+    pub fn join(&mut self, worker: WorkerId, node: &str, slots: u32, is_fit: bool) {
+        if is_fit {
+            self.parts.insert(worker, Part { node: node.into(), slots, heard: self.now, ..Part::default() });
+        } else {
+            self.unfit.insert(worker, slots);
+        }
     }
 
     pub fn slots(&self) -> u32 {
@@ -182,7 +195,9 @@ impl Board {
         let Some(part) = self.parts.get_mut(&worker) else { return };
         for (_, started) in part.running.extract_if(.., |(running, _)| *running == span) {
             part.invested += self.now - started;
-            self.measured = (self.measured.0 + (self.now - started), self.measured.1 + span.size());
+            for measured in [&mut self.measured, &mut part.measured] {
+                *measured = (measured.0 + (self.now - started), measured.1 + span.size());
+            }
         }
         part.done.push(span);
         part.last_done = self.now;
@@ -205,6 +220,7 @@ impl Board {
     /// Discards its open batch. Returns how many tasks must run again.
     pub fn remove(&mut self, worker: WorkerId, crashed: &[Span]) -> u32 {
         let mut lost = 0;
+        self.unfit.remove(&worker);
         for span in self.parts.remove(&worker).unwrap_or_default().spans() {
             // An accepted span has no holders left.
             let Some(holders) = self.holders.get_mut(&span) else { continue };

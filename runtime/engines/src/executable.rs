@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use omr_format::machine;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::net::SocketType;
 
@@ -13,23 +14,40 @@ use crate::Channel;
 use crate::children::CLUSTER_SOCKETS;
 use crate::socket::Socket;
 
+/// Debian's, with its cross-built libraries.
+const AARCH64_EMULATOR: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
+
 #[derive(Clone, Copy)]
 pub enum Image {
-    /// The copy that the program carries.
+    /// The copy for this machine that the program carries.
     Embedded(&'static [u8]),
+    /// The program's copy for aarch64.
+    Emulated(&'static [u8]),
+    /// All of the program's copies, for a role that hands them to nodes.
+    Packed([&'static [u8]; 2]),
     /// This process is `omr-worker` itself.
     Own,
 }
 
-pub struct Executable(Option<File>);
+pub struct Executable(Image, Option<File>);
 
 impl Image {
     /// As a memory file, so that nothing is left on disk however the host ends.
     pub(crate) fn open(self) -> io::Result<Executable> {
-        let Self::Embedded(image) = self else { return Ok(Executable(None)) };
         // A copy lies above the standard descriptors, which the child replaces.
-        let mut file = File::from(memfd_create(c"omr-worker", MemfdFlags::CLOEXEC)?).try_clone()?;
-        file.write_all(image).map(|()| Executable(Some(file)))
+        let create = || File::from(memfd_create(c"omr-worker", MemfdFlags::CLOEXEC)?).try_clone();
+        let file = match self {
+            Self::Own => return Ok(Executable(self, None)),
+            Self::Emulated([]) => {
+                return Err(io::Error::other("this OpenMR was built without the aarch64 worker"));
+            }
+            Self::Embedded(image) | Self::Emulated(image) => {
+                create().and_then(|mut file| file.write_all(image).map(|()| file))
+            }
+            Self::Packed(images) => create()
+                .and_then(|mut file| machine::pack(images, &mut |part| file.write_all(part)).map(|()| file)),
+        };
+        file.map(|file| Executable(self, Some(file)))
     }
 
     /// For a role that forks at once, so that the program's own `wait` never meets it.
@@ -54,14 +72,25 @@ impl Image {
 }
 
 impl Executable {
+    /// An emulator opens the file by name, so `self` must outlive the worker.
+    pub fn is_emulated(&self) -> bool {
+        matches!(self.0, Image::Emulated(_))
+    }
+
     pub fn command(&self) -> Command {
-        let path = self
-            .0
-            .as_ref()
-            .map_or("/proc/self/exe".into(), |file| format!("/proc/self/fd/{}", file.as_raw_fd()));
-        let mut command = Command::new(path);
+        let Some(file) = self.1.as_ref().map(File::as_raw_fd) else { return machine::own_command() };
+        if self.is_emulated() {
+            return machine::worker_command(
+                format!("/proc/{}/fd/{file}", std::process::id()).as_ref(),
+                Some(AARCH64_EMULATOR),
+            );
+        }
+        let mut command = Command::new(format!("/proc/self/fd/{file}"));
         // A preloaded allocator would hide what tasks leave behind.
         command.arg0("omr-worker").env_remove("LD_PRELOAD");
+        if !matches!(self.0, Image::Packed(_)) {
+            command.env_remove(machine::EMULATOR);
+        }
         command
     }
 }

@@ -5,6 +5,7 @@ mod board;
 pub mod children;
 pub mod cluster;
 mod executable;
+mod fitness;
 mod ledger;
 mod link;
 mod pool;

@@ -10,6 +10,7 @@ use omr_format::message::{Number, Reason};
 use omr_format::protocol::Span;
 use rustc_hash::FxHashMap;
 
+use crate::fitness::Refusals;
 use crate::link::Link;
 use crate::processes::cannot_start;
 use crate::run::Run;
@@ -37,13 +38,14 @@ pub struct Pool {
     pub(crate) status: Status,
     /// How long each region's tasks took in its last entry.
     pub(crate) paces: FxHashMap<u64, Duration>,
+    pub(crate) refusals: Refusals,
     inbox: (Sender<Event>, Receiver<Event>),
 }
 
 impl Pool {
     pub fn new(supply: Box<dyn Supply>, policy: Policy, timeouts: Timeouts) -> Self {
-        let (links, status, paces) = Default::default();
-        Self { supply, links, policy, timeouts, status, paces, inbox: mpsc::channel() }
+        let (links, status, paces, refusals) = Default::default();
+        Self { supply, links, policy, timeouts, status, paces, refusals, inbox: mpsc::channel() }
     }
 
     pub(crate) fn fill(&mut self) -> Result<(), Reason> {

@@ -37,17 +37,18 @@ pub struct Processes {
     slots: usize,
     patience: Duration,
     last_worker: WorkerId,
+    /// Shared by the workers that start together.
+    executable: Option<Executable>,
 }
 
 impl Processes {
     pub fn new(image: Image, workers: usize, slots: usize, patience: Duration) -> Self {
-        Self { image, workers, slots, patience, last_worker: 0 }
+        Self { image, workers, slots, patience, last_worker: 0, executable: None }
     }
 
-    /// `executable` is opened at first, and shared by the workers that start together.
-    fn launch(&mut self, executable: &mut Option<Executable>) -> io::Result<Connection> {
-        let opened = executable.take().map_or_else(|| self.image.open(), Ok)?;
-        let mut command = executable.insert(opened).command();
+    fn launch(&mut self) -> io::Result<Connection> {
+        let opened = self.executable.take().map_or_else(|| self.image.open(), Ok)?;
+        let mut command = self.executable.insert(opened).command();
         let pair = || Socket::pair(SocketType::STREAM, &SOCKETS);
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         orders.limit_writes_to(self.patience)?;
@@ -71,15 +72,18 @@ impl Processes {
 impl Supply for Processes {
     /// Fails only if there are none at all.
     fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
-        let (mut new, mut executable) = (Vec::new(), None);
-        while workers + new.len() < self.workers {
-            match self.launch(&mut executable) {
-                Ok(connection) => new.push(connection),
-                Err(_) if workers + new.len() > 0 => break,
-                Err(error) => return Err(cannot_start("worker", &error)),
-            }
+        let (mut new, mut failure) = (Vec::new(), None);
+        while workers + new.len() < self.workers && failure.is_none() {
+            failure = self.launch().map(|connection| new.push(connection)).err();
         }
-        Ok(new)
+        self.executable.take_if(|executable| !executable.is_emulated());
+        match failure.filter(|_| workers + new.len() == 0) {
+            Some(error) if matches!(self.image, Image::Emulated(_)) => Err(Number::ENGINE.because(format!(
+                "no aarch64 worker can be started: {error}; install qemu-user and libc6-arm64-cross, or set OMR_EMULATOR"
+            ))),
+            Some(error) => Err(cannot_start("worker", &error)),
+            None => Ok(new),
+        }
     }
 }
 

@@ -54,7 +54,7 @@ impl<'a> Run<'a> {
         let last = job.entry.tasks.checked_sub(1).filter(|_| job.division.last_task_waits());
         let mut board = Board::new(Ledger::new(job.spans, last));
         for (&id, link) in pool.links.iter().filter(|(_, link)| link.slots > 0) {
-            board.join(id, &link.node, link.slots);
+            board.join(id, &link.node, link.slots, !pool.refusals.contains(job.program.key, &link.node));
         }
         Self {
             scheduler: schedule::for_entry(pool, job),
@@ -113,6 +113,7 @@ impl<'a> Run<'a> {
             } else if let Some(reason) = &self.pool.status.lost {
                 return Err(reason.clone());
             }
+            self.check_fitness()?;
             self.assign();
             self.seal();
             self.reduce()?;
@@ -121,6 +122,22 @@ impl<'a> Run<'a> {
                 self.tick()?;
             }
         }
+    }
+
+    /// Fails once no node that can run the region is to be expected.
+    fn check_fitness(&self) -> Result<(), Reason> {
+        let Some((nodes, reason)) =
+            self.pool.refusals.of(self.job.program.key).filter(|_| self.board.parts.is_empty())
+        else {
+            return Ok(());
+        };
+        let are_all_unfit = match self.pool.status.spark_slots {
+            // In the entry that finds this out, further executors may be on their way.
+            Some(slots) => self.usage.warnings.is_empty() && self.board.unfit.values().sum::<u32>() >= slots,
+            None => nodes >= self.pool.status.nodes,
+        };
+        let is_last_tick = self.board.now - self.busy + 2 * LONGEST_STEP > self.pool.timeouts.cluster;
+        if are_all_unfit || is_last_tick { Err(reason.clone()) } else { Ok(()) }
     }
 
     fn assign(&mut self) {
@@ -246,12 +263,29 @@ impl<'a> Run<'a> {
         match (report, self.board.parts.get_mut(&id)) {
             (Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, None) => {
                 link.slots = slots;
-                self.board.join(id, &link.node, slots);
+                self.board.join(
+                    id,
+                    &link.node,
+                    slots,
+                    !self.pool.refusals.contains(self.job.program.key, &link.node),
+                );
             }
             (Report::Refused(reason), _) if self.pool.policy == Policy::OneMachine => return Err(reason),
             (Report::Refused(reason), _) => {
-                return Err(reason.number.because(format!("{} (on {})", reason.text, link.node)));
+                let reason = reason.number.because(format!("{} (on {})", reason.text, link.node));
+                if reason.number != Number::NO_CODE {
+                    return Err(reason);
+                }
+                self.usage
+                    .warnings
+                    .push(reason.number.because(format!("a node is left out: {}", reason.text)));
+                self.pool.refusals.add(self.job.program.key, &link.node, reason);
+                self.dismiss(id, &[])?;
             }
+            (Report::Warning(reason), Some(_)) if !self.usage.warnings.contains(&reason) => {
+                self.usage.warnings.push(reason)
+            }
+            (Report::Warning(_), Some(_)) => {}
             (Report::Done { span, log, variant }, Some(part)) if part.runs(span) => {
                 self.board.finish(id, span);
                 if !self.usage.variants.contains(&variant) {
@@ -330,9 +364,10 @@ impl<'a> Run<'a> {
     fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
         self.usage.bytes_in += link.take_bytes_sent();
-        let has_clashed = self.board.parts.get(&id).is_some_and(|part| part.clashed);
+        let is_no_fault = self.board.parts.get(&id).is_some_and(|part| part.clashed)
+            || self.pool.refusals.contains(self.job.program.key, &link.node);
         let lost = self.board.remove(id, crashed);
-        self.usage.retries += if has_clashed { 0 } else { lost };
+        self.usage.retries += if is_no_fault { 0 } else { lost };
         self.scheduler.forget_worker(id);
         self.reducing.worker.take_if(|worker| *worker == id);
         drop(link);

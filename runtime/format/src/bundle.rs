@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Malformed;
 use crate::footprint::Footprint;
+use crate::kernel::Kernel;
 use crate::message::Reason;
 use crate::variant::Variant;
 
@@ -47,14 +48,23 @@ pub struct Code {
     pub traits: Traits,
     /// The program holds a table of their addresses, in this order.
     pub symbols: Vec<Symbol>,
-    /// CPU features, by LLVM's names, that intrinsics in the source demand of every variant.
+    /// CPU features, by LLVM's names, that intrinsics or assembly in the source demand of every variant.
     pub features: Vec<String>,
     pub mappers: Vec<(Variant, Object)>,
     pub reducer: Object,
+    /// Present if there is an `nvptx64` variant.
+    pub kernel: Option<Kernel>,
 }
 
-/// A relocatable ELF file.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+impl Code {
+    /// `addresses` are those of the symbols, on the host.
+    pub fn address_of(&self, name: &str, addresses: &[u64]) -> Option<u64> {
+        addresses.get(self.symbols.iter().position(|symbol| symbol.name == name)?).copied()
+    }
+}
+
+/// A relocatable ELF file, or PTX with the kernels of both the mapper and the reducer.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Object(#[serde(with = "serde_bytes")] pub Vec<u8>);
 
 /// What the runtime must know about a region to split it and to put its results together.

@@ -17,10 +17,14 @@ pub enum Term {
     Between(Box<[Term; 2]>),
     Sum(Box<[Term; 2]>),
     Product(Box<[Term; 2]>),
+    /// Rounded towards zero.
+    Quotient(Box<[Term; 2]>),
+    /// One of the two.
+    Either(Box<[Term; 2]>),
     /// The signed number in a term's lowest bytes.
     Narrowed(Box<Term>, u8),
-    /// The word at an address.
-    Loaded(Box<Term>),
+    /// The signed number of so many bytes at an address.
+    Loaded(Box<Term>, u8),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,7 +38,8 @@ pub struct Values<'a> {
     pub arguments: &'a [u64],
     pub iterations: Range<u64>,
     pub symbol: &'a dyn Fn(&str) -> Option<u64>,
-    pub word_at: &'a dyn Fn(u64) -> Option<u64>,
+    /// Fills a buffer from an address, and tells whether it could.
+    pub read: &'a dyn Fn(u64, &mut [u8]) -> bool,
 }
 
 impl Term {
@@ -42,18 +47,35 @@ impl Term {
     pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self)
             || match self {
-                Self::Between(parts) | Self::Sum(parts) | Self::Product(parts) => {
-                    parts.iter().any(|part| part.has(test))
-                }
-                Self::Narrowed(part, _) | Self::Loaded(part) => part.has(test),
+                Self::Between(parts)
+                | Self::Sum(parts)
+                | Self::Product(parts)
+                | Self::Quotient(parts)
+                | Self::Either(parts) => parts.iter().any(|part| part.has(test)),
+                Self::Narrowed(part, _) | Self::Loaded(part, _) => part.has(test),
                 _ => false,
             }
+    }
+
+    /// Whether it is the same in every iteration.
+    pub fn is_fixed(&self) -> bool {
+        !self.has(&|term| matches!(term, Self::Iteration | Self::Between(_) | Self::Either(_)))
+    }
+
+    /// `None` unless it has exactly one.
+    pub fn value(&self, values: &Values<'_>) -> Option<u64> {
+        self.bounds(values).filter(|(least, greatest)| least == greatest).map(|(only, _)| only as u64)
     }
 
     /// The least and the greatest value.
     fn bounds(&self, values: &Values<'_>) -> Option<(i64, i64)> {
         let one = |word: u64| (word as i64, word as i64);
         let both = |parts: &[Self; 2]| parts[0].bounds(values).zip(parts[1].bounds(values));
+        let corners = |parts: &[Self; 2], apply: fn(i64, i64) -> Option<i64>| {
+            let (a, b) = both(parts)?;
+            let corners = [apply(a.0, b.0)?, apply(a.0, b.1)?, apply(a.1, b.0)?, apply(a.1, b.1)?];
+            corners.into_iter().min().zip(corners.into_iter().max())
+        };
         match self {
             &Self::Constant(number) => Some((number, number)),
             &Self::Argument(index) => values.arguments.get(index as usize).copied().map(one),
@@ -61,29 +83,27 @@ impl Term {
             Self::Iteration => Some((values.iterations.start as i64, values.iterations.end as i64 - 1)),
             Self::Between(parts) => both(parts).map(|(first, last)| (first.0, last.1)),
             Self::Sum(parts) => both(parts).and_then(|(a, b)| a.0.checked_add(b.0).zip(a.1.checked_add(b.1))),
-            Self::Product(parts) => {
-                let (a, b) = both(parts)?;
-                let corners = [
-                    a.0.checked_mul(b.0)?,
-                    a.0.checked_mul(b.1)?,
-                    a.1.checked_mul(b.0)?,
-                    a.1.checked_mul(b.1)?,
-                ];
-                corners.into_iter().min().zip(corners.into_iter().max())
-            }
+            Self::Product(parts) => corners(parts, i64::checked_mul),
+            Self::Quotient(parts) => corners(parts, i64::checked_div),
+            Self::Either(parts) => both(parts).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
             Self::Narrowed(part, bytes) => {
-                let ((least, greatest), unused) =
-                    (part.bounds(values)?, 64 - 8 * u32::from(*bytes).clamp(1, 8));
-                let narrowed = (least << unused >> unused, greatest << unused >> unused);
+                let (least, greatest) = part.bounds(values)?;
+                let narrowed = (narrow(least, *bytes), narrow(greatest, *bytes));
                 Some(narrowed).filter(|&narrowed| least == greatest || narrowed == (least, greatest))
             }
-            Self::Loaded(address) => {
-                let (address, _) = address.bounds(values).filter(|(least, greatest)| least == greatest)?;
-                (values.word_at)(address as u64).map(one)
+            Self::Loaded(address, bytes) => {
+                let mut word = [0; 8];
+                (values.read)(address.value(values)?, word.get_mut(..usize::from(*bytes))?)
+                    .then(|| one(narrow(i64::from_le_bytes(word), *bytes) as u64))
             }
         }
         .filter(|(least, greatest)| least <= greatest)
     }
+}
+
+fn narrow(number: i64, bytes: u8) -> i64 {
+    let unused = 64 - 8 * u32::from(bytes).clamp(1, 8);
+    number << unused >> unused
 }
 
 impl Footprint {

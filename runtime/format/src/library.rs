@@ -41,8 +41,9 @@ const ALL: u32 = u32::MAX;
 const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 \
     fabs fdim finite floor fma fmax fmin fmod hypot ilogb isinf isnan j0 j1 jn ldexp lgamma llrint llround log log10 \
     log1p log2 logb lrint lround nearbyint nextafter nexttoward pow remainder rint round roundeven scalbln scalbn sin \
-    sinh sqrt tan tanh tgamma trunc y0 y1 yn cabs cacos cacosh carg casin casinh catan catanh ccos ccosh cexp cimag \
-    clog conj cpow cproj creal csin csinh csqrt ctan ctanh __fpclassify __isinf __isnan __finite __signbit";
+    sinh sqrt tan tanh tgamma trunc y0 y1 yn __fpclassify __isinf __isnan __finite __signbit";
+const COMPLEX_MATH: &str = "cabs cacos cacosh carg casin casinh catan catanh ccos ccosh cexp cimag clog conj cpow cproj \
+    creal csin csinh csqrt ctan ctanh";
 const MATH_WITH_OUTPUTS: &str = "frexp modf remquo sincos";
 
 /// Functions of other libraries that are known to keep no state: zlib's one-shot calls, GSL's special and
@@ -50,6 +51,14 @@ const MATH_WITH_OUTPUTS: &str = "frexp modf remquo sincos";
 const FOREIGN: &str = "adler32 adler32_z crc32 crc32_z compress compress2 compressBound uncompress uncompress2 \
     gsl_sf_* gsl_cdf_* cblas_* saxpy_ daxpy_ scopy_ dcopy_ sdot_ ddot_ sgemm_ dgemm_ zgemm_ sgemv_ dgemv_ sger_ dger_ \
     snrm2_ dnrm2_ sscal_ dscal_ ssyrk_ dsyrk_ strsm_ dtrsm_";
+
+/// Besides real math, the functions that take only pointers and integers, and mean the same on x86-64 and aarch64.
+const PORTABLE: &str = "abs labs llabs ffs ffsl ffsll bcmp bzero memchr memcpy memmove mempcpy memset strlen \
+    __memcpy_chk __memmove_chk __memset_chk malloc calloc realloc aligned_alloc memalign free _Znwm _Znam _ZdlPv* \
+    _ZdaPv* exit _exit _Exit abort __assert_fail __errno_location __gxx_personality_v0 __gcc_personality_v0 \
+    __cxa_begin_catch __cxa_throw_bad_array_new_length __cxa_pure_virtual _ZSt9terminatev _ZSt17__throw_bad_allocv \
+    _ZSt20__throw_length_errorPKc _ZSt28__throw_bad_array_new_lengthv _ZSt24__throw_out_of_range_fmtPKcz \
+    _ZSt25__throw_bad_function_callv erand48 jrand48 nrand48 rand_r";
 
 /// Words separated by spaces. A final `*` matches any ending. The first match counts.
 const TABLE: &[(Call, &str)] = &[
@@ -174,11 +183,20 @@ pub fn is_safe_foreign(name: &str) -> bool {
     FOREIGN.split_ascii_whitespace().any(|pattern| matches(pattern, name))
 }
 
+/// Whether code that was compiled for x86-64 may call an aarch64 node's function of this name.
+pub fn is_portable(name: &str) -> bool {
+    // `nexttoward` takes a `long double`.
+    let is_real_math =
+        |word: &str| word != "nexttoward" && [Some(name), name.strip_suffix('f')].contains(&Some(word));
+    [MATH, MATH_WITH_OUTPUTS].into_iter().flat_map(str::split_ascii_whitespace).any(is_real_math)
+        || PORTABLE.split_ascii_whitespace().any(|pattern| matches(pattern, name))
+}
+
 /// Knows the C and C++ libraries only.
 pub fn classify(name: &str) -> Option<Call> {
     let stems = [Some(name), name.strip_suffix(['f', 'l'])];
     let is_among = |list: &str| list.split_ascii_whitespace().any(|word| stems.contains(&Some(word)));
-    if is_among(MATH) {
+    if is_among(MATH) || is_among(COMPLEX_MATH) {
         return Some(Call::Math);
     }
     if is_among(MATH_WITH_OUTPUTS) {
@@ -223,5 +241,15 @@ mod tests {
             Some(Call::HostBound(_))
         ));
         assert_eq!(classify("sinister"), None);
+    }
+
+    #[test]
+    fn only_scalar_math_and_memory_functions_are_portable() {
+        assert!(["sin", "erff", "sincos", "memcpy", "_ZdlPvm"].into_iter().all(is_portable));
+        assert!(
+            !["sinl", "cexpf", "nexttoward", "div", "printf", "fegetround", "memcmp"]
+                .into_iter()
+                .any(is_portable)
+        );
     }
 }

@@ -17,6 +17,7 @@ impl Number {
     pub const REDUCTION: Self = Self(208);
     pub const UNPORTABLE_CODE: Self = Self(209);
     pub const BAD_TAG: Self = Self(210);
+    pub const LIBDEVICE: Self = Self(211);
     pub const COMPILER_FAULT: Self = Self(299);
 
     // Found while running.
@@ -32,6 +33,7 @@ impl Number {
     pub const CHECK: Self = Self(310);
     pub const SMALL_TEAM: Self = Self(311);
     pub const DATASET: Self = Self(312);
+    pub const GPU: Self = Self(313);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

@@ -80,7 +80,10 @@ pub struct Surroundings {
     pub clock: f64,
     /// Ranges that `input` clauses name, as start and end.
     pub inputs: Vec<(u64, u64)>,
+    /// The same for `output`.
+    pub outputs: Vec<(u64, u64)>,
     pub variant: Option<Variant>,
+    pub wants_gpu: bool,
     /// Their addresses are not in the map.
     pub datasets: Datasets,
 }
@@ -169,8 +172,10 @@ pub enum Report {
         log: Log,
         ending: Ending,
     },
-    /// The region needs the host. The worker is of no further use.
+    /// The region needs the host or, with `Number::NO_CODE`, another node. The worker is of no further use.
     Refused(Reason),
+    /// The work goes on.
+    Warning(Reason),
     /// The worker is about to die of a signal, in these tasks if it knows.
     Crashed {
         tasks: Option<Span>,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::Split;
+use crate::message::Reason;
 use crate::protocol::Span;
 use crate::store::StoreSettings;
 use crate::variant::Variant;
@@ -85,6 +86,8 @@ pub struct Usage {
     pub copies: u32,
     /// How many of each node's tasks were accepted.
     pub nodes: BTreeMap<String, u32>,
+    /// Why a node or a GPU was passed over.
+    pub warnings: Vec<Reason>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

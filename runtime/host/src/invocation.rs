@@ -94,6 +94,12 @@ impl Invocation {
         let light = self.split(loaded)?;
         let settings = settings();
         self.account.engine = settings.engine;
+        if settings.wants_gpu && settings.engine == EngineName::Threads {
+            self.warn(
+                &Number::GPU
+                    .because("the work runs on the CPU: only workers use a GPU; set OMR_ENGINE=processes"),
+            );
+        }
         if !settings.always_sends && self.region.history().prefers_host(self.trip, light, self.team) {
             self.account.engine = EngineName::Threads;
         }
@@ -103,7 +109,7 @@ impl Invocation {
             }
             if self.account.engine != EngineName::Threads {
                 match self.run_on_engine(loaded) {
-                    Err(reason) if reason.number == Number::ENGINE => {
+                    Err(reason) if [Number::ENGINE, Number::NO_CODE].contains(&reason.number) => {
                         self.fall_back(reason, EngineName::Threads)
                     }
                     outcome => return outcome,
@@ -134,14 +140,21 @@ impl Invocation {
     }
 
     fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry) -> Request<'a> {
-        let inputs = self
-            .hints
-            .iter()
-            .filter(|hint| hint.is_input)
-            .map(|hint| (hint.start, hint.start.saturating_add(hint.bytes)));
+        let clause = |is_input: bool| {
+            let items = self.hints.iter().filter(|hint| hint.is_input == is_input);
+            items.map(|hint| (hint.start, hint.start.saturating_add(hint.bytes))).collect()
+        };
         let named =
             if settings().staging.is_some() { self.names(loaded).ranges(self.trip) } else { Vec::new() };
-        Request { place: &self.region.place, loaded, entry, trip: self.trip, inputs: inputs.collect(), named }
+        Request {
+            place: &self.region.place,
+            loaded,
+            entry,
+            trip: self.trip,
+            inputs: clause(true),
+            outputs: clause(false),
+            named,
+        }
     }
 
     fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
@@ -152,7 +165,7 @@ impl Invocation {
         }
         let Answer { outcome, results, memory } =
             remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
-
+        self.account.usage.warnings.iter().for_each(|warning| self.warn(warning));
         if loaded.code.traits.split == Split::Team && self.team < self.account.usage.slots {
             self.say_team_is_small();
         }
@@ -247,11 +260,11 @@ impl Invocation {
     }
 
     fn warn(&self, reason: &Reason) {
-        // An engine that is lost is lost for every region.
-        static ENGINE_WARNINGS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        // An engine or a GPU that is lost is lost for every region.
+        static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         if self.region.history().is_news(reason.number)
-            && (reason.number != Number::ENGINE
-                || omr_format::lock(&ENGINE_WARNINGS).insert(reason.text.clone()))
+            && (![Number::ENGINE, Number::GPU].contains(&reason.number)
+                || omr_format::lock(&SAID).insert(reason.text.clone()))
         {
             messages::say(Some(&self.region.place), "warning", reason);
         }

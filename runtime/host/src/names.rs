@@ -51,13 +51,8 @@ impl Names<'_> {
         let values = Values {
             arguments: self.arguments,
             iterations: 0..trip,
-            symbol: &|name| {
-                Some(program.addresses[code.symbols.iter().position(|symbol| symbol.name == name)?])
-            },
-            word_at: &|address| {
-                let mut word = [0; 8];
-                (memory::read(address, &mut word) > 0).then(|| u64::from_ne_bytes(word))
-            },
+            symbol: &|name| code.address_of(name, &program.addresses),
+            read: &|address, bytes| memory::read(address, bytes) == bytes.len(),
         };
         let named = self.all().map(|(variable, start)| (start, start.saturating_add(variable.bytes.max(8))));
         named.chain(code.traits.footprints.iter().filter_map(|footprint| footprint.range(&values))).collect()

@@ -93,7 +93,10 @@ impl Loaded {
         static KEYS: AtomicU64 = AtomicU64::new(0);
         let addresses = &addresses.iter().copied().map(crate::datasets::resolve).collect::<Vec<_>>();
         let linkage = Linkage { code: &code, addresses, on_host: true };
-        let (mapper, reducer) = (Mapper::load(linkage, settings().variant)?, Reducer::load(linkage)?);
+        let (mapper, reducer) = (
+            Mapper::load(linkage, settings().variant.filter(|variant| variant.is_x86()))?,
+            Reducer::load(linkage)?,
+        );
         let symbols = || code.symbols.iter().zip(addresses);
 
         let is_replaced = |&(symbol, &address): &(&Symbol, &u64)| {

@@ -12,6 +12,7 @@ use omr_format::hub::{Manager, Setup};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Reduction, Span, Surroundings};
 use omr_format::staging::StagingSetup;
+use omr_format::variant::Variant;
 
 use crate::memory::{self, LiveMemory};
 use crate::progress::ProgressLine;
@@ -24,9 +25,10 @@ use crate::{datasets, libomp, output};
 const MOST_DEFAULT_WORKERS: u32 = 4;
 
 unsafe extern "C" {
-    // The build embeds `omr-worker` between these.
-    static __omr_worker_start: u8;
-    static __omr_worker_end: u8;
+    // The build embeds the workers between these.
+    static __omr_worker_x86_64: u8;
+    static __omr_worker_aarch64: u8;
+    static __omr_workers_end: u8;
     static environ: *const *const libc::c_char;
 }
 
@@ -74,10 +76,18 @@ pub fn are_workers_idle() -> bool {
     unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.is_some_and(|engines| engines.try_lock().is_ok())
 }
 
+/// For x86-64, and for aarch64.
+fn workers() -> [&'static [u8]; 2] {
+    let bounds =
+        [&raw const __omr_worker_x86_64, &raw const __omr_worker_aarch64, &raw const __omr_workers_end];
+    // SAFETY: each pair of symbols encloses constant data.
+    [0, 1].map(|index| unsafe {
+        crate::slice(bounds[index], bounds[index + 1] as usize - bounds[index] as usize)
+    })
+}
+
 pub fn worker_image() -> Image {
-    let (start, end) = (&raw const __omr_worker_start, &raw const __omr_worker_end);
-    // SAFETY: the two symbols enclose constant data.
-    Image::Embedded(unsafe { crate::slice(start, end as usize - start as usize) })
+    Image::Embedded(workers()[0])
 }
 
 fn program_name() -> String {
@@ -86,7 +96,8 @@ fn program_name() -> String {
 }
 
 fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
-    let image = worker_image();
+    let (image, is_emulated) = (Image::Packed(workers()), settings().variant == Some(Variant::Aarch64));
+    let local = if is_emulated { Image::Emulated(workers()[1]) } else { worker_image() };
     if let (Destination::Engine, Some(setup)) = (destination, &settings().staging) {
         return Box::new(Staged::new(image, StagingSetup { program_name: program_name(), ..setup.clone() }));
     }
@@ -99,7 +110,7 @@ fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
             return Box::new(Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts));
         }
     };
-    let processes = Processes::new(image, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
+    let processes = Processes::new(local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
     Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts))
 }
 
@@ -123,6 +134,7 @@ pub struct Request<'a> {
     pub entry: &'a Entry,
     pub trip: u64,
     pub inputs: Vec<(u64, u64)>,
+    pub outputs: Vec<(u64, u64)>,
     pub named: Vec<(u64, u64)>,
 }
 
@@ -133,7 +145,7 @@ pub struct Answer {
 }
 
 pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) -> Result<Answer, Reason> {
-    let Request { place, loaded, entry, trip, inputs, named } = request;
+    let Request { place, loaded, entry, trip, inputs, outputs, named } = request;
     let mut engines = omr_format::lock(engines());
     let engine = engines[destination as usize]
         .get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
@@ -151,7 +163,9 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         environment,
         clock: libomp::omp_get_wtime(),
         inputs,
+        outputs,
         variant: settings().variant,
+        wants_gpu: settings().wants_gpu,
         datasets,
     };
     let name = place.to_string();

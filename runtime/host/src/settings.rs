@@ -61,6 +61,7 @@ pub struct Settings {
     pub always_sends: bool,
     pub strict: bool,
     pub variant: Option<Variant>,
+    pub wants_gpu: bool,
     pub check: bool,
     pub stats: Option<PathBuf>,
     /// Of a cluster engine.
@@ -169,13 +170,23 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         log: path("OMR_LOG").map(Into::into),
         patience: timeouts.cluster,
     });
+    let variant = read(lookup, "OMR_VARIANT", Variant::NAMES, Variant::from_name)?;
+    if let Some(variant) = variant
+        .filter(|variant| !variant.is_x86() && engine.is_none_or(|engine| engine == EngineName::Threads))
+    {
+        return Err(Number::SETTING.because(format!(
+            "OMR_VARIANT is \"{}\", which only workers can run; set OMR_ENGINE=processes, or name a cluster",
+            variant.name()
+        )));
+    }
     Ok(Settings {
         engine: engine.unwrap_or(EngineName::Threads),
         workers,
         tasks: count("OMR_TASKS", 1..=MOST_TASKS)?,
         always_sends: choice("OMR_PLACEMENT", "auto", "engine")? || strict,
         strict,
-        variant: read(lookup, "OMR_VARIANT", "x86-64, x86-64-v3 or x86-64-v4", Variant::from_name)?,
+        variant,
+        wants_gpu: choice("OMR_DEVICE", "cpu", "gpu")? || variant == Some(Variant::Nvptx64),
         check: choice("OMR_CHECK", "0", "1")?,
         stats: path("OMR_STATS"),
         manager,
@@ -252,6 +263,7 @@ mod tests {
             ("OMR_WORKER_MEMORY", "512"),
             ("OMR_WORKER_MEMORY", "1X"),
             ("OMR_STAGE", "all"),
+            ("OMR_DEVICE", "cuda"),
         ] {
             let text = with(name, value).unwrap_err().text;
             assert!(text.starts_with(&format!("{name} is \"{value}\"; set it to ")), "{text}");

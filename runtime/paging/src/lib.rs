@@ -23,9 +23,3 @@ impl From<io::Error> for Trouble {
         Self::Mapping(error)
     }
 }
-
-/// Whether the page fault that a signal handler was called for is a write.
-pub fn is_write(context: &libc::ucontext_t) -> bool {
-    const WRITE_FLAG: i64 = 2;
-    context.uc_mcontext.gregs[libc::REG_ERR as usize] & WRITE_FLAG != 0
-}

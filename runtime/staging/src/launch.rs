@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use omr_cluster::cause::Cause;
 use omr_cluster::folder::log;
+use omr_cluster::workers;
 use omr_format::staging::{StagingSetup, Submitter};
 
 use crate::shell::{Failure, Shell};
@@ -18,9 +19,8 @@ const PAUSE: Duration = Duration::from_secs(1);
 pub struct Launcher {
     pub shell: Shell,
     pub setup: StagingSetup,
-    /// Of the file `worker` in the shell's folder.
-    pub worker_hash: String,
-    pub worker_bytes: usize,
+    /// Lists what the file `worker` in the shell's folder holds.
+    pub workers: String,
 }
 
 #[derive(Default)]
@@ -67,13 +67,12 @@ impl Launcher {
                 (include_str!("../submit/spark.sh"), Some(("Pipe.java", include_str!("../submit/Pipe.java"))))
             }
             Submitter::Slurm => {
-                (include_str!("../submit/slurm.sh"), Some(("bootstrap.sh", omr_cluster::BOOTSTRAP)))
+                (include_str!("../submit/slurm.sh"), Some(("bootstrap.sh", workers::BOOTSTRAP)))
             }
         };
-        let (title, hash, size) =
-            (quoted(&omr_cluster::cause::quote(title)), &self.worker_hash, self.worker_bytes);
+        let title = quoted(&omr_cluster::cause::quote(title));
         let script =
-            format!("title={title} hash={hash} size={size}\nset -- {}\n{script}", arguments.join(" "));
+            format!("title={title} workers={}\nset -- {}\n{script}", self.workers, arguments.join(" "));
         [("run.sh", script), ("records", records.into())]
             .into_iter()
             .chain(companion.map(|(name, text)| (name, text.into())))
@@ -104,7 +103,8 @@ impl Launcher {
     }
 
     fn run(&self, launch: &Launch, title: &str, records: &str) -> Result<String, String> {
-        let (name, worker) = (&launch.name, format!("{CACHE}/worker-{}", self.worker_hash));
+        let (name, worker) =
+            (&launch.name, format!("{CACHE}/worker-{}", workers::hash(self.workers.as_bytes())));
         let folder = format!("{CACHE}/{name}");
         let mut files = Vec::new();
         for (file, text) in self.files(title, records) {

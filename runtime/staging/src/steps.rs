@@ -8,6 +8,7 @@ use omr_engines::processes::Processes;
 use omr_engines::{Batch, Engine, Image, Job, Outcome, Policy, Pool};
 use omr_format::hub::Timeouts;
 use omr_format::log::{Event, Log};
+use omr_format::message::Number;
 use omr_format::protocol::{Reduction, Span};
 use omr_format::staging::{Submitter, Usage};
 use omr_store::StoreError;
@@ -121,6 +122,10 @@ impl Node<'_> {
         let node = rustix::system::uname().nodename().to_string_lossy().into_owned();
         if let Some(reason) = &mut results.failure {
             reason.text = format!("{} (on {node})", reason.text);
+            if reason.number == Number::NO_CODE {
+                // The next attempt may land on another kind of node.
+                return Err(StoreError(reason.to_string()));
+            }
         }
         // Hadoop counts a task's attempts from zero, at the end of their names. A restarted job adds 1,000.
         let attempts = std::env::var("mapreduce_task_attempt_id")
@@ -222,6 +227,7 @@ impl Node<'_> {
 fn add(all: &mut Usage, part: Usage) {
     all.workers += part.workers;
     all.retries += part.retries;
+    all.warnings.extend(part.warnings);
     all.variants.extend(part.variants);
     all.variants.sort_unstable();
     all.variants.dedup();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use omr_cluster::folder::RunFolder;
+use omr_cluster::workers::Workers;
 use omr_format::staging::StagingSetup;
 use omr_store::StoreError;
 
@@ -32,14 +33,14 @@ impl Tools {
         let folder = RunFolder::create().map_err(failed)?;
         let prepare = || {
             let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?.display().to_string();
-            let (worker, worker_hash) = omr_cluster::own_executable()?;
-            std::fs::write(folder.path.join("worker"), &worker)?;
+            let (archive, workers) = Workers::own()?.archive();
+            std::fs::write(folder.path.join("worker"), archive)?;
             if let Some(path) = vault.store.file(&vault.folder()) {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
                 std::fs::DirBuilder::new().mode(0o700).create(path)?;
             }
             let shell = Shell { gateway: setup.gateway.clone(), folder: folder.path.clone() };
-            Ok((log, Launcher { shell, setup: setup.clone(), worker_hash, worker_bytes: worker.len() }))
+            Ok((log, Launcher { shell, setup: setup.clone(), workers }))
         };
         let (log, launcher) = prepare().map_err(failed).inspect_err(|_| folder.remove())?;
         Ok(Self { vault, launcher: Arc::new(launcher), folder, log })

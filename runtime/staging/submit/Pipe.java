@@ -24,6 +24,6 @@ public class Pipe {
     }
 
     private static List command(String step) {
-        return Arrays.asList(new String[] {"./omr-worker", step, ".", "spark"});
+        return Arrays.asList(new String[] {"./omr-worker", step, "spark"});
     }
 }

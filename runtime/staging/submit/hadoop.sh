@@ -15,4 +15,4 @@ trap '"$hadoop" org.apache.hadoop.mapred.JobClient -kill "$(grep -o "job_[0-9_]*
     -D mapreduce.job.reduce.slowstart.completedmaps=1 "$@" -files omr-worker,records \
     -inputformat org.apache.hadoop.mapred.lib.NLineInputFormat -input file:///proc/self/cwd/records \
     -outputformat org.apache.hadoop.mapred.lib.NullOutputFormat -output file:///proc/self/cwd/output \
-    -mapper "./omr-worker map . hadoop" -reducer "./omr-worker reduce . hadoop" -numReduceTasks 1
+    -mapper "./omr-worker map hadoop" -reducer "./omr-worker reduce hadoop" -numReduceTasks 1

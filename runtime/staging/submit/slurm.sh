@@ -6,7 +6,7 @@ run() {
     shift 2
     { cat omr-worker; echo; sed -n "${record}p" records; } |
         srun --nodes=1 --ntasks=1 "--job-name=$title" --mpi=none --chdir=/ "$@" \
-            /bin/sh -c "$(cat bootstrap.sh)" sh "$size" "$hash" "$step" slurm
+            /bin/sh -c "$(cat bootstrap.sh)" sh "$workers" "$step" slurm
 }
 for record in $(seq "$(wc -l <records)"); do
     run map "$record" "$@" &

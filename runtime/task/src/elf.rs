@@ -1,4 +1,4 @@
-//! Makes a relocatable x86-64 ELF file runnable in this process.
+//! Makes a relocatable ELF file runnable in this process.
 //!
 //! `dlopen` cannot: it wants a linked library, and cannot bind a symbol to an address of our choosing.
 
@@ -13,9 +13,10 @@ use object::{
 use omr_format::memory::PAGE_BYTES;
 use rustc_hash::FxHashMap;
 
+use crate::cpu;
+
 /// Per symbol: its address, which serves as a GOT entry, then a jump through it, which serves as a PLT entry.
 const SLOT_BYTES: usize = 16;
-const JUMP_THROUGH_SLOT: [u8; 6] = [0xff, 0x25, 0xf2, 0xff, 0xff, 0xff];
 
 unsafe extern "C" {
     fn __register_frame(frames: *const u8);
@@ -24,8 +25,39 @@ unsafe extern "C" {
 /// The loaded file's global symbols. Its memory is never released.
 pub type Exports = FxHashMap<String, usize>;
 
+/// One relocation.
+pub(crate) struct Fixup<'a> {
+    /// Starts with the bytes to change.
+    pub place: &'a mut [u8],
+    pub symbol: usize,
+    /// Holds the symbol's address.
+    pub slot: usize,
+    addend: i64,
+}
+
+impl Fixup<'_> {
+    pub fn jump(&self) -> usize {
+        self.slot + 8
+    }
+
+    pub fn absolute(&self, target: usize) -> i64 {
+        (target as i64).wrapping_add(self.addend)
+    }
+
+    pub fn relative(&self, target: usize) -> i64 {
+        self.absolute(target) - self.place.as_ptr() as i64
+    }
+
+    pub fn write<const BYTES: usize>(&mut self, value: [u8; BYTES]) -> Option<()> {
+        self.place.first_chunk_mut().map(|place| *place = value)
+    }
+}
+
 pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exports, Box<dyn Error>> {
     let file = ElfFile64::<object::Endianness>::parse(bytes)?;
+    if file.architecture() != cpu::ARCHITECTURE {
+        return Err("it is for another kind of CPU".into());
+    }
     let is_loaded =
         |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
     let sections: Vec<_> = file.sections().filter(|section| is_loaded(section.flags())).collect();
@@ -58,7 +90,7 @@ pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exp
         }
         let slot = &mut image[symbol.index().0 * SLOT_BYTES..];
         slot[..8].copy_from_slice(&address.to_le_bytes());
-        slot[8..14].copy_from_slice(&JUMP_THROUGH_SLOT);
+        slot[8..SLOT_BYTES].copy_from_slice(&cpu::JUMP_THROUGH_SLOT);
         addresses.insert(symbol.index(), address);
     }
 
@@ -73,24 +105,13 @@ pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exp
                 return Err("a relocation names no symbol".into());
             };
             let address = *addresses.get(&symbol).ok_or("a relocation names a section that is not loaded")?;
-            let (at, slot) = (start + offset as usize, base + symbol.0 * SLOT_BYTES);
-            let absolute = |target: usize| (target as i64).wrapping_add(relocation.addend());
-            let relative = |target: usize| absolute(target) - (base + at) as i64;
-            let near = |target: usize| i32::try_from(relative(target)).map(i32::to_le_bytes);
-            let mut write = |value: &[u8]| image[at..at + value.len()].copy_from_slice(value);
-            match r_type {
-                elf::R_X86_64_64 => write(&absolute(address).to_le_bytes()),
-                elf::R_X86_64_PC64 => write(&relative(address).to_le_bytes()),
-                elf::R_X86_64_PC32 => write(&near(address)?),
-                elf::R_X86_64_PLT32 => write(&near(address).or_else(|_| near(slot + 8))?),
-                elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
-                    write(&near(slot)?)
-                }
-                other => return Err(format!("relocation type {other} is not supported").into()),
-            }
+            let (place, slot) = (&mut image[start + offset as usize..], base + symbol.0 * SLOT_BYTES);
+            cpu::relocate(r_type, &mut Fixup { place, symbol: address, slot, addend: relocation.addend() })
+                .ok_or_else(|| format!("a relocation of type {r_type} is not supported"))?;
         }
     }
 
+    cpu::publish_code(image);
     // SAFETY: the range is the mapping made above. Modules have no variables of their own to write.
     if unsafe { libc::mprotect(image.as_mut_ptr().cast(), image.len(), libc::PROT_READ | libc::PROT_EXEC) }
         != 0

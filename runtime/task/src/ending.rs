@@ -7,7 +7,7 @@ use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
 use crate::output;
-use crate::task::{may_use_host, refuse, with_task};
+use crate::task::{check_arithmetic, may_use_host, refuse, with_task};
 
 fn end(ending: Ending) -> ! {
     let is_provisional = with_task(|task| task.mapper.traits.is_checked()) && !may_use_host();
@@ -19,7 +19,9 @@ fn end(ending: Ending) -> ! {
     }
     // Earlier tasks must be able to finish.
     crate::critical::leave_all();
-    let (node, span, log) = with_task(|task| (task.node, task.span, std::mem::take(&mut task.log)));
+    let (node, entry, span, log) =
+        with_task(|task| (task.node, task.entry, task.span, std::mem::take(&mut task.log)));
+    check_arithmetic(node, entry);
     node.end(span, log, ending)
 }
 

@@ -4,7 +4,6 @@
 //! The `extern "C"` functions here are called by mappers and reducers only, with the arguments that clang
 //! or the pass generated. Their `SAFETY` notes rest on that.
 
-mod abandon;
 pub mod cpu;
 mod critical;
 mod deferred;

@@ -49,8 +49,9 @@ impl Linkage<'_> {
 
     fn choose(&self, forced: Option<Variant>) -> Result<&(Variant, Object), Reason> {
         if let Some(missing) = self.code.features.iter().find(|feature| !cpu::has_feature(feature)) {
-            let text =
-                format!("its intrinsics need `{missing}`, which this CPU lacks; use nodes that have it");
+            let text = format!(
+                "its intrinsics or assembly need `{missing}`, which this CPU lacks; use nodes that have it"
+            );
             return Err(Number::NO_CODE.because(text));
         }
         let usable = |variant: Variant| cpu::runs(variant) && forced.is_none_or(|forced| forced == variant);
@@ -66,7 +67,7 @@ impl Linkage<'_> {
                     format!("this CPU cannot run {}; unset OMR_VARIANT", forced.name())
                 }
                 Some(forced) => format!("it has no {} variant; unset OMR_VARIANT", forced.name()),
-                None => "it has no variant for this CPU; add x86-64 to -fomr-targets".to_owned(),
+                None => "it has no variant for this CPU; check -fomr-targets, and build with -Rpass=omr to see why".to_owned(),
             })
         })
     }
@@ -98,6 +99,7 @@ impl Mapper {
         let functions = linkage.symbols().filter_map(|(symbol, address)| {
             let here = match symbol.kind {
                 SymbolKind::Function => exports.get(&symbol.name).copied(),
+                _ if *variant == Variant::Aarch64 && !library::is_portable(&symbol.name) => None,
                 SymbolKind::Library { foreign } if foreign || is_directly_callable(&symbol.name) => {
                     linkage.library_function(&symbol.name, Some(address), tracks_heap)
                 }
@@ -126,6 +128,13 @@ impl Mapper {
             return Ok(here);
         }
         let name = name_of();
+        if let Some(name) =
+            name.as_deref().filter(|name| self.variant == Variant::Aarch64 && !library::is_portable(name))
+        {
+            return Err(Number::NO_CODE.because(format!(
+                "a task calls `{name}` through a pointer, which needs an x86-64 node; add one"
+            )));
+        }
         let safe_name = name.as_deref().filter(|name| is_directly_callable(name));
         let here = safe_name
             .and_then(|name| imports::own_function(name, false).or_else(|| imports::node_function(name)));

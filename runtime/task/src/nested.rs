@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use omr_format::protocol::Span;
 
 use crate::cpu;
-use crate::task::{Task, with_task};
+use crate::task::{Task, check_arithmetic, with_task};
 use crate::worksharing::Member;
 
 /// Fixed, so that the bits do not depend on how many cores are idle.
@@ -84,6 +84,7 @@ pub extern "C" fn parallel(
         (task.span, task.running) = (span, running);
         cpu::set_float_control(entry.float_control);
         task.enter(|| while body.run_next(&team) {});
+        check_arithmetic(node, entry);
         idle.fetch_add(1, Ordering::Relaxed);
     };
     let started = Instant::now();

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::ops::Range;
 use std::sync::atomic::AtomicI32;
 
 use omr_format::bundle::Split;
@@ -9,7 +10,7 @@ use omr_format::log::{Event, Log};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Entry, FloatControl, Span};
 
-use crate::abandon::{abandon, call_abandonable};
+use crate::cpu::{abandon, call_abandonable};
 use crate::deferred::Pending;
 use crate::heap::Heap;
 use crate::module::Mapper;
@@ -109,6 +110,16 @@ pub(crate) fn refuse(reason: Reason) -> ! {
     });
     // SAFETY: the `call_abandonable` that stored this is further up this thread's stack.
     unsafe { abandon(escape) }
+}
+
+/// Passes the work to another kind of node if this thread's arithmetic may have differed from the host's.
+#[inline]
+pub(crate) fn check_arithmetic(node: &dyn Node, entry: &Entry) {
+    if let Some(why) = cpu::divergence(entry.float_control) {
+        node.refuse(&Number::NO_CODE.because(format!(
+            "a task {why}, which gives other bits on aarch64; avoid that, or use x86-64 nodes"
+        )));
+    }
 }
 
 /// `__omr_host_only`: precedes a call that most runs never reach. `why` completes "a task ...".
@@ -224,14 +235,29 @@ impl<'a> Runner<'a> {
         let step = if fuses { span.end - span.first } else { 1 };
         task.span = span;
         for first in (span.first..span.end).step_by(step as usize) {
-            task.start(Span { first, end: first + step });
-            task.log.push(&Event::Task(first));
-            task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
-            task.pending.flush(&mut task.log);
-            task.ostreams.finish(&mut task.log);
-            task.heap.finish()?;
+            self.task.start(Span { first, end: first + step });
+            self.call_mapper()?;
         }
-        Ok(std::mem::take(&mut task.log))
+        Ok(std::mem::take(&mut self.task.log))
+    }
+
+    /// Runs some of a span's iterations as one task, which gives other bits. Only for [`Split::Loop`].
+    pub fn run_iterations(&mut self, span: Span, iterations: Range<u64>) -> Result<Log, Reason> {
+        self.task.span = span;
+        self.task.start(span);
+        self.task.member.iterations = Some((iterations.start, iterations.end));
+        self.call_mapper().map(|()| std::mem::take(&mut self.task.log))
+    }
+
+    #[inline]
+    fn call_mapper(&mut self) -> Result<(), Reason> {
+        let task = &mut self.task;
+        task.log.push(&Event::Task(task.running.first));
+        task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
+        check_arithmetic(task.node, task.entry);
+        task.pending.flush(&mut task.log);
+        task.ostreams.finish(&mut task.log);
+        task.heap.finish()
     }
 
     /// How to take back what the tasks wrote in each phase, for regions whose check may fail.

@@ -22,12 +22,14 @@ pub(crate) struct Member {
     pub tasks: u32,
     /// The region can tell how it is split, so it gets the split that its schedule asks for.
     pub follows_schedule: bool,
+    /// The first and the end, where they are not the span's.
+    pub iterations: Option<(u64, u64)>,
     pub chunks: Chunks,
 }
 
 impl Member {
     pub fn new(span: Span, tasks: u32, follows_schedule: bool) -> Self {
-        Self { span, tasks, follows_schedule, chunks: Chunks::default() }
+        Self { span, tasks, follows_schedule, iterations: None, chunks: Chunks::default() }
     }
 }
 
@@ -56,8 +58,9 @@ macro_rules! index {
 index!(i32 u32 i64 u64);
 
 fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chunks {
-    let Member { span, tasks, follows_schedule, .. } = task.member;
-    let contiguous = || Chunks::contiguous(span.iterations(tasks, trip), trip);
+    let Member { span, tasks, follows_schedule, iterations, .. } = task.member;
+    let own = || iterations.map_or_else(|| span.iterations(tasks, trip), |(first, end)| first..end);
+    let contiguous = || Chunks::contiguous(own(), trip);
     let round_robin = |size| Chunks::round_robin(span.first, tasks, size, trip);
     let (schedule, chunk) = match schedule & 0xff {
         RUNTIME | RUNTIME_SIMD => match task.entry.openmp.schedule {

@@ -17,12 +17,17 @@ pub fn install() {
     // SAFETY: the action is zeroed, then given a handler of the form that SA_SIGINFO asks for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = handle as *const () as usize;
+        action.sa_sigaction = enter as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_NODEFER;
         for signal in CRASHES {
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
+}
+
+unsafe extern "C" fn enter(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel's own arguments.
+    unsafe { omr_task::cpu::call_handler(signal, details, context, handle) }
 }
 
 unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
@@ -39,12 +44,12 @@ unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, contex
 
 fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
     let Some(worker) = WORKER.get().filter(|worker| worker.is_host_address(address)) else { return false };
-    let next_instruction = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
-    if *next_instruction as u64 == address {
+    let next_instruction = omr_task::cpu::next_instruction(context);
+    if *next_instruction == address {
         // A library called through a pointer or vtable of the host's.
-        return worker.translate(address).map(|here| *next_instruction = here as i64).is_some();
+        return worker.translate(address).map(|here| *next_instruction = here as u64).is_some();
     }
-    let writes = omr_paging::is_write(context);
+    let writes = omr_task::cpu::is_write(context);
     let is_mirrored = session::or_give_up(worker.mirror().fault(address, writes));
     is_mirrored || worker.with_pager(|pager| pager.fault(address, writes))
 }

@@ -10,6 +10,7 @@ mod detach;
 mod escapes;
 mod faults;
 mod mirror;
+mod offload;
 mod process;
 mod session;
 mod slots;

@@ -21,6 +21,8 @@ static ZEROS: [u8; BLOCK_BYTES] = [0; _];
 struct Cached {
     pages: Pages,
     is_zero: bool,
+    /// Changes with the content.
+    version: u64,
     /// While the block is writable, what it held before. Empty for zeros.
     before: Option<Vec<u8>>,
 }
@@ -36,6 +38,7 @@ pub struct Mirror {
     tainted: Vec<u64>,
     spare_copies: Vec<Vec<u8>>,
     faults: u32,
+    last_version: u64,
 }
 
 fn ranges(block: u64, mask: u16) -> impl Iterator<Item = Range<u64>> {
@@ -70,6 +73,7 @@ impl Mirror {
             tainted: Vec::new(),
             spare_copies: Vec::new(),
             faults: 0,
+            last_version: 0,
         })
     }
 
@@ -109,6 +113,11 @@ impl Mirror {
             Access::None,
             false,
         )
+    }
+
+    /// `None` for a block that is absent, or that tasks may be changing.
+    pub fn version(&self, block: u64) -> Option<u64> {
+        self.blocks.get(&block).filter(|cached| cached.before.is_none()).map(|cached| cached.version)
     }
 
     /// Makes an access possible. Returns false if the host would have crashed too.
@@ -182,7 +191,9 @@ impl Mirror {
                     readable: answer.pages.readable & mapped,
                     writable: answer.pages.writable & mapped,
                 };
-                self.blocks.insert(block, Cached { pages, is_zero, before: None });
+                self.last_version += 1;
+                self.blocks
+                    .insert(block, Cached { pages, is_zero, version: self.last_version, before: None });
             }
             let readable = run.iter().flat_map(|&block| {
                 ranges(block, self.blocks.get(&block).map_or(0, |cached| cached.pages.readable))
@@ -262,7 +273,8 @@ impl Mirror {
             encoded.clear();
             changes::encode(if before.is_empty() { &ZEROS } else { &before }, now, &mut encoded);
             if !encoded.is_empty() {
-                cached.is_zero = false;
+                self.last_version += 1;
+                (cached.is_zero, cached.version) = (false, self.last_version);
                 self.tainted.push(block);
                 changed(
                     BlockChanges {

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use omr_format::machine::EMULATOR;
 use omr_format::message::{Number, panic_text};
 use omr_format::protocol::Report;
 
@@ -18,7 +19,10 @@ pub struct Sockets {
 }
 
 pub fn prepare() -> io::Result<Sockets> {
-    move_out_of_the_way();
+    // On aarch64 a process lies above all of x86-64's addresses. An emulator has a layout of its own.
+    if cfg!(target_arch = "x86_64") && std::env::var_os(EMULATOR).is_none() {
+        move_out_of_the_way();
+    }
     // SAFETY: plain system calls, made while nothing owns a descriptor above 2 and no other thread runs.
     unsafe {
         // The host's pipes must not stay open here.

@@ -10,7 +10,7 @@ use std::time::Instant;
 use omr_format::bundle::{Bundle, Code, Content};
 use omr_format::frame::FrameReader;
 use omr_format::lock;
-use omr_format::memory::{Mapping, MemoryMap};
+use omr_format::memory::{Mapping, MemoryMap, PAGE_BYTES};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
 use omr_format::store::StoreSettings;
@@ -22,6 +22,7 @@ use rustc_hash::FxHashMap;
 use crate::channel::{self, BlockSource, report, report_and_exit};
 use crate::escapes::OwnMemory;
 use crate::mirror::Mirror;
+use crate::offload::Gpu;
 use crate::process::Sockets;
 use crate::slots::{self, Assignment, Job};
 use crate::{bundles, datasets, faults};
@@ -57,6 +58,10 @@ impl Worker {
         self.map.read().is_ok_and(|map| map.find(address).is_some())
     }
 
+    pub fn map(&self) -> MemoryMap {
+        self.map.read().map(|map| map.clone()).unwrap_or_default()
+    }
+
     /// What to run in place of the host's code at `address`.
     pub fn translate(&self, address: u64) -> Option<usize> {
         let (job, address) = (lock(&self.job).clone()?, address as usize);
@@ -83,7 +88,8 @@ struct Session {
     worker: &'static Worker,
     cache: Option<PathBuf>,
     programs: FxHashMap<u64, Program>,
-    mappers: FxHashMap<u64, (Code, Arc<Mapper>)>,
+    mappers: FxHashMap<u64, (&'static Code, Arc<Mapper>)>,
+    gpu: Gpu,
     /// Of the current entry.
     key: u64,
     store: StoreSettings,
@@ -111,6 +117,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         cache,
         programs: FxHashMap::default(),
         mappers: FxHashMap::default(),
+        gpu: Gpu::default(),
         key: 0,
         store: StoreSettings::default(),
         slots,
@@ -144,6 +151,10 @@ impl Session {
     }
 
     fn begin(&mut self, key: u64, entry: Entry, surroundings: &Surroundings, stale: Vec<u64>) {
+        if rustix::param::page_size() != PAGE_BYTES {
+            or_refuse(Err(Number::NO_CODE
+                .because("its kernel's pages are not of 4 KiB, as the host's are; use a kernel whose are")))
+        }
         or_give_up(self.worker.mirror().begin(&surroundings.map, &surroundings.inputs, stale));
         if let Ok(mut map) = self.worker.map.write() {
             map.clone_from(&surroundings.map);
@@ -162,11 +173,20 @@ impl Session {
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
             let fetch = || self.worker.mirror().source.bundle();
             let bundle = bundles::cached_or(self.cache.as_deref(), program.bundle_hash, fetch);
-            self.mappers.insert(key, or_refuse(load(program, &bundle, surroundings.variant)));
+            self.mappers.insert(
+                key,
+                or_refuse(load(
+                    program,
+                    &bundle,
+                    surroundings.variant.filter(|&variant| variant != Variant::Nvptx64),
+                )),
+            );
         }
         (self.key, self.host_environment) = (key, surroundings.environment);
-        let mapper = Arc::clone(&self.mappers.get(&key).expect("an entry began before its code came").1);
-        let job = Job { worker: self.worker, mapper, entry, clocks: (surroundings.clock, Instant::now()) };
+        let (code, mapper) = self.mappers.get(&key).expect("an entry began before its code came");
+        let offload = self.gpu.offload(self.worker, &self.programs[&key], code, &entry, surroundings);
+        let clocks = (surroundings.clock, Instant::now());
+        let job = Job { worker: self.worker, mapper: Arc::clone(mapper), offload, entry, clocks };
         *lock(&self.worker.job) = Some(Arc::new(job));
     }
 
@@ -230,7 +250,11 @@ impl Session {
     }
 }
 
-fn load(program: &Program, bundle: &[u8], variant: Option<Variant>) -> Result<(Code, Arc<Mapper>), Reason> {
+fn load(
+    program: &Program,
+    bundle: &[u8],
+    variant: Option<Variant>,
+) -> Result<(&'static Code, Arc<Mapper>), Reason> {
     for path in &program.libraries {
         // The node may keep the library in another folder.
         let names = [path.as_str(), path.rsplit('/').next().unwrap_or(path)];
@@ -248,7 +272,7 @@ fn load(program: &Program, bundle: &[u8], variant: Option<Variant>) -> Result<(C
                 Linkage { code: &code, addresses: &program.addresses, on_host: false },
                 variant,
             )?;
-            Ok((*code, Arc::new(mapper)))
+            Ok((Box::leak(code), Arc::new(mapper)))
         }
         _ => Err(Number::NO_CODE.because("a worker cannot read its code; build the program again")),
     }

@@ -14,6 +14,7 @@ use omr_task::{Mapper, Node, Runner};
 
 use crate::channel::{report, report_and_exit};
 use crate::escapes;
+use crate::offload::Offload;
 use crate::session::Worker;
 
 /// Private arrays live on the stack. Untouched pages cost nothing; the smaller size is for `ulimit -v`.
@@ -27,6 +28,7 @@ static IDLE_CORES: AtomicI32 = AtomicI32::new(0);
 pub struct Job {
     pub worker: &'static Worker,
     pub mapper: Arc<Mapper>,
+    pub offload: Option<Offload>,
     pub entry: Entry,
     /// The host's clock, and this machine's at the same moment.
     pub clocks: (f64, Instant),
@@ -57,10 +59,12 @@ pub fn start(slots: u32) -> io::Result<Sender<Assignment>> {
 
 fn run(Assignment { job, span, singly }: Assignment) {
     IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
-    let log = Runner::new(&*job, &job.mapper, &job.entry).run(span, singly);
+    let on_cpu =
+        || Runner::new(&*job, &job.mapper, &job.entry).run(span, singly).map(|log| (log, job.mapper.variant));
+    let outcome = job.offload.as_ref().and_then(|offload| offload.run(&job, span)).unwrap_or_else(on_cpu);
     IDLE_CORES.fetch_add(1, Ordering::Relaxed);
-    match log.and_then(|log| escapes::check_partials(&job.mapper.traits, &log).map(|()| log)) {
-        Ok(log) => report(&Report::Done { span, log, variant: job.mapper.variant }),
+    match outcome.and_then(|done| escapes::check_partials(&job.mapper.traits, &done.0).map(|()| done)) {
+        Ok((log, variant)) => report(&Report::Done { span, log, variant }),
         Err(reason) => job.refuse(&reason),
     }
 }

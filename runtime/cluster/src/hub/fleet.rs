@@ -14,8 +14,9 @@ use tokio::task::JoinSet;
 
 use super::Hub;
 use super::launcher::Launcher;
+use crate::Backoff;
 use crate::folder::log;
-use crate::{BOOTSTRAP, Backoff};
+use crate::workers::BOOTSTRAP;
 
 const REVIEW: Duration = Duration::from_secs(1);
 /// If every node's first launches fail, waiting longer will not help.

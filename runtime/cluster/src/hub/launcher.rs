@@ -2,6 +2,7 @@
 //!
 //! Lines of its output that contain `omr: ` are for the hub. All others go to the log.
 
+use std::borrow::Cow;
 use std::io;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
@@ -23,15 +24,10 @@ use crate::folder::log;
 /// After its input closes, and again after SIGTERM.
 const TIME_TO_END: Duration = Duration::from_secs(3);
 
-enum Input {
-    Worker,
-    Line(String),
-}
-
 pub struct Launcher {
     hub: Arc<Hub>,
     child: Child,
-    input: UnboundedSender<Input>,
+    input: UnboundedSender<Cow<'static, [u8]>>,
     writer: JoinHandle<io::Result<()>>,
     messages: UnboundedReceiver<String>,
     complaints: JoinHandle<()>,
@@ -50,14 +46,13 @@ impl Launcher {
     pub fn start(hub: &Arc<Hub>, mut command: Command, label: &str) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let mut child = command.spawn()?;
-        let ((input, mut unwritten), (message, messages)) = (unbounded_channel(), unbounded_channel());
+        let ((input, mut unwritten), (message, messages)) =
+            (unbounded_channel::<Cow<'static, [u8]>>(), unbounded_channel());
 
-        let (mut stdin, shared) = (child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?, Arc::clone(hub));
+        let mut stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let writer = tokio::spawn(async move {
             while let Some(input) = unwritten.recv().await {
-                stdin
-                    .write_all(if let Input::Line(line) = &input { line.as_bytes() } else { &shared.worker })
-                    .await?;
+                stdin.write_all(&input).await?;
             }
             Ok(())
         });
@@ -79,7 +74,7 @@ impl Launcher {
     }
 
     pub fn write(&self, line: String) {
-        let _ = self.input.send(Input::Line(line));
+        let _ = self.input.send(line.into_bytes().into());
     }
 
     /// Answers requests for the worker and the ticket. Returns the next other message, or `None` at the end.
@@ -90,8 +85,13 @@ impl Launcher {
                 message = self.messages.recv() => message?,
                 _ = self.child.wait() => return None,
             };
+            let machine = message.strip_prefix("worker? ");
             match message.as_str() {
-                "worker?" => drop(self.input.send(Input::Worker)),
+                _ if let Some(worker) =
+                    self.hub.workers.0.iter().find(|worker| Some(worker.machine) == machine) =>
+                {
+                    drop(self.input.send(worker.bytes.into()))
+                }
                 "ticket?" => match self.hub.door.ticket(&self.hub.setup).await {
                     Ok(ticket) => self.write(ticket.to_line()),
                     Err(error) => self.hub.host.tell(Notice::Failed(error.to_string())),

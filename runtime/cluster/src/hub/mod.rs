@@ -21,6 +21,7 @@ use self::door::Door;
 use self::host::Host;
 use self::sessions::Sessions;
 use crate::folder::RunFolder;
+use crate::workers::Workers;
 
 /// What the hub's parts share.
 struct Hub {
@@ -29,18 +30,15 @@ struct Hub {
     folder: RunFolder,
     door: Door,
     sessions: Arc<Sessions>,
-    /// This executable.
-    worker: Vec<u8>,
-    worker_hash: String,
+    workers: Workers,
     ending: watch::Sender<bool>,
 }
 
 impl Hub {
-    /// Of [`crate::BOOTSTRAP`], up to the launch's number.
-    fn bootstrap_arguments(&self) -> [OsString; 6] {
+    /// Of [`crate::workers::BOOTSTRAP`], up to the launch's number.
+    fn bootstrap_arguments(&self) -> [OsString; 5] {
         [
-            self.worker.len().to_string().into(),
-            self.worker_hash.clone().into(),
+            self.workers.list().into(),
             "node".into(),
             self.folder.socket().into(),
             self.setup.timeouts.node.as_secs().to_string().into(),
@@ -84,8 +82,8 @@ fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
     host.tell(Notice::Log(log.display().to_string()));
     let sessions = Arc::new(Sessions::new(host.clone(), &setup));
     let door = Door::open(&folder.socket(), Arc::clone(&sessions))?;
-    let (worker, worker_hash) = crate::own_executable()?;
-    Ok(Arc::new(Hub { setup, host, folder, door, sessions, worker, worker_hash, ending: Default::default() }))
+    let workers = Workers::own()?;
+    Ok(Arc::new(Hub { setup, host, folder, door, sessions, workers, ending: Default::default() }))
 }
 
 /// Returns when the host is gone.

@@ -15,8 +15,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::Hub;
 use super::launcher::Launcher;
 use super::sessions::SPARK_LAUNCH;
+use crate::Backoff;
 use crate::cause::quote;
-use crate::{BOOTSTRAP, Backoff};
+use crate::workers::BOOTSTRAP;
 
 /// Spark ships the Janino compiler, so the bridge needs no JDK and always fits the Spark that runs it.
 const SOURCES: [(&str, &str); 4] = [
@@ -69,7 +70,7 @@ pub async fn run(
     let ((program, home), folder) = (find_spark_submit().await?, &hub.folder.path);
     let texts =
         SOURCES.into_iter().chain([("bootstrap.sh", BOOTSTRAP)]).map(|(name, text)| (name, text.as_bytes()));
-    for (name, content) in texts.chain([("worker", hub.worker.as_slice())]) {
+    for (name, content) in texts.chain(hub.workers.0.iter().map(|worker| (worker.machine, worker.bytes))) {
         std::fs::write(folder.join(name), content).map_err(|error| {
             io::Error::other(format!("{folder:?} cannot be written: {error}; make room there, or set TMPDIR"))
         })?;

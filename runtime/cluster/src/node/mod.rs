@@ -140,10 +140,8 @@ async fn serve(
 }
 
 fn start_worker(options: &Options, orders: OwnedFd, memory: OwnedFd) -> io::Result<Child> {
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0("omr-worker").args(["--slots", &options.slots.to_string()]).arg(&options.cache);
-    // A preloaded allocator would hide what tasks leave behind.
-    command.env_remove("LD_PRELOAD").stdin(orders).stdout(memory);
+    let mut command = Command::from(omr_format::machine::own_command());
+    command.args(["--slots", &options.slots.to_string()]).arg(&options.cache).stdin(orders).stdout(memory);
     // SAFETY: makes one system call.
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
     command.spawn()

@@ -37,13 +37,15 @@ impl Queue {
         if let Some(span) = again.find(|&span| board.may_take(part, span) && !is_better_elsewhere(span)) {
             return Some(span);
         }
-        let most = match board.pace() {
-            _ if !self.has_unequal_nodes => u32::MAX,
-            Some(pace) => LONGEST_SPAN.div_duration_f64(pace) as u32,
-            None => board.ledger.tasks / slots.saturating_mul(FIRST_SPANS_PER_SLOT),
+        // A GPU may be a hundred times as fast as the mean, and a CPU beside it as slow.
+        let (most, speed) = match part.pace().zip(board.pace()) {
+            _ if !self.has_unequal_nodes => (u32::MAX, 1.0),
+            Some((own, mean)) => (LONGEST_SPAN.div_duration_f64(own) as u32, mean.div_duration_f64(own)),
+            None => (board.ledger.tasks / slots.saturating_mul(FIRST_SPANS_PER_SLOT), 1.0),
         };
+        let equals = ((f64::from(slots) / speed) as u32).max(part.slots);
         let home = self.has_homes.then(|| board.home(worker));
-        board.ledger.cut(home, |left| guided(left, slots).min(most))
+        board.ledger.cut(home, |left| guided(left, equals).min(most))
     }
 }
 

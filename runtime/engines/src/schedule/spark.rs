@@ -72,6 +72,11 @@ impl Claims {
     fn serve_claims(&mut self, board: &mut Board, commands: &mut Vec<Command>) -> Vec<Assignment> {
         let mut started = Vec::new();
         self.unanswered.retain(|&Claim { worker, id, span }| {
+            if board.unfit.contains_key(&worker) {
+                // Unanswered, the task keeps its slot until the entry ends, so Spark puts the next one elsewhere.
+                self.offered.remove(&span);
+                return false;
+            }
             let Some(part) = board.parts.get(&worker) else { return true };
             let next = if board.ledger.waiting().contains(&span) {
                 board.may_take(part, span).then_some(Assignment { worker, span, copy_of: None })

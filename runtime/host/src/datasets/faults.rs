@@ -6,7 +6,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use omr_paging::is_write;
+use omr_task::cpu::is_write;
 
 use super::{addresses, or_stop};
 use crate::guarded;

@@ -1,0 +1,100 @@
+//! Compiles the mapper for each kind of node that can run it, and the reducer for the host.
+
+mod aarch64;
+mod libdevice;
+mod nvptx;
+mod x86_64;
+
+use omr_format::bundle::Object;
+use omr_format::kernel::Kernel;
+use omr_format::message::Reason;
+use omr_format::variant::Variant;
+
+use crate::extract::Extracted;
+use crate::llvm::{Builder, Module, RealPredicate, Value};
+use crate::options::Options;
+
+#[derive(Default)]
+pub struct Variants {
+    pub mappers: Vec<(Variant, Object)>,
+    pub reducer: Object,
+    pub kernel: Option<Kernel>,
+    /// What a node needs beyond its variant.
+    pub features: Vec<String>,
+    /// Why a variant that was asked for is missing.
+    pub remarks: Vec<String>,
+    /// The same, where the user's installation is the cause.
+    pub warning: Option<Reason>,
+}
+
+/// What every variant of one region is built with.
+struct Settings<'a> {
+    level: u32,
+    options: &'a Options,
+    /// Starts the names of dumped files.
+    stem: &'a str,
+}
+
+impl Settings<'_> {
+    /// Functions from -O0 carry `optnone`, and stay as they are.
+    fn finish(
+        &self,
+        module: &Module,
+        cpu: &str,
+        vector_math_bits: u32,
+        name: &str,
+    ) -> Result<Vec<u8>, String> {
+        module.optimise(self.level, cpu, vector_math_bits)?;
+        self.options.dump(&format!("{}.{name}", self.stem), module)?;
+        module.emit(cpu)
+    }
+}
+
+pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -> Result<Variants, String> {
+    let (settings, needs) = (Settings { level, options, stem }, x86_64::Needs::of(extracted));
+    order_minima_and_maxima(&extracted.mapper);
+    let mut variants = Variants {
+        reducer: x86_64::compile(&extracted.reducer, Variant::X86_64, &needs, &settings, "reducer")?,
+        features: needs.of_nodes(),
+        ..Variants::default()
+    };
+    let (least, wanted) = (needs.least_variant(), &options.variants);
+    // The host itself runs one, to plan each entry.
+    let for_host =
+        Some(least).filter(|_| !wanted.iter().any(|&variant| variant.is_x86() && variant >= least));
+    for variant in
+        Variant::ALL.into_iter().filter(|&variant| wanted.contains(&variant) || for_host == Some(variant))
+    {
+        let built = match variant {
+            Variant::Aarch64 => aarch64::compile(&extracted.mapper, &settings),
+            Variant::Nvptx64 => nvptx::compile(extracted, &settings, &mut variants),
+            _ if variant < least => Err(format!("its intrinsics or assembly need {}", least.name())),
+            _ => Ok(x86_64::compile(&extracted.mapper, variant, &needs, &settings, "mapper")?),
+        };
+        match built {
+            Ok(object) => variants.mappers.push((variant, object)),
+            Err(why) => variants.remarks.push(format!("no {} variant: {why}", variant.name())),
+        }
+    }
+    Ok(variants)
+}
+
+/// Of 0 and -0, `fmin` and `fmax` may give either. Every variant gives what x86-64's instructions do.
+fn order_minima_and_maxima(module: &Module) {
+    for (prefix, predicate) in
+        [("llvm.minnum.", RealPredicate::LLVMRealOLT), ("llvm.maxnum.", RealPredicate::LLVMRealOGT)]
+    {
+        let intrinsics =
+            module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
+        for call in intrinsics.flat_map(Value::calls).filter(|call| !call.ignores_sign_of_zero()) {
+            let (builder, a, b) = (Builder::before(module, call), call.operand(0), call.operand(1));
+            let pick = |a: Value, b: Value| builder.select(builder.compare_reals(predicate, a, b), a, b);
+            call.replace_with(match (a.is_finite_constant(), b.is_finite_constant()) {
+                (_, true) => pick(a, b),
+                (true, _) => pick(b, a),
+                _ => builder.select(builder.compare_reals(RealPredicate::LLVMRealUNO, a, a), b, pick(b, a)),
+            });
+            call.erase();
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The worker for each kind of node, and the script that picks and starts one there.
+
+use std::io;
+
+use omr_format::machine::{self, MACHINES};
+
+/// Runs on a node, with a [`Workers::list`], a role and its arguments. Finds a private folder, fetches the node's
+/// worker from standard input unless that folder holds it, and starts it.
+pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
+/// Of the script that an archive starts with.
+const HEADER_BYTES: usize = 4096;
+
+pub struct Worker {
+    pub machine: &'static str,
+    pub bytes: &'static [u8],
+    hash: String,
+}
+
+pub struct Workers(pub Vec<Worker>);
+
+/// SHA-256, which any node can check.
+pub fn hash(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+impl Workers {
+    /// Those that the program has packed into this process's file.
+    pub fn own() -> io::Result<Self> {
+        let packed =
+            machine::unpack(std::fs::read("/proc/self/exe")?.leak()).ok_or(io::ErrorKind::InvalidData)?;
+        let built = MACHINES.into_iter().zip(packed).filter(|(_, bytes)| !bytes.is_empty());
+        Ok(Self(built.map(|(machine, bytes)| Worker { machine, bytes, hash: hash(bytes) }).collect()))
+    }
+
+    /// With this list a node asks for its worker.
+    pub fn list(&self) -> String {
+        self.describe(|_| 0)
+    }
+
+    fn describe(&self, mut offset: impl FnMut(&Worker) -> usize) -> String {
+        let describe = |worker: &Worker| {
+            format!("{}:{}:{}:{}", worker.machine, offset(worker), worker.bytes.len(), worker.hash)
+        };
+        self.0.iter().map(describe).collect::<Vec<_>>().join(",")
+    }
+
+    /// For nodes that cannot ask: one file that takes a role and its arguments. Also returns the list with which the
+    /// script reads that file from standard input.
+    pub fn archive(&self) -> (Vec<u8>, String) {
+        let mut end = HEADER_BYTES;
+        let list = self.describe(|worker| {
+            end += worker.bytes.len();
+            end - worker.bytes.len()
+        });
+        let script = format!("#!/bin/sh\nomr_archive=$0\nset -- {list} \"$@\"\n{BOOTSTRAP}");
+        let mut archive = format!("{script:\n<HEADER_BYTES$}").into_bytes();
+        self.0.iter().for_each(|worker| archive.extend(worker.bytes));
+        (archive, list)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn an_archive_starts_the_worker_for_its_machine() {
+        let folder = tempfile::tempdir().unwrap();
+        let worker = |machine, bytes: &'static [u8]| Worker { machine, bytes, hash: hash(bytes) };
+        let workers =
+            Workers(vec![worker("x86_64", b"echo first $1 $3"), worker("aarch64", b"echo second $1 $3")]);
+        let (archive, uname) = (folder.path().join("archive"), folder.path().join("uname"));
+        std::fs::write(&archive, workers.archive().0).unwrap();
+        for (machine, wanted) in [("x86_64", "first map x\n"), ("aarch64", "second map x\n"), ("riscv64", "")]
+        {
+            std::fs::write(&uname, format!("#!/bin/sh\necho {machine}")).unwrap();
+            std::fs::set_permissions(&uname, std::fs::Permissions::from_mode(0o700)).unwrap();
+            let path = format!("{}:/usr/bin:/bin", folder.path().display());
+            let output = Command::new("sh")
+                .arg(&archive)
+                .args(["map", "x"])
+                .env("PATH", path)
+                .env("TMPDIR", folder.path())
+                .output()
+                .unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout), wanted);
+            assert_eq!(
+                String::from_utf8_lossy(&output.stderr).contains("no worker for riscv64"),
+                wanted.is_empty()
+            );
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Gives a span's iterations to the node's GPU, and whatever that cannot do to the CPU.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use omr_format::bundle::{Code, SiteKind, Split};
+use omr_format::kernel::Kernel;
+use omr_format::lock;
+use omr_format::log::{Captured, Event, Log};
+use omr_format::memory::MemoryMap;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Entry, Program, Report, Span, Surroundings};
+use omr_format::variant::Variant;
+use omr_gpu::{Device, Kernels, Trouble, Work};
+use omr_task::Runner;
+use rustc_hash::FxHashMap;
+
+use crate::channel::{report, report_and_exit};
+use crate::session::Worker;
+use crate::slots::Job;
+
+const MXCSR_ROUNDING: u32 = 0x6000;
+/// The most iterations that are compared with the CPU, if they are heavy and if they are light.
+const SAMPLE: [u64; 2] = [256, 4096];
+
+#[derive(Default)]
+struct State {
+    /// `None` until it is first wanted.
+    device: Option<Result<Device, Trouble>>,
+    /// By the region's key, with whether a sample has agreed. An error keeps the region on the CPU.
+    regions: FxHashMap<u64, Result<(Kernels, bool), Trouble>>,
+}
+
+/// The slots take turns with it.
+#[derive(Default)]
+pub struct Gpu {
+    state: Arc<Mutex<State>>,
+    entries: u64,
+}
+
+/// One entry's use of the GPU.
+pub struct Offload {
+    state: Arc<Mutex<State>>,
+    program: Program,
+    code: &'static Code,
+    kernel: &'static Kernel,
+    clauses: Vec<(u64, u64)>,
+    map: MemoryMap,
+    serial: u64,
+    is_forced: bool,
+}
+
+fn pass_over(why: &dyn std::fmt::Display, is_forced: bool) {
+    if is_forced {
+        report_and_exit(&Report::Refused(
+            Number::NO_CODE.because(format!("OMR_VARIANT is nvptx64, but {why}")),
+        ));
+    }
+    report(&Report::Warning(Number::GPU.because(format!("the work runs on the CPU: {why}"))));
+}
+
+impl Gpu {
+    /// Must come before a batch opens, since the driver reads the environment.
+    pub fn offload(
+        &mut self,
+        worker: &Worker,
+        program: &Program,
+        code: &'static Code,
+        entry: &Entry,
+        surroundings: &Surroundings,
+    ) -> Option<Offload> {
+        surroundings.wants_gpu.then_some(())?;
+        let is_forced = surroundings.variant == Some(Variant::Nvptx64);
+        let ptx = code.mappers.iter().find(|(variant, _)| *variant == Variant::Nvptx64);
+        let Some(((_, ptx), kernel)) = ptx.zip(code.kernel.as_ref()) else {
+            if is_forced {
+                pass_over(
+                    &"it has no such variant; add it to -fomr-targets, and build with -Rpass=omr to see why",
+                    true,
+                );
+            }
+            return None;
+        };
+        if entry.float_control.mxcsr & MXCSR_ROUNDING != 0 {
+            pass_over(&"a GPU only rounds to nearest; enter the region in that mode", is_forced);
+            return None;
+        }
+        let State { device, regions } = &mut *lock(&self.state);
+        let loaded = regions.entry(program.key).or_insert_with(|| {
+            let device = device.get_or_insert_with(Device::open).as_ref().map_err(Trouble::clone);
+            device
+                .and_then(|device| Ok((device.load(&ptx.0, kernel)?, false)))
+                .inspect_err(|why| pass_over(why, is_forced))
+        });
+        self.entries += 1;
+        loaded.is_ok().then(|| Offload {
+            state: Arc::clone(&self.state),
+            program: program.clone(),
+            code,
+            kernel,
+            clauses: [&surroundings.inputs[..], &surroundings.outputs].concat(),
+            map: worker.map(),
+            serial: self.entries,
+            is_forced,
+        })
+    }
+}
+
+impl Offload {
+    /// `None` if the GPU has been given up.
+    pub fn run(&self, job: &Job, span: Span) -> Option<Result<(Log, Variant), Reason>> {
+        let mut guard = lock(&self.state);
+        let State { device, regions } = &mut *guard;
+        let (gpu, (kernels, is_checked)) =
+            (device.as_mut()?.as_mut().ok()?, regions.get_mut(&self.program.key)?.as_mut().ok()?);
+        let trip = Runner::new(job, &job.mapper, &job.entry).probe().ok()?.trip;
+        let work = Work {
+            kernel: self.kernel,
+            arguments: &job.entry.arguments,
+            trip,
+            clauses: &self.clauses,
+            map: &self.map,
+            entry: self.serial,
+            symbol: &|name| self.code.address_of(name, &self.program.addresses),
+            version: &|block| job.worker.mirror().version(block),
+        };
+        let mut run =
+            SpanRun { job, span, left: span.iterations(job.entry.tasks, trip), log: Log::default() };
+        let mut outcome = Ok(());
+        if !*is_checked {
+            outcome = self.check_sample(&mut run, gpu, kernels, &work);
+            *is_checked = true;
+        }
+        let before = run.left.start;
+        outcome = outcome.and_then(|()| {
+            gpu.run(kernels, &work, run.left.clone(), &mut |end, partials| run.accept(end, partials))
+        });
+        let has_helped = outcome.is_ok() || run.left.start > before;
+        if let Err(trouble) = outcome {
+            pass_over(&trouble, self.is_forced);
+            if trouble.spoils_device() {
+                *device = Some(Err(trouble.clone()));
+            }
+            regions.insert(self.program.key, Err(trouble));
+            drop(guard);
+            run.on_cpu(run.left.end);
+        }
+        Some(Ok((run.log, if has_helped { Variant::Nvptx64 } else { job.mapper.variant })))
+    }
+
+    /// Runs the first iterations on both. The CPU's results count.
+    fn check_sample(
+        &self,
+        run: &mut SpanRun<'_>,
+        gpu: &mut Device,
+        kernels: &mut Kernels,
+        work: &Work<'_>,
+    ) -> Result<(), Trouble> {
+        let is_light = matches!(self.code.traits.split, Split::Loop(shape) if shape.light);
+        let Range { start, end } = run.left;
+        let end = end.min(start + ((end - start) / 8).clamp(2, SAMPLE[usize::from(is_light)]));
+        let sample = gpu.sample(kernels, work, start..end)?;
+        run.on_cpu(sample.end);
+        let items = match self.code.traits.sites.first().map(|site| &site.kind) {
+            Some(SiteKind::Reduction(items)) => items.as_slice(),
+            _ => &[],
+        };
+        let partials = objects(&run.log).skip(LEADING_OBJECTS).map(|object| object.bytes);
+        sample.compare(items.iter().zip(partials))
+    }
+}
+
+/// A reduction's record starts with its inputs and OpenMP's list.
+const LEADING_OBJECTS: usize = 2;
+
+fn objects(log: &Log) -> impl Iterator<Item = Captured<'_>> {
+    log.events().filter_map(|event| if let Ok(Event::Object(object)) = event { Some(object) } else { None })
+}
+
+struct SpanRun<'a> {
+    job: &'a Job,
+    span: Span,
+    left: Range<u64>,
+    log: Log,
+}
+
+impl SpanRun<'_> {
+    fn log_of(&self, iterations: Range<u64>) -> Log {
+        let log =
+            Runner::new(self.job, &self.job.mapper, &self.job.entry).run_iterations(self.span, iterations);
+        log.unwrap_or_else(|reason| report_and_exit(&Report::Refused(reason)))
+    }
+
+    fn on_cpu(&mut self, end: u64) {
+        self.log.0.extend(self.log_of(self.left.start..end).0);
+        self.left.start = end;
+    }
+
+    /// The CPU makes the record, by running no iterations, and the GPU's partial results go into it.
+    fn accept(&mut self, end: u64, partials: &[Vec<u8>]) {
+        let (empty, mut seen) = (self.log_of(end..end), 0usize);
+        for mut event in empty.events().flatten() {
+            if let Event::Object(object) = &mut event {
+                object.bytes = seen
+                    .checked_sub(LEADING_OBJECTS)
+                    .and_then(|item| partials.get(item))
+                    .map_or(object.bytes, Vec::as_slice);
+                seen += 1;
+            }
+            self.log.push(&event);
+        }
+        self.left.start = end;
+    }
+}
