@@ -10,10 +10,16 @@
 
 static int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 
-void refused(int n, double *a, double **rows, int *places, long double *wide, double complex *z) {
+struct link { struct link *next; };
+
+void refused(int n, struct link *list, double *a, double **rows, int *places, long double *wide, double complex *z) {
   // CHECK: :[[@LINE+1]]:{{.*}} no nvptx64 variant: it follows pointers that are stored in `rows`
 #pragma omp mapreduce for
   for (int i = 0; i < n; i++) rows[i][0] = 1;
+  // CHECK: :[[@LINE+1]]:{{.*}} no nvptx64 variant: it follows pointers that are stored in `list`
+#pragma omp mapreduce for
+  for (int i = 0; i < n; i++)
+    for (struct link *each = list; each; each = each->next) a[i]++;
   // CHECK: :[[@LINE+1]]:{{.*}} no nvptx64 variant: the extent of `a` is not known; name it, as in `output(a[0:n])`
 #pragma omp mapreduce for input(places[0:n])
   for (int i = 0; i < n; i++) a[places[i]] = 1;

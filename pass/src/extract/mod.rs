@@ -74,6 +74,8 @@ pub fn extract(legal: Legal, wants_kernels: bool) -> Result<Extracted, String> {
             .map(|watched| Watch { name: watched.name, writes: watched.writes, field: watched.field })
             .collect(),
         footprints: legal.footprints,
+        has_all_footprints: legal.has_all_footprints,
+        exact_accesses: legal.exact_accesses,
         locks: legal.locks,
         checks_barriers: legal.checks.barriers,
         checks_deferred: legal.checks.deferred,

@@ -20,7 +20,7 @@ mod terms;
 mod updates;
 
 use omr_format::bundle::{Field, Site, Split, Variable};
-use omr_format::footprint::Footprint;
+use omr_format::footprint::{ExactAccess, Footprint};
 use omr_format::message::{Number, Reason};
 
 pub use self::access::{Size, Touch, direct_accesses};
@@ -29,7 +29,7 @@ pub use self::loops::SharedLoop;
 use self::points_to::PointsTo;
 pub use self::prepare::{SIMPLIFY, inline};
 pub use self::reach::{Scope, Sight, returning_blocks};
-pub use self::terms::Inference;
+pub use self::terms::{Inference, Mode};
 pub use self::updates::restore_retry_loops;
 use crate::llvm::{Block, Module, Value};
 use crate::openmp::{self, Construct};
@@ -97,6 +97,8 @@ pub struct Legal {
     pub locks: Vec<String>,
     pub checks: Checks,
     pub footprints: Vec<Footprint>,
+    pub has_all_footprints: bool,
+    pub exact_accesses: Vec<ExactAccess>,
     pub nested: Vec<Nested>,
     pub stores_library_pointers: bool,
     remarks: Vec<String>,
@@ -159,6 +161,22 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         shape.fusable &= !updates::has_float_updates(&module);
     }
     let footprints = if split == Split::Team { Vec::new() } else { footprints::infer(&module, root) };
+    let in_task =
+        memory.effects(root.instructions(), |call| !deferred.iter().any(|deferred| deferred.call == call));
+    let shared: Vec<_> = in_task.accesses.into_iter().filter(|access| memory.is_shared(access)).collect();
+    let has_all_footprints = footprints::are_complete(&module, root, &shared);
+    // What other code reads is not all among the accesses.
+    let is_closed = in_task.instructions.iter().all(|&call| {
+        use omr_format::library::Call::Math;
+        !is_indirect(call)
+            && matches!(
+                External::called_by(call),
+                None | Some(External::Intrinsic | External::OpenMp(_) | External::Library(Math))
+            )
+    });
+    let is_plain = is_closed && split != Split::Team && !checks.barriers && !checks.deferred;
+    let exact_accesses =
+        is_plain.then(|| footprints::exact(&module, root, &shared)).flatten().unwrap_or_default();
     let nested = |fork: Value| {
         // The threads of a split region share no log, and no record of what to take back.
         let may_split =
@@ -186,6 +204,8 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         locks,
         checks,
         footprints,
+        has_all_footprints,
+        exact_accesses,
         nested,
         stores_library_pointers,
         remarks,

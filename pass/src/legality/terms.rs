@@ -14,8 +14,17 @@ pub struct Inference<'a> {
     module: &'a Module,
     root: Value,
     counters: Vec<Value>,
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// The range is right for usual code.
+    Likely,
     /// A range that is far too wide is better than none.
-    is_generous: bool,
+    Generous,
+    /// The term is the value, as long as what it loads stays.
+    Exact,
 }
 
 /// The making of one term.
@@ -49,12 +58,8 @@ fn difference(left: Term, right: Term) -> Term {
 }
 
 impl<'a> Inference<'a> {
-    pub fn new(module: &'a Module, root: Value, counters: Vec<Value>) -> Self {
-        Self { module, root, counters, is_generous: false }
-    }
-
-    pub fn generous(module: &'a Module, root: Value, counters: Vec<Value>) -> Self {
-        Self { is_generous: true, ..Self::new(module, root, counters) }
+    pub fn new(module: &'a Module, root: Value, counters: Vec<Value>, mode: Mode) -> Self {
+        Self { module, root, counters, mode }
     }
 
     pub fn whole(&self, value: Value) -> Option<Term> {
@@ -69,7 +74,30 @@ impl<'a> Inference<'a> {
 
 impl Walk<'_> {
     fn term(&mut self, value: Value) -> Option<Term> {
-        let &Inference { module, root, ref counters, is_generous } = self.inference;
+        use Opcode::*;
+        let Inference { module, counters, mode: Mode::Exact, .. } = self.inference else {
+            return self.unwrapped(value);
+        };
+        let is_plain = match value.opcode() {
+            None | Some(LLVMSExt | LLVMTrunc | LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMGetElementPtr) => {
+                true
+            }
+            Some(LLVMLoad) => !value.is_volatile(),
+            Some(LLVMZExt) => counters.contains(&value.operand(0)),
+            _ => counters.contains(&value),
+        };
+        let term = is_plain.then(|| self.unwrapped(value))??;
+        match value.ty().kind() {
+            Kind::Integer(8 | 16 | 32) => Some(Term::Narrowed(term.into(), value.ty().bytes(module) as u8)),
+            Kind::Integer(64) | Kind::Pointer => Some(term),
+            _ => None,
+        }
+    }
+
+    /// As if arithmetic did not overflow.
+    fn unwrapped(&mut self, value: Value) -> Option<Term> {
+        let &Inference { module, root, ref counters, mode } = self.inference;
+        let is_generous = mode == Mode::Generous;
         self.steps = Some(self.steps + 1).filter(|&steps| steps <= MOST_STEPS)?;
         if let Some(number) = value.integer() {
             return Some(Term::Constant(number));
@@ -140,7 +168,17 @@ impl Walk<'_> {
             Opcode::LLVMZExt
                 if let Kind::Integer(bits @ ..=SMALL_INDEX_BITS) = value.operand(0).ty().kind() =>
             {
-                Some(below(Term::Constant(1 << bits)))
+                let modulus = 1 << bits;
+                Some(match self.term(value.operand(0)).filter(Term::is_fixed) {
+                    Some(signed) => {
+                        let positive = sum(signed, Term::Constant(modulus));
+                        sum(
+                            positive.clone(),
+                            times(Term::Quotient([positive, Term::Constant(modulus)].into()), -modulus),
+                        )
+                    }
+                    None => below(Term::Constant(modulus)),
+                })
             }
             Opcode::LLVMSRem | Opcode::LLVMURem => self.term(value.operand(1)).map(below),
             Opcode::LLVMAnd => {
@@ -157,7 +195,8 @@ impl Walk<'_> {
     fn inner_counter(&mut self, phi: Value) -> Option<Term> {
         let is_step = |value: &Value| {
             value.is(Opcode::LLVMAdd) && value.operands().contains(&phi)
-                || value.is(Opcode::LLVMSub) && value.operand(0) == phi
+                || matches!(value.opcode(), Some(Opcode::LLVMSub | Opcode::LLVMGetElementPtr))
+                    && value.operand(0) == phi
         };
         let (steps, starts): (Vec<Value>, Vec<Value>) = phi.operands().into_iter().partition(is_step);
         let (&[step], &[start]) = (&steps[..], &starts[..]) else { return None };
@@ -170,7 +209,7 @@ impl Walk<'_> {
                 .filter(|test| test.predicate().is_some() && counts.contains(&test.operand(0)))
         };
         let test = [phi.block(), step.block()].into_iter().find_map(ends_loop)?;
-        let rises = step.is(Opcode::LLVMAdd)
+        let rises = !step.is(Opcode::LLVMSub)
             == step.operands().into_iter().find_map(Value::integer).is_none_or(|amount| amount > 0);
         let excess = match (test.predicate()?, rises) {
             (

@@ -154,6 +154,10 @@ impl<'a> Builder<'a> {
         ));
     }
 
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(ffi!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
+    }
+
     pub fn select(&self, condition: Value, if_true: Value, if_false: Value) -> Value {
         Value(ffi!(LLVMBuildSelect(self.raw, condition.0, if_true.0, if_false.0, UNNAMED)))
     }

@@ -3,6 +3,7 @@
 mod aarch64;
 mod libdevice;
 mod nvptx;
+mod recurrences;
 mod x86_64;
 
 use omr_format::bundle::Object;
@@ -45,6 +46,7 @@ impl Settings<'_> {
         name: &str,
     ) -> Result<Vec<u8>, String> {
         module.optimise(self.level, cpu, vector_math_bits)?;
+        recurrences::shorten(module);
         self.options.dump(&format!("{}.{name}", self.stem), module)?;
         module.emit(cpu)
     }

@@ -27,6 +27,7 @@ pub struct Part {
     pub node: String,
     pub slots: u32,
     pub has_begun: bool,
+    pub uses_gpu: bool,
     pub heard: Duration,
     /// With their starts.
     pub running: Vec<(Span, Duration)>,
@@ -81,6 +82,8 @@ pub struct Board {
     pub unfit: BTreeMap<WorkerId, u32>,
     /// Stands still while the host does, so that Ctrl-Z makes no worker look dead.
     pub now: Duration,
+    /// With the workers whose batches counted.
+    pub accepted: Vec<(Span, WorkerId)>,
     holders: FxHashMap<Span, Vec<WorkerId>>,
     /// The time that done spans took, and their tasks.
     measured: (Duration, u32),
@@ -88,8 +91,8 @@ pub struct Board {
 
 impl Board {
     pub fn new(ledger: Ledger) -> Self {
-        let (parts, unfit, now, holders, measured) = Default::default();
-        Self { ledger, parts, unfit, now, holders, measured }
+        let (parts, unfit, now, accepted, holders, measured) = Default::default();
+        Self { ledger, parts, unfit, now, accepted, holders, measured }
     }
 
     pub fn join(&mut self, worker: WorkerId, node: &str, slots: u32, is_fit: bool) {
@@ -110,7 +113,8 @@ impl Board {
         let before: u32 = self.parts.range(..worker).map(|(_, part)| part.slots).sum();
         let own = self.parts.get(&worker).map_or(0, |part| part.slots);
         let share = |slots: u32| {
-            (u64::from(self.ledger.tasks) * u64::from(slots) / u64::from(self.slots().max(1))) as u32
+            self.ledger.first()
+                + (u64::from(self.ledger.tasks) * u64::from(slots) / u64::from(self.slots().max(1))) as u32
         };
         Span { first: share(before), end: share(before + own) }
     }
@@ -140,6 +144,11 @@ impl Board {
 
     pub fn takes_new_work(&self, part: &Part) -> bool {
         part.copying.is_none() && self.has_room(part)
+    }
+
+    /// Whether it takes new work once a slot is free.
+    pub fn takes_work_soon(&self, part: &Part) -> bool {
+        part.copying.is_none() && !part.is_blocked && !self.is_silent(part)
     }
 
     pub fn may_take(&self, part: &Part, span: Span) -> bool {
@@ -210,6 +219,7 @@ impl Board {
             (part.sealing, part.opened, part.copying, part.invested) = Default::default();
             for span in part.done.drain(..) {
                 self.ledger.accept(span);
+                self.accepted.push((span, worker));
                 tasks += span.size();
                 rivals.extend(self.holders.remove(&span).into_iter().flatten().filter(|&id| id != worker));
             }

@@ -11,7 +11,7 @@ const CRASH: u32 = 2;
 /// A span that crashed is cut into so many, to close in on the task.
 const PIECES: u32 = 8;
 
-/// Cuts tasks into spans: large ones first, to save round trips, and single tasks last, to finish together.
+/// Cuts tasks into spans.
 #[derive(Debug, Clone, Copy)]
 pub struct Spans {
     pub next: u32,
@@ -19,12 +19,8 @@ pub struct Spans {
 }
 
 impl Spans {
-    pub fn cut(&mut self, slots: u32) -> Option<Span> {
-        self.cut_by(|left| guided(left, slots))
-    }
-
     /// `size` is given the number of tasks left.
-    pub(crate) fn cut_by(&mut self, size: impl FnOnce(u32) -> u32) -> Option<Span> {
+    pub fn cut_by(&mut self, size: impl FnOnce(u32) -> u32) -> Option<Span> {
         let left = self.end.checked_sub(self.next).filter(|&left| left > 0)?;
         let first = self.next;
         self.next += size(left).clamp(1, left);
@@ -32,6 +28,7 @@ impl Spans {
     }
 }
 
+/// Large spans first, to save round trips, and single tasks last, to finish together.
 pub fn guided(left: u32, slots: u32) -> u32 {
     left / slots.saturating_mul(4).max(1)
 }
@@ -42,6 +39,9 @@ struct Record {
     /// Of the last strike.
     node: String,
 }
+
+/// As a home, it has spans cut in order.
+pub const EVERYTHING: [Span; 1] = [Span { first: 0, end: u32::MAX }];
 
 pub struct Ledger {
     /// How many there are to run.
@@ -76,19 +76,29 @@ impl Ledger {
         Self { tasks, all, fresh, waiting, last, reported, reported_tasks, accepted, failed, ending }
     }
 
-    /// Adds a span to those that wait. `size` is given the number of tasks left. The span is the first in `home`, or
-    /// once that is used up, the last of the longest run.
-    pub fn cut(&mut self, home: Option<Span>, size: impl FnOnce(u32) -> u32) -> Option<Span> {
-        let size = size(self.fresh.iter().map(|span| span.size()).sum()).max(1);
-        let home = home.unwrap_or(Span { first: 0, end: u32::MAX });
-        let at_home = self.fresh.iter().enumerate().find_map(|(index, run)| {
-            let first = run.first.max(home.first);
+    pub fn first(&self) -> u32 {
+        self.all.first().map_or(0, |span| span.first)
+    }
+
+    /// How many tasks are not yet cut.
+    pub fn left(&self) -> u32 {
+        self.fresh.iter().map(|span| span.size()).sum()
+    }
+
+    /// Adds a span of at most `size` tasks to those that wait. It is the first in one of the `homes`, or once those are
+    /// used up, the last of the longest run. `stealable` is given that run, and says how much of it may go.
+    pub fn cut(&mut self, homes: &[Span], size: u32, stealable: impl FnOnce(Span) -> u32) -> Option<Span> {
+        let size = size.max(1);
+        let at_home = homes.iter().find_map(|home| {
+            let index = self.fresh.partition_point(|run| run.end <= home.first);
+            let (run, first) = self.fresh.get(index).map(|run| (run, run.first.max(home.first)))?;
             let span = Span { first, end: run.end.min(home.end).min(first.saturating_add(size)) };
             (span.first < span.end).then_some((index, span))
         });
         let stolen = || {
-            let (index, run) = self.fresh.iter().enumerate().max_by_key(|(_, run)| run.size())?;
-            Some((index, Span { first: run.end - size.min(run.size().div_ceil(2)), end: run.end }))
+            let (index, &run) = self.fresh.iter().enumerate().max_by_key(|(_, run)| run.size())?;
+            let size = size.min(run.size().div_ceil(2)).min(stealable(run));
+            (size > 0).then_some((index, Span { first: run.end - size, end: run.end }))
         };
         let span = match at_home.or_else(stolen) {
             Some((index, span)) => {

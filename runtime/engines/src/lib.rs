@@ -6,14 +6,18 @@ pub mod children;
 pub mod cluster;
 mod executable;
 mod fitness;
+mod helper;
 mod ledger;
 mod link;
+mod parallel;
 mod pool;
+mod precedent;
 pub mod processes;
 mod reducing;
 mod run;
 mod schedule;
 mod socket;
+mod spool;
 pub mod staged;
 mod staleness;
 
@@ -31,12 +35,16 @@ use omr_format::protocol::{Ending, Entry, Program, Reduction, Report, Span, Surr
 pub use omr_format::staging::{Division, Progress, Usage};
 
 pub use executable::Image;
-pub use ledger::Spans;
+pub use ledger::{Spans, guided};
+pub use parallel::in_parallel;
 pub use pool::Pool;
 pub use schedule::Policy;
 
 /// Runs entries outside the host process.
 pub trait Engine: Send {
+    /// Starts the engine without waiting for it. Once it is ready, returns how many tasks it can run at a time.
+    fn prepare(&mut self) -> Result<Option<u32>, Reason>;
+
     /// Gives `results` each span's log once, in any order. Changes nothing in the host's memory.
     fn run(
         &mut self,
@@ -55,7 +63,7 @@ pub struct Job<'a> {
     pub surroundings: &'a Surroundings,
     pub memory: Arc<dyn BlockSource>,
     pub division: Division,
-    /// The tasks to run, ascending. On the host that is all of them.
+    /// The tasks to run, ascending.
     pub spans: &'a [Span],
     /// What other tasks have left to combine. Its log goes to the results once it is folded.
     pub reduction: &'a Reduction,

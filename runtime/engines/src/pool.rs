@@ -7,13 +7,15 @@ use std::time::Duration;
 use omr_format::hub::{Notice, Timeouts, WorkerId};
 use omr_format::log::Log;
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::Span;
+use omr_format::protocol::{Report, Span, VERSION};
 use rustc_hash::FxHashMap;
 
 use crate::fitness::Refusals;
+use crate::helper::{self, is_helper};
 use crate::link::Link;
-use crate::processes::cannot_start;
-use crate::run::Run;
+use crate::precedent::Precedent;
+use crate::processes::{Processes, cannot_start};
+use crate::run::{MOST_SLOTS, Run};
 use crate::{Connection, Engine, Event, Job, Outcome, Policy, Supply, Usage};
 
 /// What the hub has told.
@@ -36,19 +38,62 @@ pub struct Pool {
     pub(crate) policy: Policy,
     pub(crate) timeouts: Timeouts,
     pub(crate) status: Status,
-    /// How long each region's tasks took in its last entry.
-    pub(crate) paces: FxHashMap<u64, Duration>,
+    /// By the region's key.
+    pub(crate) precedents: FxHashMap<u64, Precedent>,
+    /// Starts the worker on the host, so long as that is wanted.
+    helper: Option<Processes>,
     pub(crate) refusals: Refusals,
     inbox: (Sender<Event>, Receiver<Event>),
 }
 
 impl Pool {
     pub fn new(supply: Box<dyn Supply>, policy: Policy, timeouts: Timeouts) -> Self {
-        let (links, status, paces, refusals) = Default::default();
-        Self { supply, links, policy, timeouts, status, paces, refusals, inbox: mpsc::channel() }
+        let (links, status, precedents, refusals) = Default::default();
+        Self {
+            supply,
+            links,
+            policy,
+            timeouts,
+            status,
+            precedents,
+            helper: None,
+            refusals,
+            inbox: mpsc::channel(),
+        }
+    }
+
+    /// Has a worker on the host take tasks too, unless the host turns out to be one of the nodes.
+    pub fn helped_by(self, helper: Option<Processes>) -> Self {
+        Self { helper, ..self }
+    }
+
+    fn has_remote_links(&self) -> bool {
+        self.links.keys().any(|&id| !is_helper(id))
+    }
+
+    /// Between entries.
+    pub(crate) fn drop_needless_helper(&mut self) {
+        if self.helper.is_some() && self.links.values().any(|link| helper::is_host(&link.node)) {
+            self.helper = None;
+            self.links.retain(|&id, _| !is_helper(id));
+        }
+    }
+
+    pub(crate) fn forget_hub(&mut self) {
+        self.supply.forget_hub();
+        self.status.spark_slots = None;
     }
 
     pub(crate) fn fill(&mut self) -> Result<(), Reason> {
+        let is_missing = !self.links.keys().any(|&id| is_helper(id));
+        if let Some(new) = self
+            .helper
+            .as_mut()
+            .filter(|_| is_missing)
+            .and_then(|processes| helper::start(processes, &self.inbox.0))
+        {
+            self.admit(new)?;
+        }
         self.supply.fill(self.links.len(), &self.inbox.0)?.into_iter().try_for_each(|new| self.admit(new))
     }
 
@@ -60,7 +105,7 @@ impl Pool {
             Err(error) if self.links.is_empty() => return Err(cannot_start("worker", &error)),
             Err(_) => {}
         }
-        self.status.lost = None;
+        self.status.lost.take_if(|_| !is_helper(id));
         Ok(())
     }
 
@@ -69,6 +114,7 @@ impl Pool {
     }
 
     pub(crate) fn note(&mut self, notice: &Notice) {
+        let is_alone = !self.has_remote_links();
         let status = &mut self.status;
         match notice {
             Notice::Log(path) => status.log = Some(path.clone()),
@@ -77,7 +123,7 @@ impl Pool {
                 status.lost.take_if(|_| Some(slots) > status.spark_slots.or(Some(0)));
                 status.spark_slots = Some(slots);
             }
-            Notice::Failed(text) if self.links.is_empty() => drop(self.give_up(text)),
+            Notice::Failed(text) if is_alone => drop(self.give_up(text)),
             Notice::Failed(text) | Notice::Trouble(text) | Notice::JobEnded { error: Some(text), .. } => {
                 status.trouble = Some(text.clone())
             }
@@ -110,6 +156,37 @@ impl Pool {
 }
 
 impl Engine for Pool {
+    fn prepare(&mut self) -> Result<Option<u32>, Reason> {
+        while let Some(event) = self.hear(Duration::ZERO) {
+            match event {
+                Event::Joined(connection) => self.admit(connection)?,
+                Event::Report(id, Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, _) => {
+                    self.links.entry(id).and_modify(|link| link.slots = slots);
+                }
+                Event::Report(id, ..) | Event::Gone(id) => {
+                    // An entry finds out why workers keep ending.
+                    if self.links.remove(&id).is_some() {
+                        return Ok(Some(1));
+                    }
+                }
+                Event::Notice(notice) => self.note(&notice),
+                Event::HubGone => {
+                    self.forget_hub();
+                    self.links.clear();
+                }
+            }
+        }
+        self.status.lost.clone().map_or(Ok(()), Err)?;
+        self.drop_needless_helper();
+        self.fill()?;
+        let slots = |of_helper: bool| -> u32 {
+            self.links.iter().filter(|(id, _)| is_helper(**id) == of_helper).map(|(_, link)| link.slots).sum()
+        };
+        // An executor's worker starts with its first task.
+        let remote = self.status.spark_slots.unwrap_or_else(|| slots(false));
+        Ok((remote > 0).then(|| remote + slots(true)))
+    }
+
     fn run(
         &mut self,
         job: &Job<'_>,

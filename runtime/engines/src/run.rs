@@ -9,12 +9,15 @@ use omr_format::hub::WorkerId;
 use omr_format::log::Log;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Order, Report, Span, VERSION};
+use omr_format::variant::Variant;
 
 use crate::blame::{self, FailedStarts};
 use crate::board::{Assignment, Board};
 use crate::ledger::Ledger;
+use crate::precedent::Precedent;
 use crate::reducing::Reducing;
 use crate::schedule::{self, Scheduler};
+use crate::spool::Spool;
 use crate::staleness::Current;
 use crate::{Batch, Event, Job, Outcome, Policy, Pool, Progress, Usage};
 
@@ -23,7 +26,7 @@ const TICK: Duration = Duration::from_millis(250);
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 /// How long the first workers on one machine wait for the rest.
 const START_TOGETHER: Duration = Duration::from_secs(2);
-const MOST_SLOTS: u32 = 1 << 16;
+pub const MOST_SLOTS: u32 = 1 << 16;
 
 pub struct Run<'a> {
     pool: &'a mut Pool,
@@ -33,6 +36,7 @@ pub struct Run<'a> {
     board: Board,
     scheduler: Box<dyn Scheduler>,
     batches: Vec<Batch>,
+    spool: Spool,
     reducing: Reducing,
     ended: Option<(Span, Log, Ending)>,
     current: Current<'a>,
@@ -52,6 +56,7 @@ impl<'a> Run<'a> {
         usage: &'a mut Usage,
     ) -> Self {
         let last = job.entry.tasks.checked_sub(1).filter(|_| job.division.last_task_waits());
+        pool.drop_needless_helper();
         let mut board = Board::new(Ledger::new(job.spans, last));
         for (&id, link) in pool.links.iter().filter(|(_, link)| link.slots > 0) {
             board.join(id, &link.node, link.slots, !pool.refusals.contains(job.program.key, &link.node));
@@ -64,9 +69,10 @@ impl<'a> Run<'a> {
             usage,
             board,
             batches: Vec::new(),
+            spool: Spool::default(),
             reducing: Reducing::new(job.reduction),
             ended: None,
-            current: Current::new(&*job.memory),
+            current: Current::new(&*job.memory, job.entry.openmp.processors.max(1) as usize),
             failed_starts: FailedStarts::default(),
             looked: Instant::now(),
             next_tick: TICK,
@@ -77,7 +83,11 @@ impl<'a> Run<'a> {
     pub fn finish(mut self) -> Result<Outcome, Reason> {
         let outcome = self.work();
         self.scheduler.last_command().inspect(|command| self.pool.supply.command(command));
-        self.pool.paces.extend(self.board.pace().map(|pace| (self.job.program.key, pace)));
+        if let Some(pace) = self.board.pace() {
+            let (key, owners) = (self.job.program.key, std::mem::take(&mut self.board.accepted));
+            let precedent = Precedent::new(self.job.division, owners, pace, self.pool.precedents.get(&key));
+            self.pool.precedents.insert(key, precedent);
+        }
         for (id, part) in &self.board.parts {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
@@ -142,9 +152,8 @@ impl<'a> Run<'a> {
 
     fn assign(&mut self) {
         let mut commands = Vec::new();
-        for assignment in self.scheduler.assign(&mut self.board, &mut self.pool.status, &mut commands) {
-            self.start(assignment);
-        }
+        let assignments = self.scheduler.assign(&mut self.board, &mut self.pool.status, &mut commands);
+        assignments.into_iter().for_each(|assignment| self.start(assignment));
         commands.iter().for_each(|command| self.pool.supply.command(command));
         self.usage.slots = self.usage.slots.max(self.board.slots());
         self.usage.workers = self.usage.workers.max(self.working());
@@ -188,10 +197,7 @@ impl<'a> Run<'a> {
     /// Seals the batches that get no more.
     fn seal(&mut self) {
         let complete = self.board.parts.iter().filter(|(_, part)| {
-            part.running.is_empty()
-                && part.opened.is_some()
-                && !part.sealing
-                && !self.scheduler.expects_more_for(part, &self.board)
+            part.opened.is_some() && !part.sealing && self.scheduler.is_complete(part, &self.board)
         });
         for id in complete.map(|(&id, _)| id).collect::<Vec<_>>() {
             if let (Some(link), Some(part)) = (self.pool.links.get_mut(&id), self.board.parts.get_mut(&id)) {
@@ -287,6 +293,7 @@ impl<'a> Run<'a> {
             }
             (Report::Warning(_), Some(_)) => {}
             (Report::Done { span, log, variant }, Some(part)) if part.runs(span) => {
+                part.uses_gpu = variant == Variant::Nvptx64;
                 self.board.finish(id, span);
                 if !self.usage.variants.contains(&variant) {
                     self.usage.variants.push(variant);
@@ -295,10 +302,10 @@ impl<'a> Run<'a> {
                     (self.results)(span, log)?;
                 }
             }
-            (Report::Changes(changes), Some(part)) if part.sealing => {
+            (Report::Changes(mut changes), Some(part)) if part.sealing => {
                 // This bounds what a worker can make the host keep. The merge checks each line.
                 let is_plausible = |changes: &BlockChanges| {
-                    changes.encoded.len() <= MOST_ENCODED_BYTES
+                    changes.encoded.size() <= MOST_ENCODED_BYTES
                         && changes.block >> 47 == 0
                         && self.job.surroundings.map.pages(changes.block).writable != 0
                 };
@@ -307,6 +314,7 @@ impl<'a> Run<'a> {
                 if !(ascends && changes.iter().all(is_plausible)) {
                     return Ok(false);
                 }
+                changes.iter_mut().for_each(|changes| self.spool.keep(changes));
                 part.changes.extend(changes);
             }
             (Report::Reduced(log, writes), _)
@@ -314,7 +322,7 @@ impl<'a> Run<'a> {
             {
                 self.reducing.finish(writes);
                 if !self.job.reduction.log.0.is_empty() {
-                    (self.results)(Span { first: 0, end: self.job.entry.tasks }, log)?;
+                    (self.results)(self.job.division.left(), log)?;
                 }
             }
             (Report::Sealed(writes), Some(part)) if part.sealing && are_sound(&writes, views) => {
@@ -375,8 +383,7 @@ impl<'a> Run<'a> {
     }
 
     fn replace_hub(&mut self) -> Result<(), Reason> {
-        self.pool.supply.forget_hub();
-        self.pool.status.spark_slots = None;
+        self.pool.forget_hub();
         self.scheduler.forget_hub();
         if !self.failed_starts.may_start_hub() {
             let text = "the hub process keeps ending; check the limits on memory, processes and open files";

@@ -80,7 +80,7 @@ impl Staged {
         let mut stager = alive
             .map_or_else(|| Stager::start(self.image), Ok)
             .map_err(|error| cannot_start("stager", &error))?;
-        stager.link.begin(job, &mut Current::new(&*job.memory));
+        stager.link.begin(job, &mut Current::new(&*job.memory, job.entry.openmp.processors.max(1) as usize));
         let (name, named) = (job.name.into(), job.named.into());
         stager.link.send(&Order::Stage(Box::new(Stage {
             setup: self.setup.clone(),
@@ -124,6 +124,10 @@ impl Staged {
 }
 
 impl Engine for Staged {
+    fn prepare(&mut self) -> Result<Option<u32>, Reason> {
+        self.first.clone().transpose().map(|_| Some(self.setup.partitions))
+    }
+
     fn run(
         &mut self,
         job: &Job<'_>,

@@ -1,20 +1,29 @@
 //! Finds which of the blocks that workers hold have changed on the host.
 
+use std::cell::RefCell;
+
 use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, fingerprint, has_head};
 use rustc_hash::FxHashMap;
 
-use crate::BlockSource;
+use crate::{BlockSource, in_parallel};
+
+/// Fewer are not worth a thread.
+const BLOCKS_PER_THREAD: usize = 64;
 
 /// The host's blocks during one entry. Each is hashed at most once, however many workers hold it.
 pub struct Current<'a> {
     source: &'a dyn BlockSource,
+    cores: usize,
     fingerprints: FxHashMap<u64, u128>,
-    buffer: Option<Box<[u8; BLOCK_BYTES]>>,
+}
+
+thread_local! {
+    static BUFFER: RefCell<Box<[u8; BLOCK_BYTES]>> = RefCell::new(Box::new([0; _]));
 }
 
 impl<'a> Current<'a> {
-    pub fn new(source: &'a dyn BlockSource) -> Self {
-        Self { source, fingerprints: FxHashMap::default(), buffer: None }
+    pub fn new(source: &'a dyn BlockSource, cores: usize) -> Self {
+        Self { source, cores, fingerprints: FxHashMap::default() }
     }
 
     /// Removes them from `held`, which has the fingerprints of one worker's blocks.
@@ -22,18 +31,29 @@ impl<'a> Current<'a> {
         let mut blocks: Vec<(u64, u128)> =
             held.iter().map(|(&block, &fingerprint)| (block, fingerprint)).collect();
         blocks.sort_unstable();
-        let mut stale: Vec<u64> = Vec::new();
-        for (block, held_fingerprint) in blocks {
-            // Where a whole array has changed, each block's first bytes are enough to tell.
-            let follows_stale = stale.last() == Some(&block.wrapping_sub(1));
-            if (follows_stale && self.has_other_head(block, held_fingerprint))
-                || self.fingerprint(block) != held_fingerprint
-            {
-                held.remove(&block);
-                stale.push(block);
-            }
-        }
-        stale
+        let shares: Vec<_> =
+            blocks.chunks(blocks.len().div_ceil(self.cores).max(BLOCKS_PER_THREAD)).collect();
+        let found: Vec<Option<u128>> = in_parallel(&shares, |share| self.look_at(share)).concat();
+        self.fingerprints
+            .extend(blocks.iter().zip(&found).filter_map(|(&(block, _), now)| Some((block, (*now)?))));
+        let stale = blocks.iter().zip(found).filter(|&(&(_, then), now)| now != Some(then));
+        stale.map(|(&(block, _), _)| block).inspect(|block| _ = held.remove(block)).collect()
+    }
+
+    /// Each block's fingerprint, or `None` where its first bytes show that it has changed.
+    fn look_at(&self, blocks: &[(u64, u128)]) -> Vec<Option<u128>> {
+        let mut last_stale = None;
+        let look = |&(block, then): &(u64, u128)| {
+            // Where a whole array has changed, those bytes are enough to tell.
+            let follows_stale = last_stale == Some(block.wrapping_sub(1));
+            let known = self.fingerprints.get(&block).copied();
+            let now = known.or_else(|| {
+                (!follows_stale || !self.has_other_head(block, then)).then(|| self.fingerprint(block))
+            });
+            last_stale = if now == Some(then) { last_stale } else { Some(block) };
+            now
+        };
+        blocks.iter().map(look).collect()
     }
 
     fn has_other_head(&self, block: u64, fingerprint: u128) -> bool {
@@ -41,10 +61,7 @@ impl<'a> Current<'a> {
         self.source.read_head(block, &mut head) && !has_head(fingerprint, &head)
     }
 
-    fn fingerprint(&mut self, block: u64) -> u128 {
-        *self.fingerprints.entry(block).or_insert_with(|| {
-            let bytes = self.buffer.get_or_insert_with(|| Box::new([0; _]));
-            fingerprint(self.source.read(block, bytes), &**bytes)
-        })
+    fn fingerprint(&self, block: u64) -> u128 {
+        BUFFER.with_borrow_mut(|bytes| fingerprint(self.source.read(block, bytes), &**bytes))
     }
 }

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Malformed;
-use crate::footprint::Footprint;
+use crate::footprint::{ExactAccess, Footprint};
 use crate::kernel::Kernel;
 use crate::message::Reason;
 use crate::variant::Variant;
@@ -78,6 +78,10 @@ pub struct Traits {
     /// The watched accesses, whose address ranges tasks report.
     pub watches: Vec<Watch>,
     pub footprints: Vec<Footprint>,
+    /// With the variables, those are likely to cover all that tasks touch.
+    pub has_all_footprints: bool,
+    /// Empty unless all are known, and one may overwrite an array.
+    pub exact_accesses: Vec<ExactAccess>,
     /// Barriers were left out on the condition that no data crosses them.
     pub checks_barriers: bool,
     /// `atomic` or `critical` was deferred on the condition that nothing else touches its target.

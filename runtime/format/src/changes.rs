@@ -7,8 +7,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Malformed;
+use crate::kept::Kept;
 use crate::memory::BLOCK_BYTES;
-use crate::recycled::Recycled;
 
 pub const LINE_BYTES: usize = 64;
 pub const LINES_PER_BLOCK: usize = BLOCK_BYTES / LINE_BYTES;
@@ -21,7 +21,7 @@ pub struct BlockChanges {
     pub block: u64,
     /// Of the block as the worker now holds it.
     pub fingerprint: u128,
-    pub encoded: Recycled,
+    pub encoded: Kept,
 }
 
 /// A changed line. Only the bytes whose bits are set in `mask` are meaningful.

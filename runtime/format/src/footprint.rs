@@ -33,6 +33,15 @@ pub struct Footprint {
     pub bytes: u64,
 }
 
+/// One of all that a task makes to shared memory. Unlike other footprints, its own is certain to cover it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExactAccess {
+    pub footprint: Footprint,
+    pub writes: bool,
+    /// In every iteration, at an address that is linear in its number.
+    pub always_writes: bool,
+}
+
 /// What terms are evaluated in.
 pub struct Values<'a> {
     pub arguments: &'a [u64],

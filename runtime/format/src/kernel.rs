@@ -33,6 +33,8 @@ pub struct Kernel {
     pub items: Vec<(u64, u64)>,
     /// Of one thread's partial results.
     pub partial_bytes: u64,
+    /// It was built with `-ffast-math`, so it need not flush tiny numbers when the host does.
+    pub is_approximate: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

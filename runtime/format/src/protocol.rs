@@ -82,10 +82,25 @@ pub struct Surroundings {
     pub inputs: Vec<(u64, u64)>,
     /// The same for `output`.
     pub outputs: Vec<(u64, u64)>,
+    pub overwrites: Vec<Overwrite>,
     pub variant: Option<Variant>,
     pub wants_gpu: bool,
     /// Their addresses are not in the map.
     pub datasets: Datasets,
+}
+
+/// An array of which each iteration writes its own element, and which nothing reads. Workers need not fetch it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Overwrite {
+    pub start: u64,
+    pub bytes_each: u64,
+    pub trip: u64,
+}
+
+impl Overwrite {
+    pub fn by(self, iterations: Range<u64>) -> Range<u64> {
+        self.start + iterations.start * self.bytes_each..self.start + iterations.end * self.bytes_each
+    }
 }
 
 /// Neighbouring tasks that are handed out together.

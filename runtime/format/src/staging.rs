@@ -38,11 +38,17 @@ pub struct StagingSetup {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Division {
     pub split: Split,
+    /// The host has run the tasks before this one.
+    pub first: u32,
     pub tasks: u32,
     pub trip: u64,
 }
 
 impl Division {
+    pub fn left(self) -> Span {
+        Span { first: self.first, end: self.tasks }
+    }
+
     /// Whether the last task runs once all the others are accepted.
     pub fn last_task_waits(self) -> bool {
         matches!(self.split, Split::Loop(shape) if shape.last_task_waits)

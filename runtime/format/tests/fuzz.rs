@@ -84,7 +84,7 @@ proptest! {
                 prop_assert!(log.events().count() <= log.0.len());
             }
             Some(Report::Changes(blocks)) => for block in blocks {
-                let _ = changes::decode(&block.encoded, |line| assert!(line.index < LINES_PER_BLOCK));
+                let _ = changes::decode(&block.encoded.bytes(), |line| assert!(line.index < LINES_PER_BLOCK));
             },
             _ => {}
         }

@@ -72,11 +72,11 @@ impl Reference {
         let mut expected: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
         for changes in self.batches.iter().flatten() {
             let masks = expected.entry(changes.block).or_insert_with(|| vec![0; LINES_PER_BLOCK]);
-            let _ = changes::decode(&changes.encoded, |line| masks[line.index] |= line.mask);
+            let _ = changes::decode(&changes.encoded.bytes(), |line| masks[line.index] |= line.mask);
         }
         let mut first = u64::MAX;
         for changes in batches.iter().flatten() {
-            let _ = changes::decode(&changes.encoded, |line| {
+            let _ = changes::decode(&changes.encoded.bytes(), |line| {
                 let extra = line.mask & !expected.get(&changes.block).map_or(0, |masks| masks[line.index]);
                 if extra != 0 {
                     first = first.min(line_start(changes.block, line) + u64::from(extra.trailing_zeros()));
@@ -103,7 +103,7 @@ impl Reference {
     fn missing_change(&self) -> Option<u64> {
         let mut first = None;
         for changes in self.batches.iter().flatten() {
-            let _ = changes::decode(&changes.encoded, |line| {
+            let _ = changes::decode(&changes.encoded.bytes(), |line| {
                 let (start, mut live) = (line_start(changes.block, line), [0; changes::LINE_BYTES]);
                 if first.is_none() && memory::read(start, &mut live) == live.len() {
                     first = line

@@ -39,6 +39,21 @@ fn outside_memory() -> Reason {
         .because("a task changed what is not writable memory of the program; debug it with OMR_ENGINE=off")
 }
 
+pub fn check_changes<'a>(
+    batches: &'a [Batch],
+    memory: &LiveMemory,
+    entry: &Entry,
+    names: &Names<'_>,
+) -> Result<Mergeable<'a>, Reason> {
+    Mergeable::check(batches, &memory.0, entry.openmp.processors as usize).map_err(|obstacle| match obstacle {
+        Obstacle::Malformed => outside_memory(),
+        Obstacle::Conflict(address) => Number::CONFLICT.because(format!(
+            "two workers changed {}, so nothing was merged; make it private or a reduction, or guard it with `atomic`",
+            names.describe(address)
+        )),
+    })
+}
+
 /// On an error the program's memory is as it was before the entry. `merged` looks at it between the two steps.
 pub fn commit(
     loaded: &'static Loaded,
@@ -53,14 +68,7 @@ pub fn commit(
         Memory::Written(undos) => (undos, None, None),
         Memory::Changed(batches, writes, memory) => {
             check_barriers(&traits.watches, &pending.results.phases)?;
-            let mergeable = Mergeable::check(&batches, &memory.0, entry.openmp.processors as usize).map_err(|obstacle| match obstacle {
-                Obstacle::Malformed => outside_memory(),
-                Obstacle::Conflict(address) => Number::CONFLICT.because(format!(
-                    "two workers changed {}, so nothing was merged; make it private or a reduction, or guard it with `atomic`",
-                    names.describe(address)
-                )),
-            })?;
-
+            let mergeable = check_changes(&batches, &memory, entry, names)?;
             let adopted = datasets::adopt(&writes)?;
             // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
             (unsafe { mergeable.apply(traits.checks_deferred) }, Some(adopted), Some(memory))

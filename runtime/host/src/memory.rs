@@ -16,6 +16,15 @@ pub fn read_map() -> io::Result<MemoryMap> {
     Ok(parse_map(&text))
 }
 
+/// How much of the program's memory is in use.
+pub fn resident_bytes() -> u64 {
+    let counts = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    let pages =
+        |field: usize| counts.split(' ').nth(field).and_then(|pages| pages.parse::<u64>().ok()).unwrap_or(0);
+    // The third counts files, and so the program's code.
+    pages(1).saturating_sub(pages(2)) * PAGE_BYTES as u64
+}
+
 fn parse_map(text: &[u8]) -> MemoryMap {
     let parse =
         |line: &[u8]| {

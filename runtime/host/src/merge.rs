@@ -1,6 +1,6 @@
 //! Writes workers' changes into the host's memory, once it is certain that no two changed the same byte.
 
-use omr_engines::Batch;
+use omr_engines::{Batch, in_parallel};
 use omr_format::changes::{self, BlockChanges, LINE_BYTES, LINES_PER_BLOCK, Line};
 use omr_format::memory::{MemoryMap, PAGE_BYTES, block_start};
 use omr_task::undo::Undo;
@@ -25,28 +25,12 @@ pub fn line_start(block: u64, line: &Line) -> u64 {
     block_start(block) + (line.index * LINE_BYTES) as u64
 }
 
-/// Returns the results in order. A share whose thread cannot start is done here.
-fn in_parallel<T: Sync, R: Send>(shares: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let Some((own, others)) = shares.split_first() else { return Vec::new() };
-    let work = &work;
-    std::thread::scope(|scope| {
-        let spawn =
-            |share| std::thread::Builder::new().spawn_scoped(scope, move || work(share)).map_err(|_| share);
-        let helpers: Vec<_> = others.iter().map(spawn).collect();
-        let finish = |helper: Result<std::thread::ScopedJoinHandle<'_, R>, &T>| match helper {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(share) => work(share),
-        };
-        std::iter::once(work(own)).chain(helpers.into_iter().map(finish)).collect()
-    })
-}
-
 fn check_block(same_block: &[&BlockChanges], map: &MemoryMap) -> Result<(), Obstacle> {
     let block = Some(same_block[0].block).filter(|block| block >> 47 == 0).ok_or(Obstacle::Malformed)?;
     let writable = map.pages(block).writable;
     let (mut taken, mut obstacle) = ([0u64; LINES_PER_BLOCK], None);
     for changes in same_block {
-        let decoded = changes::decode(&changes.encoded, |line| {
+        let decoded = changes::decode(&changes.encoded.bytes(), |line| {
             let twice = taken[line.index] & line.mask;
             taken[line.index] |= line.mask;
             if writable >> (line.index * LINE_BYTES / PAGE_BYTES) & 1 == 0 {
@@ -65,7 +49,7 @@ impl<'a> Mergeable<'a> {
     pub fn check(batches: &'a [Batch], map: &MemoryMap, cores: usize) -> Result<Self, Obstacle> {
         let mut all: Vec<&BlockChanges> = batches.iter().flatten().collect();
         all.sort_by_key(|changes| changes.block);
-        let threads = (all.iter().map(|changes| changes.encoded.len()).sum::<usize>() / BYTES_PER_THREAD)
+        let threads = (all.iter().map(|changes| changes.encoded.size()).sum::<usize>() / BYTES_PER_THREAD)
             .min(cores)
             .max(1);
         let blocks: Vec<Vec<&BlockChanges>> =
@@ -85,7 +69,7 @@ impl<'a> Mergeable<'a> {
         in_parallel(&self.shares, |share| {
             let mut undo = Undo::default();
             for changes in share.iter().flatten() {
-                let _ = changes::decode(&changes.encoded, |line| {
+                let _ = changes::decode(&changes.encoded.bytes(), |line| {
                     let start = line_start(changes.block, line) as usize;
                     // SAFETY: the line is writable memory, by the contract above.
                     unsafe {

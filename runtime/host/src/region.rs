@@ -11,7 +11,7 @@ use omr_format::protocol::{Program, bundle_hash};
 use omr_task::ostream::{self, Ostream};
 use omr_task::{Linkage, Mapper, Reducer};
 
-use crate::plan::History;
+use crate::history::History;
 use crate::settings::settings;
 use crate::{memory, messages};
 

@@ -10,7 +10,7 @@ use omr_engines::{Division, Engine, Image, Job, Outcome, Policy, Pool, Usage};
 use omr_format::bundle::Place;
 use omr_format::hub::{Manager, Setup};
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Reduction, Span, Surroundings};
+use omr_format::protocol::{Entry, OpenMpState, Overwrite, Reduction, Surroundings};
 use omr_format::staging::StagingSetup;
 use omr_format::variant::Variant;
 
@@ -95,7 +95,8 @@ fn program_name() -> String {
     program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned()
 }
 
-fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
+fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
+    let cores = openmp.processors.max(1) as u32;
     let (image, is_emulated) = (Image::Packed(workers()), settings().variant == Some(Variant::Aarch64));
     let local = if is_emulated { Image::Emulated(workers()[1]) } else { worker_image() };
     if let (Destination::Engine, Some(setup)) = (destination, &settings().staging) {
@@ -107,7 +108,12 @@ fn start(destination: Destination, cores: u32) -> Box<dyn Engine> {
         (Destination::Engine, None) => (settings.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)), cores),
         (Destination::Engine, Some(manager)) => {
             let policy = if matches!(manager, Manager::Spark { .. }) { Policy::Spark } else { Policy::Nodes };
-            return Box::new(Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts));
+            let threads = cores.min(openmp.max_threads.max(1) as u32) as usize;
+            let helper = (!settings.always_sends && settings.variant.is_none())
+                .then(|| Processes::new(local, 1, threads, timeouts.node));
+            return Box::new(
+                Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts).helped_by(helper),
+            );
         }
     };
     let processes = Processes::new(local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
@@ -132,7 +138,8 @@ pub struct Request<'a> {
     pub place: &'static Place,
     pub loaded: &'static Loaded,
     pub entry: &'a Entry,
-    pub trip: u64,
+    pub division: Division,
+    pub overwrites: Vec<Overwrite>,
     pub inputs: Vec<(u64, u64)>,
     pub outputs: Vec<(u64, u64)>,
     pub named: Vec<(u64, u64)>,
@@ -140,15 +147,26 @@ pub struct Request<'a> {
 
 pub struct Answer {
     pub outcome: Outcome,
-    pub results: Results,
     pub memory: Arc<LiveMemory>,
 }
 
-pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) -> Result<Answer, Reason> {
-    let Request { place, loaded, entry, trip, inputs, outputs, named } = request;
+/// Starts the engine without waiting for it. Once it is ready, returns how many tasks it can run at a time.
+pub fn prepare(entry: &Entry) -> Result<Option<u32>, Reason> {
+    let Ok(mut engines) = engines().try_lock() else { return Ok(None) };
+    engines[Destination::Engine as usize]
+        .get_or_insert_with(|| start(Destination::Engine, entry.openmp))
+        .prepare()
+}
+
+pub fn run(
+    destination: Destination,
+    request: Request<'_>,
+    results: &mut Results,
+    usage: &mut Usage,
+) -> Result<Answer, Reason> {
+    let Request { place, loaded, entry, division, overwrites, inputs, outputs, named } = request;
     let mut engines = omr_format::lock(engines());
-    let engine = engines[destination as usize]
-        .get_or_insert_with(|| start(destination, entry.openmp.processors.max(1) as u32));
+    let engine = engines[destination as usize].get_or_insert_with(|| start(destination, entry.openmp));
 
     let datasets = datasets::for_workers();
     let map = memory::read_map().map_err(|error| {
@@ -164,12 +182,13 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         clock: libomp::omp_get_wtime(),
         inputs,
         outputs,
+        overwrites,
         variant: settings().variant,
         wants_gpu: settings().wants_gpu,
         datasets,
     };
     let name = place.to_string();
-    let line = ProgressLine::new(&name, entry.tasks);
+    let line = ProgressLine::new(&name, division.left().size());
     let job = Job {
         name: &name,
         program: &loaded.program,
@@ -177,13 +196,12 @@ pub fn run(destination: Destination, request: Request<'_>, usage: &mut Usage) ->
         entry,
         surroundings: &surroundings,
         memory: memory.clone(),
-        division: Division { split: loaded.code.traits.split, tasks: entry.tasks, trip },
-        spans: &[Span { first: 0, end: entry.tasks }],
+        division,
+        spans: &[division.left()],
         reduction: &Reduction::default(),
         named: &named,
         show: &|progress| line.show(progress),
     };
-    let mut results = Results::new(loaded);
     let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;
-    Ok(Answer { outcome, results, memory })
+    Ok(Answer { outcome, memory })
 }

@@ -75,6 +75,11 @@ impl Results {
         Ok(())
     }
 
+    /// Drops the logs that wait for earlier ones.
+    pub fn forget_early(&mut self) {
+        self.early.clear();
+    }
+
     fn fold(&mut self, entry: &Entry, log: &Log) -> Result<(), Reason> {
         let traits = &self.loaded.code.traits;
         let (mut cursor, mut objects) = (Cursor::default(), Vec::new());

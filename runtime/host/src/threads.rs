@@ -1,10 +1,10 @@
 //! The `threads` engine: tasks run on the program's OpenMP threads, in its live memory.
 
-use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use omr_engines::Spans;
+use omr_engines::{Spans, guided};
 use omr_format::bundle::Split;
 use omr_format::lock;
 use omr_format::message::{Number, Reason};
@@ -23,10 +23,28 @@ use crate::{libomp, output};
 struct Team<'a> {
     loaded: &'static Loaded,
     entry: &'a Entry,
+    /// The logs of the tasks before this one are not wanted.
+    folded: u32,
     results: Mutex<Results>,
     /// With their phases.
     undos: Mutex<Vec<(usize, Undo)>>,
     refusal: OnceLock<Reason>,
+}
+
+/// A thread that may have to stop takes spans of about this length.
+const WATCHED_SPAN: Duration = Duration::from_millis(20);
+
+const SHORT_TRIP: u64 = 1 << 16;
+
+/// The tasks of a loop from one on.
+pub struct Portion<'a> {
+    pub first: u32,
+    /// Of the whole loop.
+    pub trip: u64,
+    /// May hold the logs of later tasks already, from a trip that failed.
+    pub results: Results,
+    /// Is given how many tasks are done and how many are not yet taken. If it says so, those are left.
+    pub stops: Option<&'a (dyn Fn(u32, u32) -> bool + Sync)>,
 }
 
 /// On an error the program's memory is as it was. `before_end` runs if a task ends the program.
@@ -34,13 +52,17 @@ pub fn run(
     loaded: &'static Loaded,
     entry: &Entry,
     threads: u32,
+    Portion { first, trip, mut results, stops }: Portion<'_>,
     before_end: &(dyn Fn() + Sync),
 ) -> Result<Pending, Reason> {
     let traits = &loaded.code.traits;
+    results.forget_early();
+    let folded = results.next;
     let team = Team {
         loaded,
         entry,
-        results: Mutex::new(Results::new(loaded)),
+        folded,
+        results: Mutex::new(results),
         undos: Mutex::default(),
         refusal: OnceLock::new(),
     };
@@ -78,11 +100,39 @@ pub fn run(
             team.work(&node, (thread..entry.tasks).step_by(size as usize).map(single));
         }),
         Split::Loop(shape) => {
-            let (next, end) = (AtomicU32::new(0), entry.tasks - u32::from(shape.last_task_waits));
-            let cut = |next: u32| Spans { next, end }.cut(working);
-            let take = || cut(next.fetch_update(Relaxed, Relaxed, |next| Some(cut(next)?.end)).ok()?);
-            libomp::parallel(working, |_, _| team.work(&node, std::iter::from_fn(take)));
-            if shape.last_task_waits {
+            let end = entry.tasks - u32::from(shape.last_task_waits);
+            let (next, done, is_stopped, started) = (
+                AtomicU32::new(first),
+                AtomicU32::new(0),
+                AtomicBool::new(false),
+                stops.map(|_| Instant::now()),
+            );
+            // Light iterations take equally long, so a short loop of them is dealt out at once.
+            let least = if shape.light && trip <= SHORT_TRIP { end.div_ceil(working) } else { 1 };
+            // `last` is the size of the span that the thread has just finished.
+            let take = |last: u32| {
+                let mut most = u32::MAX;
+                if let Some((stops, started)) = stops.zip(started) {
+                    let done = done.fetch_add(last, Relaxed) + last;
+                    if is_stopped.load(Relaxed) || done > 0 && stops(done, end - next.load(Relaxed)) {
+                        is_stopped.store(true, Relaxed);
+                        return None;
+                    }
+                    most = (f64::from(done) * WATCHED_SPAN.div_duration_f64(started.elapsed()).min(1.0))
+                        as u32
+                        / working;
+                }
+                let cut = |next: u32| {
+                    let end = if next < folded { end.min(folded) } else { end };
+                    Spans { next, end }.cut_by(|left| guided(left, working).max(least).min(most))
+                };
+                cut(next.fetch_update(Relaxed, Relaxed, |next| Some(cut(next)?.end)).ok()?)
+            };
+            libomp::parallel(working, |_, _| {
+                let mut last = 0;
+                team.work(&node, std::iter::from_fn(|| take(last).inspect(|span| last = span.size())));
+            });
+            if shape.last_task_waits && !is_stopped.into_inner() {
                 libomp::parallel(1, |_, _| team.work(&node, std::iter::once(single(end))));
             }
         }
@@ -110,7 +160,9 @@ impl Team<'_> {
         for span in spans.take_while(|_| self.refusal.get().is_none()) {
             let collected = runner.run(span, false).and_then(|log| {
                 let mut results = lock(&self.results);
-                results.add(self.entry, span, log)?;
+                if span.first >= self.folded {
+                    results.add(self.entry, span, log)?;
+                }
                 // Output need not wait for the end, unless it may be taken back or is to be compared.
                 let is_final = !self.loaded.code.traits.checks_deferred && !settings().check;
                 if let Some(phase) = results.phases.first_mut().filter(|_| is_final) {

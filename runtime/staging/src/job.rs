@@ -72,15 +72,16 @@ pub struct Description {
     pub blocks: Vec<(u64, Staged)>,
 }
 
-pub fn spans_of(partition: u32, partitions: u32, tasks: u32) -> Vec<Span> {
+pub fn spans_of(partition: u32, partitions: u32, all: Span) -> Vec<Span> {
+    let tasks = all.size();
     let pieces = partitions * SPANS_PER_PARTITION;
-    let start = |piece: u32| (u64::from(tasks) * u64::from(piece) / u64::from(pieces)) as u32;
+    let start = |piece: u32| all.first + (u64::from(tasks) * u64::from(piece) / u64::from(pieces)) as u32;
     // Back and forth, so that a loop whose work rises or falls is shared evenly.
     let piece = |round: u32| {
         round * partitions + if round.is_multiple_of(2) { partition } else { partitions - 1 - partition }
     };
     if tasks < pieces {
-        return (partition..tasks)
+        return (all.first + partition..all.end)
             .step_by(partitions as usize)
             .map(|first| Span { first, end: first + 1 })
             .collect();
@@ -171,13 +172,14 @@ mod tests {
     fn every_task_is_in_one_partition() {
         for tasks in 1..70 {
             for partitions in 1..=tasks.min(9) {
-                let spans = (0..partitions).flat_map(|partition| spans_of(partition, partitions, tasks));
+                let spans = (0..partitions)
+                    .flat_map(|partition| spans_of(partition, partitions, Span { first: 5, end: 5 + tasks }));
                 let mut all: Vec<u32> = spans
                     .inspect(|span| assert!(span.size() > 0))
                     .flat_map(|span| span.first..span.end)
                     .collect();
                 all.sort_unstable();
-                assert_eq!(all, (0..tasks).collect::<Vec<_>>());
+                assert_eq!(all, (5..5 + tasks).collect::<Vec<_>>());
             }
         }
     }

@@ -133,7 +133,7 @@ impl Stager {
             name: stage.name.clone(),
             bundle: self.host.ask::<&[u8]>(&Request::Bundle)?.to_vec(),
             blocks: self.uploads.stage(vault, &mut self.host, &blocks)?,
-            partitions: stage.setup.partitions.min(entry.tasks),
+            partitions: stage.setup.partitions.min(stage.division.left().size()),
             division: stage.division,
             program,
             entry,
@@ -277,8 +277,8 @@ fn progress(description: &Description, letters: &Letters) -> Progress {
     let partitions = |letter: fn(u32) -> Letter| {
         (0..description.partitions).filter(move |&k| letters.contains_key(&letter(k)))
     };
-    let spans =
-        partitions(Letter::Mapped).flat_map(|k| spans_of(k, description.partitions, description.entry.tasks));
+    let spans = partitions(Letter::Mapped)
+        .flat_map(|k| spans_of(k, description.partitions, description.division.left()));
     Progress {
         done: spans.map(|span| span.size()).sum(),
         nodes: partitions(Letter::Alive).count() as u32,

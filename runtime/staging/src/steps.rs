@@ -107,7 +107,7 @@ impl Node<'_> {
             return Ok(None);
         }
         let description: Description = self.vault.expect(&job::description(self.entry))?.0;
-        let spans = spans_of(partition, description.partitions, description.entry.tasks);
+        let spans = spans_of(partition, description.partitions, description.division.left());
         let (mut results, batches) = self.work(description, &spans, Reduction::default());
         let attempt = hex::encode(omr_store::random::<8>());
         for (number, batch) in batches.iter().enumerate() {
@@ -156,8 +156,10 @@ impl Node<'_> {
             all.logs.retain(|(span, _)| span.first < ending.first);
             all.batches.clear();
             // A task that fails after the program's end does not count.
-            all.failure
-                .take_if(|_| all.logs.iter().map(|(span, _)| span.size()).sum::<u32>() == ending.first);
+            all.failure.take_if(|_| {
+                all.logs.iter().map(|(span, _)| span.size()).sum::<u32>()
+                    == ending.first - description.division.first
+            });
         } else if all.failure.is_none() {
             for (span, log) in std::mem::take(&mut all.logs) {
                 reduction.log.push(&Event::Task(span.first));

@@ -19,7 +19,8 @@ use crate::channel::{report, report_and_exit};
 use crate::session::Worker;
 use crate::slots::Job;
 
-const MXCSR_ROUNDING: u32 = 0x6000;
+const MXCSR_DEFAULT: u32 = 0x1f80;
+const MXCSR_FLUSH: u32 = 0x8040;
 /// The most iterations that are compared with the CPU, if they are heavy and if they are light.
 const SAMPLE: [u64; 2] = [256, 4096];
 
@@ -81,8 +82,12 @@ impl Gpu {
             }
             return None;
         };
-        if entry.float_control.mxcsr & MXCSR_ROUNDING != 0 {
-            pass_over(&"a GPU only rounds to nearest; enter the region in that mode", is_forced);
+        if entry.float_control.mxcsr & !(if kernel.is_approximate { MXCSR_FLUSH } else { 0 }) != MXCSR_DEFAULT
+        {
+            pass_over(
+                &"a GPU has no other floating-point mode than the default; enter the region in that one",
+                is_forced,
+            );
             return None;
         }
         let State { device, regions } = &mut *lock(&self.state);

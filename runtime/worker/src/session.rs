@@ -24,7 +24,7 @@ use crate::escapes::OwnMemory;
 use crate::mirror::Mirror;
 use crate::offload::Gpu;
 use crate::process::Sockets;
-use crate::slots::{self, Assignment, Job};
+use crate::slots::{Assignment, Job, Slots};
 use crate::{bundles, datasets, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
@@ -110,7 +110,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         job: Mutex::default(),
     });
     faults::install();
-    let assignments = slots::start(slots)?;
+    let (count, slots) = (slots, Slots::start(slots)?);
     let mut orders = FrameReader::new(sockets.orders);
     let mut session = Session {
         worker,
@@ -120,13 +120,13 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         gpu: Gpu::default(),
         key: 0,
         store: StoreSettings::default(),
-        slots,
+        slots: count,
         locale: "C".into(),
         host_environment: 0,
         own_environment: None,
     };
     channel::start_pulse()?;
-    report(&Report::Hello { version: VERSION, slots });
+    report(&Report::Hello { version: VERSION, slots: count });
     loop {
         match channel::or_exit(orders.receive()).0 {
             Order::Load(program) => drop(session.programs.insert(program.key, program.into_owned())),
@@ -135,10 +135,14 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
             }
             Order::Run { span, singly } => {
                 session.open_batch();
-                let sent = assignments.send(Assignment { job: session.job(), span, singly });
-                sent.map_err(|_| io::Error::other("every slot has ended"))?;
+                let job = session.job();
+                worker.mirror().expect(span, job.entry.tasks);
+                slots.assign(Assignment { job, span, singly });
             }
-            Order::Seal => session.seal(),
+            Order::Seal => {
+                slots.wait_until_idle();
+                session.seal();
+            }
             Order::Reduce(reduction) => session.reduce(reduction.into_owned()),
             Order::Stage(_) => return Err(io::ErrorKind::InvalidData.into()),
         }
@@ -155,7 +159,7 @@ impl Session {
             or_refuse(Err(Number::NO_CODE
                 .because("its kernel's pages are not of 4 KiB, as the host's are; use a kernel whose are")))
         }
-        or_give_up(self.worker.mirror().begin(&surroundings.map, &surroundings.inputs, stale));
+        or_give_up(self.worker.mirror().begin(surroundings, stale));
         if let Ok(mut map) = self.worker.map.write() {
             map.clone_from(&surroundings.map);
             let addresses = surroundings.datasets.views.iter().map(|view| &view.addresses);
@@ -171,7 +175,7 @@ impl Session {
         datasets::or_report(datasets::begin(&mut lock(&self.worker.pager), shown, is_store_new, self.slots));
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
-            let fetch = || self.worker.mirror().source.bundle();
+            let fetch = || or_give_up(self.worker.mirror().source().map(BlockSource::bundle));
             let bundle = bundles::cached_or(self.cache.as_deref(), program.bundle_hash, fetch);
             self.mappers.insert(
                 key,
@@ -223,7 +227,7 @@ impl Session {
         let (mut group, mut bytes) = (Vec::new(), 0);
         or_give_up(self.worker.mirror().seal(|changes, content| {
             or_refuse(own_memory.check(content));
-            bytes += changes.encoded.len();
+            bytes += changes.encoded.size();
             group.push(changes);
             if bytes >= CHANGES_PER_REPORT_BYTES {
                 report(&Report::Changes(std::mem::take(&mut group)));

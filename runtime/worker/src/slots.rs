@@ -1,8 +1,8 @@
 //! The threads that run spans of tasks.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -40,21 +40,45 @@ pub struct Assignment {
     pub singly: bool,
 }
 
-pub fn start(slots: u32) -> io::Result<Sender<Assignment>> {
-    let (sender, receiver) = mpsc::channel();
-    let receiver = Arc::new(Mutex::new(receiver));
-    IDLE_CORES.store(slots as i32, Ordering::Relaxed);
-    for _ in 0..slots {
-        let spawn = |stack_bytes| {
-            let receiver = Arc::clone(&receiver);
-            let next = move || lock(&receiver).recv().ok();
-            std::thread::Builder::new()
-                .stack_size(stack_bytes)
-                .spawn(move || std::iter::from_fn(next).for_each(run))
-        };
-        spawn(STACK_BYTES[0]).or_else(|_| spawn(STACK_BYTES[1]))?;
+#[derive(Default)]
+pub struct Slots {
+    /// Those that no thread has taken, and how many are not done.
+    assignments: Mutex<(VecDeque<Assignment>, usize)>,
+    assigned: Condvar,
+    idle: Condvar,
+}
+
+impl Slots {
+    pub fn start(count: u32) -> io::Result<&'static Self> {
+        let slots: &Self = Box::leak(Box::default());
+        IDLE_CORES.store(count as i32, Ordering::Relaxed);
+        let spawn = |stack_bytes| std::thread::Builder::new().stack_size(stack_bytes).spawn(|| slots.work());
+        (0..count).try_for_each(|_| spawn(STACK_BYTES[0]).or_else(|_| spawn(STACK_BYTES[1])).map(drop))?;
+        Ok(slots)
     }
-    Ok(sender)
+
+    pub fn assign(&self, assignment: Assignment) {
+        let mut assignments = lock(&self.assignments);
+        assignments.0.push_back(assignment);
+        assignments.1 += 1;
+        drop(assignments);
+        self.assigned.notify_one();
+    }
+
+    pub fn wait_until_idle(&self) {
+        drop(self.idle.wait_while(lock(&self.assignments), |(_, open)| *open > 0));
+    }
+
+    fn work(&self) -> ! {
+        loop {
+            let waiting =
+                self.assigned.wait_while(lock(&self.assignments), |(waiting, _)| waiting.is_empty());
+            let next = waiting.unwrap_or_else(PoisonError::into_inner).0.pop_front();
+            next.into_iter().for_each(run);
+            lock(&self.assignments).1 -= 1;
+            self.idle.notify_one();
+        }
+    }
 }
 
 fn run(Assignment { job, span, singly }: Assignment) {
@@ -79,7 +103,7 @@ impl Node for Job {
     }
 
     fn function_name(&self, address: usize) -> Option<String> {
-        self.worker.mirror().source.function_name(address as u64)
+        self.worker.mirror().source().ok()?.function_name(address as u64)
     }
 
     fn clock(&self) -> f64 {

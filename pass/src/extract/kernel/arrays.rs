@@ -5,7 +5,7 @@ use omr_format::kernel::{self, Array};
 
 use super::grid::ITERATION;
 use crate::extract::watch;
-use crate::legality::{Inference, Size, Touch, direct_accesses};
+use crate::legality::{Inference, Mode, Size, Touch, direct_accesses};
 use crate::llvm::{Builder, Kind, Module, Opcode, Type, Value};
 use crate::openmp::THREAD_PARAMETERS;
 use crate::recognise::CLAUSES;
@@ -13,12 +13,14 @@ use crate::source::display_name;
 
 /// The variable through which a pointer is reached.
 fn variable_of(pointer: Value) -> Option<Value> {
-    let root = *pointer.roots().first()?;
-    if root.is(Opcode::LLVMLoad) {
-        variable_of(root.operand(0))
-    } else {
-        Some(root).filter(|root| root.is_parameter() || root.is_variable())
+    let (mut reached, mut visited) = (pointer.roots(), 0);
+    while let Some(&root) = reached.get(visited).filter(|root| !root.is_parameter() && !root.is_variable()) {
+        let sources = if root.is(Opcode::LLVMLoad) { root.operand(0).roots() } else { Vec::new() };
+        let new: Vec<Value> = sources.into_iter().filter(|source| !reached.contains(source)).collect();
+        reached.extend(new);
+        visited += 1;
     }
+    reached.get(visited).copied()
 }
 
 fn name_of(pointer: Value) -> String {
@@ -50,7 +52,7 @@ pub fn translate(module: &Module, root: Value) -> Result<(Vec<Term>, Vec<Array>)
     module.variables().into_iter().for_each(Value::expand_constant_users);
     let values =
         (0..root.parameters().len() - THREAD_PARAMETERS).map(|index| Term::Argument(index as u32)).collect();
-    let inference = Inference::generous(module, root, module.calls_of(ITERATION));
+    let inference = Inference::new(module, root, module.calls_of(ITERATION), Mode::Generous);
     let mut translation =
         Translation { module, root, inference, values, arrays: Vec::new(), written: Vec::new() };
     let mut accesses = Vec::new();

@@ -48,7 +48,16 @@ pub fn extract(legal: &Legal) -> Result<(Module, Kernel), String> {
     }
     module.retarget(TRIPLE, CPU, "")?;
     join(&module)?;
-    Ok((module, Kernel { values, arrays, items: partials.items, partial_bytes: partials.bytes }))
+    Ok((
+        module,
+        Kernel {
+            values,
+            arrays,
+            items: partials.items,
+            partial_bytes: partials.bytes,
+            is_approximate: legal.root.attribute("approx-func-fp-math").is_some_and(|value| value == "true"),
+        },
+    ))
 }
 
 fn check_shape(legal: &Legal) -> Result<(), String> {

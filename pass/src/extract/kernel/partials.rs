@@ -39,7 +39,15 @@ pub fn set_apart(module: &Module, root: Value, legal: &Legal) -> Result<Partials
         (partials.bytes, alignment) = (offset + bytes, alignment.max(variable.alignment()));
     }
     partials.bytes = partials.bytes.next_multiple_of(alignment.into());
-    Builder::before(module, call).call_void(KEEP, &variables);
+    // Nothing then takes the items' own addresses, so they can live in registers.
+    let builder = Builder::before(module, call);
+    let copy = |(&variable, &(_, bytes)): (&Value, &(u64, u64))| {
+        let copy = builder.local(module.integer(8).array(bytes as usize));
+        copy.set_alignment(variable.alignment());
+        builder.copy(copy, variable, bytes, variable.alignment());
+        copy
+    };
+    builder.call_void(KEEP, &variables.iter().zip(&partials.items).map(copy).collect::<Vec<_>>());
     call.erase();
 
     let combine = module.add_function("omr.combine", module.void().function(&[module.pointer(); 2], false));
@@ -60,13 +68,14 @@ impl Partials {
         let is_own = |instruction: Value| {
             let mut roots =
                 direct_accesses(module, instruction).into_iter().flat_map(|touch| touch.pointer.roots());
-            roots.all(|root| root.is_parameter() || root.is(Opcode::LLVMAlloca))
+            instruction.callee_name() != "omr.stop"
+                && roots.all(|root| root.is_parameter() || root.is(Opcode::LLVMAlloca))
                 && !instruction.operands().iter().any(|operand| operand.is_variable())
         };
         if instructions.into_iter().all(is_own) {
             Ok(())
         } else {
-            Err("a reduction's combiner reads more than its two operands".into())
+            Err("a reduction's combiner does more than combine its two operands".into())
         }
     }
 

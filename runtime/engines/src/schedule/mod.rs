@@ -30,10 +30,8 @@ pub(crate) trait Scheduler {
         commands: &mut Vec<Command>,
     ) -> Vec<Assignment>;
 
-    /// Whether a worker with nothing running is likely to get more for its open batch.
-    fn expects_more_for(&self, _: &Part, _: &Board) -> bool {
-        false
-    }
+    /// Whether a worker's open batch gets no more. A worker seals it once its running spans are done.
+    fn is_complete(&self, part: &Part, board: &Board) -> bool;
 
     fn hear(&mut self, _: Notice, _: &Board) {}
 
@@ -48,11 +46,15 @@ pub(crate) trait Scheduler {
 }
 
 pub(crate) fn for_entry(pool: &Pool, job: &Job<'_>) -> Box<dyn Scheduler> {
-    let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
+    let precedent = pool.precedents.get(&job.program.key);
     match pool.policy {
         Policy::Spark => {
-            Box::new(spark::Claims::new(job.name, pool.paces.get(&job.program.key).copied(), has_homes))
+            let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
+            Box::new(spark::Claims::new(job.name, precedent.map(|precedent| precedent.pace), has_homes))
         }
-        policy => Box::new(queue::Queue { has_unequal_nodes: policy == Policy::Nodes, has_homes }),
+        policy => Box::new(queue::Queue::new(
+            policy == Policy::Nodes,
+            precedent.filter(|precedent| precedent.fits(job.division)).cloned(),
+        )),
     }
 }

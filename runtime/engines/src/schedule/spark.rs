@@ -13,6 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scheduler;
 use crate::board::{Assignment, Board, Part};
+use crate::helper::is_helper;
+use crate::ledger::EVERYTHING;
 use crate::pool::Status;
 
 /// Executors may be on their way.
@@ -66,7 +68,8 @@ impl Claims {
         let per_slot = |spans: u32| tasks.div_ceil(slots.saturating_mul(spans));
         let worth_a_task = self.pace.map_or(0, |pace| SHORTEST_SPAN.div_duration_f64(pace) as u32);
         let smallest = per_slot(32).max(worth_a_task.min(tasks.div_ceil(spark_slots.max(2))));
-        while board.ledger.cut(None, |left| (left / slots / 2).min(per_slot(16)).max(smallest)).is_some() {}
+        let size = |left: u32| (left / slots / 2).min(per_slot(16)).max(smallest);
+        while board.ledger.cut(&EVERYTHING, size(board.ledger.left()), |_| 0).is_some() {}
     }
 
     fn serve_claims(&mut self, board: &mut Board, commands: &mut Vec<Command>) -> Vec<Assignment> {
@@ -145,10 +148,17 @@ impl Scheduler for Claims {
         status: &mut Status,
         commands: &mut Vec<Command>,
     ) -> Vec<Assignment> {
-        let Some(spark_slots) = status.spark_slots else { return Vec::new() };
-        self.cut(board, spark_slots);
-        let started = self.serve_claims(board, commands);
-        if board.now >= self.paused_until {
+        self.cut(board, status.spark_slots.unwrap_or(0));
+        let mut started = self.serve_claims(board, commands);
+        // Spark begins with the first partitions, so the host's worker takes the last.
+        while let Some((&worker, part)) =
+            board.parts.last_key_value().filter(|(worker, _)| is_helper(**worker))
+            && let Some(&span) = board.ledger.waiting().last().filter(|&&span| board.may_take(part, span))
+        {
+            started.push(Assignment { worker, span, copy_of: None });
+            board.start(started[started.len() - 1]);
+        }
+        if let Some(spark_slots) = status.spark_slots.filter(|_| board.now >= self.paused_until) {
             let waiting = board.ledger.waiting().iter().copied();
             let is_stalled = self.is_stalled(board, spark_slots);
             let spans: Vec<Span> = if is_stalled {
@@ -164,10 +174,11 @@ impl Scheduler for Claims {
         started
     }
 
-    fn expects_more_for(&self, part: &Part, board: &Board) -> bool {
-        !board.ledger.waiting().is_empty()
+    fn is_complete(&self, part: &Part, board: &Board) -> bool {
+        let expects_more = !board.ledger.waiting().is_empty()
             && board.takes_new_work(part)
-            && board.now - part.last_done < NEXT_CLAIM
+            && board.now - part.last_done < NEXT_CLAIM;
+        part.running.is_empty() && !expects_more
     }
 
     fn hear(&mut self, notice: Notice, board: &Board) {

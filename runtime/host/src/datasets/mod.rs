@@ -43,7 +43,8 @@ pub fn resolve(address: u64) -> u64 {
 pub struct EntryGuard {
     /// No other entry was open when this one began.
     pub is_alone: bool,
-    is_counted: bool,
+    /// The program has datasets.
+    pub is_counted: bool,
 }
 
 impl EntryGuard {

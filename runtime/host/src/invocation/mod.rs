@@ -1,5 +1,8 @@
 //! One entry into a region, from its inputs to its statistics.
 
+mod automatic;
+mod checking;
+
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +21,10 @@ use crate::names::{Hint, Names};
 use crate::node::HostNode;
 use crate::region::{Loaded, Region};
 use crate::remote::{self, Answer, Destination, Request};
+use crate::results::Results;
 use crate::settings::{EngineName, settings};
-use crate::{libomp, messages, output, plan, stats, threads};
+use crate::threads::Portion;
+use crate::{libomp, messages, output, stats, threads};
 
 pub struct Invocation {
     region: &'static Region,
@@ -91,7 +96,7 @@ impl Invocation {
                 "it uses C++ streams under a locale other than the classic one; use printf and snprintf",
             ));
         }
-        let light = self.split(loaded)?;
+        self.split(loaded)?;
         let settings = settings();
         self.account.engine = settings.engine;
         if settings.wants_gpu && settings.engine == EngineName::Threads {
@@ -100,104 +105,106 @@ impl Invocation {
                     .because("the work runs on the CPU: only workers use a GPU; set OMR_ENGINE=processes"),
             );
         }
-        if !settings.always_sends && self.region.history().prefers_host(self.trip, light, self.team) {
-            self.account.engine = EngineName::Threads;
+        if settings.check && self.entry.tasks > 0 {
+            self.prepare_check(loaded);
         }
-        if self.entry.tasks > 0 {
-            if settings.check {
-                self.prepare_check(loaded);
-            }
-            if self.account.engine != EngineName::Threads {
-                match self.run_on_engine(loaded) {
-                    Err(reason) if [Number::ENGINE, Number::NO_CODE].contains(&reason.number) => {
-                        self.fall_back(reason, EngineName::Threads)
-                    }
-                    outcome => return outcome,
-                }
-            }
+        match settings.engine {
+            _ if self.entry.tasks == 0 => self.run_on_threads(loaded, self.whole(loaded)),
+            EngineName::Threads => self.run_on_threads(loaded, self.whole(loaded)),
+            _ if settings.always_sends => self.send_whole(loaded),
+            _ => self.place_automatically(loaded),
         }
-        self.run_on_threads(loaded)
     }
 
-    /// Returns whether the iterations are light.
-    fn split(&mut self, loaded: &'static Loaded) -> Result<bool, Reason> {
+    fn split(&mut self, loaded: &'static Loaded) -> Result<(), Reason> {
         let Split::Loop(shape) = loaded.code.traits.split else {
             self.entry.tasks = self.team;
-            return Ok(false);
+            return Ok(());
         };
         let probe = Runner::new(&HostNode::alone(loaded), &loaded.mapper, &self.entry).probe()?;
-        (self.trip, self.entry.tasks) = (probe.trip, plan::task_count(shape, probe, settings().tasks));
-        Ok(shape.light)
+        (self.trip, self.entry.tasks) =
+            (probe.trip, shape.task_count(probe.trip, probe.partial_bytes, settings().tasks));
+        Ok(())
     }
 
-    fn run_on_threads(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
-        let workers = self.team.min(self.entry.tasks);
-        self.account.usage.workers = workers;
+    fn whole(&self, loaded: &'static Loaded) -> Portion<'static> {
+        Portion { first: 0, trip: self.trip, results: Results::new(loaded), stops: None }
+    }
+
+    fn count_threads(&mut self, loaded: &Loaded) {
+        self.account.usage.workers = self.team.min(self.entry.tasks);
         self.account.usage.variants = vec![loaded.mapper.variant];
+    }
+
+    fn run_on_threads(&mut self, loaded: &'static Loaded, portion: Portion<'_>) -> Result<Pending, Reason> {
+        self.count_threads(loaded);
         let (place, tasks, started, account) =
             (&self.region.place, self.entry.tasks, self.started, &self.account);
-        threads::run(loaded, &self.entry, self.team, &|| account.write(place, tasks, started))
+        threads::run(loaded, &self.entry, self.team, portion, &|| account.write(place, tasks, started))
     }
 
-    fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry) -> Request<'a> {
+    fn send_whole(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+        let mut results = Results::new(loaded);
+        match self.run_on_engine(loaded, &mut results) {
+            Err(reason) if [Number::ENGINE, Number::NO_CODE].contains(&reason.number) => {
+                self.fall_back(reason, EngineName::Threads);
+                self.run_on_threads(loaded, self.whole(loaded))
+            }
+            memory => Ok(Pending { results, memory: memory? }),
+        }
+    }
+
+    fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry, first: u32) -> Request<'a> {
         let clause = |is_input: bool| {
             let items = self.hints.iter().filter(|hint| hint.is_input == is_input);
             items.map(|hint| (hint.start, hint.start.saturating_add(hint.bytes))).collect()
         };
         let named =
             if settings().staging.is_some() { self.names(loaded).ranges(self.trip) } else { Vec::new() };
+        let division =
+            Division { split: loaded.code.traits.split, first, tasks: entry.tasks, trip: self.trip };
+        // The check compares which bytes have changed.
+        let overwrites = if settings().check { Vec::new() } else { self.names(loaded).overwrites(self.trip) };
         Request {
             place: &self.region.place,
             loaded,
             entry,
-            trip: self.trip,
+            division,
+            overwrites,
             inputs: clause(true),
             outputs: clause(false),
             named,
         }
     }
 
-    fn run_on_engine(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+    /// Runs the tasks that `results` lacks.
+    fn run_on_engine(&mut self, loaded: &'static Loaded, results: &mut Results) -> Result<Memory, Reason> {
         if !self.guard.is_alone {
             return Err(Number::ENGINE.because(
                 "a program with datasets sends one region at a time; enter them one after the other",
             ));
         }
-        let Answer { outcome, results, memory } =
-            remote::run(Destination::Engine, self.request(loaded, &self.entry), &mut self.account.usage)?;
+        let request = self.request(loaded, &self.entry, results.next);
+        let division = request.division;
+        let Answer { outcome, memory } =
+            remote::run(Destination::Engine, request, results, &mut self.account.usage)?;
         self.account.usage.warnings.iter().for_each(|warning| self.warn(warning));
         if loaded.code.traits.split == Split::Team && self.team < self.account.usage.slots {
             self.say_team_is_small();
         }
         match outcome {
-            Outcome::Finished(batches, writes) => {
-                Ok(Pending { results, memory: Memory::Changed(batches, writes, memory) })
-            }
+            Outcome::Finished(batches, writes) => Ok(Memory::Changed(batches, writes, memory)),
             Outcome::Ended { span, log, ending } => {
                 results.phases.iter().for_each(|phase| output::deliver(loaded, &phase.ordered));
                 output::deliver(loaded, &log);
                 if ending == Ending::Abort {
-                    let (split, tasks) = (loaded.code.traits.split, self.entry.tasks);
-                    let tasks = Division { split, tasks, trip: self.trip }.describe(span);
+                    let tasks = division.describe(span);
                     let text = format!("a task aborted within {tasks}; debug it with OMR_ENGINE=off");
                     messages::say(Some(&self.region.place), "error", &Number::TASK_CRASH.because(text));
                 }
                 self.finish();
                 output::end_program(ending)
             }
-        }
-    }
-
-    fn learn(&self) {
-        if self.trip > 0 && settings().engine != EngineName::Threads {
-            let timing =
-                Some(plan::Timing { seconds: self.started.elapsed().as_secs_f64(), units: self.trip });
-            let mut history = self.region.history();
-            *(if self.account.engine == EngineName::Threads {
-                &mut history.on_host
-            } else {
-                &mut history.on_engine
-            }) = timing;
         }
     }
 
@@ -213,50 +220,8 @@ impl Invocation {
         }
     }
 
-    /// Both runs are on workers, where they change nothing and where extra writes show.
-    fn prepare_check(&mut self, loaded: &'static Loaded) {
-        let is_loop = matches!(loaded.code.traits.split, Split::Loop(_));
-        let serial = Entry { tasks: if is_loop { 1 } else { self.entry.tasks }, ..self.entry.clone() };
-        let run = |destination, entry| match remote::run(
-            destination,
-            self.request(loaded, entry),
-            &mut Usage::default(),
-        )? {
-            Answer { outcome: Outcome::Finished(batches, _), results, .. } => Ok(Some((batches, results))),
-            _ => Ok::<_, Reason>(None),
-        };
-        let reference = match run(Destination::Serial, &serial) {
-            Ok(Some((batches, results))) => Reference { batches, results, trip: self.trip },
-            Ok(None) => return,
-            Err(reason) => {
-                return self.warn(
-                    &Number::CHECK.because(format!("OMR_CHECK cannot run it serially: {}", reason.text)),
-                );
-            }
-        };
-        let extra = run(Destination::Engine, &self.entry)
-            .ok()
-            .flatten()
-            .and_then(|(batches, _)| reference.extra_change(&batches, &self.names(loaded)));
-        match extra {
-            Some(what) => self.report_difference(&what),
-            None => self.reference = Some(reference),
-        }
-    }
-
     fn names<'a>(&'a self, loaded: &'a Loaded) -> Names<'a> {
         Names { loaded, arguments: &self.entry.arguments, hints: &self.hints }
-    }
-
-    fn report_difference(&self, what: &str) {
-        let reason = Number::CHECK.because(format!(
-            "{what} differs from a serial run; look for an iteration that depends on another"
-        ));
-        if settings().strict {
-            self.finish();
-            messages::stop(Some(&self.region.place), &reason);
-        }
-        self.warn(&reason);
     }
 
     fn warn(&self, reason: &Reason) {
@@ -279,7 +244,7 @@ impl Invocation {
         if let Some(what) = difference {
             self.report_difference(&what);
         }
-        committed.map(|()| self.learn()).map_err(|reason| self.fail(reason)).is_ok()
+        committed.map_err(|reason| self.fail(reason)).is_ok()
     }
 
     fn fail(&mut self, reason: Reason) {

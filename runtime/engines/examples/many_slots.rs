@@ -1,0 +1,217 @@
+//! Drives the real pool, links and scheduler with simulated nodes, whose tasks wait instead of computing. Prints a table.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io::{self, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use omr_engines::{
+    BlockSource, Channel, Connection, Division, Engine, Event, Job, Policy, Pool, Supply, Usage,
+};
+use omr_format::bundle::{Loop, Split};
+use omr_format::frame::{self, FrameReader};
+use omr_format::hub::{Notice, Timeouts};
+use omr_format::log::Log;
+use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
+use omr_format::message::Reason;
+use omr_format::protocol::{Entry, Order, PULSE, Program, Reduction, Report, Span, Surroundings, VERSION};
+use omr_format::variant::Variant;
+
+const ITERATIONS: u64 = 30_000;
+const ROUND_TRIP: Duration = Duration::from_micros(500);
+/// A task's record of one floating-point reduction.
+const LOG_BYTES: usize = 64;
+
+/// An iteration's share of the work, before scaling.
+type Profile = fn(u64) -> f64;
+
+/// Between a half and one and a half.
+fn noise(iteration: u64) -> f64 {
+    0.5 + (iteration.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64 / f64::from(1 << 24)
+}
+
+const PROFILES: [(&str, Profile); 2] = [
+    ("falling", |iteration| (ITERATIONS - iteration) as f64 * noise(iteration)),
+    ("rising", |iteration| iteration as f64 * noise(iteration)),
+];
+
+struct NoMemory;
+
+impl BlockSource for NoMemory {
+    fn read(&self, _: u64, _: &mut [u8; BLOCK_BYTES]) -> Pages {
+        Pages::default()
+    }
+
+    fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {
+        false
+    }
+
+    fn expect_changes(&self, _: u64) {}
+
+    fn function_name(&self, _: u64) -> Option<String> {
+        None
+    }
+}
+
+struct Nodes {
+    count: u32,
+    slots: u32,
+    tasks: u32,
+    /// The seconds of all iterations before each.
+    before: Arc<Vec<f64>>,
+    started: u64,
+}
+
+struct HangUp([UnixStream; 3]);
+
+impl Drop for HangUp {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+    }
+}
+
+impl Nodes {
+    fn start(&mut self) -> io::Result<Connection> {
+        let ((orders, theirs), (memory, unused)) = (UnixStream::pair()?, UnixStream::pair()?);
+        let (slots, tasks, before) = (self.slots, self.tasks, Arc::clone(&self.before));
+        std::thread::spawn(move || simulate(theirs, slots, tasks, &before));
+        let channel = |socket: &UnixStream| {
+            Ok::<_, io::Error>(Channel {
+                reader: Box::new(socket.try_clone()?),
+                writer: Box::new(socket.try_clone()?),
+            })
+        };
+        self.started += 1;
+        let (id, node) = (self.started, format!("node{}", self.started));
+        Ok(Connection {
+            id,
+            node,
+            orders: channel(&orders)?,
+            memory: channel(&memory)?,
+            worker: Box::new(HangUp([orders, memory, unused])),
+        })
+    }
+}
+
+impl Supply for Nodes {
+    fn fill(&mut self, workers: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
+        let _ = inbox.send(Event::Notice(Notice::Nodes(self.count)));
+        Ok((workers..self.count as usize)
+            .map(|_| self.start().expect("too few open files; raise `ulimit -n`"))
+            .collect())
+    }
+}
+
+fn simulate(mut socket: UnixStream, slots: u32, tasks: u32, before: &[f64]) -> io::Result<()> {
+    let ((sender, orders), mut reader) = (mpsc::channel(), FrameReader::new(socket.try_clone()?));
+    std::thread::spawn(move || {
+        while let Ok((order, _)) = reader.receive::<Order>() {
+            let _ = match order {
+                Order::Run { span, .. } => sender.send(Some(span)),
+                Order::Seal => sender.send(None),
+                _ => Ok(()),
+            };
+        }
+    });
+    socket.write_all(&frame::encode(&Report::Hello { version: VERSION, slots }))?;
+    let (mut running, mut is_sealing) = (BinaryHeap::<Reverse<(Instant, Span)>>::new(), false);
+    loop {
+        let wait =
+            running.peek().map_or(PULSE, |Reverse((end, _))| end.saturating_duration_since(Instant::now()));
+        match orders.recv_timeout(wait.min(PULSE)) {
+            Ok(Some(span)) => {
+                let iterations = span.iterations(tasks, ITERATIONS);
+                let seconds = before[iterations.end as usize] - before[iterations.start as usize];
+                running.push(Reverse((Instant::now() + ROUND_TRIP + Duration::from_secs_f64(seconds), span)));
+            }
+            Ok(None) => is_sealing = true,
+            Err(RecvTimeoutError::Timeout) if wait >= PULSE => {
+                socket.write_all(&frame::encode(&Report::Alive))?
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+        }
+        while let Some(&Reverse((_, span))) =
+            running.peek().filter(|Reverse((end, _))| *end <= Instant::now())
+        {
+            running.pop();
+            let log = Log(vec![0; LOG_BYTES * span.size() as usize]);
+            socket.write_all(&frame::encode(&Report::Done { span, log, variant: Variant::X86_64 }))?;
+        }
+        if running.is_empty() && std::mem::take(&mut is_sealing) {
+            socket.write_all(&frame::encode(&Report::Sealed(Default::default())))?;
+        }
+    }
+}
+
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: fills in the structure.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// One entry, whose work would take `ideal` seconds if it were shared perfectly.
+fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64) -> Result<(), Reason> {
+    let shape = Loop { light: false, fusable: false, last_task_waits: false, setup_bytes: 0 };
+    let (tasks, all_slots) = (shape.task_count(ITERATIONS, 8, None), nodes * slots);
+    let scale = ideal * f64::from(all_slots) / (0..ITERATIONS).map(profile).sum::<f64>();
+    let before = (0..=ITERATIONS)
+        .scan(0.0, |sum, iteration| Some(std::mem::replace(sum, *sum + scale * profile(iteration))));
+    let supply = Nodes { count: nodes, slots, tasks, before: Arc::new(before.collect()), started: 0 };
+    let timeouts = Timeouts { node: Duration::from_secs(20), cluster: Duration::from_secs(60) };
+    let mut pool = Pool::new(Box::new(supply), Policy::Nodes, timeouts);
+    while pool.prepare()? < Some(all_slots) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+
+    let division = Division { split: Split::Loop(shape), first: 0, tasks, trip: ITERATIONS };
+    let job = Job {
+        name: "simulated",
+        program: &Program { key: 0, bundle_hash: 0, addresses: Vec::new(), libraries: Vec::new() },
+        bundle: b"",
+        entry: &Entry { tasks, ..Entry::default() },
+        surroundings: &Surroundings::default(),
+        memory: Arc::new(NoMemory),
+        division,
+        spans: &[division.left()],
+        reduction: &Reduction::default(),
+        named: &[],
+        show: &|_| {},
+    };
+    let (mut usage, mut spans, mut done, started, cpu) =
+        (Usage::default(), 0, 0, Instant::now(), cpu_seconds());
+    let mut count = |span: Span, _| {
+        (spans, done) = (spans + 1, done + span.size());
+        Ok(())
+    };
+    pool.run(&job, &mut count, &mut usage)?;
+    let (seconds, cpu) = (started.elapsed().as_secs_f64(), cpu_seconds() - cpu);
+    assert_eq!(done, tasks, "each task must report once");
+    let (efficiency, kilobytes) = (ideal / seconds, (usage.bytes_in + usage.bytes_out) / 1000);
+    println!(
+        "| {all_slots} ({nodes} × {slots}) | {name} | {ideal} s | {efficiency:.2} | {spans} | {cpu:.2} s | {kilobytes} kB |"
+    );
+    Ok(())
+}
+
+fn main() -> Result<(), Reason> {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: limit.maximum, ..limit },
+    );
+    println!(
+        "| Simulated slots | Work per iteration | Ideal time | Efficiency | Spans | Scheduler's CPU | Traffic |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    for (nodes, slots) in [(39, 12), (128, 32)] {
+        PROFILES.into_iter().try_for_each(|profile| measure(nodes, slots, profile, 10.0))?;
+        measure(nodes, slots, PROFILES[0], 1.0)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Where a region's tasks ran in its last entry, and so where their data is.
+
+use std::time::Duration;
+
+use omr_format::hub::WorkerId;
+use omr_format::protocol::Span;
+
+use crate::Division;
+
+#[derive(Clone)]
+pub struct Precedent {
+    pub division: Division,
+    /// Ascending.
+    pub owners: Vec<(Span, WorkerId)>,
+    /// The mean time of a task.
+    pub pace: Duration,
+    /// The same in the first entry that was split in this way, which fetched the data.
+    pub cold_pace: Duration,
+}
+
+impl Precedent {
+    pub fn new(
+        division: Division,
+        mut owners: Vec<(Span, WorkerId)>,
+        pace: Duration,
+        earlier: Option<&Self>,
+    ) -> Self {
+        owners.sort_unstable();
+        owners.dedup_by(|(next, owner), (run, same)| {
+            (run.end == next.first && owner == same).then(|| run.end = next.end).is_some()
+        });
+        let cold_pace =
+            earlier.filter(|earlier| earlier.fits(division)).map_or(pace, |earlier| earlier.cold_pace);
+        Self { division, owners, pace, cold_pace }
+    }
+
+    pub fn fits(&self, division: Division) -> bool {
+        (self.division.tasks, self.division.trip) == (division.tasks, division.trip)
+    }
+
+    pub fn owner(&self, task: u32) -> Option<WorkerId> {
+        let &(span, owner) = self.owners.get(self.owners.partition_point(|(span, _)| span.end <= task))?;
+        (span.first <= task).then_some(owner)
+    }
+}
