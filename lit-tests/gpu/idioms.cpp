@@ -23,7 +23,6 @@ int main() {
     for (float weight : weights) pixels[i] += weight;
 #pragma omp mapreduce for reduction(max : brightest)
   for (size_t i = 0; i < pixels.size(); i++) brightest = std::max(brightest, pixels[i]);
-#pragma omp parallel
   _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
 #pragma omp mapreduce for reduction(+ : tiny)
   for (size_t i = 0; i < pixels.size(); i++) tiny += pixels[i] * 1e-20f * 1e-20f != 0;

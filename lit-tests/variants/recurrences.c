@@ -1,7 +1,7 @@
 // Of the operands of a maximum, the one that depends on the last iteration's result is taken last.
 // RUN: env OMR_CC_DUMP=%t omr-cc -O2 -c %s -o %t.o && FileCheck %s < %t/recurrences.c.13.mapper.x86-64-v3.ll
 // RUN: %like_openmp %s --levels=-O2
-// CHECK: %[[AHEAD:[0-9]+]] = freeze i32
+// CHECK: %[[AHEAD:[0-9]+]] = call i32 asm
 // CHECK-NEXT: call i32 @llvm.smax.i32(i32 %[[AHEAD]],
 #include <stdio.h>
 

@@ -52,6 +52,7 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         .filter(|&variable| source::is_never_written(variable))
         .for_each(|variable| variable.set_constant(true));
 
+    align_arrays(module);
     module.add_named_metadata(DONE, &[]);
     let snapshot = unit::Snapshot::take(module, level, options);
     let copy = Module::parse(&snapshot.bitcode)?;
@@ -77,6 +78,26 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     datasets.bind(module);
     rewrite::redirect_waits(module);
     Ok(true)
+}
+
+/// Clang aligns arrays for SSE2, and wider vectors would straddle cache lines.
+fn align_arrays(module: &Module) {
+    const LINE_BYTES: u32 = 64;
+    let is_large = |variable: &Value| variable.value_type().bytes(module) >= 64 * u64::from(LINE_BYTES);
+    // The linker may pick another file's definition of any other.
+    let is_final = |variable: &Value| {
+        !variable.is_declaration()
+            && (variable.is_local() || variable.linkage() == Linkage::LLVMExternalLinkage)
+    };
+    for array in module
+        .variables()
+        .into_iter()
+        .filter(is_large)
+        .filter(is_final)
+        .filter(|array| array.section().is_empty())
+    {
+        array.set_alignment(array.alignment().max(LINE_BYTES));
+    }
 }
 
 /// An untagged file's unit is taken late, so that its own code is optimised as if nothing else used it.

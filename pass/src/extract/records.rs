@@ -1,10 +1,11 @@
 //! The two ends of deferred code: the task records its inputs, and the reducer runs it from the record.
 
 use omr_format::abi;
+use omr_format::bundle::SiteKind;
 
 use super::entry_point;
 use crate::legality::Deferred;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Kind, Module, Opcode, Value};
 
 /// `reducer` is a copy of the module that `deferred` refers to.
 pub fn add_reducer_entries(reducer: &Module, deferred: &[Deferred]) -> Result<Vec<Value>, String> {
@@ -42,6 +43,9 @@ pub fn record(mapper: &Module, deferred: &[Deferred]) {
     let word = mapper.integer(64);
     for (site, deferred) in deferred.iter().enumerate() {
         let builder = Builder::before(mapper, deferred.call);
+        if let (SiteKind::Reduction(_), [list, items @ ..]) = (&deferred.site.kind, &deferred.captured[..]) {
+            items.iter().for_each(|&item| keep_in_register(&builder, item, *list, deferred.call));
+        }
         let inputs = builder.pack(
             &deferred.input_order.iter().map(|&index| deferred.call.operand(index)).collect::<Vec<_>>(),
         );
@@ -71,6 +75,34 @@ pub fn record(mapper: &Module, deferred: &[Deferred]) {
     let read_by_criticals =
         deferred.iter().filter(|deferred| deferred.combine.is_none()).flat_map(|deferred| &deferred.captured);
     read_by_criticals.filter(|&&variable| seen.insert(variable)).for_each(|&variable| pad(mapper, variable));
+}
+
+/// A reduction's variable has its address taken, so each iteration would store it. The loop gets a twin that has not.
+fn keep_in_register(before_call: &Builder<'_>, variable: Value, list: Value, call: Value) {
+    let ty = variable.allocated_type();
+    let is_access = |user: &Value| match user.opcode() {
+        Some(Opcode::LLVMLoad) => user.ty() == ty,
+        Some(Opcode::LLVMStore) => user.operand(0).ty() == ty,
+        _ => false,
+    };
+    // The list that clang fills for libomp is the only place where its address may be kept.
+    let is_for_record = |user: &Value| {
+        *user == call
+            || user.callee_name().starts_with("llvm.lifetime")
+            || user.is(Opcode::LLVMStore) && user.operand(0) == variable && user.operand(1).roots() == [list]
+    };
+    let (accesses, others): (Vec<Value>, Vec<Value>) = variable.users().into_iter().partition(is_access);
+    if matches!(ty.kind(), Kind::Integer(_) | Kind::Float | Kind::Double)
+        && variable.operand(0).integer() == Some(1)
+        && others.iter().all(is_for_record)
+    {
+        let twin = before_call.local(ty);
+        twin.set_alignment(variable.alignment());
+        accesses
+            .iter()
+            .for_each(|access| access.set_operand(usize::from(access.is(Opcode::LLVMStore)), twin));
+        before_call.store(before_call.load(ty, twin), variable);
+    }
 }
 
 /// So that a pointer just past the variable cannot be taken for one to its neighbour.

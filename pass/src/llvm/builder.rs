@@ -154,8 +154,22 @@ impl<'a> Builder<'a> {
         ));
     }
 
-    pub fn freeze(&self, value: Value) -> Value {
-        Value(ffi!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
+    /// An integer, behind empty assembly that no optimisation sees through.
+    pub fn opaque(&self, mut value: Value) -> Value {
+        let (ty, constraints) = (value.ty().function(&[value.ty()], false).0, "=r,0");
+        let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        let assembly = ffi!(LLVMGetInlineAsm(
+            ty,
+            UNNAMED,
+            0,
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            0,
+            0,
+            dialect,
+            0
+        ));
+        Value(ffi!(LLVMBuildCall2(self.raw, ty, assembly, &mut value.0, 1, UNNAMED)))
     }
 
     pub fn select(&self, condition: Value, if_true: Value, if_false: Value) -> Value {

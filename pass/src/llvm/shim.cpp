@@ -235,6 +235,8 @@ MemoryBuffer *omr_emit(TargetMachine *Machine, Module *M) {
   raw_svector_ostream Stream(Bytes);
   legacy::PassManager Passes;
   Passes.add(new TargetLibraryInfoWrapperPass(Machine->getTargetTriple()));
+  // A short loop that straddles two lines of the instruction cache is slower.
+  Machine->Options.LoopAlignment = Machine->getTargetTriple().isX86() ? 32 : 0;
   auto Type = Machine->getTargetTriple().isNVPTX() ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
   if (Machine->addPassesToEmitFile(Passes, Stream, nullptr, Type))
     return nullptr;

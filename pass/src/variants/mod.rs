@@ -11,7 +11,7 @@ use omr_format::kernel::Kernel;
 use omr_format::message::Reason;
 use omr_format::variant::Variant;
 
-use crate::extract::Extracted;
+use crate::extract::{Extracted, kernel};
 use crate::llvm::{Builder, Module, RealPredicate, Value};
 use crate::options::Options;
 
@@ -46,7 +46,9 @@ impl Settings<'_> {
         name: &str,
     ) -> Result<Vec<u8>, String> {
         module.optimise(self.level, cpu, vector_math_bits)?;
-        recurrences::shorten(module);
+        if cpu != kernel::CPU {
+            recurrences::shorten(module);
+        }
         self.options.dump(&format!("{}.{name}", self.stem), module)?;
         module.emit(cpu)
     }

@@ -7,13 +7,12 @@ use std::collections::HashSet;
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 
-const OPERATIONS: [&str; 4] = ["llvm.smax.", "llvm.smin.", "llvm.umax.", "llvm.umin."];
+const OPERATIONS: [&str; 4] = ["llvm.smax", "llvm.smin", "llvm.umax", "llvm.umin"];
 
 pub fn shorten(module: &Module) {
-    let intrinsics = module
-        .functions()
-        .into_iter()
-        .filter(|function| OPERATIONS.iter().any(|prefix| function.name().starts_with(prefix)));
+    let names =
+        OPERATIONS.into_iter().flat_map(|operation| [32, 64].map(|bits| format!("{operation}.i{bits}")));
+    let intrinsics = names.filter_map(|name| module.function(&name));
     for intrinsic in intrinsics {
         let is_inner = |call: Value| {
             call.callee() == Some(intrinsic)
@@ -34,7 +33,7 @@ pub fn shorten(module: &Module) {
                 let builder = Builder::before(module, top);
                 let join = |a, b| builder.call(intrinsic, &[a, b]);
                 // The code generator would otherwise move a constant to the end again.
-                let ahead = free.into_iter().reduce(join).map(|ahead| builder.freeze(ahead));
+                let ahead = free.into_iter().reduce(join).map(|ahead| builder.opaque(ahead));
                 ahead
                     .into_iter()
                     .chain(carried)

@@ -194,7 +194,7 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
     assert_eq!(done, tasks, "each task must report once");
     let (efficiency, kilobytes) = (ideal / seconds, (usage.bytes_in + usage.bytes_out) / 1000);
     println!(
-        "| {all_slots} ({nodes} × {slots}) | {name} | {ideal} s | {efficiency:.2} | {spans} | {cpu:.2} s | {kilobytes} kB |"
+        "| {all_slots} ({nodes} × {slots}) | {name} | {ideal} s | {efficiency:.3} | {spans} | {cpu:.2} s | {kilobytes} kB |"
     );
     Ok(())
 }

@@ -166,6 +166,8 @@ impl<'a> Run<'a> {
         };
         if !std::mem::replace(&mut part.has_begun, true) {
             link.begin(self.job, &mut self.current);
+            // Finding the stale blocks takes a while, which says nothing of the tasks.
+            self.looked = Instant::now();
         }
         for block in part.tainted.drain(..) {
             link.served().held.remove(&block);

@@ -6,6 +6,7 @@ mod barrier;
 mod check;
 mod commit;
 mod datasets;
+mod dealer;
 mod history;
 mod invocation;
 mod libomp;

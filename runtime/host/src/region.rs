@@ -47,6 +47,8 @@ pub struct Loaded {
 pub struct Region {
     pub place: Place,
     pub loaded: Result<Loaded, Reason>,
+    /// How long its last entry took.
+    pub last_nanoseconds: AtomicU64,
     history: Mutex<History>,
 }
 
@@ -84,7 +86,7 @@ impl Region {
                 "it calls into other files, and the program was not linked by omr-cc; link it with omr-cc or omr-c++",
             )),
         };
-        Self { place, loaded, history: Mutex::default() }
+        Self { place, loaded, last_nanoseconds: u64::MAX.into(), history: Mutex::default() }
     }
 }
 

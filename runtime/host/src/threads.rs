@@ -1,10 +1,9 @@
 //! The `threads` engine: tasks run on the program's OpenMP threads, in its live memory.
 
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use omr_engines::{Spans, guided};
 use omr_format::bundle::Split;
 use omr_format::lock;
 use omr_format::message::{Number, Reason};
@@ -14,6 +13,7 @@ use omr_task::undo::Undo;
 
 use crate::barrier::Barrier;
 use crate::commit::{Memory, Pending};
+use crate::dealer::{ByShares, InOrder, Stops, share};
 use crate::node::HostNode;
 use crate::region::Loaded;
 use crate::results::Results;
@@ -31,20 +31,19 @@ struct Team<'a> {
     refusal: OnceLock<Reason>,
 }
 
-/// A thread that may have to stop takes spans of about this length.
-const WATCHED_SPAN: Duration = Duration::from_millis(20);
-
-const SHORT_TRIP: u64 = 1 << 16;
+/// An entry that is shorter gains from what the last one left in each core's cache.
+const BRIEF: Duration = Duration::from_millis(20);
+/// In one that is shorter, threads lose more than they gain by helping each other.
+const TINY: Duration = Duration::from_micros(50);
 
 /// The tasks of a loop from one on.
 pub struct Portion<'a> {
     pub first: u32,
-    /// Of the whole loop.
-    pub trip: u64,
+    /// How long the region's last entry took.
+    pub last_time: Duration,
     /// May hold the logs of later tasks already, from a trip that failed.
     pub results: Results,
-    /// Is given how many tasks are done and how many are not yet taken. If it says so, those are left.
-    pub stops: Option<&'a (dyn Fn(u32, u32) -> bool + Sync)>,
+    pub stops: Option<Stops<'a>>,
 }
 
 /// On an error the program's memory is as it was. `before_end` runs if a task ends the program.
@@ -52,7 +51,7 @@ pub fn run(
     loaded: &'static Loaded,
     entry: &Entry,
     threads: u32,
-    Portion { first, trip, mut results, stops }: Portion<'_>,
+    Portion { first, last_time, mut results, stops }: Portion<'_>,
     before_end: &(dyn Fn() + Sync),
 ) -> Result<Pending, Reason> {
     let traits = &loaded.code.traits;
@@ -101,38 +100,19 @@ pub fn run(
         }),
         Split::Loop(shape) => {
             let end = entry.tasks - u32::from(shape.last_task_waits);
-            let (next, done, is_stopped, started) = (
-                AtomicU32::new(first),
-                AtomicU32::new(0),
-                AtomicBool::new(false),
-                stops.map(|_| Instant::now()),
-            );
-            // Light iterations take equally long, so a short loop of them is dealt out at once.
-            let least = if shape.light && trip <= SHORT_TRIP { end.div_ceil(working) } else { 1 };
-            // `last` is the size of the span that the thread has just finished.
-            let take = |last: u32| {
-                let mut most = u32::MAX;
-                if let Some((stops, started)) = stops.zip(started) {
-                    let done = done.fetch_add(last, Relaxed) + last;
-                    if is_stopped.load(Relaxed) || done > 0 && stops(done, end - next.load(Relaxed)) {
-                        is_stopped.store(true, Relaxed);
-                        return None;
-                    }
-                    most = (f64::from(done) * WATCHED_SPAN.div_duration_f64(started.elapsed()).min(1.0))
-                        as u32
-                        / working;
-                }
-                let cut = |next: u32| {
-                    let end = if next < folded { end.min(folded) } else { end };
-                    Spans { next, end }.cut_by(|left| guided(left, working).max(least).min(most))
-                };
-                cut(next.fetch_update(Relaxed, Relaxed, |next| Some(cut(next)?.end)).ok()?)
-            };
-            libomp::parallel(working, |_, _| {
-                let mut last = 0;
-                team.work(&node, std::iter::from_fn(|| take(last).inspect(|span| last = span.size())));
-            });
-            if shape.last_task_waits && !is_stopped.into_inner() {
+            let in_order = InOrder::new(Span { first, end }, folded, stops);
+            let last_time = if first == 0 && stops.is_none() { last_time } else { Duration::MAX };
+            if last_time < TINY {
+                libomp::parallel(working, |thread, size| {
+                    team.work(&node, share(end, thread, size).into_iter())
+                });
+            } else if last_time < BRIEF {
+                let shares = ByShares::new(end, working);
+                libomp::parallel(working, |thread, size| team.work(&node, shares.spans(thread, size)));
+            } else {
+                libomp::parallel(working, |_, size| team.work(&node, in_order.spans(size)));
+            }
+            if shape.last_task_waits && !in_order.is_stopped() {
                 libomp::parallel(1, |_, _| team.work(&node, std::iter::once(single(end))));
             }
         }

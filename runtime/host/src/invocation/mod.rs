@@ -6,7 +6,7 @@ mod checking;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use omr_engines::{Division, Outcome, Usage};
 use omr_format::bundle::Split;
@@ -128,7 +128,12 @@ impl Invocation {
     }
 
     fn whole(&self, loaded: &'static Loaded) -> Portion<'static> {
-        Portion { first: 0, trip: self.trip, results: Results::new(loaded), stops: None }
+        Portion {
+            first: 0,
+            last_time: Duration::from_nanos(self.region.last_nanoseconds.load(Ordering::Relaxed)),
+            results: Results::new(loaded),
+            stops: None,
+        }
     }
 
     fn count_threads(&mut self, loaded: &Loaded) {
@@ -275,6 +280,7 @@ impl Invocation {
     }
 
     pub fn finish(&self) {
+        self.region.last_nanoseconds.store(self.started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         self.account.write(&self.region.place, self.entry.tasks, self.started);
     }
 }
