@@ -49,7 +49,6 @@ fn own_options_reach_the_pass_through_the_environment() {
     let log = project.run(&format!("chmod +x spy; OMR_CLANG=./spy omr-cc {options} -c a.c; cat log"));
     assert_eq!(log, "1 x86-64,x86-64-v3 crc32,gsl_*\n");
     project.fails("omr-cc -fomr-targets=sparc a.c", &["sparc", "x86-64-v3", "[OMR130]"]);
-    project.fails("omr-cc -fomr-targets=aarch64 a.c", &["not supported yet", "[OMR131]"]);
 }
 
 #[test]

@@ -38,6 +38,15 @@ impl Precedent {
         (self.division.tasks, self.division.trip) == (division.tasks, division.trip)
     }
 
+    /// If iterations take as long as they did.
+    pub fn pace_for(&self, division: Division) -> Duration {
+        let iterations = |division: Division| division.trip.max(1) as f64 / f64::from(division.tasks.max(1));
+        Duration::try_from_secs_f64(
+            self.pace.as_secs_f64() * iterations(division) / iterations(self.division),
+        )
+        .unwrap_or(Duration::MAX)
+    }
+
     pub fn owner(&self, task: u32) -> Option<WorkerId> {
         let &(span, owner) = self.owners.get(self.owners.partition_point(|(span, _)| span.end <= task))?;
         (span.first <= task).then_some(owner)

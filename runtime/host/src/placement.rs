@@ -29,7 +29,7 @@ impl Prices {
             _ if settings().staging.is_some() => (0.0, 20.0, 2e-8),
             EngineName::Spark => (15.0, 0.1, 1e-8),
             EngineName::Slurm | EngineName::Mpi => (1.5, 0.01, 1e-8),
-            _ => (0.3, 0.001, 1e-9),
+            _ => (0.8, 0.001, 1e-9),
         };
         let measured = BYTES_PER_SECOND.load(Relaxed);
         Self { start, trip, byte: if measured > 0 { 1.0 / measured as f64 } else { byte } }

@@ -50,7 +50,11 @@ pub(crate) fn for_entry(pool: &Pool, job: &Job<'_>) -> Box<dyn Scheduler> {
     match pool.policy {
         Policy::Spark => {
             let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
-            Box::new(spark::Claims::new(job.name, precedent.map(|precedent| precedent.pace), has_homes))
+            Box::new(spark::Claims::new(
+                job.name,
+                precedent.map(|precedent| precedent.pace_for(job.division)),
+                has_homes,
+            ))
         }
         policy => Box::new(queue::Queue::new(
             policy == Policy::Nodes,

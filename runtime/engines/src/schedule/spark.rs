@@ -17,10 +17,12 @@ use crate::helper::is_helper;
 use crate::ledger::EVERYTHING;
 use crate::pool::Status;
 
-/// Executors may be on their way.
+/// In a region's first entry, executors may be on their way.
 const FEWEST_SLOTS: u32 = 4;
 /// Spark spends some milliseconds on each task.
 const SHORTEST_SPAN: Duration = Duration::from_millis(20);
+/// A slot idles between two tasks, so spans grow towards this where the pace is known.
+const LONG_SPAN: Duration = Duration::from_secs(1);
 /// Spark refills a slot within this, if it has a task for it.
 const NEXT_CLAIM: Duration = Duration::from_millis(200);
 /// How long a slot may idle while spans wait. Doubles each time.
@@ -60,7 +62,8 @@ impl Claims {
     }
 
     fn cut(&mut self, board: &mut Board, spark_slots: u32) {
-        let (slots, tasks) = (spark_slots.max(FEWEST_SLOTS), board.ledger.tasks);
+        let fewest = if self.pace.is_some() && spark_slots > 0 { 1 } else { FEWEST_SLOTS };
+        let (slots, tasks) = (spark_slots.max(fewest), board.ledger.tasks);
         if slots >= 2 * self.cut_for {
             board.ledger.uncut();
             self.cut_for = slots;
@@ -68,7 +71,11 @@ impl Claims {
         let per_slot = |spans: u32| tasks.div_ceil(slots.saturating_mul(spans));
         let worth_a_task = self.pace.map_or(0, |pace| SHORTEST_SPAN.div_duration_f64(pace) as u32);
         let smallest = per_slot(32).max(worth_a_task.min(tasks.div_ceil(spark_slots.max(2))));
-        let size = |left: u32| (left / slots / 2).min(per_slot(16)).max(smallest);
+        let largest = self
+            .pace
+            .map_or(0, |pace| LONG_SPAN.div_duration_f64(pace) as u32)
+            .clamp(per_slot(16), per_slot(4));
+        let size = |left: u32| (left / slots / 2).min(largest).max(smallest);
         while board.ledger.cut(&EVERYTHING, size(board.ledger.left()), |_| 0).is_some() {}
     }
 
