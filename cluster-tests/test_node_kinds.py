@@ -61,8 +61,8 @@ def the_host_works_while_the_engine_starts_and_then_beside_it(cluster: Cluster) 
     program = Program(cluster, OMR_STRICT="")
     assert program.enter(pause=0.001)["engine"] == "threads"
     assert not cluster.host.pids("omr-hub"), "a short program must not start the engine"
-    program.wait_for("a shared entry", lambda: {"host", "node1"} <= set(node_names(program.enter(pause=0.1))))
-    program.enter(pause=0.1)
+    program.wait_for("an entry on the host's worker and both nodes", lambda: program.enter(pause=0.2)["workers"] == 3)
+    assert set(node_names(program.stats()[-1])) == {"host", "node1", "node2"}
     assert program.started_rows(cluster.host) and program.started_rows(*cluster.nodes)
     program.finish(fell_back=True)
     assert program.stderr() == ""

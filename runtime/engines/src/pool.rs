@@ -73,7 +73,9 @@ impl Pool {
 
     /// Between entries.
     pub(crate) fn drop_needless_helper(&mut self) {
-        if self.helper.is_some() && self.links.values().any(|link| helper::is_host(&link.node)) {
+        if self.helper.is_some()
+            && self.links.iter().any(|(&id, link)| !is_helper(id) && helper::is_host(&link.node))
+        {
             self.helper = None;
             self.links.retain(|&id, _| !is_helper(id));
         }

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 
 use crate::Store;
 use crate::merge::merge;
-use crate::packs::{self, Blocks, Uploads, joined};
+use crate::packs::{self, Blocks, PackFile, Uploads, joined};
 
 const MOST_UPLOADS: u64 = 4;
 
@@ -128,10 +128,22 @@ impl Helper {
         Ok(StoreAnswer::Done)
     }
 
-    async fn fill(&mut self, name: &str, runs: Vec<(u64, Run)>, ahead: Vec<Run>) -> Result<(), Reason> {
+    async fn fill(
+        &mut self,
+        name: &str,
+        mut runs: Vec<(u64, Run)>,
+        mut ahead: Vec<Run>,
+    ) -> Result<(), Reason> {
         if runs.iter().any(|(_, run)| self.uploads.has(run.pack)) {
             self.uploads.finish().await?;
         }
+        let open = |run: Run| PackFile::open(&self.store, name, run.pack);
+        ahead.retain(|&run| open(run).inspect(|file| file.expect(run)).is_none());
+        runs.retain(|&(address, run)| {
+            let mut addresses = (address..).step_by(BLOCK_BYTES);
+            let copy = |block: &[u8]| self.memory.write_all_at(block, addresses.next()?).ok();
+            open(run).and_then(|file| file.read(run, copy)).is_none()
+        });
         let start = |run| tokio::spawn(packs::read(self.store.clone(), name.to_owned(), run));
         let mut readings = Vec::new();
         for (address, run) in runs {

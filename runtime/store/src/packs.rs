@@ -1,11 +1,15 @@
 //! Packs: blocks, each followed by a checksum that also covers its place.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::num::NonZero;
+use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
 use omr_format::dataset::{Pack, Run, fault};
 use omr_format::memory::BLOCK_BYTES;
 use omr_format::message::Reason;
+use rustix::fs::{Advice, fadvise};
 use tokio::task::JoinHandle;
 use twox_hash::XxHash3_128;
 
@@ -23,6 +27,10 @@ pub(crate) fn name(pack: Pack) -> String {
 
 fn checksum(pack: Pack, index: u32, block: &[u8]) -> [u8; 16] {
     XxHash3_128::oneshot_with_seed(pack.random.wrapping_add(index.into()), block).to_le_bytes()
+}
+
+fn is_whole(pack: Pack, index: u32, stored: &[u8]) -> bool {
+    stored[BLOCK_BYTES..] == checksum(pack, index, &stored[..BLOCK_BYTES])
 }
 
 /// Blocks that have been checked.
@@ -54,10 +62,9 @@ pub async fn read(store: Store, dataset: String, run: Run) -> Result<Blocks, Rea
             )
         });
     };
-    let is_whole = |(index, stored): (u32, &[u8])| {
-        stored[BLOCK_BYTES..] == checksum(run.pack, index, &stored[..BLOCK_BYTES])
-    };
-    if bytes.len() as u64 == offset(run.count) && (run.first..).zip(bytes.chunks(STORED_BYTES)).all(is_whole)
+    let mut blocks = (run.first..).zip(bytes.chunks(STORED_BYTES));
+    if bytes.len() as u64 == offset(run.count)
+        && blocks.all(|(index, stored)| is_whole(run.pack, index, stored))
     {
         return Ok(Blocks(bytes));
     }
@@ -66,6 +73,30 @@ pub async fn read(store: Store, dataset: String, run: Run) -> Result<Blocks, Rea
         &dataset,
         format_args!("a block in {place}/{object} is corrupt; restore it, or put the dataset again"),
     ))
+}
+
+/// A pack in a folder, whose blocks are read one at a time and so stay in the CPU's cache.
+pub struct PackFile(File);
+
+impl PackFile {
+    pub fn open(store: &Store, dataset: &str, pack: Pack) -> Option<Self> {
+        File::open(store.file(&format!("{}/{}", folder(dataset), name(pack)))?).ok().map(Self)
+    }
+
+    /// Has the kernel fetch the blocks in the background.
+    pub fn expect(&self, run: Run) {
+        let [start, bytes] = [run.first, run.count].map(|blocks| u64::from(blocks) * STORED_BYTES as u64);
+        let _ = fadvise(&self.0, start, NonZero::new(bytes), Advice::WillNeed);
+    }
+
+    /// Gives `take` each checked block. Returns `None` if anything fails; [`read`] then finds out what.
+    pub fn read(&self, run: Run, mut take: impl FnMut(&[u8]) -> Option<()>) -> Option<()> {
+        let mut stored = [0; STORED_BYTES];
+        (run.first..run.first + run.count).try_for_each(|index| {
+            self.0.read_exact_at(&mut stored, u64::from(index) * STORED_BYTES as u64).ok()?;
+            is_whole(run.pack, index, &stored).then(|| take(&stored[..BLOCK_BYTES]))?
+        })
+    }
 }
 
 /// Stores packs in the background, a few at a time.

@@ -1,13 +1,13 @@
 //! The worker's copy of the host's memory: fetched when first read, and saved when first written.
 
+mod fetching;
+mod sealing;
+
 use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
-use omr_format::changes::{self, BlockChanges};
-use omr_format::memory::{
-    BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, fingerprint, page_runs,
-};
+use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, page_runs};
 use omr_format::protocol::{MOST_BLOCKS_PER_REQUEST, Overwrite, Span, Surroundings};
 use omr_paging::{Access, Window};
 use rustc_hash::FxHashMap;
@@ -184,97 +184,6 @@ impl Mirror {
         Ok(true)
     }
 
-    /// The blocks to prepare with `block`: the longer the run of prepared ones on one side, the more on the other.
-    fn ahead(&self, block: u64, least: u64, is_prepared: impl Fn(&Cached) -> bool) -> Range<u64> {
-        let most = u64::from(MOST_BLOCKS_PER_REQUEST);
-        let run = |direction: i64| {
-            let neighbour =
-                |distance: u64| self.blocks.get(&block.wrapping_add_signed(direction * distance as i64));
-            (1..=2 * most).take_while(|&distance| neighbour(distance).is_some_and(&is_prepared)).count()
-                as u64
-                / 2
-        };
-        match (run(-1), run(1)) {
-            (below, above) if above > below => (block + 1).saturating_sub(above)..block + 1,
-            (below, _) => block..block + below.max(least),
-        }
-    }
-
-    fn fetch(&mut self, blocks: Range<u64>, for_writing: bool) -> io::Result<()> {
-        if self.request(blocks, for_writing, None)? { self.receive(None) } else { Ok(()) }
-    }
-
-    /// Returns whether any were missing.
-    fn request(&mut self, blocks: Range<u64>, for_writing: bool, needed: Option<u64>) -> io::Result<bool> {
-        let is_missing = |&block: &u64| {
-            !self.blocks.contains_key(&block)
-                && self.map.pages(block).readable != 0
-                && !self.awaited.iter().any(|(run, _)| run.contains(&block))
-        };
-        let (blank, missing): (Vec<u64>, Vec<u64>) =
-            blocks.filter(is_missing).partition(|&block| self.is_overwritten(block));
-        for run in
-            missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
-        {
-            self.source.request(run[0], run.len() as u32, for_writing, needed);
-            self.awaited.push_back((run[0]..run[0] + run.len() as u64, for_writing));
-        }
-        for &block in &blank {
-            let pages = self.map.pages(block);
-            self.blocks.insert(
-                block,
-                Cached { pages, is_zero: false, is_blank: true, version: 0, before: Some(Vec::new()) },
-            );
-        }
-        self.written.extend(&blank);
-        self.window.allow(blank.iter().flat_map(|&block| ranges(block, u16::MAX)), Access::Write, true)?;
-        Ok(!missing.is_empty())
-    }
-
-    fn is_overwritten(&self, block: u64) -> bool {
-        let covers =
-            |whole: Range<u64>| whole.start <= block_start(block) && block_start(block + 1) <= whole.end;
-        self.overwrites.iter().any(|array| covers(array.by(0..array.trip)))
-            && self.map.pages(block).writable == u16::MAX
-    }
-
-    /// Takes in the runs that are awaited, or those up to the one with a block.
-    fn receive(&mut self, until: Option<u64>) -> io::Result<()> {
-        while until.is_none_or(|block| self.awaited.iter().any(|(run, _)| run.contains(&block)))
-            && let Some((run, for_writing)) = self.awaited.pop_front()
-        {
-            let (mut all_zero, is_sweep) = (true, run.end - run.start > 1);
-            for block in run.clone() {
-                let Some(answer) = self.source.receive() else { continue };
-                let is_zero = answer.bytes.len() != BLOCK_BYTES;
-                if is_zero && for_writing && is_sweep {
-                    // Its pages are needed in a moment, and may be there from an earlier entry.
-                    self.window.fill(block_start(block), &ZEROS)?;
-                } else if is_zero {
-                    self.window.zero(block_start(block)..block_start(block + 1))?;
-                } else {
-                    self.window.fill(block_start(block), answer.bytes)?;
-                }
-                all_zero &= is_zero;
-                let mapped = self.map.pages(block).readable;
-                let pages = Pages {
-                    readable: answer.pages.readable & mapped,
-                    writable: answer.pages.writable & mapped,
-                };
-                self.last_version += 1;
-                self.blocks.insert(
-                    block,
-                    Cached { pages, is_zero, is_blank: false, version: self.last_version, before: None },
-                );
-            }
-            let readable = run.flat_map(|block| {
-                ranges(block, self.blocks.get(&block).map_or(0, |cached| cached.pages.readable))
-            });
-            self.window.allow(readable, Access::Read, !all_zero)?;
-        }
-        Ok(())
-    }
-
     fn open_for_writing(&mut self, blocks: Range<u64>) -> io::Result<()> {
         let first = self.written.len();
         for block in blocks {
@@ -324,69 +233,6 @@ impl Mirror {
             }
         }
         Ok(())
-    }
-
-    /// Ends a batch, while no task runs. `changed` gets each changed block, with its new content.
-    pub fn seal(&mut self, mut changed: impl FnMut(BlockChanges, &[u8])) -> io::Result<()> {
-        self.receive(None)?;
-        let (mut written, mut overwritten) =
-            (std::mem::take(&mut self.written), std::mem::take(&mut self.overwritten));
-        overwritten.sort_unstable_by_key(|range| range.start);
-        written.sort_unstable();
-        let (mut partial, mut encoded) = (Vec::new(), Vec::new());
-        for &block in &written {
-            let Some(cached) = self.blocks.get_mut(&block) else { continue };
-            let mut before = cached.before.take().unwrap_or_default();
-            let now = if cached.pages.readable == u16::MAX {
-                // SAFETY: the whole block is mapped and readable, and nothing writes to it now.
-                unsafe { std::slice::from_raw_parts(block_start(block) as *const u8, BLOCK_BYTES) }
-            } else {
-                partial.resize(BLOCK_BYTES, 0);
-                self.window.read(block_start(block), &mut partial)?;
-                &partial
-            };
-            if cached.is_blank {
-                before = self.spare_copies.pop().unwrap_or_else(|| vec![0; BLOCK_BYTES]);
-                invert_within(&overwritten, block, now, &mut before);
-            }
-            encoded.clear();
-            changes::encode(if before.is_empty() { &ZEROS } else { &before }, now, &mut encoded);
-            if !encoded.is_empty() {
-                self.last_version += 1;
-                (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);
-                self.tainted.push(block);
-                changed(
-                    BlockChanges {
-                        block,
-                        fingerprint: fingerprint(cached.pages, now),
-                        encoded: encoded.as_slice().into(),
-                    },
-                    now,
-                );
-            }
-            self.spare_copies.extend(Some(before).filter(|copy| !copy.is_empty()));
-        }
-        self.window.allow(
-            written.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable)),
-            Access::Read,
-            false,
-        )?;
-        // The host does not know that these are held, so it would never call them stale.
-        written.retain(|block| self.blocks[block].is_blank);
-        self.forget(written)
-    }
-}
-
-/// Makes a block that differs from `now` in just the bytes that the ranges cover. They ascend.
-fn invert_within(ranges: &[Range<u64>], block: u64, now: &[u8], before: &mut [u8]) {
-    before.copy_from_slice(now);
-    let (start, end) = (block_start(block), block_start(block + 1));
-    for range in ranges[ranges.partition_point(|range| range.end <= start)..]
-        .iter()
-        .take_while(|range| range.start < end)
-    {
-        let part = range.start.saturating_sub(start) as usize..(range.end.min(end) - start) as usize;
-        before[part.clone()].iter_mut().zip(&now[part]).for_each(|(before, now)| *before = !now);
     }
 }
 

@@ -1,0 +1,108 @@
+//! Asks for blocks ahead of need, and takes them in.
+
+use std::io;
+use std::ops::Range;
+
+use omr_format::memory::{BLOCK_BYTES, Pages, block_start};
+use omr_format::protocol::MOST_BLOCKS_PER_REQUEST;
+use omr_paging::Access;
+
+use super::{Cached, Mirror, ZEROS, ranges};
+
+impl Mirror {
+    /// The blocks to prepare with `block`: the longer the run of prepared ones on one side, the more on the other.
+    pub(super) fn ahead(&self, block: u64, least: u64, is_prepared: impl Fn(&Cached) -> bool) -> Range<u64> {
+        let most = u64::from(MOST_BLOCKS_PER_REQUEST);
+        let run = |direction: i64| {
+            let neighbour =
+                |distance: u64| self.blocks.get(&block.wrapping_add_signed(direction * distance as i64));
+            (1..=2 * most).take_while(|&distance| neighbour(distance).is_some_and(&is_prepared)).count()
+                as u64
+                / 2
+        };
+        match (run(-1), run(1)) {
+            (below, above) if above > below => (block + 1).saturating_sub(above)..block + 1,
+            (below, _) => block..block + below.max(least),
+        }
+    }
+
+    pub(super) fn fetch(&mut self, blocks: Range<u64>, for_writing: bool) -> io::Result<()> {
+        if self.request(blocks, for_writing, None)? { self.receive(None) } else { Ok(()) }
+    }
+
+    /// Returns whether any were missing.
+    pub(super) fn request(
+        &mut self,
+        blocks: Range<u64>,
+        for_writing: bool,
+        needed: Option<u64>,
+    ) -> io::Result<bool> {
+        let is_missing = |&block: &u64| {
+            !self.blocks.contains_key(&block)
+                && self.map.pages(block).readable != 0
+                && !self.awaited.iter().any(|(run, _)| run.contains(&block))
+        };
+        let (blank, missing): (Vec<u64>, Vec<u64>) =
+            blocks.filter(is_missing).partition(|&block| self.is_overwritten(block));
+        for run in
+            missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
+        {
+            self.source.request(run[0], run.len() as u32, for_writing, needed);
+            self.awaited.push_back((run[0]..run[0] + run.len() as u64, for_writing));
+        }
+        for &block in &blank {
+            let pages = self.map.pages(block);
+            self.blocks.insert(
+                block,
+                Cached { pages, is_zero: false, is_blank: true, version: 0, before: Some(Vec::new()) },
+            );
+        }
+        self.written.extend(&blank);
+        self.window.allow(blank.iter().flat_map(|&block| ranges(block, u16::MAX)), Access::Write, true)?;
+        Ok(!missing.is_empty())
+    }
+
+    fn is_overwritten(&self, block: u64) -> bool {
+        let covers =
+            |whole: Range<u64>| whole.start <= block_start(block) && block_start(block + 1) <= whole.end;
+        self.overwrites.iter().any(|array| covers(array.by(0..array.trip)))
+            && self.map.pages(block).writable == u16::MAX
+    }
+
+    /// Takes in the runs that are awaited, or those up to the one with a block.
+    pub(super) fn receive(&mut self, until: Option<u64>) -> io::Result<()> {
+        while until.is_none_or(|block| self.awaited.iter().any(|(run, _)| run.contains(&block)))
+            && let Some((run, for_writing)) = self.awaited.pop_front()
+        {
+            let (mut all_zero, is_sweep) = (true, run.end - run.start > 1);
+            for block in run.clone() {
+                let Some(answer) = self.source.receive() else { continue };
+                let is_zero = answer.bytes.len() != BLOCK_BYTES;
+                if is_zero && for_writing && is_sweep {
+                    // Its pages are needed in a moment, and may be there from an earlier entry.
+                    self.window.fill(block_start(block), &ZEROS)?;
+                } else if is_zero {
+                    self.window.zero(block_start(block)..block_start(block + 1))?;
+                } else {
+                    self.window.fill(block_start(block), answer.bytes)?;
+                }
+                all_zero &= is_zero;
+                let mapped = self.map.pages(block).readable;
+                let pages = Pages {
+                    readable: answer.pages.readable & mapped,
+                    writable: answer.pages.writable & mapped,
+                };
+                self.last_version += 1;
+                self.blocks.insert(
+                    block,
+                    Cached { pages, is_zero, is_blank: false, version: self.last_version, before: None },
+                );
+            }
+            let readable = run.flat_map(|block| {
+                ranges(block, self.blocks.get(&block).map_or(0, |cached| cached.pages.readable))
+            });
+            self.window.allow(readable, Access::Read, !all_zero)?;
+        }
+        Ok(())
+    }
+}

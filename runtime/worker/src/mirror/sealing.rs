@@ -1,0 +1,75 @@
+//! Finds the bytes that a batch has changed.
+
+use std::io;
+use std::ops::Range;
+
+use omr_format::changes::{self, BlockChanges};
+use omr_format::memory::{BLOCK_BYTES, block_start, fingerprint};
+use omr_paging::Access;
+
+use super::{Mirror, ZEROS, ranges};
+
+impl Mirror {
+    /// Ends a batch, while no task runs. `changed` gets each changed block, with its new content.
+    pub fn seal(&mut self, mut changed: impl FnMut(BlockChanges, &[u8])) -> io::Result<()> {
+        self.receive(None)?;
+        let (mut written, mut overwritten) =
+            (std::mem::take(&mut self.written), std::mem::take(&mut self.overwritten));
+        overwritten.sort_unstable_by_key(|range| range.start);
+        written.sort_unstable();
+        let (mut partial, mut encoded) = (Vec::new(), Vec::new());
+        for &block in &written {
+            let Some(cached) = self.blocks.get_mut(&block) else { continue };
+            let mut before = cached.before.take().unwrap_or_default();
+            let now = if cached.pages.readable == u16::MAX {
+                // SAFETY: the whole block is mapped and readable, and nothing writes to it now.
+                unsafe { std::slice::from_raw_parts(block_start(block) as *const u8, BLOCK_BYTES) }
+            } else {
+                partial.resize(BLOCK_BYTES, 0);
+                self.window.read(block_start(block), &mut partial)?;
+                &partial
+            };
+            if cached.is_blank {
+                before = self.spare_copies.pop().unwrap_or_else(|| vec![0; BLOCK_BYTES]);
+                invert_within(&overwritten, block, now, &mut before);
+            }
+            encoded.clear();
+            changes::encode(if before.is_empty() { &ZEROS } else { &before }, now, &mut encoded);
+            if !encoded.is_empty() {
+                self.last_version += 1;
+                (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);
+                self.tainted.push(block);
+                changed(
+                    BlockChanges {
+                        block,
+                        fingerprint: fingerprint(cached.pages, now),
+                        encoded: encoded.as_slice().into(),
+                    },
+                    now,
+                );
+            }
+            self.spare_copies.extend(Some(before).filter(|copy| !copy.is_empty()));
+        }
+        self.window.allow(
+            written.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable)),
+            Access::Read,
+            false,
+        )?;
+        // The host does not know that these are held, so it would never call them stale.
+        written.retain(|block| self.blocks[block].is_blank);
+        self.forget(written)
+    }
+}
+
+/// Makes a block that differs from `now` in just the bytes that the ranges cover. They ascend.
+fn invert_within(ranges: &[Range<u64>], block: u64, now: &[u8], before: &mut [u8]) {
+    before.copy_from_slice(now);
+    let (start, end) = (block_start(block), block_start(block + 1));
+    for range in ranges[ranges.partition_point(|range| range.end <= start)..]
+        .iter()
+        .take_while(|range| range.start < end)
+    {
+        let part = range.start.saturating_sub(start) as usize..(range.end.min(end) - start) as usize;
+        before[part.clone()].iter_mut().zip(&now[part]).for_each(|(before, now)| *before = !now);
+    }
+}
