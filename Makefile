@@ -55,9 +55,10 @@ test-full: test test-faults
 	python3 $(LIT) --verbose --succinct --workers 1 --param full=1 --filter large/ lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 2000 --jobs $(CORES)
 
-lint: test-tools
+lint: test-tools build
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --target aarch64-unknown-linux-gnu -p omr-task -- -D warnings
 	scripts/lint-python
 
 gpu-kit: build

@@ -1,7 +1,7 @@
 // An array that a loop overwrites whole is not sent. Whatever only looks like one is, and comes back right.
 // RUN: %like_openmp %s
 // RUN: omr-cc -O2 %s -o %t && %on_workers env OMR_WORKERS=3 %t
-// RUN: %stats %t.stats '(bytes_in < 2**21) == (index < 2)'
+// RUN: %stats %t.stats '(bytes_in < 2**20) == (index < 2)'
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -62,7 +62,7 @@ impl Mirror {
         Ok(!missing.is_empty())
     }
 
-    fn is_overwritten(&self, block: u64) -> bool {
+    pub(super) fn is_overwritten(&self, block: u64) -> bool {
         let covers =
             |whole: Range<u64>| whole.start <= block_start(block) && block_start(block + 1) <= whole.end;
         self.overwrites.iter().any(|array| covers(array.by(0..array.trip)))

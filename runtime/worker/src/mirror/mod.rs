@@ -158,9 +158,18 @@ impl Mirror {
             let least = input.map_or(1, |(_, end)| (block_of(end - 1) + 1 - block).min(4));
             let follows_writes =
                 self.blocks.get(&block.wrapping_sub(1)).is_some_and(|cached| cached.before.is_some());
-            let (wanted, for_writing) = (self.ahead(block, least, |_| true), writes || follows_writes);
+            // A sweep through blocks that are not fetched says nothing of those that are.
+            let is_blank = self.is_overwritten(block);
+            let (mut wanted, for_writing) =
+                (self.ahead(block, least, |cached| cached.is_blank == is_blank), writes || follows_writes);
+            if is_blank {
+                wanted.start =
+                    (wanted.start..block).find(|&other| self.is_overwritten(other)).unwrap_or(block);
+                wanted.end =
+                    (block..wanted.end).find(|&other| !self.is_overwritten(other)).unwrap_or(wanted.end);
+            }
             self.request(wanted.clone(), for_writing, Some(block))?;
-            if wanted == (block..block + u64::from(MOST_BLOCKS_PER_REQUEST)) {
+            if !is_blank && wanted == (block..block + u64::from(MOST_BLOCKS_PER_REQUEST)) {
                 // In a long sweep the next blocks travel while these are used.
                 self.request(wanted.end..2 * wanted.end - block, for_writing, Some(block))?;
             }
