@@ -209,8 +209,8 @@ impl Walk<'_> {
                 .filter(|test| test.predicate().is_some() && counts.contains(&test.operand(0)))
         };
         let test = [phi.block(), step.block()].into_iter().find_map(ends_loop)?;
-        let rises = !step.is(Opcode::LLVMSub)
-            == step.operands().into_iter().find_map(Value::integer).is_none_or(|amount| amount > 0);
+        let rises = step.is(Opcode::LLVMSub)
+            != step.operands().into_iter().find_map(Value::integer).is_none_or(|amount| amount > 0);
         let excess = match (test.predicate()?, rises) {
             (
                 Predicate::LLVMIntSLT | Predicate::LLVMIntULT | Predicate::LLVMIntNE | Predicate::LLVMIntEQ,
