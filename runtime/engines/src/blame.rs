@@ -10,7 +10,6 @@ use crate::{Division, Policy};
 const MOST_FAILED_STARTS: usize = 20;
 const MOST_LOST_HUBS: usize = 3;
 
-/// In one entry.
 #[derive(Default)]
 pub struct FailedStarts {
     workers: usize,

@@ -10,6 +10,7 @@ use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Report, Span, VERSION};
 use rustc_hash::FxHashMap;
 
+use crate::blame::FailedStarts;
 use crate::fitness::Refusals;
 use crate::helper::{self, is_helper};
 use crate::link::Link;
@@ -43,12 +44,14 @@ pub struct Pool {
     /// Starts the worker on the host, so long as that is wanted.
     helper: Option<Processes>,
     pub(crate) refusals: Refusals,
+    /// Between entries.
+    failed_starts: FailedStarts,
     inbox: (Sender<Event>, Receiver<Event>),
 }
 
 impl Pool {
     pub fn new(supply: Box<dyn Supply>, policy: Policy, timeouts: Timeouts) -> Self {
-        let (links, status, precedents, refusals) = Default::default();
+        let (links, status, precedents, refusals, failed_starts) = Default::default();
         Self {
             supply,
             links,
@@ -58,6 +61,7 @@ impl Pool {
             precedents,
             helper: None,
             refusals,
+            failed_starts,
             inbox: mpsc::channel(),
         }
     }
@@ -166,9 +170,9 @@ impl Engine for Pool {
                     self.links.entry(id).and_modify(|link| link.slots = slots);
                 }
                 Event::Report(id, ..) | Event::Gone(id) => {
-                    // An entry finds out why workers keep ending.
-                    if self.links.remove(&id).is_some() {
-                        return Ok(Some(1));
+                    if self.links.remove(&id).is_some_and(|link| link.slots == 0) {
+                        let failure = self.failed_starts.count(false, self.links.len(), false).err();
+                        self.status.lost = self.status.lost.take().or(failure);
                     }
                 }
                 Event::Notice(notice) => self.note(&notice),

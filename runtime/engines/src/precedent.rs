@@ -7,6 +7,9 @@ use omr_format::protocol::Span;
 
 use crate::Division;
 
+/// With less, a slow first entry was slow for other reasons.
+const MUCH_DATA_BYTES: u64 = 16 << 20;
+
 #[derive(Clone)]
 pub struct Precedent {
     pub division: Division,
@@ -14,8 +17,8 @@ pub struct Precedent {
     pub owners: Vec<(Span, WorkerId)>,
     /// The mean time of a task.
     pub pace: Duration,
-    /// The same in the first entry that was split in this way, which fetched the data.
-    pub cold_pace: Duration,
+    /// The same in the first entry that was split in this way, if that fetched much data.
+    pub cold_pace: Option<Duration>,
 }
 
 impl Precedent {
@@ -23,14 +26,16 @@ impl Precedent {
         division: Division,
         mut owners: Vec<(Span, WorkerId)>,
         pace: Duration,
+        bytes_sent: u64,
         earlier: Option<&Self>,
     ) -> Self {
         owners.sort_unstable();
         owners.dedup_by(|(next, owner), (run, same)| {
             (run.end == next.first && owner == same).then(|| run.end = next.end).is_some()
         });
-        let cold_pace =
-            earlier.filter(|earlier| earlier.fits(division)).map_or(pace, |earlier| earlier.cold_pace);
+        let cold_pace = earlier
+            .filter(|earlier| earlier.fits(division))
+            .map_or((bytes_sent >= MUCH_DATA_BYTES).then_some(pace), |earlier| earlier.cold_pace);
         Self { division, owners, pace, cold_pace }
     }
 

@@ -83,11 +83,6 @@ impl<'a> Run<'a> {
     pub fn finish(mut self) -> Result<Outcome, Reason> {
         let outcome = self.work();
         self.scheduler.last_command().inspect(|command| self.pool.supply.command(command));
-        if let Some(pace) = self.board.pace() {
-            let (key, owners) = (self.job.program.key, std::mem::take(&mut self.board.accepted));
-            let precedent = Precedent::new(self.job.division, owners, pace, self.pool.precedents.get(&key));
-            self.pool.precedents.insert(key, precedent);
-        }
         for (id, part) in &self.board.parts {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
@@ -96,6 +91,17 @@ impl<'a> Run<'a> {
             if part.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);
             }
+        }
+        if let Some(pace) = self.board.pace() {
+            let (key, owners) = (self.job.program.key, std::mem::take(&mut self.board.accepted));
+            let precedent = Precedent::new(
+                self.job.division,
+                owners,
+                pace,
+                self.usage.bytes_in,
+                self.pool.precedents.get(&key),
+            );
+            self.pool.precedents.insert(key, precedent);
         }
         outcome
     }

@@ -54,14 +54,13 @@ impl Queue {
     /// For the workers whose tasks are far quicker than when they fetched their data: the time of a task, and the
     /// part of their tasks that another worker could fetch and run as soon.
     fn warm_owners(&self, board: &Board) -> FxHashMap<WorkerId, (Duration, f64)> {
-        let Some(precedent) =
-            self.precedent.as_ref().filter(|_| board.now < LONGEST_SPAN || board.pace().is_some())
-        else {
+        let cold_pace = self.precedent.as_ref().and_then(|precedent| precedent.cold_pace);
+        let Some(cold_pace) = cold_pace.filter(|_| board.now < LONGEST_SPAN || board.pace().is_some()) else {
             return FxHashMap::default();
         };
         let warmth = |(&worker, part): (&WorkerId, &Part)| {
             let pace = part.pace().or(board.pace()).unwrap_or_default();
-            let fraction = pace.div_duration_f64(precedent.cold_pace);
+            let fraction = pace.div_duration_f64(cold_pace);
             (fraction < 0.5 && !board.is_late(part) && board.takes_work_soon(part))
                 .then_some((worker, (pace / part.slots, fraction / 2.0)))
         };
