@@ -1,16 +1,21 @@
-//! Compiles the C++ shim against LLVM's headers.
+//! Compiles the C++ shim against the headers of the LLVM that a feature names.
 
 use std::process::Command;
 
+const MAJOR: u32 = if cfg!(feature = "llvm22") { 22 } else { 19 };
+const SOURCES: [&str; 2] = ["src/llvm/shim.cpp", "src/llvm/lines.cpp"];
+
 fn main() {
-    println!("cargo::rerun-if-changed=src/llvm/shim.cpp");
-    println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
-    let config = std::env::var_os("LLVM_CONFIG").unwrap_or_else(|| "llvm-config-19".into());
+    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
+    // `llvm-sys` reads the same variable.
+    let prefix = format!("LLVM_SYS_{MAJOR}1_PREFIX");
+    println!("cargo::rerun-if-env-changed={prefix}");
+    let config = std::env::var(&prefix)
+        .map_or_else(|_| format!("llvm-config-{MAJOR}"), |folder| format!("{folder}/bin/llvm-config"));
     let ask = |question: &str| {
-        let answer = Command::new(&config)
-            .arg(question)
-            .output()
-            .expect("llvm-config-19 is missing: install llvm-19-dev, or set LLVM_CONFIG");
+        let answer = Command::new(&config).arg(question).output().unwrap_or_else(|error| {
+            panic!("{config} cannot be run: {error}; install llvm-{MAJOR}-dev, or set {prefix}")
+        });
         String::from_utf8_lossy(&answer.stdout).trim().to_owned()
     };
     cc::Build::new()
@@ -18,9 +23,9 @@ fn main() {
         .std("c++17")
         .flags(["-fno-rtti", "-fno-exceptions", "-isystem", &ask("--includedir")])
         .define("NDEBUG", None)
-        .file("src/llvm/shim.cpp")
+        .files(SOURCES)
         .compile("omr-shim");
     // Named outright, so that a clang of another version refuses the plugin instead of missing a symbol.
     println!("cargo::rustc-link-search={}", ask("--libdir"));
-    println!("cargo::rustc-link-lib=LLVM-19");
+    println!("cargo::rustc-link-lib=LLVM-{MAJOR}");
 }

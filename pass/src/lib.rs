@@ -19,7 +19,7 @@ mod variants;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use llvm_sys::prelude::LLVMModuleRef;
+use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use omr_format::message::{Number, panic_text};
 
 use crate::llvm::Module;
@@ -27,7 +27,7 @@ use crate::options::Options;
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
-pub struct PluginInfo([usize; 4]);
+pub struct PluginInfo([usize; if cfg!(feature = "llvm22") { 5 } else { 4 }]);
 
 unsafe extern "C" {
     fn omr_plugin_info(info: *mut PluginInfo);

@@ -25,7 +25,7 @@ pub struct Source {
 
 /// Drops what only the program itself needs.
 pub fn strip(module: &Module) {
-    module.strip_debug_info();
+    module.keep_only_lines();
     module.erase_named_metadata();
     module.set_assembly("");
     module

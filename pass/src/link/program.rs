@@ -48,7 +48,8 @@ pub fn read(path: &str) -> Result<Program, Box<dyn Error>> {
 
     let (mut whole, mut regions, mut vouched) = (None::<Module>, Vec::new(), Vec::new());
     for snapshot in snapshots(section(UNIT_SECTION)?)? {
-        let unit = Module::parse(&snapshot.bitcode)?;
+        let unit = Module::parse(&snapshot.bitcode)
+            .map_err(|error| format!("{error}; compile all files and link with one version of clang"))?;
         let settings = unit.named_metadata(SETTINGS).unwrap_or_default();
         let setting =
             |index: usize| settings.get(index).and_then(|setting| setting.text()).unwrap_or_default();

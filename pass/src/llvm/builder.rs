@@ -1,7 +1,7 @@
 //! Inserts instructions.
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMBuilderRef;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMBuilderRef;
 
 use super::{Block, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value};
 
@@ -157,7 +157,7 @@ impl<'a> Builder<'a> {
     /// An integer, behind empty assembly that no optimisation sees through.
     pub fn opaque(&self, mut value: Value) -> Value {
         let (ty, constraints) = (value.ty().function(&[value.ty()], false).0, "=r,0");
-        let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        let dialect = inkwell::llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
         let assembly = ffi!(LLVMGetInlineAsm(
             ty,
             UNNAMED,
@@ -186,7 +186,7 @@ impl<'a> Builder<'a> {
 
     /// Compares and swaps, and gives whether it stored.
     pub fn exchange(&self, pointer: Value, expected: Value, new: Value) -> Value {
-        let order = llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
+        let order = inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
         let outcome = ffi!(LLVMBuildAtomicCmpXchg(self.raw, pointer.0, expected.0, new.0, order, order, 0));
         Value(ffi!(LLVMBuildExtractValue(self.raw, outcome, 1, UNNAMED)))
     }

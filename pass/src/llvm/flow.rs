@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMBasicBlockRef;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
 
 use super::{Value, list};
 

@@ -1,7 +1,7 @@
 //! Values that are functions or global variables.
 
-use llvm_sys::core::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMVisibility};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMVisibility};
 
 use super::{Block, Linkage, Type, Value, bytes, c_string, list};
 
@@ -39,7 +39,7 @@ impl Value {
     }
 
     pub fn leave_comdat(self) {
-        ffi!(llvm_sys::comdat::LLVMSetComdat(self.0, std::ptr::null_mut()));
+        ffi!(inkwell::llvm_sys::comdat::LLVMSetComdat(self.0, std::ptr::null_mut()));
     }
 
     pub fn section(self) -> String {
@@ -136,7 +136,7 @@ impl Value {
 
     /// Whether a function is called in a way that every target has.
     pub fn has_plain_convention(self) -> bool {
-        use llvm_sys::LLVMCallConv::*;
+        use inkwell::llvm_sys::LLVMCallConv::*;
         [LLVMCCallConv as u32, LLVMFastCallConv as u32, LLVMColdCallConv as u32]
             .contains(&ffi!(LLVMGetFunctionCallConv(self.0)))
     }

@@ -1,7 +1,7 @@
 //! Values that are instructions.
 
-use llvm_sys::LLVMAtomicOrdering;
-use llvm_sys::core::*;
+use inkwell::llvm_sys::LLVMAtomicOrdering;
+use inkwell::llvm_sys::core::*;
 
 use super::global::attribute_kind;
 use super::{AtomicOperator, Block, Kind, Module, Opcode, Predicate, Type, Value, bytes};
@@ -151,7 +151,17 @@ impl Value {
     }
 
     pub fn ignores_sign_of_zero(self) -> bool {
-        ffi!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathNoSignedZeros != 0
+        ffi!(LLVMGetFastMathFlags(self.0)) & inkwell::llvm_sys::LLVMFastMathNoSignedZeros != 0
+    }
+
+    /// Whether a function was compiled with `-fapprox-func`. LLVM 22 marks only its instructions.
+    pub fn allows_approximation(self) -> bool {
+        let is_marked = |instruction: Self| {
+            ffi!(LLVMCanValueUseFastMathFlags(instruction.0)) != 0
+                && ffi!(LLVMGetFastMathFlags(instruction.0)) & inkwell::llvm_sys::LLVMFastMathApproxFunc != 0
+        };
+        self.attribute("approx-func-fp-math").is_some_and(|value| value == "true")
+            || self.instructions().into_iter().any(is_marked)
     }
 
     /// The values that a pointer is derived from.

@@ -15,6 +15,7 @@ mod child;
 mod flow;
 mod global;
 mod instruction;
+mod lines;
 mod module;
 mod shim;
 mod target;
@@ -24,7 +25,7 @@ mod value;
 pub use builder::Builder;
 pub use child::in_child_process;
 pub use flow::{Block, Blocks, reachable};
-pub use llvm_sys::{
+pub use inkwell::llvm_sys::{
     LLVMAtomicRMWBinOp as AtomicOperator, LLVMIntPredicate as Predicate, LLVMLinkage as Linkage,
     LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
 use inkwell::memory_buffer::MemoryBuffer;
-use llvm_sys::core::*;
-use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
 
 use super::{Linkage, Type, Value, bytes, c_string, list};
 
@@ -34,12 +34,12 @@ thread_local! {
 }
 
 extern "C" fn keep_error(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
-    if ffi!(LLVMGetDiagInfoSeverity(diagnostic)) == llvm_sys::LLVMDiagnosticSeverity::LLVMDSError {
+    if ffi!(LLVMGetDiagInfoSeverity(diagnostic)) == inkwell::llvm_sys::LLVMDiagnosticSeverity::LLVMDSError {
         LAST_ERROR.set(Some(take_message(ffi!(LLVMGetDiagInfoDescription(diagnostic)))));
     }
 }
 
-fn take_message(message: *mut c_char) -> String {
+pub(super) fn take_message(message: *mut c_char) -> String {
     let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
     ffi!(LLVMDisposeMessage(message));
     text
@@ -67,7 +67,7 @@ impl Module {
             ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.as_ptr().cast(), ir.len(), c"omr".as_ptr()));
         let (mut raw, mut error) = (std::ptr::null_mut(), std::ptr::null_mut());
         // It frees the buffer.
-        if ffi!(llvm_sys::ir_reader::LLVMParseIRInContext(
+        if ffi!(inkwell::llvm_sys::ir_reader::LLVMParseIRInContext(
             SCRATCH.with(|context| *context),
             buffer,
             &mut raw,
@@ -101,16 +101,8 @@ impl Module {
 
     pub fn link(&self, mut other: Self) -> Result<(), String> {
         other.is_owned = false;
-        ffi!(llvm_sys::linker::LLVMLinkModules2(self.raw(), other.raw()));
+        ffi!(inkwell::llvm_sys::linker::LLVMLinkModules2(self.raw(), other.raw()));
         last_error()
-    }
-
-    pub fn verify(&self) -> Result<(), String> {
-        self.inner.verify().map_err(|error| error.to_string_lossy().into_owned())
-    }
-
-    pub fn strip_debug_info(&self) {
-        self.inner.strip_debug_info();
     }
 
     pub fn triple(&self) -> String {

@@ -9,7 +9,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Passes/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/StringSaver.h"
@@ -19,6 +18,12 @@
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
 
 using namespace llvm;
 
@@ -86,12 +91,13 @@ struct Declarer final : ValueMaterializer {
 extern "C" {
 
 void omr_plugin_info(PassPluginLibraryInfo *Info) {
+  static_assert(sizeof *Info == (LLVM_VERSION_MAJOR >= 22 ? 5 : 4) * sizeof(void *), "as in lib.rs");
   *Info = {LLVM_PLUGIN_API_VERSION, "omr", LLVM_VERSION_STRING, [](PassBuilder &Builder) {
              Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {
                Passes.addPass(OmrPass(Level.getSpeedupLevel()));
              });
              Builder.registerOptimizerEarlyEPCallback(
-                 [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(OmrUnitPass()); });
+                 [](ModulePassManager &Passes, OptimizationLevel, auto...) { Passes.addPass(OmrUnitPass()); });
              Builder.registerPipelineParsingCallback(
                  [](StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
                    if (Name == "omr")
@@ -121,7 +127,9 @@ Module *omr_clone_functions(Module *From, Function *const *Functions, size_t Cou
   auto *Into = new Module("omr", From->getContext());
   Into->setDataLayout(From->getDataLayout());
   Into->setTargetTriple(From->getTargetTriple());
+#if LLVM_VERSION_MAJOR < 22
   Into->setIsNewDbgInfoFormat(From->IsNewDbgInfoFormat);
+#endif
   Declarer Declarations(*Into);
   ValueToValueMapTy Map;
   for (Function *Old : ArrayRef(Functions, Count))
@@ -187,7 +195,7 @@ void omr_remove_dead_constant_users(Constant *Used) { Used->removeDeadConstantUs
 
 void omr_add_constructor(Function *F, unsigned Priority) { appendToGlobalCtors(*F->getParent(), F, Priority); }
 
-void omr_move_before(Instruction *Moved, Instruction *Position) { Moved->moveBefore(Position); }
+void omr_move_before(Instruction *Moved, Instruction *Position) { Moved->moveBefore(*Position->getParent(), Position->getIterator()); }
 
 bool omr_is_identical(Instruction *A, Instruction *B) { return A->isIdenticalToWhenDefined(B); }
 
@@ -211,7 +219,11 @@ void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned Ve
         for (std::string Called : {Scalar, "llvm." + Name.str() + ".f" + std::to_string(Width)})
           if (Bits <= VectorMathBits)
             Library.addVectorizableFunctions(VecDesc(Names.save(Called), Names.save(Twine("_ZGV") + Isa + Shape + "_" + Scalar),
-                                                     ElementCount::getFixed(Bits / Width), false, Names.save("_ZGV_LLVM_" + Shape)));
+                                                     ElementCount::getFixed(Bits / Width), false, Names.save("_ZGV_LLVM_" + Shape)
+#if LLVM_VERSION_MAJOR >= 22
+                                                     , std::nullopt
+#endif
+                                                     ));
       }
   PipelineTuningOptions Tuning;
   Tuning.LoopVectorization = Tuning.SLPVectorization = true;

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
-use llvm_sys::target_machine::LLVMTargetMachineRef;
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
+use inkwell::llvm_sys::target_machine::LLVMTargetMachineRef;
 use omr_format::bundle::Place;
 
 use super::{Block, Module, Value, c_string};

@@ -1,9 +1,9 @@
 //! Types, and their layout on the target.
 
-use llvm_sys::LLVMTypeKind::*;
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMTypeRef;
-use llvm_sys::target::{
+use inkwell::llvm_sys::LLVMTypeKind::*;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMTypeRef;
+use inkwell::llvm_sys::target::{
     LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMStoreSizeOfType,
 };
 

@@ -1,7 +1,7 @@
 //! What every kind of value has.
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMValueRef;
 
 use super::{Kind, Opcode, Type, bytes, list};
 

@@ -45,6 +45,7 @@ impl Settings<'_> {
         vector_math_bits: u32,
         name: &str,
     ) -> Result<Vec<u8>, String> {
+        module.mend_lines();
         module.optimise(self.level, cpu, vector_math_bits)?;
         if cpu != kernel::CPU {
             recurrences::shorten(module);

@@ -116,10 +116,8 @@ fn allows_vector_math(module: &Module) -> bool {
         let stem = name.strip_prefix("llvm.").and_then(|rest| rest.split('.').next());
         call.is_call() && library::classify(stem.unwrap_or(&name)) == Some(Call::Math)
     };
-    let allows = |function: &Value| {
-        function.attribute(VECTOR_MATH).is_some()
-            || function.attribute("approx-func-fp-math").is_some_and(|value| value == "true")
-    };
+    let allows =
+        |function: &Value| function.attribute(VECTOR_MATH).is_some() || function.allows_approximation();
     let callers: Vec<Value> = module
         .defined_functions()
         .into_iter()

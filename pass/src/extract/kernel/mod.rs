@@ -24,12 +24,14 @@ const MOST_WORDS: usize = 512;
 pub fn extract(legal: &Legal) -> Result<(Module, Kernel), String> {
     check_shape(legal)?;
     let module = legal.module.copy();
+    module.strip_debug_info();
     let root = module.function(&legal.root.name()).ok_or("its function was not copied")?;
     let partials = partials::set_apart(&module, root, legal)?;
     let index = grid::spread(&module, root)?;
     let functions: Vec<Value> = std::iter::once(root).chain(partials.combine).collect();
     flatten::flatten(&module, &functions)?;
     functions.iter().try_for_each(|&function| screen::screen(&module, function))?;
+    let is_approximate = root.allows_approximation();
     partials.check_combiner(&module)?;
     let (values, arrays) = arrays::translate(&module, root)?;
     partials.store(&module);
@@ -50,13 +52,7 @@ pub fn extract(legal: &Legal) -> Result<(Module, Kernel), String> {
     join(&module)?;
     Ok((
         module,
-        Kernel {
-            values,
-            arrays,
-            items: partials.items,
-            partial_bytes: partials.bytes,
-            is_approximate: legal.root.attribute("approx-func-fp-math").is_some_and(|value| value == "true"),
-        },
+        Kernel { values, arrays, items: partials.items, partial_bytes: partials.bytes, is_approximate },
     ))
 }
 
