@@ -28,7 +28,7 @@ static float values[N];
 
 /* Whether the last entry ran on three kinds of node. They start at different times. */
 static int all_took_part(const char *stats) {
-  char line[1000] = "";
+  static char line[1 << 20];
   FILE *file = fopen(stats, "r");
   while (fgets(line, sizeof line, file)) {}
   fclose(file);

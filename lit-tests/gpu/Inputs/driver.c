@@ -79,6 +79,7 @@ int cuInit(unsigned flags) {
 }
 
 int cuDeviceGet(int *device, int ordinal) { ENTER(0); return *device = ordinal; }
+int cuDeviceGetName(char *name, int bytes, int device) { return snprintf(name, bytes, "Test double"), 0; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) { ENTER(0); return *value = 1, 0; }
 int cuDevicePrimaryCtxRetain(void **context, int device) { ENTER(0); return *context = &file, 0; }
 int cuCtxSetCurrent(void *context) { ENTER(0); return has_context = context == &file, 0; }

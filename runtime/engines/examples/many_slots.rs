@@ -140,7 +140,12 @@ fn simulate(mut socket: UnixStream, slots: u32, tasks: u32, before: &[f64]) -> i
         {
             running.pop();
             let log = Log(vec![0; LOG_BYTES * span.size() as usize]);
-            socket.write_all(&frame::encode(&Report::Done { span, log, variant: Variant::X86_64 }))?;
+            socket.write_all(&frame::encode(&Report::Done {
+                span,
+                log,
+                variant: Variant::X86_64,
+                computing: Default::default(),
+            }))?;
         }
         if running.is_empty() && std::mem::take(&mut is_sealing) {
             socket.write_all(&frame::encode(&Report::Sealed(Default::default())))?;

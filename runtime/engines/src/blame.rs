@@ -1,6 +1,6 @@
 //! Decides when to stop replacing lost workers, and says why.
 
-use omr_format::message::{Number, Reason};
+use omr_format::message::{Number, Reason, signal_name};
 use omr_format::protocol::Span;
 
 use crate::board::Part;
@@ -59,8 +59,9 @@ pub fn judge(
             let place = if policy == Policy::OneMachine { "in" } else { "on" };
             return Err(Number::TASK_CRASH.because(match crash {
                 Some((_, signal)) => format!(
-                    "the task for {task} crashed {MOST_CRASHES} times, last with {} {place} {node}; debug it with OMR_ENGINE=off",
-                    cause(signal)
+                    "the task for {task} crashed {MOST_CRASHES} times, last with {} {place} {node}; {}",
+                    signal_name(signal),
+ remedy(&part.backtrace)
                 ),
                 None => format!(
                     "the task for {task} keeps losing its node, last {node}; check that the node has the memory for it"
@@ -71,12 +72,7 @@ pub fn judge(
     Ok(if crash.is_some() { suspects } else { Vec::new() })
 }
 
-fn cause(signal: i32) -> String {
-    match signal {
-        libc::SIGSEGV => "a segmentation fault".into(),
-        libc::SIGFPE => "an arithmetic fault".into(),
-        libc::SIGABRT => "an abort".into(),
-        libc::SIGKILL => "a kill, as for lack of memory or stack,".into(),
-        _ => format!("signal {signal}"),
-    }
+fn remedy(backtrace: &str) -> String {
+    let hint = if backtrace.is_empty() { ", or build with -g for a backtrace" } else { backtrace };
+    format!("debug it with OMR_ENGINE=off{hint}")
 }

@@ -48,6 +48,7 @@ pub struct Part {
     /// A task has ended the program, and keeps its slot for ever.
     pub is_blocked: bool,
     pub crash: Option<(Option<Span>, i32)>,
+    pub backtrace: String,
     pub clashed: bool,
 }
 

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use omr_format::machine;
@@ -85,9 +84,7 @@ impl Executable {
                 Some(AARCH64_EMULATOR),
             );
         }
-        let mut command = Command::new(format!("/proc/self/fd/{file}"));
-        // A preloaded allocator would hide what tasks leave behind.
-        command.arg0("omr-worker").env_remove("LD_PRELOAD");
+        let mut command = machine::native_command(format!("/proc/self/fd/{file}").as_ref());
         if !matches!(self.0, Image::Packed(_)) {
             command.env_remove(machine::EMULATOR);
         }

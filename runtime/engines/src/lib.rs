@@ -13,6 +13,7 @@ mod parallel;
 mod pool;
 mod precedent;
 pub mod processes;
+mod recorder;
 mod reducing;
 mod run;
 mod schedule;

@@ -37,6 +37,7 @@ pub struct Link {
     pub node: String,
     /// Zero until the worker has said hello.
     pub slots: u32,
+    pub gpu: Option<String>,
     /// The keys of the programs that it has.
     loaded: FxHashSet<u64>,
     /// `None` after a failed write.
@@ -65,6 +66,7 @@ impl Link {
         Ok(Self {
             node,
             slots: 0,
+            gpu: None,
             loaded: FxHashSet::default(),
             orders: Some(FrameWriter::new(orders.writer)),
             shared,

@@ -17,7 +17,9 @@ pub mod message;
 pub mod protocol;
 mod split;
 pub mod staging;
+pub mod stats;
 pub mod store;
+pub mod timeline;
 pub mod update;
 pub mod variant;
 

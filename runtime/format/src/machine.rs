@@ -25,14 +25,30 @@ pub fn unpack(file: &[u8]) -> Option<[&[u8]; 2]> {
 /// Runs a worker's file, under `OMR_EMULATOR` or else under `default_emulator`, if either names one.
 pub fn worker_command(file: &OsStr, default_emulator: Option<&str>) -> Command {
     let emulator = std::env::var(EMULATOR).ok().filter(|emulator| !emulator.trim().is_empty());
-    let emulator = emulator.as_deref().or(default_emulator);
-    let mut words = emulator.into_iter().flat_map(str::split_whitespace).map(OsStr::new).chain([file]);
-    let mut command = Command::new(words.next().unwrap_or(file));
-    match emulator {
-        Some(emulator) => command.args(words).env(EMULATOR, emulator),
-        None => command.arg0("omr-worker").env_remove(EMULATOR),
+    let mut words = emulator.as_deref().or(default_emulator).into_iter().flat_map(str::split_whitespace);
+    let Some(program) = words.next() else {
+        let mut command = native_command(file);
+        command.env_remove(EMULATOR);
+        return command;
     };
-    // A preloaded allocator would hide what tasks leave behind.
+    let mut command = bare_command(program.as_ref());
+    command
+        .args(words)
+        .arg(file)
+        .envs(emulator.as_deref().or(default_emulator).map(|emulator| (EMULATOR, emulator)));
+    command
+}
+
+/// Runs a worker's file on this CPU, whatever `OMR_EMULATOR` says.
+pub fn native_command(file: &OsStr) -> Command {
+    let mut command = bare_command(file);
+    command.arg0("omr-worker");
+    command
+}
+
+/// A preloaded allocator would hide what tasks leave behind.
+fn bare_command(program: &OsStr) -> Command {
+    let mut command = Command::new(program);
     command.env_remove("LD_PRELOAD");
     command
 }

@@ -48,9 +48,22 @@ pub struct Reason {
     pub text: String,
 }
 
+impl Reason {
+    /// The first line, and any that follow, such as a backtrace.
+    fn parts(&self) -> (&str, &str) {
+        self.text.split_at(self.text.find('\n').unwrap_or(self.text.len()))
+    }
+
+    pub fn on(&self, node: &str) -> Self {
+        let (text, details) = self.parts();
+        self.number.because(format!("{text} (on {node}){details}"))
+    }
+}
+
 impl std::fmt::Display for Reason {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} [OMR{}]", self.text, self.number.0)
+        let (text, details) = self.parts();
+        write!(f, "{text} [OMR{}]{details}", self.number.0)
     }
 }
 
@@ -58,4 +71,15 @@ impl std::fmt::Display for Reason {
 pub fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
     let owned = payload.downcast_ref::<String>().map(String::as_str);
     owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("unknown cause")
+}
+
+/// By Linux's numbers. Completes "crashed with ...".
+pub fn signal_name(signal: i32) -> String {
+    match signal {
+        6 => "an abort".into(),
+        8 => "an arithmetic fault".into(),
+        9 => "a kill, as for lack of memory or stack,".into(),
+        11 => "a segmentation fault".into(),
+        _ => format!("signal {signal}"),
+    }
 }

@@ -175,6 +175,8 @@ pub enum Report {
         span: Span,
         log: Log,
         variant: Variant,
+        /// Without the waits for data.
+        computing: Duration,
     },
     /// Part of the answer to `Seal`.
     Changes(Vec<BlockChanges>),
@@ -196,6 +198,10 @@ pub enum Report {
         tasks: Option<Span>,
         signal: i32,
     },
+    /// Follows `Crashed` under -g, with a line break before each frame.
+    Backtrace(String),
+    /// The name of the GPU that the worker has opened.
+    Gpu(String),
     /// The worker's own memory lies where the host's must go. Another start will place it elsewhere.
     Clash,
     /// Sent at every [`PULSE`].

@@ -10,6 +10,7 @@ use crate::bundle::Split;
 use crate::message::Reason;
 use crate::protocol::Span;
 use crate::store::StoreSettings;
+use crate::timeline::Timeline;
 use crate::variant::Variant;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,8 +93,11 @@ pub struct Usage {
     pub copies: u32,
     /// How many of each node's tasks were accepted.
     pub nodes: BTreeMap<String, u32>,
+    /// How many nodes the allocation or the host file has.
+    pub nodes_offered: u32,
     /// Why a node or a GPU was passed over.
     pub warnings: Vec<Reason>,
+    pub timeline: Timeline,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -37,7 +37,12 @@ fn samples() -> Vec<Vec<u8>> {
     changes::encode(&vec![0; BLOCK_BYTES], &new, &mut encoded);
     let map = MemoryMap(vec![Mapping { start: 0, end: 1 << 20, writable: true }]);
     let frames = [
-        frame::encode(&Report::Done { span, log: log.clone(), variant: Variant::ALL[0] }),
+        frame::encode(&Report::Done {
+            span,
+            log: log.clone(),
+            variant: Variant::ALL[0],
+            computing: Default::default(),
+        }),
         frame::encode(&Report::Ended { span, log, ending: Ending::Exit(3) }),
         frame::encode(&Report::Changes(vec![BlockChanges {
             block: 7,

@@ -23,6 +23,7 @@ impl From<DriverError> for Trouble {
 
 pub struct Context {
     raw: usize,
+    pub name: String,
     /// As many as keep the device busy.
     pub threads: u64,
 }
@@ -49,8 +50,11 @@ impl Context {
                 )?,
             )
         };
-        let context =
-            Self { raw: raw as usize, threads: multiprocessors.max(1) as u64 * THREADS_PER_MULTIPROCESSOR };
+        let context = Self {
+            raw: raw as usize,
+            name: result::device::get_name(device)?,
+            threads: multiprocessors.max(1) as u64 * THREADS_PER_MULTIPROCESSOR,
+        };
         context.enter().map(|()| context)
     }
 

@@ -63,6 +63,10 @@ pub struct Device {
 }
 
 impl Device {
+    pub fn name(&self) -> &str {
+        &self.context.name
+    }
+
     pub fn open() -> Result<Self, Trouble> {
         Ok(Self {
             context: Context::open()?,

@@ -5,6 +5,7 @@
 mod barrier;
 mod check;
 mod commit;
+mod crashes;
 mod datasets;
 mod dealer;
 mod history;

@@ -86,6 +86,7 @@ impl Region {
                 "it calls into other files, and the program was not linked by omr-cc; link it with omr-cc or omr-c++",
             )),
         };
+        crate::crashes::watch();
         Self { place, loaded, last_nanoseconds: u64::MAX.into(), history: Mutex::default() }
     }
 }

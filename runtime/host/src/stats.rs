@@ -5,26 +5,9 @@ use std::io::Write;
 use std::path::Path;
 
 use omr_format::message::{Number, Reason};
-use serde::Serialize;
+use omr_format::stats::Line;
 
 use crate::messages;
-
-#[derive(Serialize)]
-pub struct Line {
-    pub region: String,
-    pub engine: &'static str,
-    pub tasks: u32,
-    pub workers: u32,
-    pub variants: Vec<&'static str>,
-    pub bytes_in: u64,
-    pub bytes_out: u64,
-    pub retries: u32,
-    pub copies: u32,
-    pub nodes: Vec<String>,
-    pub task_counts: Vec<u32>,
-    pub seconds: f64,
-    pub fallback: Option<String>,
-}
 
 fn unwritable(path: &Path, error: &std::io::Error) -> Reason {
     Number::SETTING

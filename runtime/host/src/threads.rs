@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use omr_format::bundle::Split;
 use omr_format::lock;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
+use omr_format::timeline::{Activity, HOST, Machine, Stretch, Timeline};
 use omr_task::Runner;
 use omr_task::undo::Undo;
 
@@ -29,6 +30,8 @@ struct Team<'a> {
     /// With their phases.
     undos: Mutex<Vec<(usize, Undo)>>,
     refusal: OnceLock<Reason>,
+    /// Present if statistics are wanted.
+    timeline: Option<&'a Mutex<Timeline>>,
 }
 
 /// An entry that is shorter gains from what the last one left in each core's cache.
@@ -52,6 +55,7 @@ pub fn run(
     entry: &Entry,
     threads: u32,
     Portion { first, last_time, mut results, stops }: Portion<'_>,
+    timeline: &Mutex<Timeline>,
     before_end: &(dyn Fn() + Sync),
 ) -> Result<Pending, Reason> {
     let traits = &loaded.code.traits;
@@ -64,7 +68,17 @@ pub fn run(
         results: Mutex::new(results),
         undos: Mutex::default(),
         refusal: OnceLock::new(),
+        timeline: settings().stats.as_ref().map(|_| timeline),
     };
+    if let Some(timeline) = team.timeline {
+        let variant = Some(loaded.mapper.variant.name().into());
+        lock(timeline).add_machine(Machine {
+            name: HOST.into(),
+            slots: threads,
+            variant,
+            ..Machine::default()
+        });
+    }
     let has_real_barriers = traits.checks_barriers;
     let barrier = Barrier::new(entry.tasks);
     let before_end = |span: Span| {
@@ -135,10 +149,26 @@ pub fn run(
 }
 
 impl Team<'_> {
+    fn timed<T>(&self, span: Span, run: impl FnOnce() -> T) -> T {
+        let Some(timeline) = self.timeline else { return run() };
+        let (start, outcome, end) = (SystemTime::now(), run(), SystemTime::now());
+        let (activity, computing) = (Activity::Run, end.duration_since(start).unwrap_or_default());
+        lock(timeline).stretches.push(Stretch {
+            machine: 0,
+            activity,
+            span,
+            start,
+            end,
+            computing,
+            is_lost: false,
+        });
+        outcome
+    }
+
     fn work(&self, node: &HostNode<'_>, spans: impl Iterator<Item = Span>) {
         let mut runner = Runner::new(node, &self.loaded.mapper, self.entry);
         for span in spans.take_while(|_| self.refusal.get().is_none()) {
-            let collected = runner.run(span, false).and_then(|log| {
+            let collected = self.timed(span, || runner.run(span, false)).and_then(|log| {
                 let mut results = lock(&self.results);
                 if span.first >= self.folded {
                     results.add(self.entry, span, log)?;

@@ -259,7 +259,12 @@ impl Stager {
             self.report(&Report::Sealed(std::mem::take(&mut writes)));
         }
         for (span, log) in logs {
-            self.report(&Report::Done { span, log, variant: omr_format::variant::Variant::ALL[0] });
+            self.report(&Report::Done {
+                span,
+                log,
+                variant: omr_format::variant::Variant::ALL[0],
+                computing: Default::default(),
+            });
         }
         ended.into_iter().for_each(|(span, log, ending)| self.report(&Report::Ended { span, log, ending }));
         self.report(&Report::Staged(usage));

@@ -11,6 +11,7 @@ use omr_format::log::{Event, Log};
 use omr_format::message::Number;
 use omr_format::protocol::{Reduction, Span};
 use omr_format::staging::{Submitter, Usage};
+use omr_format::timeline::Activity;
 use omr_store::StoreError;
 
 use crate::job::{self, Description, Letter, Record, Results, spans_of};
@@ -121,7 +122,7 @@ impl Node<'_> {
         }
         let node = rustix::system::uname().nodename().to_string_lossy().into_owned();
         if let Some(reason) = &mut results.failure {
-            reason.text = format!("{} (on {node})", reason.text);
+            *reason = reason.on(&node);
             if reason.number == Number::NO_CODE {
                 // The next attempt may land on another kind of node.
                 return Err(StoreError(reason.to_string()));
@@ -133,6 +134,16 @@ impl Node<'_> {
             .and_then(|id| id.rsplit('_').next()?.parse::<u32>().ok());
         results.usage.retries +=
             attempts.map_or(0, |earlier| earlier % 1000) * spans.iter().map(|span| span.size()).sum::<u32>();
+        results.usage.timeline = std::mem::take(&mut results.usage.timeline).renamed(&node);
+        if attempts.is_some_and(|earlier| earlier % 1000 > 0) {
+            let runs = results
+                .usage
+                .timeline
+                .stretches
+                .iter_mut()
+                .filter(|stretch| stretch.activity == Activity::Run);
+            runs.for_each(|stretch| stretch.activity = Activity::Retry);
+        }
         results.usage.nodes = [(node, results.usage.nodes.values().sum())].into();
         Ok(Some(results))
     }
@@ -229,6 +240,7 @@ impl Node<'_> {
 fn add(all: &mut Usage, part: Usage) {
     all.workers += part.workers;
     all.retries += part.retries;
+    all.timeline.append(part.timeline);
     all.warnings.extend(part.warnings);
     all.variants.extend(part.variants);
     all.variants.sort_unstable();

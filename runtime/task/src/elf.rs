@@ -13,7 +13,7 @@ use object::{
 use omr_format::memory::PAGE_BYTES;
 use rustc_hash::FxHashMap;
 
-use crate::cpu;
+use crate::{backtrace, cpu};
 
 /// Per symbol: its address, which serves as a GOT entry, then a jump through it, which serves as a PLT entry.
 const SLOT_BYTES: usize = 16;
@@ -24,6 +24,10 @@ unsafe extern "C" {
 
 /// The loaded file's global symbols. Its memory is never released.
 pub type Exports = FxHashMap<String, usize>;
+
+pub(crate) type Elf<'a> = ElfFile64<'a, object::Endianness>;
+/// Of the symbols that are loaded or bound.
+pub(crate) type Addresses = FxHashMap<object::SymbolIndex, usize>;
 
 /// One relocation.
 pub(crate) struct Fixup<'a> {
@@ -54,7 +58,7 @@ impl Fixup<'_> {
 }
 
 pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exports, Box<dyn Error>> {
-    let file = ElfFile64::<object::Endianness>::parse(bytes)?;
+    let file = Elf::parse(bytes)?;
     if file.architecture() != cpu::ARCHITECTURE {
         return Err("it is for another kind of CPU".into());
     }
@@ -122,6 +126,7 @@ pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exp
         // SAFETY: the table is relocated, ends in zeros, and stays mapped.
         unsafe { __register_frame((base + offsets[&frames.index()]) as *const u8) };
     }
+    backtrace::remember(&file, base..base + image.len(), addresses);
     Ok(exports)
 }
 

@@ -6,8 +6,8 @@ use omr_format::log::Stream;
 use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
-use crate::output;
 use crate::task::{check_arithmetic, may_use_host, refuse, with_task};
+use crate::{backtrace, output};
 
 fn end(ending: Ending) -> ! {
     let is_provisional = with_task(|task| task.mapper.traits.is_checked()) && !may_use_host();
@@ -34,6 +34,10 @@ pub extern "C" fn exit_at_once(status: c_int) -> ! {
 }
 
 pub extern "C" fn abort() -> ! {
+    let frames = backtrace::describe(None);
+    if !frames.is_empty() {
+        output::print(Stream::Stderr, format!("omr: a task aborted:{frames}\n").as_bytes());
+    }
     end(Ending::Abort)
 }
 

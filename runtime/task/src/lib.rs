@@ -4,6 +4,7 @@
 //! The `extern "C"` functions here are called by mappers and reducers only, with the arguments that clang
 //! or the pass generated. Their `SAFETY` notes rest on that.
 
+pub mod backtrace;
 pub mod cpu;
 mod critical;
 mod deferred;

@@ -40,9 +40,15 @@ pub fn start_pulse() -> io::Result<()> {
 }
 
 pub fn report_and_exit(last: &Report) -> ! {
+    report_and_exit_after(last, || None)
+}
+
+/// `more` may itself crash, which is why it comes second.
+pub fn report_and_exit_after(first: &Report, more: impl FnOnce() -> Option<Report>) -> ! {
     let _silenced = REPORTS.get().map(|reports| {
         let mut reports = lock(reports);
-        or_exit(reports.send(last));
+        or_exit(reports.send(first));
+        more().inspect(|last| drop(reports.send(last)));
         reports
     });
     exit()

@@ -3,15 +3,29 @@
 //! The handler locks and allocates. That is safe because only a touch of the host's memory leads there, and
 //! neither the allocator nor the holders of those locks touch what is not yet fetched.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::time::{Duration, Instant};
 
 use omr_format::protocol::Report;
+use omr_task::backtrace;
 
-use crate::channel::report_and_exit;
+use crate::channel;
 use crate::session::{self, WORKER};
 
 const CRASHES: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
+const BACKTRACE_SECONDS: u32 = 3;
+
+thread_local! {
+    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    static HAS_CRASHED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// How long this thread has waited for data since the last call.
+pub fn take_waited() -> Duration {
+    WAITED.take()
+}
 
 pub fn install() {
     // SAFETY: the action is zeroed, then given a handler of the form that SA_SIGINFO asks for.
@@ -35,11 +49,24 @@ unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, contex
     let (address, context, errno) = unsafe {
         ((*details).si_addr() as u64, &mut *context.cast::<libc::ucontext_t>(), *libc::__errno_location())
     };
+    let (started, waited) = (Instant::now(), WAITED.get());
     if signal != libc::SIGSEGV || !resolve(address, context) {
-        report_and_exit(&Report::Crashed { tasks: omr_task::current_tasks(), signal });
+        crash(signal, *omr_task::cpu::next_instruction(context));
     }
+    WAITED.set(waited + started.elapsed());
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
+}
+
+fn crash(signal: c_int, instruction: u64) -> ! {
+    if HAS_CRASHED.replace(true) {
+        channel::exit();
+    }
+    channel::report_and_exit_after(&Report::Crashed { tasks: omr_task::current_tasks(), signal }, || {
+        // SAFETY: takes no pointers. The crash may have left a lock held that the backtrace needs.
+        unsafe { libc::alarm(BACKTRACE_SECONDS) };
+        backtrace::has_lines().then(|| Report::Backtrace(backtrace::describe(Some(instruction))))
+    })
 }
 
 fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {

@@ -91,8 +91,9 @@ impl Gpu {
             return None;
         }
         let State { device, regions } = &mut *lock(&self.state);
+        let open = || Device::open().inspect(|device| report(&Report::Gpu(device.name().into())));
         let loaded = regions.entry(program.key).or_insert_with(|| {
-            let device = device.get_or_insert_with(Device::open).as_ref().map_err(Trouble::clone);
+            let device = device.get_or_insert_with(open).as_ref().map_err(Trouble::clone);
             device
                 .and_then(|device| Ok((device.load(&ptx.0, kernel)?, false)))
                 .inspect_err(|why| pass_over(why, is_forced))

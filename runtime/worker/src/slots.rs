@@ -13,9 +13,9 @@ use omr_format::protocol::{Ending, Entry, Report, Span};
 use omr_task::{Mapper, Node, Runner};
 
 use crate::channel::{report, report_and_exit};
-use crate::escapes;
 use crate::offload::Offload;
 use crate::session::Worker;
+use crate::{escapes, faults};
 
 /// Private arrays live on the stack. Untouched pages cost nothing; the smaller size is for `ulimit -v`.
 const STACK_BYTES: [usize; 2] = [1 << 30, 64 << 20];
@@ -83,12 +83,14 @@ impl Slots {
 
 fn run(Assignment { job, span, singly }: Assignment) {
     IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
+    let started = Instant::now();
     let on_cpu =
         || Runner::new(&*job, &job.mapper, &job.entry).run(span, singly).map(|log| (log, job.mapper.variant));
     let outcome = job.offload.as_ref().and_then(|offload| offload.run(&job, span)).unwrap_or_else(on_cpu);
     IDLE_CORES.fetch_add(1, Ordering::Relaxed);
+    let computing = started.elapsed().saturating_sub(faults::take_waited());
     match outcome.and_then(|done| escapes::check_partials(&job.mapper.traits, &done.0).map(|()| done)) {
-        Ok((log, variant)) => report(&Report::Done { span, log, variant }),
+        Ok((log, variant)) => report(&Report::Done { span, log, variant, computing }),
         Err(reason) => job.refuse(&reason),
     }
 }

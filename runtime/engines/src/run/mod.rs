@@ -1,25 +1,25 @@
-//! One entry on a pool: passes the scheduler's choices to the workers, and their reports to the board.
+//! One entry on a pool: passes the scheduler's choices to the workers, until all tasks are accepted.
+
+mod losses;
+mod reports;
 
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use omr_format::changes::{BlockChanges, MOST_ENCODED_BYTES};
-use omr_format::dataset::are_sound;
-use omr_format::hub::WorkerId;
 use omr_format::log::Log;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Ending, Order, Report, Span, VERSION};
-use omr_format::variant::Variant;
+use omr_format::message::Reason;
+use omr_format::protocol::{Ending, Order, Span};
 
-use crate::blame::{self, FailedStarts};
+use crate::blame::FailedStarts;
 use crate::board::{Assignment, Board};
 use crate::ledger::Ledger;
 use crate::precedent::Precedent;
+use crate::recorder::Recorder;
 use crate::reducing::Reducing;
 use crate::schedule::{self, Scheduler};
 use crate::spool::Spool;
 use crate::staleness::Current;
-use crate::{Batch, Event, Job, Outcome, Policy, Pool, Progress, Usage};
+use crate::{Batch, Job, Outcome, Policy, Pool, Progress, Usage};
 
 const TICK: Duration = Duration::from_millis(250);
 /// A longer gap means that the host was stopped or busy, and says nothing of the workers.
@@ -35,6 +35,7 @@ pub struct Run<'a> {
     usage: &'a mut Usage,
     board: Board,
     scheduler: Box<dyn Scheduler>,
+    recorder: Recorder,
     batches: Vec<Batch>,
     spool: Spool,
     reducing: Reducing,
@@ -68,6 +69,7 @@ impl<'a> Run<'a> {
             results,
             usage,
             board,
+            recorder: Recorder::default(),
             batches: Vec::new(),
             spool: Spool::default(),
             reducing: Reducing::new(job.reduction),
@@ -86,7 +88,9 @@ impl<'a> Run<'a> {
         for (id, part) in &self.board.parts {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
-            self.usage.bytes_in += link.take_bytes_sent();
+            let bytes = link.take_bytes_sent();
+            self.usage.bytes_in += bytes;
+            self.recorder.leave(*id, link, bytes);
             // Tasks cannot be called back, so a worker in mid-batch is ended.
             if part.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);
@@ -103,6 +107,8 @@ impl<'a> Run<'a> {
             );
             self.pool.precedents.insert(key, precedent);
         }
+        self.usage.nodes_offered = self.pool.status.nodes;
+        self.usage.timeline.append(self.recorder.finish(outcome.is_err()));
         outcome
     }
 
@@ -170,6 +176,7 @@ impl<'a> Run<'a> {
         else {
             return;
         };
+        self.recorder.start_tasks(worker, link, span, copy_of.is_some());
         if !std::mem::replace(&mut part.has_begun, true) {
             link.begin(self.job, &mut self.current);
             // Finding the stale blocks takes a while, which says nothing of the tasks.
@@ -210,6 +217,7 @@ impl<'a> Run<'a> {
         for id in complete.map(|(&id, _)| id).collect::<Vec<_>>() {
             if let (Some(link), Some(part)) = (self.pool.links.get_mut(&id), self.board.parts.get_mut(&id)) {
                 part.sealing = true;
+                self.recorder.start_return(id, link);
                 link.send(&Order::Seal);
             }
         }
@@ -241,169 +249,5 @@ impl<'a> Run<'a> {
         let (done, retries) = (self.board.ledger.reported_tasks, self.usage.retries);
         (self.job.show)(Progress { done, nodes: self.working(), retries });
         Ok(())
-    }
-
-    /// Waits for an event, and handles all that there are.
-    fn hear(&mut self, patience: Duration) -> Result<(), Reason> {
-        let mut next = self.pool.hear(patience);
-        let now = Instant::now();
-        self.board.now += (now - std::mem::replace(&mut self.looked, now)).min(LONGEST_STEP);
-        while let Some(event) = next {
-            match event {
-                Event::Joined(connection) => self.pool.admit(connection)?,
-                Event::Gone(id) => self.lose(id)?,
-                Event::Report(id, report, bytes) if self.pool.links.contains_key(&id) => {
-                    self.usage.bytes_out += bytes;
-                    if !self.handle(id, report)? {
-                        self.lose(id)?;
-                    }
-                }
-                Event::Report(..) => {}
-                Event::Notice(notice) => {
-                    self.pool.note(&notice);
-                    self.scheduler.hear(notice, &self.board);
-                }
-                Event::HubGone => self.replace_hub()?,
-            }
-            next = self.pool.hear(Duration::ZERO);
-        }
-        Ok(())
-    }
-
-    /// Returns false if the report makes no sense now.
-    fn handle(&mut self, id: WorkerId, report: Report) -> Result<bool, Reason> {
-        let Some(link) = self.pool.links.get_mut(&id) else { return Ok(false) };
-        let views = &self.job.surroundings.datasets.views;
-        match (report, self.board.parts.get_mut(&id)) {
-            (Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, None) => {
-                link.slots = slots;
-                self.board.join(
-                    id,
-                    &link.node,
-                    slots,
-                    !self.pool.refusals.contains(self.job.program.key, &link.node),
-                );
-            }
-            (Report::Refused(reason), _) if self.pool.policy == Policy::OneMachine => return Err(reason),
-            (Report::Refused(reason), _) => {
-                let reason = reason.number.because(format!("{} (on {})", reason.text, link.node));
-                if reason.number != Number::NO_CODE {
-                    return Err(reason);
-                }
-                self.usage
-                    .warnings
-                    .push(reason.number.because(format!("a node is left out: {}", reason.text)));
-                self.pool.refusals.add(self.job.program.key, &link.node, reason);
-                self.dismiss(id, &[])?;
-            }
-            (Report::Warning(reason), Some(_)) if !self.usage.warnings.contains(&reason) => {
-                self.usage.warnings.push(reason)
-            }
-            (Report::Warning(_), Some(_)) => {}
-            (Report::Done { span, log, variant }, Some(part)) if part.runs(span) => {
-                part.uses_gpu = variant == Variant::Nvptx64;
-                self.board.finish(id, span);
-                if !self.usage.variants.contains(&variant) {
-                    self.usage.variants.push(variant);
-                }
-                if self.board.ledger.report(span) {
-                    (self.results)(span, log)?;
-                }
-            }
-            (Report::Changes(mut changes), Some(part)) if part.sealing => {
-                // This bounds what a worker can make the host keep. The merge checks each line.
-                let is_plausible = |changes: &BlockChanges| {
-                    changes.encoded.size() <= MOST_ENCODED_BYTES
-                        && changes.block >> 47 == 0
-                        && self.job.surroundings.map.pages(changes.block).writable != 0
-                };
-                let ascends =
-                    part.changes.last().into_iter().chain(&changes).is_sorted_by(|a, b| a.block < b.block);
-                if !(ascends && changes.iter().all(is_plausible)) {
-                    return Ok(false);
-                }
-                changes.iter_mut().for_each(|changes| self.spool.keep(changes));
-                part.changes.extend(changes);
-            }
-            (Report::Reduced(log, writes), _)
-                if self.reducing.worker == Some(id) && are_sound(&writes, views) =>
-            {
-                self.reducing.finish(writes);
-                if !self.job.reduction.log.0.is_empty() {
-                    (self.results)(self.job.division.left(), log)?;
-                }
-            }
-            (Report::Sealed(writes), Some(part)) if part.sealing && are_sound(&writes, views) => {
-                self.reducing.add(writes);
-                let changes = std::mem::take(&mut part.changes);
-                link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
-                part.tainted.extend(changes.iter().map(|changes| changes.block));
-                self.batches.push(changes);
-                let (tasks, rivals) = self.board.accept(id);
-                *self.usage.nodes.entry(link.node.clone()).or_default() += tasks;
-                rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;
-            }
-            (Report::Ended { span, log, ending }, Some(part)) if part.runs(span) => {
-                part.is_blocked = true;
-                if self.board.ledger.end_at(span) {
-                    self.ended = Some((span, log, ending));
-                }
-            }
-            (Report::Crashed { tasks, signal }, Some(part)) => {
-                part.crash = part.crash.or(Some((tasks, signal)))
-            }
-            (Report::Clash, Some(part)) => part.clashed = true,
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// For a worker that has died, gone silent or spoken nonsense.
-    fn lose(&mut self, id: WorkerId) -> Result<(), Reason> {
-        if !self.pool.links.contains_key(&id) {
-            return Ok(());
-        }
-        let others = self.board.parts.iter().any(|(&other, part)| other != id && part.opened.is_some());
-        let crashed = match self.board.parts.get(&id) {
-            Some(part) if !part.clashed => {
-                blame::judge(part, &mut self.board.ledger, self.pool.policy, self.job.division)?
-            }
-            part => {
-                self.failed_starts.count(part.is_some(), self.pool.links.len(), others)?;
-                Vec::new()
-            }
-        };
-        self.dismiss(id, &crashed)
-    }
-
-    /// Ends a worker, discards its open batch whole, and has another started.
-    fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
-        let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
-        self.usage.bytes_in += link.take_bytes_sent();
-        let is_no_fault = self.board.parts.get(&id).is_some_and(|part| part.clashed)
-            || self.pool.refusals.contains(self.job.program.key, &link.node);
-        let lost = self.board.remove(id, crashed);
-        self.usage.retries += if is_no_fault { 0 } else { lost };
-        self.scheduler.forget_worker(id);
-        self.reducing.worker.take_if(|worker| *worker == id);
-        drop(link);
-        self.pool.fill()
-    }
-
-    fn replace_hub(&mut self) -> Result<(), Reason> {
-        self.pool.forget_hub();
-        self.scheduler.forget_hub();
-        if !self.failed_starts.may_start_hub() {
-            let text = "the hub process keeps ending; check the limits on memory, processes and open files";
-            return Err(Number::ENGINE.because(text));
-        }
-        self.pool
-            .links
-            .keys()
-            .copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .try_for_each(|id| self.dismiss(id, &[]))?;
-        self.pool.fill()
     }
 }

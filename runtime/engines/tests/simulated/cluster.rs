@@ -154,7 +154,12 @@ fn work(
             }
             script.lock().unwrap().beginnings.extend(batch.is_empty().then_some((id, span.first)));
             batch.extend(log_of(span).0);
-            frame::encode(&Report::Done { span, log: log_of(span), variant: Variant::ALL[0] })
+            frame::encode(&Report::Done {
+                span,
+                log: log_of(span),
+                variant: Variant::ALL[0],
+                computing: Default::default(),
+            })
         } else {
             let block = WRITABLE_BLOCK + u64::from(fault == Fault::ChangeReadOnlyMemory);
             let changes =

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use omr_task::cpu::is_write;
 
 use super::{addresses, or_stop};
-use crate::guarded;
+use crate::{crashes, guarded};
 
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
@@ -43,12 +43,7 @@ unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, contex
     // SAFETY: a handler that was installed for this signal ignores the arguments that it does not take.
     unsafe {
         match PREVIOUS.get().map_or(libc::SIG_DFL, |previous| previous.sa_sigaction) {
-            libc::SIG_DFL | libc::SIG_IGN => {
-                libc::signal(signal, libc::SIG_DFL);
-                if !is_fault {
-                    libc::raise(signal);
-                }
-            }
+            libc::SIG_DFL | libc::SIG_IGN => crashes::handle(signal, details, context),
             handler => std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(
                 handler,
             )(signal, details, context),

@@ -110,7 +110,9 @@ impl Invocation {
             };
             let portion = Portion { stops: Some(&stops), ..self.whole(loaded) };
             on_host =
-                Some(threads::run(loaded, &self.entry, self.team, portion, &|| self.finish_on_threads())?);
+                Some(threads::run(loaded, &self.entry, self.team, portion, &self.account.on_host, &|| {
+                    self.finish_on_threads()
+                })?);
         }
         let Advisor { speed, trouble, .. } = advisor;
         if let Some(reason) = trouble {
@@ -154,9 +156,7 @@ impl Invocation {
 
     /// For when a task on the host ends the program.
     fn finish_on_threads(&self) {
-        let account =
-            super::Account { engine: EngineName::Threads, usage: Default::default(), fallback: None };
-        account.write(&self.region.place, self.entry.tasks, self.started);
+        super::Account::new(EngineName::Threads).write(&self.region.place, self.entry.tasks, self.started);
     }
 
     /// The host's tasks cannot be taken back, so whatever the engine fails at is done on the host's threads too.
@@ -172,7 +172,7 @@ impl Invocation {
         });
         match merged {
             Ok(()) => {
-                *self.account.usage.nodes.entry("host".into()).or_default() += first;
+                *self.account.usage.nodes.entry(omr_format::timeline::HOST.into()).or_default() += first;
                 Ok(Pending { results, memory: Memory::Written(Vec::new()) })
             }
             Err(reason) => {

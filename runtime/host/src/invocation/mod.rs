@@ -1,5 +1,6 @@
 //! One entry into a region, from its inputs to its statistics.
 
+mod account;
 mod automatic;
 mod checking;
 
@@ -8,12 +9,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use omr_engines::{Division, Outcome, Usage};
+use omr_engines::{Division, Outcome};
 use omr_format::bundle::Split;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Entry};
 use omr_task::{Runner, cpu};
 
+use self::account::Account;
 use crate::check::Reference;
 use crate::commit::{self, Memory, Pending};
 use crate::datasets::EntryGuard;
@@ -24,7 +26,7 @@ use crate::remote::{self, Answer, Destination, Request};
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
 use crate::threads::Portion;
-use crate::{libomp, messages, output, stats, threads};
+use crate::{libomp, messages, output, threads};
 
 pub struct Invocation {
     region: &'static Region,
@@ -40,13 +42,6 @@ pub struct Invocation {
     guard: EntryGuard,
 }
 
-/// What the statistics will say.
-struct Account {
-    engine: EngineName,
-    usage: Usage,
-    fallback: Option<Reason>,
-}
-
 impl Invocation {
     pub fn new(region: &'static Region, arguments: &[u64], hints: &[Hint], threads: i32) -> Self {
         let ostreams = region.loaded.as_ref().map_or([None; 3], |loaded| loaded.ostreams);
@@ -59,7 +54,7 @@ impl Invocation {
             program_name: output::program_name(),
             formats: ostreams.map(|ostream| ostream.map(|ostream| ostream.format())),
         };
-        let account = Account { engine: EngineName::Off, usage: Usage::default(), fallback: None };
+        let account = Account::new(EngineName::Off);
         let team = libomp::team_size(threads);
         Self {
             region,
@@ -145,7 +140,9 @@ impl Invocation {
         self.count_threads(loaded);
         let (place, tasks, started, account) =
             (&self.region.place, self.entry.tasks, self.started, &self.account);
-        threads::run(loaded, &self.entry, self.team, portion, &|| account.write(place, tasks, started))
+        threads::run(loaded, &self.entry, self.team, portion, &account.on_host, &|| {
+            account.write(place, tasks, started)
+        })
     }
 
     fn send_whole(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
@@ -282,28 +279,5 @@ impl Invocation {
     pub fn finish(&self) {
         self.region.last_nanoseconds.store(self.started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         self.account.write(&self.region.place, self.entry.tasks, self.started);
-    }
-}
-
-impl Account {
-    fn write(&self, place: &omr_format::bundle::Place, tasks: u32, started: Instant) {
-        let Some(path) = &settings().stats else { return };
-        let Usage { workers, bytes_in, bytes_out, retries, copies, .. } = self.usage;
-        let line = stats::Line {
-            region: place.to_string(),
-            engine: self.engine.name(),
-            tasks: if self.engine == EngineName::Off { 0 } else { tasks },
-            workers,
-            variants: self.usage.variants.iter().map(|variant| variant.name()).collect(),
-            bytes_in,
-            bytes_out,
-            retries,
-            copies,
-            nodes: self.usage.nodes.keys().cloned().collect(),
-            task_counts: self.usage.nodes.values().copied().collect(),
-            seconds: started.elapsed().as_secs_f64(),
-            fallback: self.fallback.as_ref().map(Reason::to_string),
-        };
-        stats::append(path, &line);
     }
 }

@@ -128,5 +128,11 @@ pub unsafe extern "C" fn call_handler(
     context: *mut libc::c_void,
     handler: super::Handler,
 ) {
-    naked_asm!("push rbp; mov rbp, rsp; and rsp, -16", "call rcx", "leave; ret")
+    naked_asm!(
+        // The directives let a backtrace through.
+        ".cfi_startproc; push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
+        "mov rbp, rsp; .cfi_def_cfa_register rbp",
+        "and rsp, -16; call rcx",
+        "leave; .cfi_def_cfa rsp, 8; ret; .cfi_endproc",
+    )
 }

@@ -1,0 +1,3 @@
+void store(int *target, int value) {
+  *target = value;
+}

@@ -1,0 +1,61 @@
+//! Goes on without a worker or a hub.
+
+use omr_format::hub::WorkerId;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::Span;
+
+use super::Run;
+use crate::blame;
+
+impl Run<'_> {
+    /// For a worker that has died, gone silent or spoken nonsense.
+    pub(super) fn lose(&mut self, id: WorkerId) -> Result<(), Reason> {
+        if !self.pool.links.contains_key(&id) {
+            return Ok(());
+        }
+        let others = self.board.parts.iter().any(|(&other, part)| other != id && part.opened.is_some());
+        let crashed = match self.board.parts.get(&id) {
+            Some(part) if !part.clashed => {
+                blame::judge(part, &mut self.board.ledger, self.pool.policy, self.job.division)?
+            }
+            part => {
+                self.failed_starts.count(part.is_some(), self.pool.links.len(), others)?;
+                Vec::new()
+            }
+        };
+        self.dismiss(id, &crashed)
+    }
+
+    /// Ends a worker, discards its open batch whole, and has another started.
+    pub(super) fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
+        let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
+        let bytes = link.take_bytes_sent();
+        self.usage.bytes_in += bytes;
+        self.recorder.leave(id, &link, bytes);
+        let is_no_fault = self.board.parts.get(&id).is_some_and(|part| part.clashed)
+            || self.pool.refusals.contains(self.job.program.key, &link.node);
+        let lost = self.board.remove(id, crashed);
+        self.usage.retries += if is_no_fault { 0 } else { lost };
+        self.scheduler.forget_worker(id);
+        self.reducing.worker.take_if(|worker| *worker == id);
+        drop(link);
+        self.pool.fill()
+    }
+
+    pub(super) fn replace_hub(&mut self) -> Result<(), Reason> {
+        self.pool.forget_hub();
+        self.scheduler.forget_hub();
+        if !self.failed_starts.may_start_hub() {
+            let text = "the hub process keeps ending; check the limits on memory, processes and open files";
+            return Err(Number::ENGINE.because(text));
+        }
+        self.pool
+            .links
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|id| self.dismiss(id, &[]))?;
+        self.pool.fill()
+    }
+}

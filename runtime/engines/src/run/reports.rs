@@ -1,0 +1,134 @@
+//! Takes in what the workers and the hub say.
+
+use std::time::{Duration, Instant};
+
+use omr_format::changes::{BlockChanges, MOST_ENCODED_BYTES};
+use omr_format::dataset::are_sound;
+use omr_format::hub::WorkerId;
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{Report, VERSION};
+use omr_format::variant::Variant;
+
+use super::{LONGEST_STEP, MOST_SLOTS, Run};
+use crate::{Event, Policy};
+
+impl Run<'_> {
+    /// Waits for an event, and handles all that there are.
+    pub(super) fn hear(&mut self, patience: Duration) -> Result<(), Reason> {
+        let mut next = self.pool.hear(patience);
+        let now = Instant::now();
+        self.board.now += (now - std::mem::replace(&mut self.looked, now)).min(LONGEST_STEP);
+        while let Some(event) = next {
+            match event {
+                Event::Joined(connection) => self.pool.admit(connection)?,
+                Event::Gone(id) => self.lose(id)?,
+                Event::Report(id, report, bytes) if self.pool.links.contains_key(&id) => {
+                    self.usage.bytes_out += bytes;
+                    if !self.handle(id, report)? {
+                        self.lose(id)?;
+                    }
+                }
+                Event::Report(..) => {}
+                Event::Notice(notice) => {
+                    self.pool.note(&notice);
+                    self.scheduler.hear(notice, &self.board);
+                }
+                Event::HubGone => self.replace_hub()?,
+            }
+            next = self.pool.hear(Duration::ZERO);
+        }
+        Ok(())
+    }
+
+    /// Returns false if the report makes no sense now.
+    fn handle(&mut self, id: WorkerId, report: Report) -> Result<bool, Reason> {
+        let Some(link) = self.pool.links.get_mut(&id) else { return Ok(false) };
+        let views = &self.job.surroundings.datasets.views;
+        match (report, self.board.parts.get_mut(&id)) {
+            (Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, None) => {
+                link.slots = slots;
+                self.board.join(
+                    id,
+                    &link.node,
+                    slots,
+                    !self.pool.refusals.contains(self.job.program.key, &link.node),
+                );
+            }
+            (Report::Refused(reason), _) if self.pool.policy == Policy::OneMachine => return Err(reason),
+            (Report::Refused(reason), _) => {
+                let reason = reason.on(&link.node);
+                if reason.number != Number::NO_CODE {
+                    return Err(reason);
+                }
+                self.usage
+                    .warnings
+                    .push(reason.number.because(format!("a node is left out: {}", reason.text)));
+                self.pool.refusals.add(self.job.program.key, &link.node, reason);
+                self.dismiss(id, &[])?;
+            }
+            (Report::Warning(reason), Some(_)) if !self.usage.warnings.contains(&reason) => {
+                self.usage.warnings.push(reason)
+            }
+            (Report::Warning(_), Some(_)) => {}
+            (Report::Gpu(name), Some(_)) => link.gpu = Some(name),
+            (Report::Done { span, log, variant, computing }, Some(part)) if part.runs(span) => {
+                self.recorder.finish_tasks(id, span, computing, variant);
+                part.uses_gpu = variant == Variant::Nvptx64;
+                self.board.finish(id, span);
+                if !self.usage.variants.contains(&variant) {
+                    self.usage.variants.push(variant);
+                }
+                if self.board.ledger.report(span) {
+                    (self.results)(span, log)?;
+                }
+            }
+            (Report::Changes(mut changes), Some(part)) if part.sealing => {
+                // This bounds what a worker can make the host keep. The merge checks each line.
+                let is_plausible = |changes: &BlockChanges| {
+                    changes.encoded.size() <= MOST_ENCODED_BYTES
+                        && changes.block >> 47 == 0
+                        && self.job.surroundings.map.pages(changes.block).writable != 0
+                };
+                let ascends =
+                    part.changes.last().into_iter().chain(&changes).is_sorted_by(|a, b| a.block < b.block);
+                if !(ascends && changes.iter().all(is_plausible)) {
+                    return Ok(false);
+                }
+                changes.iter_mut().for_each(|changes| self.spool.keep(changes));
+                part.changes.extend(changes);
+            }
+            (Report::Reduced(log, writes), _)
+                if self.reducing.worker == Some(id) && are_sound(&writes, views) =>
+            {
+                self.reducing.finish(writes);
+                if !self.job.reduction.log.0.is_empty() {
+                    (self.results)(self.job.division.left(), log)?;
+                }
+            }
+            (Report::Sealed(writes), Some(part)) if part.sealing && are_sound(&writes, views) => {
+                self.reducing.add(writes);
+                self.recorder.close_batch(id, false);
+                let changes = std::mem::take(&mut part.changes);
+                link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
+                part.tainted.extend(changes.iter().map(|changes| changes.block));
+                self.batches.push(changes);
+                let (tasks, rivals) = self.board.accept(id);
+                *self.usage.nodes.entry(link.node.clone()).or_default() += tasks;
+                rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;
+            }
+            (Report::Ended { span, log, ending }, Some(part)) if part.runs(span) => {
+                part.is_blocked = true;
+                if self.board.ledger.end_at(span) {
+                    self.ended = Some((span, log, ending));
+                }
+            }
+            (Report::Crashed { tasks, signal }, Some(part)) => {
+                part.crash = part.crash.or(Some((tasks, signal)))
+            }
+            (Report::Backtrace(frames), Some(part)) => part.backtrace = frames,
+            (Report::Clash, Some(part)) => part.clashed = true,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}

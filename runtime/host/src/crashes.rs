@@ -1,0 +1,62 @@
+//! Shows the backtrace of a task that crashes on the host's own threads. No debugger knows a mapper's lines.
+
+use std::ffi::{c_int, c_void};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use omr_format::message::{Number, signal_name};
+use omr_task::{backtrace, cpu};
+
+use crate::messages;
+
+/// The crash may have left a lock held that the backtrace needs.
+const PATIENCE_SECONDS: u32 = 5;
+
+/// Only under -g, and only for the signals that the program leaves alone.
+pub fn watch() {
+    static INSTALL: Once = Once::new();
+    if !backtrace::has_lines() {
+        return;
+    }
+    // SAFETY: the actions are zeroed, and the new one is given a handler of the form that SA_SIGINFO asks for.
+    INSTALL.call_once(|| unsafe {
+        let (mut action, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        action.sa_sigaction = handle as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO;
+        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            if libc::sigaction(signal, std::ptr::null(), &mut previous) == 0
+                && previous.sa_sigaction == libc::SIG_DFL
+            {
+                libc::sigaction(signal, &action, std::ptr::null_mut());
+            }
+        }
+    });
+}
+
+/// Ends the program as the signal would have, once the handler that calls this returns.
+///
+/// # Safety
+/// The arguments must be those of a signal handler.
+pub unsafe extern "C" fn handle(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+    static IS_ENDING: AtomicBool = AtomicBool::new(false);
+    // SAFETY: plain system calls, and the kernel's own context.
+    unsafe {
+        if omr_task::current_tasks().is_some() && backtrace::has_lines() {
+            if IS_ENDING.swap(true, Ordering::Relaxed) {
+                // Another thread is telling of its crash.
+                libc::sleep(PATIENCE_SECONDS);
+            } else {
+                libc::signal(libc::SIGALRM, libc::SIG_DFL);
+                libc::alarm(PATIENCE_SECONDS);
+                let frames = backtrace::describe(Some(*cpu::next_instruction(&mut *context.cast())));
+                let text = format!(
+                    "a task crashed with {}; debug it with OMR_ENGINE=off{frames}",
+                    signal_name(signal)
+                );
+                messages::say(None, "error", &Number::TASK_CRASH.because(text));
+            }
+        }
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}

@@ -1,0 +1,58 @@
+//! What the statistics will say of an entry.
+
+use std::sync::Mutex;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use omr_engines::Usage;
+use omr_format::bundle::Place;
+use omr_format::lock;
+use omr_format::message::Reason;
+use omr_format::stats::{Line, TimedSpan};
+use omr_format::timeline::Timeline;
+
+use crate::settings::{EngineName, settings};
+use crate::stats;
+
+pub struct Account {
+    pub engine: EngineName,
+    pub usage: Usage,
+    pub fallback: Option<Reason>,
+    /// Of the host's own threads.
+    pub on_host: Mutex<Timeline>,
+}
+
+impl Account {
+    pub fn new(engine: EngineName) -> Self {
+        Self { engine, usage: Usage::default(), fallback: None, on_host: Mutex::default() }
+    }
+
+    pub fn write(&self, place: &Place, tasks: u32, started: Instant) {
+        let Some(path) = &settings().stats else { return };
+        let (elapsed, mut timeline) = (started.elapsed(), lock(&self.on_host).clone());
+        let start = SystemTime::now() - elapsed;
+        timeline.append(self.usage.timeline.clone());
+        let Usage { workers, bytes_in, bytes_out, retries, copies, slots, .. } = self.usage;
+        let line = Line {
+            region: place.to_string(),
+            engine: self.engine.name().into(),
+            tasks: if self.engine == EngineName::Off { 0 } else { tasks },
+            workers,
+            variants: self.usage.variants.iter().map(|variant| variant.name().into()).collect(),
+            bytes_in,
+            bytes_out,
+            retries,
+            copies,
+            nodes: self.usage.nodes.keys().cloned().collect(),
+            task_counts: self.usage.nodes.values().copied().collect(),
+            seconds: elapsed.as_secs_f64(),
+            fallback: self.fallback.as_ref().map(Reason::to_string),
+            process: std::process::id(),
+            start: start.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
+            slots: timeline.machines.iter().map(|machine| machine.slots).fold(slots, u32::max),
+            nodes_offered: self.usage.nodes_offered,
+            spans: timeline.stretches.iter().map(|stretch| TimedSpan::new(stretch, start)).collect(),
+            machines: timeline.machines,
+        };
+        stats::append(path, &line);
+    }
+}
