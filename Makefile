@@ -1,16 +1,27 @@
-RELEASE := target/release
-LIT := /usr/lib/llvm-19/build/utils/lit/lit.py
+PREFIX ?= /usr/local
 CORES := $(shell nproc)
+# The tests look there.
+export CARGO_TARGET_DIR := target
+# Where `scripts/install-rust` puts cargo.
+export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
-.PHONY: all build demo test test-clusters test-faults test-full lint gpu-kit bench clean build-tools test-tools cluster-tools bench-tools
+FIRST_LLVM = $(firstword $(shell scripts/llvm-versions))
+SECOND_LLVM = $(lastword $(shell scripts/llvm-versions))
+WORKSPACE = --locked --workspace --no-default-features --features omr-pass/llvm$(FIRST_LLVM)
+LIT := python3 /usr/lib/llvm-19/build/utils/lit/lit.py --verbose --succinct
+
+.PHONY: all build install dist demo test test-clusters test-faults test-cargo-install test-fresh test-full lint gpu-kit bench \
+	clean build-tools test-tools cluster-tools bench-tools
 
 all: build
 
 build-tools:
 	@scripts/install-tools build
+	@scripts/install-rust
 
 test-tools:
 	@scripts/install-tools test
+	@scripts/second-clang $(SECOND_LLVM)
 	@scripts/install-spark
 	@scripts/install-cuda-tools
 
@@ -24,23 +35,23 @@ bench-tools: cluster-tools
 	@scripts/install-bench-tools
 
 build: build-tools
-	cargo build --release --locked --workspace
-	@scripts/build-aarch64-worker $(RELEASE)/omr-worker.aarch64
-	@$(MAKE) --no-print-directory $(RELEASE)/libomr_host.a $(RELEASE)/include/omr.h
-	@ln -sf omr-cc $(RELEASE)/omr-c++
+	scripts/build all
 
-$(RELEASE)/libomr_host.a: $(RELEASE)/libomr_runtime.a $(RELEASE)/omr-worker $(RELEASE)/omr-worker.aarch64 scripts/seal-runtime
-	scripts/seal-runtime $(RELEASE)
+# Root seldom has Rust, so `sudo make install` takes what `make` has built.
+install: $(if $(SUDO_USER),,build)
+	packaging/install "$(DESTDIR)$(PREFIX)"
 
-$(RELEASE)/include/omr.h: include/omr.h
-	install -D -m 644 $< $@
+dist: build
+	@scripts/install-tools dist
+	packaging/pack-deb target/dist
 
 demo: build
 	@scripts/demo
 
 test: test-tools build
-	cargo test --release --locked --workspace
-	python3 $(LIT) --verbose --succinct --workers $(CORES) lit-tests
+	cargo test --release $(WORKSPACE)
+	$(LIT) --workers $(CORES) lit-tests
+	$(LIT) --workers $(CORES) --param clang=target/clang-$(SECOND_LLVM)/bin/clang --filter-out 'clusters/|install/|commands/' lit-tests
 	python3 lit-tests/generated/run.py --count 36 --jobs $(CORES)
 
 test-clusters: cluster-tools build
@@ -50,14 +61,22 @@ test-clusters: cluster-tools build
 test-faults: cluster-tools build
 	cluster-tests/run.py faults --first 1000 --count 200
 
-test-full: test test-faults
+test-cargo-install: test-tools build
+	cargo fetch --locked
+	$(LIT) --param full=1 --filter install/cargo lit-tests
+
+test-fresh: dist
+	@scripts/install-tools fresh
+	packaging/try-on-fresh-debian target/fresh
+
+test-full: test test-faults test-cargo-install
 	cluster-tests/run.py test --full
-	python3 $(LIT) --verbose --succinct --workers 1 --param full=1 --filter large/ lit-tests
+	$(LIT) --workers 1 --param full=1 --filter large/ lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 2000 --jobs $(CORES)
 
 lint: test-tools build
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	cargo clippy --locked --target aarch64-unknown-linux-gnu -p omr-task -- -D warnings
 	scripts/lint-python
 

@@ -1,8 +1,11 @@
-"""Runs against the tools that `make` leaves in target/release."""
+"""Runs against the tools that `make` leaves in target/release. `--param clang=PATH` chooses another clang."""
 
+import atexit
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +18,31 @@ HERE = Path(__file__).resolve().parent
 RELEASE = HERE.parent / "target" / "release"
 SPARK = HERE.parent / "target" / "spark"
 
-config.name = "OpenMR"
+if "clang" in lit_config.params:
+    config.environment["OMR_CLANG"] = os.path.abspath(lit_config.params["clang"])
+ANSWER = subprocess.check_output([RELEASE / "omr", "config", "--clang", "--plugin"], env=config.environment, text=True)
+CLANG, PLUGIN = map(Path, ANSWER.split())
+LLVM = PLUGIN.stem.removeprefix("libomr-")
+# For what must outlast the checkout.
+ELSEWHERE = tempfile.mkdtemp(prefix="omr-lit-")
+os.chmod(ELSEWHERE, 0o755)
+atexit.register(shutil.rmtree, ELSEWHERE)
+
+config.name = f"OpenMR on LLVM {LLVM}"
+config.available_features.add(f"llvm{LLVM}")
 config.test_format = lit.formats.ShTest(execute_external=True)
 config.suffixes = [".c", ".cpp", ".ll", ".test"]
 config.excludes = ["generated", "tools", "Inputs"]
 config.test_source_root = str(HERE)
-config.test_exec_root = str(HERE.parent / "target" / "lit")
-config.environment["PATH"] = os.pathsep.join([str(RELEASE), "/usr/lib/llvm-19/bin", os.environ["PATH"]])
+config.test_exec_root = str(HERE.parent / "target" / "lit" / LLVM)
+config.environment["PATH"] = os.pathsep.join([str(RELEASE), str(CLANG.parent), os.environ["PATH"]])
 config.environment["SPARK_LOCAL_IP"] = "127.0.0.1"
 config.substitutions += [
-    ("%plugin", str(RELEASE / "libomr.so")),
+    ("%plugin", str(PLUGIN)),
+    ("%checkout", str(HERE.parent)),
+    ("%elsewhere", ELSEWHERE),
+    ("%as_stranger", str(HERE / "tools" / "as_stranger")),
+    ("%python", sys.executable),
     ("%like_openmp", f"{sys.executable} {HERE / 'tools' / 'like_openmp.py'}"),
     ("%stats", f"{sys.executable} {HERE / 'tools' / 'stats.py'}"),
     ("%for_gpu", f"{sys.executable} {HERE / 'tools' / 'gpu_double.py'} %t"),

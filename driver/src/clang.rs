@@ -4,60 +4,77 @@ use crate::error::{Code, Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// The plugin loads only into the LLVM major version that it was built for.
-pub const LLVM_MAJOR: u32 = 19;
+/// A plugin loads only into the LLVM major version that it was built for.
+pub const LLVM_MAJORS: [u32; 2] = [19, 22];
 
 #[derive(Debug)]
 pub struct Clang {
     pub path: PathBuf,
+    pub major: u32,
 }
 
 impl Clang {
-    pub fn find() -> Result<Self> {
+    /// `majors` are those that have a plugin.
+    pub fn find(majors: &[u32]) -> Result<Self> {
         match std::env::var_os("OMR_CLANG").filter(|name| !name.is_empty()) {
             Some(name) => {
                 let path = which::which(&name).unwrap_or_else(|_| name.into());
-                Self::choose([path], "correct OMR_CLANG or unset it")
+                Self::choose([path], majors, "correct OMR_CLANG or unset it")
             }
             None => {
-                let on_path = [format!("clang-{LLVM_MAJOR}"), "clang".into()]
-                    .into_iter()
-                    .flat_map(|name| which::which_all(name).into_iter().flatten());
-                let packaged = PathBuf::from(format!("/usr/lib/llvm-{LLVM_MAJOR}/bin/clang"));
-                let remedy = format!("install clang-{LLVM_MAJOR}, or set OMR_CLANG to its path");
-                Self::choose(on_path.chain(packaged.exists().then_some(packaged)), &remedy)
+                let names =
+                    ["clang".into()].into_iter().chain(majors.iter().map(|major| format!("clang-{major}")));
+                let on_path = names.flat_map(|name: String| which::which_all(name).into_iter().flatten());
+                let packaged =
+                    majors.iter().map(|major| PathBuf::from(format!("/usr/lib/llvm-{major}/bin/clang")));
+                let remedy = format!("install clang-{}, or set OMR_CLANG to its path", majors[0]);
+                Self::choose(on_path.chain(packaged.filter(|path| path.exists())), majors, &remedy)
             }
         }
     }
 
-    fn choose(candidates: impl IntoIterator<Item = PathBuf>, remedy: &str) -> Result<Self> {
+    fn choose(candidates: impl IntoIterator<Item = PathBuf>, majors: &[u32], remedy: &str) -> Result<Self> {
         // Starting clang costs as much as compiling a small file, so first look for one that need not be asked.
-        let mut to_ask = Vec::new();
+        let (mut to_ask, mut without_libomp) = (Vec::new(), None);
         for path in candidates {
-            match path.canonicalize() {
-                Ok(real) if is_supported_by_layout(&real) => return Ok(Self { path: real }),
-                _ => to_ask.push(path),
+            let real = path.canonicalize().unwrap_or_default();
+            match majors.iter().find(|&&major| is_laid_out_as(&real, major)) {
+                Some(&major) if in_prefix(&real, "lib/libomp.so").exists() => {
+                    return Ok(Self { path: real, major });
+                }
+                Some(&major) => without_libomp = without_libomp.or(Some(Self { path: real, major })),
+                None => to_ask.push(path),
             }
+        }
+        if let Some(clang) = without_libomp {
+            return Ok(clang);
         }
         let mut rejected = Vec::new();
         for path in to_ask {
-            match version(&path) {
-                Some(version) if version.starts_with(&format!("{LLVM_MAJOR}.")) => return Ok(Self { path }),
-                Some(version) => rejected.push(format!("{} is version {version}", path.display())),
-                None => rejected.push(format!("{} is not a working clang", path.display())),
+            let Some(version) = version(&path) else {
+                rejected.push(format!("{} is not a working clang", path.display()));
+                continue;
+            };
+            let major = version.split('.').next().and_then(|major| major.parse().ok());
+            match major {
+                Some(major) if majors.contains(&major) => return Ok(Self { path, major }),
+                Some(major) if LLVM_MAJORS.contains(&major) => rejected.push(format!(
+                    "{} is version {version}, for which OpenMR must be built again with llvm-{major}-dev installed",
+                    path.display()
+                )),
+                _ => rejected.push(format!("{} is version {version}", path.display())),
             }
         }
         let found = if rejected.is_empty() { "none is on PATH".into() } else { rejected.join(", and ") };
-        Err(Error::new(Code::NoClang, format!("OpenMR needs clang {LLVM_MAJOR}, but {found}; {remedy}")))
+        let wanted = majors.iter().map(u32::to_string).collect::<Vec<_>>().join(" or ");
+        Err(Error::new(Code::NoClang, format!("OpenMR needs clang {wanted}, but {found}; {remedy}")))
     }
 
     /// The OpenMP library that belongs to this clang. The linker does not search its folder by itself.
     pub fn libomp(&self, file_name: &str) -> Option<PathBuf> {
-        if let Some(prefix) = self.path.ancestors().nth(2) {
-            let path = prefix.join("lib").join(file_name);
-            if path.exists() || (file_name.ends_with(".a") && is_supported_by_layout(&self.path)) {
-                return path.exists().then_some(path);
-            }
+        let path = in_prefix(&self.path, &format!("lib/{file_name}"));
+        if path.exists() || (file_name.ends_with(".a") && is_laid_out_as(&self.path, self.major)) {
+            return path.exists().then_some(path);
         }
         let resources = PathBuf::from(answer(&self.path, "-print-resource-dir")?);
         let searched = answer(&self.path, &format!("-print-file-name={file_name}")).map(PathBuf::from);
@@ -66,10 +83,14 @@ impl Clang {
     }
 }
 
+fn in_prefix(clang: &Path, file: &str) -> PathBuf {
+    clang.ancestors().nth(2).map(|prefix| prefix.join(file)).unwrap_or_default()
+}
+
 /// Clang keeps its built-in headers in a folder named after its major version.
-fn is_supported_by_layout(real: &Path) -> bool {
-    (real.ends_with("clang") || real.ends_with(format!("clang-{LLVM_MAJOR}")))
-        && real.ancestors().nth(2).is_some_and(|top| top.join(format!("lib/clang/{LLVM_MAJOR}")).is_dir())
+fn is_laid_out_as(real: &Path, major: u32) -> bool {
+    (real.ends_with("clang") || real.ends_with(format!("clang-{major}")))
+        && in_prefix(real, &format!("lib/clang/{major}")).is_dir()
 }
 
 fn version(path: &Path) -> Option<String> {

@@ -23,6 +23,7 @@ pub(crate) enum Code {
     StaticLink = 134,
     SemicolonInPath = 135,
     NotAProgram = 140,
+    NotStatistics = 141,
     Internal = 199,
 }
 
@@ -65,6 +66,11 @@ impl<T> Context<T> for io::Result<T> {
             Error::new(Code::System, format!("cannot {action}: {cause}; {remedy}"))
         })
     }
+}
+
+/// Ends one of `omr`'s subcommands.
+pub(crate) fn finish(outcome: Result<()>) -> ExitCode {
+    outcome.map_or_else(|error| error.report("omr"), |()| ExitCode::SUCCESS)
 }
 
 /// Replaces Rust's panic text with a numbered message.

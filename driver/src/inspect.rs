@@ -52,7 +52,7 @@ struct Module {
 
 /// Prints the report.
 pub fn main(options: &Options) -> ExitCode {
-    inspect(options).map_or_else(|error| error.report("omr"), |()| ExitCode::SUCCESS)
+    crate::error::finish(inspect(options))
 }
 
 fn inspect(options: &Options) -> Result<()> {

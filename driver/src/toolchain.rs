@@ -35,7 +35,7 @@ impl Toolchain<'_> {
     }
 
     pub fn plugin_flag(&self) -> Result<OsString> {
-        Ok(joined("-fpass-plugin=", self.layout.plugin()?))
+        Ok(joined("-fpass-plugin=", self.layout.plugin(self.clang.major)?))
     }
 
     fn command(&self) -> Command {

@@ -1,6 +1,5 @@
 //! `omr-cc` and `omr-c++`: turns one command line into compile steps and a link step.
 
-use crate::clang::Clang;
 use crate::command_line::{CommandLine, Stage};
 use crate::compile::{Compiler, Options};
 use crate::error::{self, Result};
@@ -29,7 +28,8 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Vec<OsString>, is_cxx: bool) -> Result<ExitStatus> {
     let line = CommandLine::parse(arguments, is_cxx)?;
-    let toolchain = Toolchain { clang: Clang::find()?, layout: Layout::find()?, line: &line };
+    let layout = Layout::find()?;
+    let toolchain = Toolchain { clang: layout.clang()?, layout, line: &line };
     if line.is_left_to_clang() {
         return toolchain.run(line.words(|_| true), None);
     }

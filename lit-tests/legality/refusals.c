@@ -1,5 +1,5 @@
-// RUN: omr-cc -O2 -c %s -o %t.o 2>&1 | FileCheck %s --implicit-check-not=warning:
-// RUN: omr-cc -O0 -g -c %s -o %t.o 2>&1 | FileCheck %s --implicit-check-not=warning:
+// RUN: omr-cc -O2 -c %s -o %t.o 2>&1 | FileCheck %s --check-prefixes=CHECK%if llvm19 %{,LLVM19%} --implicit-check-not=warning:
+// RUN: omr-cc -O0 -g -c %s -o %t.o 2>&1 | FileCheck %s --check-prefixes=CHECK%if llvm19 %{,LLVM19%} --implicit-check-not=warning:
 // RUN: omr-cc -w -c %s -o %t.o 2>&1 | count 0
 // RUN: not omr-cc -Werror -c %s -o %t.o
 #include <omp.h>
@@ -63,7 +63,7 @@ void refused(int n) {
     a[i] = count;
   }
 
-  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}no private copy{{.*}} [OMR208]
+  // LLVM19: refusals.c:[[@LINE+1]]:1: warning: {{.*}}no private copy{{.*}} [OMR208]
 #pragma omp mapreduce for reduction(+:bins[0:4])
   for (int i = 0; i < 100; i++) bins[i % 4]++;
 

@@ -1,10 +1,11 @@
 //! The `omr` command.
 
-use clap::{Parser, Subcommand};
-use openmr::{config, data, error, inspect};
+use clap::{CommandFactory, Parser, Subcommand};
+use openmr::{config, data, doctor, error, inspect, manual, report};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Tools for programs built with OpenMR.
+/// Tools for programs built with OpenMR
 #[derive(Parser)]
 #[command(name = "omr", version)]
 struct Arguments {
@@ -14,20 +15,33 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
     /// Print the flags that build a program with plain clang and the pass plugin
     Config(config::Options),
     /// Move datasets in and out of the store that OMR_STORE names
     #[command(subcommand)]
     Data(data::Command),
+    /// Check the toolchain, and the engine, store and gateway that OMR_* variables name, by running a tiny job
+    Doctor,
     /// List the tagged regions of a built program, with their mappers and reducers
     Inspect(inspect::Options),
+    /// Write this command's man pages into a folder
+    #[command(hide = true)]
+    Man { folder: PathBuf },
+    /// Show where each region's time went, from the file that OMR_STATS named
+    Report(report::Options),
 }
 
 fn main() -> ExitCode {
     error::report_panics("omr");
     match Arguments::parse().command {
+        Command::Completions { shell } => manual::print_completions(Arguments::command(), shell),
         Command::Config(options) => config::main(&options),
         Command::Data(command) => data::main(command),
+        Command::Doctor => doctor::main(),
         Command::Inspect(options) => inspect::main(&options),
+        Command::Man { folder } => manual::write_pages(Arguments::command(), &folder),
+        Command::Report(options) => report::main(&options),
     }
 }

@@ -1,6 +1,6 @@
 //! The libraries that a link gains. A program without a tag takes nothing from them.
 
-use crate::clang::{Clang, LLVM_MAJOR};
+use crate::clang::Clang;
 use crate::command_line::{CommandLine, Role};
 use crate::error::{Code, Error, Result};
 use crate::toolchain::Toolchain;
@@ -9,9 +9,7 @@ use std::path::{Path, PathBuf};
 
 /// The runtime archive and what it depends on, with `system` libraries that clang may not add by itself.
 pub fn runtime(archive: &Path, libomp: Option<&Path>, system: &[&str]) -> Vec<OsString> {
-    // The archive carries Rust's own copies of some libm and libgcc functions; the system's must win.
-    let mut flags = Vec::from(["-Wl,--push-state,--as-needed", "-lm", "-lgcc"].map(OsString::from));
-    flags.push(archive.into());
+    let mut flags = vec!["-Wl,--push-state,--as-needed".into(), OsString::from(archive)];
     flags.extend(libomp.map(OsString::from));
     flags.extend(["-lm", "-ldl", "-lpthread"].iter().chain(system).map(OsString::from));
     flags.push("-Wl,--pop-state".into());
@@ -20,7 +18,8 @@ pub fn runtime(archive: &Path, libomp: Option<&Path>, system: &[&str]) -> Vec<Os
 
 pub fn require_libomp(clang: &Clang) -> Result<PathBuf> {
     clang.libomp("libomp.so").ok_or_else(|| {
-        let text = format!("{} has no OpenMP library; install libomp-{LLVM_MAJOR}-dev", clang.path.display());
+        let text =
+            format!("{} has no OpenMP library; install libomp-{}-dev", clang.path.display(), clang.major);
         Error::new(Code::NoLibomp, text)
     })
 }

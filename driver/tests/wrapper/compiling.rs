@@ -13,7 +13,7 @@ fn every_intermediate_form_keeps_the_tag() {
         "omr-cc -c main.c sum.c; omr-cc main.o sum.o",
         "omr-cc -S sum.c; omr-cc main.c sum.s",
         "omr-cc -E sum.c > sum.i; omr-cc main.c sum.i",
-        "clang-19 -E sum.c -o plain.i; omr-cc main.c plain.i",
+        "$CLANG -E sum.c -o plain.i; omr-cc main.c plain.i",
         "omr-cc -c -emit-llvm sum.c; omr-cc main.c sum.bc",
         "rm sum.[ios]; omr-cc -save-temps main.c sum.c; test -s sum.i -a -s sum.s -a -s sum.o",
         "omr-c++ -x c++ main.c sum.c",
@@ -60,7 +60,7 @@ fn side_files_match_clangs() {
         let files = |compiler| {
             project.run(&format!("rm -rf out; mkdir out; cd out; {compiler} {arguments}; ls; cat /dev/null $(ls | grep -E '\\.d$|deps')"))
         };
-        assert_eq!(files("omr-cc"), files("clang-19"), "{arguments}");
+        assert_eq!(files("omr-cc"), files("$CLANG"), "{arguments}");
     }
 }
 
@@ -89,13 +89,13 @@ fn a_command_line_may_be_longer_than_the_kernel_allows() {
 fn untagged_code_is_clangs_code() {
     let project = Project::new(&[("a.c", UNTAGGED)]);
     let build = |compiler| project.run(&format!("{compiler} -O2 a.c; readelf -x .text -d a.out"));
-    assert_eq!(build("omr-cc"), build("clang-19"));
+    assert_eq!(build("omr-cc"), build("$CLANG"));
 }
 
 #[test]
 fn untagged_code_starts_clang_once() {
     let project =
-        Project::new(&[("a.c", UNTAGGED), ("spy", "#!/bin/sh\necho \"$1\" >> log\nexec clang-19 \"$@\"\n")]);
+        Project::new(&[("a.c", UNTAGGED), ("spy", "#!/bin/sh\necho \"$1\" >> log\nexec $CLANG \"$@\"\n")]);
     assert_eq!(project.run("chmod +x spy; OMR_CLANG=./spy omr-cc -c a.c; grep -vc dumpversion log"), "1\n");
 }
 
@@ -126,7 +126,7 @@ fn builds_are_reproducible() {
 #[test]
 fn a_terminated_build_leaves_nothing_behind() {
     let slow =
-        "#!/bin/sh\n[ \"$1\" = -dumpversion ] && exec clang-19 \"$1\"\nkill -TERM $PPID\nexec sleep 60\n";
+        "#!/bin/sh\n[ \"$1\" = -dumpversion ] && exec $CLANG \"$1\"\nkill -TERM $PPID\nexec sleep 60\n";
     let project = Project::new(&[("a.c", UNTAGGED), ("slow", slow)]);
     let text = project.run("chmod +x slow; OMR_CLANG=./slow omr-cc a.c || echo status $?");
     assert!(text.contains("status 143"), "{text}");

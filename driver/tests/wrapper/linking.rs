@@ -67,7 +67,7 @@ fn symbols_and_debug_information_survive_the_removal_of_sections() {
         let without_ours = |text: String| {
             text.lines().filter(|line| !line.contains("*ABS*") && !line.contains(".omr.")).collect::<String>()
         };
-        assert_eq!(without_ours(describe("omr-cc")), without_ours(describe("clang-19")), "{flags}");
+        assert_eq!(without_ours(describe("omr-cc")), without_ours(describe("$CLANG")), "{flags}");
     }
 }
 
@@ -105,7 +105,7 @@ fn the_linkers_messages_appear_once() {
 #[test]
 fn a_warning_from_the_link_step_obeys_werror() {
     let project = Project::with_open_region();
-    project.run_quietly("clang-19 -c term.c; omr-cc -c main.c sum.c; omr-cc -w *.o");
+    project.run_quietly("$CLANG -c term.c; omr-cc -c main.c sum.c; omr-cc -w *.o");
     assert!(project.run("omr-cc *.o").contains("sum.c:3"));
     project.fails("omr-cc -Werror *.o", &["sum.c:3"]);
     assert!(!project.path("a.out").exists());

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 use tempfile::TempDir;
 
 /// A function with a tagged loop, whose directive is on line 3.
@@ -36,6 +37,12 @@ pub fn bin() -> PathBuf {
     folder.canonicalize().unwrap()
 }
 
+/// The one that the wrapper runs.
+static CLANG: LazyLock<String> = LazyLock::new(|| {
+    let answer = Command::new(bin().join("omr")).args(["config", "--clang"]).env_remove("OMR_CLANG").output();
+    String::from_utf8(answer.unwrap().stdout).unwrap().trim().into()
+});
+
 pub struct Project(TempDir);
 
 impl Project {
@@ -65,6 +72,7 @@ impl Project {
         command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(self.0.path());
         command.env_clear().env("HOME", self.0.path()).env("TMPDIR", self.path("tmp"));
         command.env("PATH", format!("{}:{}", bin().display(), std::env::var("PATH").unwrap()));
+        command.env("CLANG", &*CLANG);
         command
     }
 

@@ -4,7 +4,7 @@ use crate::project::{MAIN, Project, SUM, UNTAGGED};
 
 fn project_with_old_clang() -> Project {
     let project = Project::new(&[("old/clang", "#!/bin/sh\necho 14.0.6\n"), ("a.c", UNTAGGED)]);
-    project.run("chmod +x old/clang; cp old/clang old/clang-19");
+    project.run("chmod +x old/clang; cp old/clang old/clang-19; cp old/clang old/clang-22");
     project
 }
 
@@ -12,7 +12,7 @@ fn project_with_old_clang() -> Project {
 fn questions_get_clangs_answers() {
     let project = Project::new(&[]);
     for question in ["-v", "--version", "-dumpmachine", "-print-file-name=libc.so"] {
-        assert_eq!(project.run(&format!("omr-cc {question}")), project.run(&format!("clang-19 {question}")));
+        assert_eq!(project.run(&format!("omr-cc {question}")), project.run(&format!("$CLANG {question}")));
     }
 }
 
@@ -43,7 +43,7 @@ fn the_wrapper_works_through_links_but_not_as_a_lone_copy() {
 
 #[test]
 fn own_options_reach_the_pass_through_the_environment() {
-    let spy = "#!/bin/sh\n[ \"$1\" = -dumpversion ] || echo $OMR_CC_WRAPPER $OMR_CC_TARGETS $OMR_CC_SAFE >> log\nexec clang-19 \"$@\"\n";
+    let spy = "#!/bin/sh\n[ \"$1\" = -dumpversion ] || echo $OMR_CC_WRAPPER $OMR_CC_TARGETS $OMR_CC_SAFE >> log\nexec $CLANG \"$@\"\n";
     let project = Project::new(&[("a.c", UNTAGGED), ("spy", spy)]);
     let options = "-fomr-targets=x86-64,x86-64-v3 -fomr-safe=crc32 -fomr-safe='gsl_*'";
     let log = project.run(&format!("chmod +x spy; OMR_CLANG=./spy omr-cc {options} -c a.c; cat log"));
@@ -57,7 +57,24 @@ fn config_is_enough_for_plain_clang() {
     let project = Project::new(&[("a.c", &format!("#include <omr.h>\n{sum}{MAIN}"))]);
     let plugin = "$(dirname \"$(command -v omr)\")/libomr.so";
     project.run_quietly(&format!(
-        "clang-19 -fopenmp -fpass-plugin={plugin} $(omr config --cflags) a.c $(omr config --libs)"
+        "$CLANG -fopenmp -fpass-plugin={plugin} $(omr config --cflags) a.c $(omr config --libs)"
     ));
     assert_eq!(project.distributes("./a.out"), ["a.c:4"]);
+}
+
+#[test]
+fn the_plugin_is_that_of_the_clang() {
+    let project = Project::new(&[("a.c", UNTAGGED)]);
+    for major in [19, 22] {
+        let chosen =
+            project.run(&format!("export OMR_CLANG=clang-{major}; omr-cc -c a.c; omr config --plugin"));
+        assert!(chosen.ends_with(&format!("/libomr-{major}.so\n")), "{chosen}");
+    }
+}
+
+#[test]
+fn a_clang_without_its_plugin_is_named() {
+    let project = Project::new(&[("a.c", UNTAGGED)]);
+    project.run("cp \"$(command -v omr-cc)\" .; touch libomr-19.so");
+    project.fails("OMR_CLANG=clang-22 ./omr-cc -c a.c", &["built again with llvm-22-dev", "[OMR120]"]);
 }

@@ -1,0 +1,67 @@
+//! Sums up the entries of each region.
+
+use super::phases::Phases;
+use indicatif::HumanBytes;
+use omr_format::stats::Line;
+use std::collections::BTreeMap;
+
+pub struct Region<'a> {
+    pub name: &'a str,
+    pub entries: Vec<&'a Line>,
+    pub phases: Phases,
+}
+
+/// The one that took longest comes first.
+pub fn of(entries: &[Line]) -> Vec<Region<'_>> {
+    let mut regions = BTreeMap::new();
+    for entry in entries {
+        let new = || Region { name: &entry.region, entries: Vec::new(), phases: Phases::default() };
+        let region = regions.entry(&entry.region).or_insert_with(new);
+        region.entries.push(entry);
+        region.phases.add(Phases::of(entry));
+    }
+    let mut regions: Vec<_> = regions.into_values().collect();
+    regions.sort_by(|a, b| b.phases.total().total_cmp(&a.phases.total()));
+    regions
+}
+
+impl Region<'_> {
+    pub fn sum(&self, field: impl Fn(&Line) -> u64) -> u64 {
+        self.entries.iter().map(|entry| field(entry)).fold(0, u64::saturating_add)
+    }
+
+    pub fn summary(&self) -> String {
+        let mut engines = BTreeMap::new();
+        self.entries.iter().for_each(|entry| *engines.entry(entry.engine.as_str()).or_insert(0) += 1);
+        let place = |(engine, count): (&str, u64)| {
+            let entries = counted(count, "entry", "entries");
+            if engine == "off" {
+                format!("{entries} as plain OpenMP")
+            } else {
+                format!("{entries} on {engine}")
+            }
+        };
+        let mut parts: Vec<String> =
+            [duration(self.phases.total())].into_iter().chain(engines.into_iter().map(place)).collect();
+        let (sent, received) = (self.sum(|entry| entry.bytes_in), self.sum(|entry| entry.bytes_out));
+        if sent > 0 {
+            parts.push(format!("{} sent, {} received", HumanBytes(sent), HumanBytes(received)));
+        }
+        let retries = self.sum(|entry| entry.retries.into());
+        parts.extend((retries > 0).then(|| format!("{} retried", counted(retries, "task", "tasks"))));
+        parts.join(", ")
+    }
+}
+
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        0.0 => "0".into(),
+        ..1e-3 => format!("{:.0} µs", seconds * 1e6),
+        ..1.0 => format!("{:.1} ms", seconds * 1e3),
+        _ => format!("{seconds:.2} s"),
+    }
+}

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(sum C)
+find_package(OpenMR 0.1 REQUIRED)
+add_executable(sum sum.c)
+target_link_libraries(sum OpenMR::OpenMR)
