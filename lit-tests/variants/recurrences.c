@@ -1,8 +1,12 @@
 // Of the operands of a maximum, the one that depends on the last iteration's result is taken last.
-// RUN: env OMR_CC_DUMP=%t omr-cc -O2 -c %s -o %t.o && FileCheck %s < %t/recurrences.c.13.mapper.x86-64-v3.ll
+// RUN: env OMR_CC_DUMP=%t omr-cc -O2 -c %s -o %t.o && FileCheck %s < %t/recurrences.c.17.mapper.x86-64.ll
+// With SSE4.1, all of them are taken in vector registers.
+// RUN: FileCheck %s --check-prefix=V3 < %t/recurrences.c.17.mapper.x86-64-v3.ll
 // RUN: %like_openmp %s --levels=-O2
 // CHECK: %[[AHEAD:[0-9]+]] = call i32 asm
 // CHECK-NEXT: call i32 @llvm.smax.i32(i32 %[[AHEAD]],
+// V3: %[[AHEAD:[0-9]+]] = call <4 x i32> asm
+// V3-NEXT: call <4 x i32> @llvm.smax.v4i32(<4 x i32> %[[AHEAD]],
 #include <stdio.h>
 
 static int rows[50][200], gains[200];

@@ -154,9 +154,24 @@ impl<'a> Builder<'a> {
         ));
     }
 
-    /// An integer, behind empty assembly that no optimisation sees through.
+    pub fn phi(&self, ty: Type) -> Value {
+        Value(ffi!(LLVMBuildPhi(self.raw, ty.0, UNNAMED)))
+    }
+
+    /// The other lanes are zero.
+    pub fn in_first_lane(&self, vector: Type, value: Value) -> Value {
+        let first = self.module.integer(32).zero();
+        Value(ffi!(LLVMBuildInsertElement(self.raw, vector.zero().0, value.0, first.0, UNNAMED)))
+    }
+
+    pub fn first_lane(&self, vector: Value) -> Value {
+        Value(ffi!(LLVMBuildExtractElement(self.raw, vector.0, self.module.integer(32).zero().0, UNNAMED)))
+    }
+
+    /// An integer or an x86 vector, behind empty assembly that no optimisation sees through.
     pub fn opaque(&self, mut value: Value) -> Value {
-        let (ty, constraints) = (value.ty().function(&[value.ty()], false).0, "=r,0");
+        let constraints = if value.ty().is_integer() { "=r,0" } else { "=x,0" };
+        let ty = value.ty().function(&[value.ty()], false).0;
         let dialect = inkwell::llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
         let assembly = ffi!(LLVMGetInlineAsm(
             ty,

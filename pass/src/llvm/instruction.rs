@@ -96,6 +96,10 @@ impl Value {
         (0..ffi!(LLVMCountIncoming(self.0))).map(pair).collect()
     }
 
+    pub fn add_incoming(self, mut value: Self, mut from: Block) {
+        ffi!(LLVMAddIncoming(self.0, &mut value.0, &mut from.0, 1));
+    }
+
     /// Of a conditional branch.
     pub fn condition(self) -> Option<Self> {
         (self.is(Opcode::LLVMBr) && ffi!(LLVMIsConditional(self.0)) != 0)

@@ -106,6 +106,10 @@ impl Type {
         Self(ffi!(LLVMArrayType2(self.0, count as u64)))
     }
 
+    pub fn vector(self, lanes: u32) -> Self {
+        Self(ffi!(LLVMVectorType(self.0, lanes)))
+    }
+
     /// The type of a function that returns this.
     pub fn function(self, parameters: &[Self], variadic: bool) -> Self {
         let mut parameters: Vec<_> = parameters.iter().map(|parameter| parameter.0).collect();

@@ -4,6 +4,7 @@ mod aarch64;
 mod libdevice;
 mod nvptx;
 mod recurrences;
+mod vector_registers;
 mod x86_64;
 
 use omr_format::bundle::Object;
@@ -47,8 +48,13 @@ impl Settings<'_> {
     ) -> Result<Vec<u8>, String> {
         module.mend_lines();
         module.optimise(self.level, cpu, vector_math_bits)?;
+        if [Variant::X86_64V3, Variant::X86_64V4].map(Variant::name).contains(&cpu) {
+            vector_registers::use_for_maxima(module);
+            module.run_passes("function(dce)", cpu)?;
+            recurrences::shorten(module, &["v4i32"]);
+        }
         if cpu != kernel::CPU {
-            recurrences::shorten(module);
+            recurrences::shorten(module, &["i32", "i64"]);
         }
         self.options.dump(&format!("{}.{name}", self.stem), module)?;
         module.emit(cpu)

@@ -7,11 +7,12 @@ use std::collections::HashSet;
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 
-const OPERATIONS: [&str; 4] = ["llvm.smax", "llvm.smin", "llvm.umax", "llvm.umin"];
+pub const OPERATIONS: [&str; 4] = ["llvm.smax", "llvm.smin", "llvm.umax", "llvm.umin"];
 
-pub fn shorten(module: &Module) {
+/// `types` are as in the names of intrinsics.
+pub fn shorten(module: &Module, types: &[&str]) {
     let names =
-        OPERATIONS.into_iter().flat_map(|operation| [32, 64].map(|bits| format!("{operation}.i{bits}")));
+        OPERATIONS.into_iter().flat_map(|operation| types.iter().map(move |ty| format!("{operation}.{ty}")));
     let intrinsics = names.filter_map(|name| module.function(&name));
     for intrinsic in intrinsics {
         let is_inner = |call: Value| {
