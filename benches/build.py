@@ -15,7 +15,7 @@ BUILT = OUT / "built"
 CLANG, GCC = "clang-19", "gcc"
 NATIVE = "-march=native"
 TRIPLE = "x86_64-pc-linux-gnu"
-PRODUCT_FILES = ("omr-cc", "libomr.so", "libomr_host.a")
+PRODUCT_FILES = ("omr-cc", "libomr-19.so", "libomr_host.a")
 
 
 def in_memory(source: str) -> str:

@@ -14,6 +14,7 @@ pub mod log;
 pub mod machine;
 pub mod memory;
 pub mod message;
+pub mod pack;
 pub mod protocol;
 mod split;
 pub mod staging;

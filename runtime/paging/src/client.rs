@@ -7,8 +7,11 @@ use omr_format::message::Reason;
 use omr_format::store::{Greeting, StoreAnswer, StoreRequest};
 
 use crate::Trouble;
+use crate::local_packs::LocalPacks;
 
 pub struct Client {
+    /// What needs no helper.
+    pub(crate) local_packs: Option<LocalPacks>,
     requests: FrameWriter<Box<dyn Write + Send>>,
     answers: FrameReader<Box<dyn Read + Send>>,
 }
@@ -21,7 +24,11 @@ impl Client {
     ) -> Result<Self, Trouble> {
         let mut requests = FrameWriter::new(writer);
         requests.send(greeting).map_err(|_| Trouble::HelperLost)?;
-        Ok(Self { requests, answers: FrameReader::new(reader) })
+        Ok(Self {
+            local_packs: LocalPacks::of(&greeting.settings.place),
+            requests,
+            answers: FrameReader::new(reader),
+        })
     }
 
     pub fn ask(&mut self, request: &StoreRequest) -> Result<StoreAnswer, Trouble> {

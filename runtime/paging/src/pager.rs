@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use omr_format::dataset::{Extents, Run, Spread, View, Writes, join};
+use omr_format::dataset::{Extents, Pack, Run, Spread, View, Writes, join};
 use omr_format::memory::{BLOCK_BYTES, block_of, block_start};
 use omr_format::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
 use rustc_hash::FxHashMap;
@@ -43,7 +43,19 @@ impl Budget {
 enum Cached {
     /// `None` for zeros.
     Clean(Option<Run>),
+    /// Its pack is mapped there, and the memory file has a hole.
+    Mapped(Run),
     Changed,
+}
+
+impl Cached {
+    /// The same for neighbours that can share a mapping.
+    fn mapping(self, block: u64) -> (bool, Option<(Pack, u64)>) {
+        match self {
+            Self::Mapped(run) => (false, Some((run.pack, block - u64::from(run.first)))),
+            _ => (self == Self::Changed, None),
+        }
+    }
 }
 
 pub struct Pager {
@@ -91,6 +103,13 @@ impl Pager {
         &self.window
     }
 
+    /// Fails with `AlreadyExists` if the process has something of its own there.
+    pub fn reserve(&self, view: &View) -> std::io::Result<()> {
+        self.window.reserve(view.addresses.clone())?;
+        // SAFETY: it was just reserved. Mappings join only if they were made alike.
+        unsafe { self.window.take_over(view.addresses.clone()) }
+    }
+
     pub fn views(&self) -> &[View] {
         &self.views
     }
@@ -104,12 +123,14 @@ impl Pager {
     /// now are dropped.
     pub fn change_views(&mut self, change: impl FnOnce(&mut Vec<View>)) -> Result<(), Trouble> {
         change(&mut self.views);
-        let is_stale = |(&block, &cached): (&u64, &Cached)| match (cached, self.view_of(block)) {
-            (Cached::Clean(run), Some(index)) if self.views[index].fault.is_none() => {
-                (run != self.locate(index, block)).then_some(block)
-            }
-            (Cached::Changed, _) => None,
-            _ => Some(block),
+        let is_stale = |(&block, &cached): (&u64, &Cached)| {
+            let run = match cached {
+                Cached::Clean(run) => run,
+                Cached::Mapped(run) => Some(run),
+                Cached::Changed => return None,
+            };
+            let view = self.view_of(block).filter(|&index| self.views[index].fault.is_none());
+            view.is_none_or(|index| run != self.locate(index, block)).then_some(block)
         };
         let stale: Vec<u64> = self.blocks.iter().filter_map(is_stale).collect();
         if !stale.is_empty() {
@@ -130,11 +151,12 @@ impl Pager {
     }
 
     fn set(&mut self, block: u64, cached: Option<Cached>) {
-        let access = |block: u64| self.blocks.get(&block).map(|&cached| cached == Cached::Changed);
-        let edges = |own| [block - 1, block + 1].into_iter().filter(|&other| access(other) != own).count();
-        let (old, new) = (access(block), cached.map(|cached| cached == Cached::Changed));
+        let mapping = |block: u64| self.blocks.get(&block).map(|cached| cached.mapping(block));
+        let edges = |own| [block - 1, block + 1].into_iter().filter(|&other| mapping(other) != own).count();
+        let (old, new) = (mapping(block), cached.map(|cached| cached.mapping(block)));
+        let changed = |mapping| usize::from(matches!(mapping, Some((true, _))));
         self.edges = self.edges + edges(new) - edges(old);
-        self.changed = self.changed + usize::from(new == Some(true)) - usize::from(old == Some(true));
+        self.changed = self.changed + changed(new) - changed(old);
         match cached {
             Some(cached) => self.blocks.insert(block, cached),
             None => self.blocks.remove(&block),
@@ -155,6 +177,17 @@ impl Pager {
             self.fetch(index, block)?;
         }
         if writes && self.blocks[&block] != Cached::Changed {
+            if let Cached::Mapped(_) = self.blocks[&block] {
+                let range = block_start(block)..block_start(block + 1);
+                // SAFETY: the block is readable, and part of a view.
+                unsafe {
+                    self.window.fill(
+                        range.start,
+                        std::slice::from_raw_parts(range.start as *const u8, BLOCK_BYTES),
+                    )?;
+                    self.window.replace(range, Access::Read)?;
+                }
+            }
             self.set(block, Some(Cached::Changed));
             self.window.allow(addresses(&[block]), Access::Write, true)?;
         }
@@ -185,21 +218,45 @@ impl Pager {
             self.evict()?;
         }
 
-        let runs = |blocks: &[u64]| {
-            let mut extents = Extents::default();
-            blocks.iter().for_each(|&block| {
-                self.locate(index, block).into_iter().for_each(|run| extents.set(block, run))
-            });
-            extents.iter().map(|(block, run)| (block_start(block), run)).collect::<Vec<_>>()
-        };
-        let (runs, ahead) = (runs(&wanted), runs(&ahead).into_iter().map(|(_, run)| run).collect());
+        self.bring(index, &wanted, &ahead)?;
+        self.ages[usize::from(spread == Spread::Whole)].extend(wanted);
+        Ok(())
+    }
+
+    /// By their first blocks.
+    fn runs(&self, index: usize, blocks: &[u64]) -> Vec<(u64, Run)> {
+        let mut extents = Extents::default();
+        for &block in blocks {
+            self.locate(index, block).into_iter().for_each(|run| extents.set(block, run));
+        }
+        extents.iter().collect()
+    }
+
+    fn bring(&mut self, index: usize, wanted: &[u64], ahead: &[u64]) -> Result<(), Trouble> {
+        let (name, mut runs) = (self.views[index].name.clone(), self.runs(index, wanted));
+        let mut ahead: Vec<Run> = self.runs(index, ahead).into_iter().map(|(_, run)| run).collect();
+        let mut mapped = Vec::new();
+        if let Some(packs) = &self.client.local_packs {
+            ahead.retain(|&run| packs.expect(&name, run).is_none());
+            // SAFETY: the blocks are part of a view.
+            mapped.extend(runs.extract_if(.., |&mut (block, run)| {
+                unsafe { packs.show(&name, run, block_start(block)) }.is_some()
+            }));
+        }
+        for (start, run) in mapped {
+            for (block, first) in (start..).zip(run.first..run.first + run.count) {
+                self.set(block, Some(Cached::Mapped(Run { first, count: 1, ..run })));
+            }
+        }
         let is_stored = !runs.is_empty();
         if is_stored {
-            self.client.ask(&StoreRequest::Fill { name: self.views[index].name.clone(), runs, ahead })?;
+            let runs = runs.into_iter().map(|(block, run)| (block_start(block), run)).collect();
+            self.client.ask(&StoreRequest::Fill { name, runs, ahead })?;
         }
-        wanted.iter().for_each(|&block| self.set(block, Some(Cached::Clean(self.locate(index, block)))));
-        self.ages[usize::from(spread == Spread::Whole)].extend(&wanted);
-        Ok(self.window.allow(addresses(&wanted), Access::Read, is_stored)?)
+        let copied: Vec<u64> =
+            wanted.iter().copied().filter(|block| !self.blocks.contains_key(block)).collect();
+        copied.iter().for_each(|&block| self.set(block, Some(Cached::Clean(self.locate(index, block)))));
+        Ok(self.window.allow(addresses(&copied), Access::Read, is_stored)?)
     }
 
     /// Datasets that every task reads stay, so long as they leave room for the others.
@@ -214,9 +271,11 @@ impl Pager {
     /// A block that is not cached is a hole in the memory file, and so is ready as zeros.
     fn drop_blocks(&mut self, mut blocks: Vec<u64>) -> Result<(), Trouble> {
         blocks.sort_unstable();
-        self.window.allow(addresses(&blocks), Access::None, false)?;
         for run in blocks.chunk_by(|a, b| a + 1 == *b) {
-            self.window.zero(block_start(run[0])..block_start(run[0] + run.len() as u64))?;
+            let range = block_start(run[0])..block_start(run[0] + run.len() as u64);
+            // SAFETY: cached blocks are part of a view.
+            unsafe { self.window.replace(range.clone(), Access::None)? };
+            self.window.zero(range)?;
         }
         blocks.into_iter().for_each(|block| self.set(block, None));
         Ok(())

@@ -31,6 +31,17 @@ fn start_and_length(range: &Range<u64>) -> (*mut libc::c_void, usize) {
     (range.start as *mut _, (range.end - range.start) as usize)
 }
 
+/// A forked child does not get the range, since it would share the memory and not copy it.
+///
+/// # Safety
+/// The range must show a dataset.
+pub(crate) unsafe fn keep_private(start: *mut libc::c_void, length: usize) -> io::Result<()> {
+    // SAFETY: by the contract above.
+    [libc::MADV_DONTFORK, libc::MADV_DONTDUMP]
+        .into_iter()
+        .try_for_each(|advice| check(unsafe { libc::madvise(start, length, advice) }))
+}
+
 impl Window {
     pub fn new() -> io::Result<Self> {
         // Otherwise the kernel would answer with a signal.
@@ -50,29 +61,32 @@ impl Window {
     /// Fails with `AlreadyExists` if the process has something of its own there.
     pub fn reserve(&self, range: Range<u64>) -> io::Result<()> {
         // SAFETY: replaces nothing.
-        unsafe { self.map(range, libc::MAP_FIXED_NOREPLACE) }
+        unsafe { self.map(range, libc::MAP_FIXED_NOREPLACE, Access::None) }
     }
 
-    /// A forked child does not get the range, since it would share the memory and not copy it.
-    ///
     /// # Safety
     /// The range must have been set aside for this.
     pub unsafe fn take_over(&self, range: Range<u64>) -> io::Result<()> {
-        let (start, length) = start_and_length(&range);
         // SAFETY: by the contract above.
-        unsafe {
-            self.map(range, libc::MAP_FIXED)?;
-            check(libc::madvise(start, length, libc::MADV_DONTFORK))?;
-            check(libc::madvise(start, length, libc::MADV_DONTDUMP))
-        }
+        unsafe { self.replace(range, Access::None) }
     }
 
-    unsafe fn map(&self, range: Range<u64>, placement: i32) -> io::Result<()> {
+    /// Shows the memory file in place of whatever was there, in one step.
+    ///
+    /// # Safety
+    /// The range must be reserved, or set aside for this.
+    pub(crate) unsafe fn replace(&self, range: Range<u64>, access: Access) -> io::Result<()> {
+        let (start, length) = start_and_length(&range);
+        // SAFETY: by the contract above.
+        unsafe { self.map(range, libc::MAP_FIXED, access).and_then(|()| keep_private(start, length)) }
+    }
+
+    unsafe fn map(&self, range: Range<u64>, placement: i32, access: Access) -> io::Result<()> {
         let (start, length) = start_and_length(&range);
         let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | placement;
         // SAFETY: the caller vouches for the placement.
         match unsafe {
-            libc::mmap(start, length, libc::PROT_NONE, flags, self.0.as_raw_fd(), range.start as i64)
+            libc::mmap(start, length, access as i32, flags, self.0.as_raw_fd(), range.start as i64)
         } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             mapped if mapped == start => Ok(()),

@@ -1,4 +1,4 @@
-//! Packs: blocks, each followed by a checksum that also covers its place.
+//! Reads and writes packs.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -6,47 +6,44 @@ use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
+use futures::future::try_join;
 use omr_format::dataset::{Pack, Run, fault};
 use omr_format::memory::BLOCK_BYTES;
 use omr_format::message::Reason;
+use omr_format::pack::CHECKSUM_BYTES;
 use rustix::fs::{Advice, fadvise};
 use tokio::task::JoinHandle;
-use twox_hash::XxHash3_128;
 
-use crate::{Store, random};
-
-const STORED_BYTES: usize = BLOCK_BYTES + size_of::<u128>();
-
-pub(crate) fn folder(dataset: &str) -> String {
-    format!("datasets/{dataset}/packs")
-}
-
-pub(crate) fn name(pack: Pack) -> String {
-    format!("{}-{:016x}", pack.version, pack.random)
-}
-
-fn checksum(pack: Pack, index: u32, block: &[u8]) -> [u8; 16] {
-    XxHash3_128::oneshot_with_seed(pack.random.wrapping_add(index.into()), block).to_le_bytes()
-}
-
-fn is_whole(pack: Pack, index: u32, stored: &[u8]) -> bool {
-    stored[BLOCK_BYTES..] == checksum(pack, index, &stored[..BLOCK_BYTES])
-}
+use crate::{Store, StoreError, random};
 
 /// Blocks that have been checked.
 pub struct Blocks(Bytes);
 
 impl Blocks {
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.chunks(STORED_BYTES).map(|stored| &stored[..BLOCK_BYTES])
+        self.0.chunks(BLOCK_BYTES)
     }
 }
 
+/// The blocks and their checksums. Those that lie close together take one request.
+async fn fetch(store: &Store, object: &str, run: Run) -> Result<Option<(Bytes, Bytes)>, StoreError> {
+    let (blocks, checksums) = (run.block_bytes(), run.checksum_bytes());
+    if checksums.start - blocks.end >= BLOCK_BYTES as u64 {
+        let (blocks, checksums) =
+            try_join(store.get_range(object, blocks), store.get_range(object, checksums)).await?;
+        return Ok(blocks.zip(checksums));
+    }
+    Ok(store.get_range(object, blocks.start..checksums.end).await?.map(|both| {
+        let within = |offset: u64| both.len().min((offset - blocks.start) as usize);
+        (both.slice(..within(blocks.end)), both.slice(within(checksums.start)..))
+    }))
+}
+
 pub async fn read(store: Store, dataset: String, run: Run) -> Result<Blocks, Reason> {
-    let object = format!("{}/{}", folder(&dataset), name(run.pack));
-    let offset = |block: u32| u64::from(block) * STORED_BYTES as u64;
-    let bytes = store.get_range(&object, offset(run.first)..offset(run.first + run.count)).await;
-    let Some(bytes) = bytes.map_err(|error| fault(&dataset, error))? else {
+    let object = run.pack.object(&dataset);
+    let Some((blocks, checksums)) =
+        fetch(&store, &object, run).await.map_err(|error| fault(&dataset, error))?
+    else {
         let is_newer = store.latest(&dataset).await.is_ok_and(|latest| {
             latest.version >= run.pack.version && latest.extents.iter().all(|(_, kept)| kept.pack != run.pack)
         });
@@ -62,11 +59,8 @@ pub async fn read(store: Store, dataset: String, run: Run) -> Result<Blocks, Rea
             )
         });
     };
-    let mut blocks = (run.first..).zip(bytes.chunks(STORED_BYTES));
-    if bytes.len() as u64 == offset(run.count)
-        && blocks.all(|(index, stored)| is_whole(run.pack, index, stored))
-    {
-        return Ok(Blocks(bytes));
+    if run.is_whole(&blocks, &checksums) {
+        return Ok(Blocks(blocks));
     }
     let place = store.place();
     Err(fault(
@@ -80,21 +74,23 @@ pub struct PackFile(File);
 
 impl PackFile {
     pub fn open(store: &Store, dataset: &str, pack: Pack) -> Option<Self> {
-        File::open(store.file(&format!("{}/{}", folder(dataset), name(pack)))?).ok().map(Self)
+        File::open(store.file(&pack.object(dataset))?).ok().map(Self)
     }
 
     /// Has the kernel fetch the blocks in the background.
     pub fn expect(&self, run: Run) {
-        let [start, bytes] = [run.first, run.count].map(|blocks| u64::from(blocks) * STORED_BYTES as u64);
-        let _ = fadvise(&self.0, start, NonZero::new(bytes), Advice::WillNeed);
+        let bytes = run.block_bytes();
+        let _ = fadvise(&self.0, bytes.start, NonZero::new(bytes.end - bytes.start), Advice::WillNeed);
     }
 
     /// Gives `take` each checked block. Returns `None` if anything fails; [`read`] then finds out what.
     pub fn read(&self, run: Run, mut take: impl FnMut(&[u8]) -> Option<()>) -> Option<()> {
-        let mut stored = [0; STORED_BYTES];
-        (run.first..run.first + run.count).try_for_each(|index| {
-            self.0.read_exact_at(&mut stored, u64::from(index) * STORED_BYTES as u64).ok()?;
-            is_whole(run.pack, index, &stored).then(|| take(&stored[..BLOCK_BYTES]))?
+        let (mut block, mut checksums) = ([0; BLOCK_BYTES], vec![0; run.count as usize * CHECKSUM_BYTES]);
+        self.0.read_exact_at(&mut checksums, run.checksum_bytes().start).ok()?;
+        (run.first..).zip(checksums.chunks(CHECKSUM_BYTES)).try_for_each(|(first, checksum)| {
+            let one = Run { first, count: 1, ..run };
+            self.0.read_exact_at(&mut block, one.block_bytes().start).ok()?;
+            one.is_whole(&block, checksum).then(|| take(&block))?
         })
     }
 }
@@ -123,15 +119,17 @@ impl Uploads {
     ) -> Result<Pack, Reason> {
         self.wait_until(self.most - 1).await?;
         let pack = Pack { version, random: u64::from_le_bytes(random()), blocks: blocks as u32 };
-        let mut bytes = vec![0; blocks * STORED_BYTES];
-        for (index, stored) in bytes.chunks_mut(STORED_BYTES).enumerate() {
-            let (block, sum) = stored.split_at_mut(BLOCK_BYTES);
+        let mut bytes = vec![0; blocks * (BLOCK_BYTES + CHECKSUM_BYTES)];
+        let (content, checksums) = bytes.split_at_mut(blocks * BLOCK_BYTES);
+        for (index, (block, checksum)) in
+            content.chunks_mut(BLOCK_BYTES).zip(checksums.chunks_mut(CHECKSUM_BYTES)).enumerate()
+        {
             fill(index, block)?;
-            sum.copy_from_slice(&checksum(pack, index as u32, block));
+            checksum.copy_from_slice(&pack.checksum(index as u32, block));
         }
         let (store, dataset) = (self.store.clone(), dataset.to_owned());
         let upload = async move {
-            let object = format!("{}/{}", folder(&dataset), name(pack));
+            let object = pack.object(&dataset);
             store.put(&object, bytes.into()).await.map_err(|error| fault(&dataset, error))
         };
         self.running.push_back((pack, tokio::spawn(upload)));

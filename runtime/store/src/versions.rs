@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use omr_format::dataset::{Manifest, check_name, fault};
 use omr_format::frame;
 use omr_format::message::Reason;
+use omr_format::pack;
 
-use crate::{Store, packs, random};
+use crate::{Store, random};
 
 const MAGIC: &[u8; 7] = b"OMRDATA";
 const FORMAT: u8 = b'1';
@@ -92,17 +93,17 @@ impl Store {
             versions.into_iter().map(|listed| listed.name).filter(|name| version_in(name) < Some(version));
         self.remove(&folder(dataset), older).await;
         // A pack that was written for this version or an earlier one can never be committed now.
-        let kept: HashSet<String> = manifest.extents.iter().map(|(_, run)| packs::name(run.pack)).collect();
-        let stored = self.list(&packs::folder(dataset)).await.into_iter().flatten().map(|listed| listed.name);
+        let kept: HashSet<String> = manifest.extents.iter().map(|(_, run)| run.pack.name()).collect();
+        let stored = self.list(&pack::folder(dataset)).await.into_iter().flatten().map(|listed| listed.name);
         let unused = stored
             .filter(|name| version_in(name).is_some_and(|made| made <= version) && !kept.contains(name));
-        self.remove(&packs::folder(dataset), unused).await;
+        self.remove(&pack::folder(dataset), unused).await;
         Ok(())
     }
 
     /// Takes back the packs of a write that has failed, which may have filled the disk.
     pub async fn discard(&self, dataset: &str, written: impl IntoIterator<Item = omr_format::dataset::Pack>) {
-        self.remove(&packs::folder(dataset), written.into_iter().map(packs::name)).await;
+        self.remove(&pack::folder(dataset), written.into_iter().map(|pack| pack.name())).await;
     }
 }
 
@@ -141,7 +142,7 @@ mod tests {
                 let blocks =
                     packs::read(store.clone(), "x".into(), fast.extents.find(0).unwrap()).await.unwrap();
                 assert_eq!(blocks.iter().next().unwrap()[0], version as u8);
-                assert_eq!(store.list(&packs::folder("x")).await.unwrap().len(), 1);
+                assert_eq!(store.list(&pack::folder("x")).await.unwrap().len(), 1);
             }
         });
     }

@@ -50,6 +50,6 @@ pub fn begin(
         }
     };
     let mut new = datasets.views.iter().skip(pager.views().len());
-    new.try_for_each(|view| pager.window().reserve(view.addresses.clone()))?;
+    new.try_for_each(|view| pager.reserve(view))?;
     pager.change_views(|views| views.clone_from(&datasets.views))
 }
