@@ -199,6 +199,8 @@ void omr_move_before(Instruction *Moved, Instruction *Position) { Moved->moveBef
 
 bool omr_is_identical(Instruction *A, Instruction *B) { return A->isIdenticalToWhenDefined(B); }
 
+void omr_forbid_contraction(Instruction *I) { I->setHasAllowContract(false); }
+
 bool omr_has_effects(Instruction *I) { return I->mayHaveSideEffects() || I->mayReadFromMemory(); }
 
 void omr_erase_named_metadata(Module *M) {

@@ -36,6 +36,7 @@ unsafe extern "C" {
     fn omr_add_constructor(function: LLVMValueRef, priority: u32);
     fn omr_move_before(moved: LLVMValueRef, position: LLVMValueRef);
     fn omr_is_identical(a: LLVMValueRef, b: LLVMValueRef) -> bool;
+    fn omr_forbid_contraction(instruction: LLVMValueRef);
     fn omr_has_effects(instruction: LLVMValueRef) -> bool;
     fn omr_erase_named_metadata(module: LLVMModuleRef);
     pub(super) fn omr_optimise(
@@ -145,6 +146,10 @@ impl Value {
 
     pub fn is_identical_to(self, other: Self) -> bool {
         ffi!(omr_is_identical(self.0, other.0))
+    }
+
+    pub fn forbid_contraction(self) {
+        ffi!(omr_forbid_contraction(self.0));
     }
 
     /// Whether it reads or writes memory, or may not return.

@@ -1,6 +1,7 @@
 //! Compiles the mapper for each kind of node that can run it, and the reducer for the host.
 
 mod aarch64;
+mod accumulators;
 mod libdevice;
 mod nvptx;
 mod recurrences;
@@ -49,6 +50,7 @@ impl Settings<'_> {
         module.mend_lines();
         module.optimise(self.level, cpu, vector_math_bits)?;
         if [Variant::X86_64V3, Variant::X86_64V4].map(Variant::name).contains(&cpu) {
+            accumulators::unfuse(module);
             vector_registers::use_for_maxima(module);
             module.run_passes("function(dce)", cpu)?;
             recurrences::shorten(module, &["v4i32"]);
