@@ -66,6 +66,8 @@ public final class Driver {
             } while (!ticket.startsWith("ticket "));
         }
         conf.setIfMissing("spark.speculation", "true");
+        // As for the driver. The user's options come later, and win.
+        conf.set("spark.executor.defaultJavaOptions", "-XX:TieredStopAtLevel=1 " + conf.get("spark.executor.defaultJavaOptions", ""));
         if (Driver.class.getResource("/log4j2.properties") == null) {
             conf.setIfMissing("spark.log.level", "WARN");
         }

@@ -2,6 +2,7 @@
 //! that they exchange.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -75,9 +76,14 @@ pub async fn run(
             io::Error::other(format!("{folder:?} cannot be written: {error}; make room there, or set TMPDIR"))
         })?;
     }
+    // The bridge runs too little Java to repay the optimising compiler, which would take cores from tasks. The user's
+    // options come later, and win.
+    let mut java_options = OsString::from("-XX:TieredStopAtLevel=1 ");
+    java_options.extend(std::env::var_os("SPARK_SUBMIT_OPTS"));
     let command = || {
         let mut command = Command::new(&program);
         command.envs(home.iter().map(|home| ("SPARK_HOME", home)));
+        command.env("SPARK_SUBMIT_OPTS", &java_options);
         command.args(["--name", &hub.setup.program_name]);
         if let Some(most) = hub.setup.most_nodes {
             command.args(["--conf", &format!("spark.executor.instances={most}")]);
