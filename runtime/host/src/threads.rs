@@ -38,12 +38,15 @@ struct Team<'a> {
 const BRIEF: Duration = Duration::from_millis(20);
 /// In one that is shorter, threads lose more than they gain by helping each other.
 const TINY: Duration = Duration::from_micros(50);
+/// The same for a loop whose schedule says that its iterations are even.
+const TINY_IF_STATIC: Duration = Duration::from_millis(1);
 
 /// The tasks of a loop from one on.
 pub struct Portion<'a> {
     pub first: u32,
     /// How long the region's last entry took.
     pub last_time: Duration,
+    pub is_static: bool,
     /// May hold the logs of later tasks already, from a trip that failed.
     pub results: Results,
     pub stops: Option<Stops<'a>>,
@@ -54,7 +57,7 @@ pub fn run(
     loaded: &'static Loaded,
     entry: &Entry,
     threads: u32,
-    Portion { first, last_time, mut results, stops }: Portion<'_>,
+    Portion { first, last_time, is_static, mut results, stops }: Portion<'_>,
     timeline: &Mutex<Timeline>,
     before_end: &(dyn Fn() + Sync),
 ) -> Result<Pending, Reason> {
@@ -116,7 +119,7 @@ pub fn run(
             let end = entry.tasks - u32::from(shape.last_task_waits);
             let in_order = InOrder::new(Span { first, end }, folded, stops);
             let last_time = if first == 0 && stops.is_none() { last_time } else { Duration::MAX };
-            if last_time < TINY {
+            if last_time < if is_static { TINY_IF_STATIC } else { TINY } {
                 libomp::parallel(working, |thread, size| {
                     team.work(&node, share(end, thread, size).into_iter())
                 });

@@ -203,6 +203,8 @@ impl<'a> Task<'a> {
 pub struct Probe {
     pub trip: u64,
     pub partial_bytes: u64,
+    /// Its schedule asks for even shares.
+    pub is_static: bool,
 }
 
 /// Runs tasks of one entry on the thread that made it.
@@ -225,7 +227,11 @@ impl<'a> Runner<'a> {
         let task = &mut self.task;
         task.probed_bytes = Some(0);
         task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
-        Ok(Probe { trip: task.member.chunks.trip, partial_bytes: task.probed_bytes.unwrap_or(0) })
+        Ok(Probe {
+            trip: task.member.chunks.trip,
+            partial_bytes: task.probed_bytes.unwrap_or(0),
+            is_static: task.member.is_static,
+        })
     }
 
     /// Runs the span's tasks: as one where that gives the same bits, unless `singly`.

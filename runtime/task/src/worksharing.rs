@@ -25,11 +25,13 @@ pub(crate) struct Member {
     /// The first and the end, where they are not the span's.
     pub iterations: Option<(u64, u64)>,
     pub chunks: Chunks,
+    /// Its last loop asked for even shares.
+    pub is_static: bool,
 }
 
 impl Member {
     pub fn new(span: Span, tasks: u32, follows_schedule: bool) -> Self {
-        Self { span, tasks, follows_schedule, iterations: None, chunks: Chunks::default() }
+        Self { span, tasks, follows_schedule, iterations: None, chunks: Chunks::default(), is_static: false }
     }
 }
 
@@ -70,6 +72,7 @@ fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chun
         ordered if ordered > 2 * ORDERED_OFFSET => (ordered - ORDERED_OFFSET, chunk),
         schedule => (schedule, chunk),
     };
+    task.member.is_static = schedule == STATIC;
     task.member.chunks = match schedule {
         _ if !follows_schedule => contiguous(),
         STATIC | AUTO => contiguous(),

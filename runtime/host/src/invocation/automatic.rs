@@ -180,7 +180,7 @@ impl Invocation {
                     self.region.history().costs.give_up_engine();
                 }
                 self.fall_back(reason, EngineName::Threads);
-                self.run_on_threads(loaded, Portion { first, last_time: Duration::MAX, results, stops: None })
+                self.run_on_threads(loaded, Portion { first, results, ..self.whole(loaded) })
             }
         }
     }

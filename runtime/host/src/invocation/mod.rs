@@ -35,6 +35,7 @@ pub struct Invocation {
     team: u32,
     /// The loop's trip count; one where the region is split by thread.
     trip: u64,
+    is_static: bool,
     started: Instant,
     pending: Option<Pending>,
     reference: Option<Reference>,
@@ -62,6 +63,7 @@ impl Invocation {
             hints: hints.to_vec(),
             team,
             trip: 1,
+            is_static: false,
             started: Instant::now(),
             pending: None,
             reference: None,
@@ -117,6 +119,7 @@ impl Invocation {
             return Ok(());
         };
         let probe = Runner::new(&HostNode::alone(loaded), &loaded.mapper, &self.entry).probe()?;
+        self.is_static = probe.is_static;
         (self.trip, self.entry.tasks) =
             (probe.trip, shape.task_count(probe.trip, probe.partial_bytes, settings().tasks));
         Ok(())
@@ -126,6 +129,7 @@ impl Invocation {
         Portion {
             first: 0,
             last_time: Duration::from_nanos(self.region.last_nanoseconds.load(Ordering::Relaxed)),
+            is_static: self.is_static,
             results: Results::new(loaded),
             stops: None,
         }
