@@ -1,4 +1,4 @@
-// RUN: omr-cc -O2 -c %s -o %t.o 2>&1 | FileCheck %s --check-prefixes=CHECK%if llvm19 %{,LLVM19%} --implicit-check-not=warning:
+// RUN: omr-cc -O2 -c %s -o %t.o 2>&1 | FileCheck %s --check-prefixes=CHECK%if llvm19 %{,LLVM19%} --implicit-check-not=warning: --implicit-check-not=__builtin_annotation
 // RUN: omr-cc -O0 -g -c %s -o %t.o 2>&1 | FileCheck %s --check-prefixes=CHECK%if llvm19 %{,LLVM19%} --implicit-check-not=warning:
 // RUN: omr-cc -w -c %s -o %t.o 2>&1 | count 0
 // RUN: not omr-cc -Werror -c %s -o %t.o

@@ -6,6 +6,7 @@
 
 mod headers;
 mod pch;
+mod quotes;
 mod survey;
 
 use crate::command_line::{CommandLine, Form, Role, Source, Stage};
@@ -163,7 +164,16 @@ impl<'a> Compiler<'a> {
             flags.extend(["-Xclang".into(), "-remap-file".into(), "-Xclang".into(), mapping]);
             open_files.push(file);
         }
-        self.run(flags, options, translation.stream.as_deref())
+        let mut output = self.run(flags, options, translation.stream.as_deref())?;
+        if !output.stderr.is_empty() {
+            let files = translation
+                .files
+                .iter()
+                .filter_map(|(path, text)| Some((survey::read_regular(path)?, &text[..])));
+            let stream = self.stream.clone().zip(translation.stream.as_deref());
+            output.stderr = quotes::restore(&output.stderr, &files.chain(stream).collect::<Vec<_>>());
+        }
+        Ok(output)
     }
 
     fn run(&self, mut flags: Vec<OsString>, options: &Options, stdin: Option<&[u8]>) -> Result<Output> {

@@ -7,6 +7,8 @@ use omr_format::stats::Line;
 const NOTEWORTHY_SECONDS: f64 = 0.1;
 /// In a shorter entry, keeping the statistics is itself a large part.
 const MEASURABLE_SECONDS: f64 = 0.005;
+/// An entry that moves less waits for something else than the host's memory.
+const FEW_BYTES: u64 = 1 << 20;
 
 pub fn on(region: &Region<'_>) -> Option<String> {
     let (entries, phases) = (&region.entries, region.phases);
@@ -21,11 +23,17 @@ pub fn on(region: &Region<'_>) -> Option<String> {
         return None;
     }
     let exceeds = |seconds: f64, share: f64| phases.share(seconds) > share;
+    let is_starved = has_left_host && exceeds(phases.transfer, 0.4) && phases.transfer > phases.compute;
     Some(if exceeds(phases.lost, 0.15) {
         "much work is lost with its workers; see the cluster's log (OMR_LOG) for nodes that die or lack memory".into()
     } else if has_left_host && exceeds(phases.start_up, 0.5) {
         "starting the engine takes longer than the work; give it more work, or unset OMR_STRICT and OMR_PLACEMENT".into()
-    } else if has_left_host && exceeds(phases.transfer, 0.4) && phases.transfer > phases.compute {
+    } else if is_starved
+        && region.sum(|entry| entry.bytes_in.saturating_add(entry.bytes_out))
+            < FEW_BYTES * entries.len() as u64
+    {
+        "tasks wait for the store or the network longer than they compute; do more in each entry, and with each byte".into()
+    } else if is_starved {
         "moving data takes longer than computing; keep large arrays in datasets, or unset OMR_STRICT and OMR_PLACEMENT".into()
     } else if exceeds(phases.merge, 0.4) {
         "the host's merge takes much of the time; use reductions in place of `critical` and `atomic`, and datasets for large results".into()
@@ -71,7 +79,7 @@ mod tests {
         let work = Phases { compute: 1.0, ..Phases::default() };
         for (tasks, phases, words) in [
             (99, Phases { start_up: 2.0, ..work }, "starting the engine"),
-            (99, Phases { transfer: 2.0, ..work }, "moving data"),
+            (99, Phases { transfer: 2.0, ..work }, "the store or the network"),
             (99, Phases { merge: 2.0, ..work }, "merge"),
             (99, Phases { idle: 2.0, lost: 1.0, ..work }, "work is lost"),
             (2, Phases { idle: 2.0, ..work }, "2 tasks cannot fill 8 slots"),
