@@ -62,6 +62,7 @@ impl Module {
     }
 
     /// Takes bitcode or text. The result lives in the scratch context.
+    #[cfg_attr(feature = "llvm22", expect(deprecated, reason = "LLVM 19 lacks the successor"))]
     pub fn parse(ir: &[u8]) -> Result<Self, String> {
         let buffer =
             ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.as_ptr().cast(), ir.len(), c"omr".as_ptr()));

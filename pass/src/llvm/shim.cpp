@@ -209,7 +209,7 @@ void omr_erase_named_metadata(Module *M) {
 }
 
 // LLVM's own table of glibc's vector math lacks AVX-512, and names AVX2 functions whatever the CPU.
-void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned VectorMathBits) {
+void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned VectorMathBits, bool PacksScalars) {
   TargetLibraryInfoImpl Library(Machine->getTargetTriple());
   BumpPtrAllocator Memory;
   StringSaver Names(Memory);
@@ -228,7 +228,8 @@ void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned Ve
                                                      ));
       }
   PipelineTuningOptions Tuning;
-  Tuning.LoopVectorization = Tuning.SLPVectorization = true;
+  Tuning.LoopVectorization = true;
+  Tuning.SLPVectorization = PacksScalars;
   PassBuilder Builder(Machine, Tuning);
   LoopAnalysisManager Loops;
   FunctionAnalysisManager Functions;

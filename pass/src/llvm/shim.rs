@@ -44,6 +44,7 @@ unsafe extern "C" {
         module: LLVMModuleRef,
         level: u32,
         vector_math_bits: u32,
+        packs_scalars: bool,
     );
     pub(super) fn omr_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef) -> LLVMMemoryBufferRef;
     fn omr_demangle(name: *const c_char) -> *mut c_char;

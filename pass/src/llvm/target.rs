@@ -54,10 +54,17 @@ impl Module {
         last_error()
     }
 
-    /// As -O3 for level 3, and else as -O2. Loops may call glibc's vector math, up to a width.
-    pub fn optimise(&self, level: u32, cpu: &str, vector_math_bits: u32) -> Result<(), String> {
+    /// As -O3 for level 3, and else as -O2. Loops may call glibc's vector math, up to a width. `packs_scalars` is the
+    /// SLP vectoriser.
+    pub fn optimise(
+        &self,
+        level: u32,
+        cpu: &str,
+        vector_math_bits: u32,
+        packs_scalars: bool,
+    ) -> Result<(), String> {
         let machine = self.machine(cpu)?;
-        ffi!(shim::omr_optimise(machine.as_mut_ptr(), self.raw(), level, vector_math_bits));
+        ffi!(shim::omr_optimise(machine.as_mut_ptr(), self.raw(), level, vector_math_bits, packs_scalars));
         last_error()
     }
 

@@ -14,7 +14,7 @@ use omr_format::message::Reason;
 use omr_format::variant::Variant;
 
 use crate::extract::{Extracted, kernel};
-use crate::llvm::{Builder, Module, RealPredicate, Value};
+use crate::llvm::{Builder, Kind, Module, Opcode, RealPredicate, Value};
 use crate::options::Options;
 
 #[derive(Default)]
@@ -48,8 +48,13 @@ impl Settings<'_> {
         name: &str,
     ) -> Result<Vec<u8>, String> {
         module.mend_lines();
-        module.optimise(self.level, cpu, vector_math_bits)?;
-        if [Variant::X86_64V3, Variant::X86_64V4].map(Variant::name).contains(&cpu) {
+        let has_avx2 = [Variant::X86_64V3, Variant::X86_64V4].map(Variant::name).contains(&cpu);
+        let spare = has_avx2.then(|| module.copy());
+        module.optimise(self.level, cpu, vector_math_bits, true)?;
+        let spare = spare.filter(|_| gathers_bytes(module));
+        spare.iter().try_for_each(|spare| spare.optimise(self.level, cpu, vector_math_bits, false))?;
+        let module = spare.as_ref().unwrap_or(module);
+        if has_avx2 {
             accumulators::unfuse(module);
             vector_registers::use_for_maxima(module);
             module.run_passes("function(dce)", cpu)?;
@@ -90,6 +95,16 @@ pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -
         }
     }
     Ok(variants)
+}
+
+/// LLVM underrates the cost of filling vectors a byte at a time, as from a table. The scalar code is quicker.
+fn gathers_bytes(module: &Module) -> bool {
+    const MOST_INSERTIONS: usize = 32;
+    let inserts_byte = |instruction: &Value| {
+        instruction.is(Opcode::LLVMInsertElement) && instruction.operand(1).ty().kind() == Kind::Integer(8)
+    };
+    let insertions = |function: Value| function.instructions().into_iter().filter(inserts_byte).count();
+    module.defined_functions().into_iter().any(|function| insertions(function) > MOST_INSERTIONS)
 }
 
 /// Of 0 and -0, `fmin` and `fmax` may give either. Every variant gives what x86-64's instructions do.

@@ -238,8 +238,8 @@ impl Pager {
         let mut mapped = Vec::new();
         if let Some(packs) = &self.client.local_packs {
             ahead.retain(|&run| packs.expect(&name, run).is_none());
-            // SAFETY: the blocks are part of a view.
             mapped.extend(runs.extract_if(.., |&mut (block, run)| {
+                // SAFETY: the blocks are part of a view.
                 unsafe { packs.show(&name, run, block_start(block)) }.is_some()
             }));
         }
