@@ -10,6 +10,8 @@ const TOLERANCE: f64 = 0.04;
 const TRIALS: u32 = 2;
 /// A trip that moves less says little of the link.
 const TELLING_BYTES: u64 = 16 << 20;
+/// A busy machine can hold up any one entry for so long.
+const LONGEST_HICCUP_SECONDS: f64 = 0.25;
 
 /// As a trip has shown it. Zero until then.
 static BYTES_PER_SECOND: AtomicU64 = AtomicU64::new(0);
@@ -71,16 +73,25 @@ pub struct Costs {
     trips: u32,
     /// On the host, since the last trip.
     seconds_spent: f64,
+    /// On the engine, since the host was last timed.
+    seconds_away: f64,
+    /// `on_host` may be the one before.
+    last_on_host: Option<Timing>,
     stays_on_host: bool,
 }
 
 impl Costs {
     pub fn ran_on_host(&mut self, timing: Timing) {
-        (self.on_host, self.seconds_spent) = (Some(timing), self.seconds_spent + timing.seconds);
+        let is_hiccup = |before: &Timing| {
+            timing.seconds < LONGEST_HICCUP_SECONDS && before.scaled_to(timing.units) < timing.seconds
+        };
+        self.on_host = self.last_on_host.replace(timing).filter(is_hiccup).or(Some(timing));
+        (self.seconds_spent, self.seconds_away) = (self.seconds_spent + timing.seconds, 0.0);
     }
 
     pub fn ran_on_engine(&mut self, timing: Timing, speed: f64, bytes: u64) {
         (self.on_engine, self.trips, self.seconds_spent) = (Some((timing, speed)), self.trips + 1, 0.0);
+        self.seconds_away += timing.seconds;
         if let Some(on_host) = self.on_host.filter(|_| bytes >= TELLING_BYTES) {
             let moving =
                 (timing.seconds - on_host.scaled_to(timing.units) / speed).max(timing.seconds / 10.0);
@@ -90,6 +101,11 @@ impl Costs {
 
     pub fn give_up_engine(&mut self) {
         self.stays_on_host = true;
+    }
+
+    /// The host's timing may be out of date. Time on the engine earns a new one.
+    pub fn is_host_due(&self, host_seconds: f64) -> bool {
+        TOLERANCE * self.seconds_away > host_seconds
     }
 
     /// What a trial may lose. Time on the host earns it, so that trials never cost much of the whole.
@@ -160,6 +176,30 @@ mod tests {
             }
         }
         (total, costs.trips)
+    }
+
+    #[test]
+    fn one_slow_entry_is_not_believed_but_two_are() {
+        let mut costs = Costs::default();
+        let mut believed = |seconds| {
+            costs.ran_on_host(Timing { seconds, units: 1 });
+            costs.on_host.unwrap().seconds
+        };
+        assert_eq!(
+            [1e-6, 0.05, 1e-6, 0.05, 0.05, 9.0].map(&mut believed),
+            [1e-6, 1e-6, 1e-6, 1e-6, 0.05, 9.0]
+        );
+    }
+
+    #[test]
+    fn the_host_is_timed_again_once_that_costs_little() {
+        let (mut costs, timing) = (Costs::default(), Timing { seconds: 1.0, units: 1 });
+        let trips = (1..100).find(|_| {
+            costs.ran_on_engine(timing, 1.0, 0);
+            costs.is_host_due(1.9)
+        });
+        costs.ran_on_host(timing);
+        assert_eq!((trips, costs.is_host_due(1.9)), (Some(48), false));
     }
 
     #[test]

@@ -83,6 +83,7 @@ impl Invocation {
             Advisor { invocation: self, loaded, costs, prices, bytes: None, speed: 1.0, trouble: None };
         let sends_all = match (costs.on_host, costs.on_engine) {
             _ if is_short => false,
+            (Some(on_host), _) if costs.is_host_due(on_host.scaled_to(self.trip)) => false,
             (Some(on_host), _) => advisor.sends(self.trip, on_host),
             (None, _) if can_hand_over => false,
             (None, Some((on_engine, _))) => on_engine.seconds >= LONGEST_TRIAL_SECONDS,
