@@ -4,6 +4,8 @@
 // DEFINE:   llvm-objdump -r %t/*mapper.x86-64.o %t/*v3.o %t/*v4.o %t/*aarch64.o
 // RUN: %{list} | not grep _ZGV
 // RUN: %t.out > %t.wanted
+// REDEFINE: %{flags} = -fno-math-errno -DLOOSE_HELPER
+// RUN: %{list} | not grep _ZGV
 // REDEFINE: %{flags} = -ffast-math
 // RUN: %{list} | FileCheck %s
 // RUN: %on_workers %t.out | diff - %t.wanted
@@ -28,9 +30,17 @@
 static double waves[100000];
 static float decay[100000];
 
+// What it allows does not hold for its caller.
+static double angle(int i) {
+#ifdef LOOSE_HELPER
+#pragma float_control(precise, off)
+#endif
+  return i * 0.01;
+}
+
 int main(void) {
 #pragma omp mapreduce for
-  for (int i = 0; i < 100000; i++) waves[i] = sin(i * 0.01);
+  for (int i = 0; i < 100000; i++) waves[i] = sin(angle(i));
 #pragma omp mapreduce for
   for (int i = 0; i < 100000; i++) decay[i] = expf(i * -1e-5f);
   printf("%.9f %.4f\n", waves[54321], decay[54321]);

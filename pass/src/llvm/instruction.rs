@@ -158,14 +158,25 @@ impl Value {
         ffi!(LLVMGetFastMathFlags(self.0)) & inkwell::llvm_sys::LLVMFastMathNoSignedZeros != 0
     }
 
-    /// Whether a function was compiled with `-fapprox-func`. LLVM 22 marks only its instructions.
+    /// Whether an instruction was compiled with `-fapprox-func`. LLVM 19 also marks functions.
     pub fn allows_approximation(self) -> bool {
-        let is_marked = |instruction: Self| {
-            ffi!(LLVMCanValueUseFastMathFlags(instruction.0)) != 0
-                && ffi!(LLVMGetFastMathFlags(instruction.0)) & inkwell::llvm_sys::LLVMFastMathApproxFunc != 0
-        };
-        self.attribute("approx-func-fp-math").is_some_and(|value| value == "true")
-            || self.instructions().into_iter().any(is_marked)
+        self.function().attribute("approx-func-fp-math").is_some_and(|value| value == "true")
+            || ffi!(LLVMCanValueUseFastMathFlags(self.0)) != 0
+                && ffi!(LLVMGetFastMathFlags(self.0)) & inkwell::llvm_sys::LLVMFastMathApproxFunc != 0
+    }
+
+    /// Whether flushing tiny numbers to zero may change an instruction's result.
+    pub fn computes_with_reals(self) -> bool {
+        use Opcode::*;
+        match self.opcode() {
+            Some(LLVMCall | LLVMInvoke) => matches!(self.ty().kind(), Kind::Float | Kind::Double),
+            opcode => matches!(
+                opcode,
+                Some(
+                    LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem | LLVMFCmp | LLVMFPExt | LLVMFPTrunc
+                )
+            ),
+        }
     }
 
     /// The values that a pointer is derived from.

@@ -28,6 +28,7 @@ impl Module {
         ffi!(omr_mend_lines(self.raw()));
     }
 
+    /// Leaves out the lines, which may be unmended.
     pub fn verify(&self) -> Result<(), String> {
         let faults = ffi!(omr_verify(self.raw()));
         if faults.is_null() { Ok(()) } else { Err(take_message(faults)) }

@@ -109,7 +109,7 @@ fn features_of(module: &Module, call: Value) -> Vec<String> {
     }
 }
 
-/// glibc's vector functions round otherwise than its scalar ones, so every function that calls math must allow that.
+/// glibc's vector functions round otherwise than its scalar ones, so every call of math must allow that.
 fn allows_vector_math(module: &Module) -> bool {
     let is_math = |call: Value| {
         let name = call.callee_name();
@@ -117,13 +117,14 @@ fn allows_vector_math(module: &Module) -> bool {
         call.is_call() && library::classify(stem.unwrap_or(&name)) == Some(Call::Math)
     };
     let allows =
-        |function: &Value| function.attribute(VECTOR_MATH).is_some() || function.allows_approximation();
-    let callers: Vec<Value> = module
+        |call: &Value| call.function().attribute(VECTOR_MATH).is_some() || call.allows_approximation();
+    let calls: Vec<Value> = module
         .defined_functions()
         .into_iter()
-        .filter(|function| function.instructions().into_iter().any(is_math))
+        .flat_map(Value::instructions)
+        .filter(|&call| is_math(call))
         .collect();
-    !callers.is_empty() && callers.iter().all(allows)
+    !calls.is_empty() && calls.iter().all(allows)
 }
 
 pub(super) fn compile(

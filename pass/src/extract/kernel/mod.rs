@@ -30,8 +30,12 @@ pub fn extract(legal: &Legal) -> Result<(Module, Kernel), String> {
     let index = grid::spread(&module, root)?;
     let functions: Vec<Value> = std::iter::once(root).chain(partials.combine).collect();
     flatten::flatten(&module, &functions)?;
+    let mut arithmetic = functions
+        .iter()
+        .flat_map(|function| function.instructions())
+        .filter(|step| step.computes_with_reals());
+    let is_approximate = arithmetic.all(Value::allows_approximation);
     functions.iter().try_for_each(|&function| screen::screen(&module, function))?;
-    let is_approximate = root.allows_approximation();
     partials.check_combiner(&module)?;
     let (values, arrays) = arrays::translate(&module, root)?;
     partials.store(&module);
