@@ -61,7 +61,7 @@ pub fn judge(
                 Some((_, signal)) => format!(
                     "the task for {task} crashed {MOST_CRASHES} times, last with {} {place} {node}; {}",
                     signal_name(signal),
- remedy(&part.backtrace)
+                    remedy(&part.backtrace)
                 ),
                 None => format!(
                     "the task for {task} keeps losing its node, last {node}; check that the node has the memory for it"

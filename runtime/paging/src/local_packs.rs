@@ -33,7 +33,14 @@ impl LocalPacks {
 
     /// Has the kernel fetch the blocks in the background.
     pub fn expect(&self, dataset: &str, run: Run) -> Option<()> {
-        read_ahead(&self.open(dataset, run)?, run)
+        let bytes = run.block_bytes().start..run.checksum_bytes().end;
+        fadvise(
+            self.open(dataset, run)?,
+            bytes.start,
+            NonZero::new(bytes.end - bytes.start),
+            Advice::WillNeed,
+        )
+        .ok()
     }
 
     /// The blocks are checked elsewhere and then moved, so that no thread sees them before.
@@ -71,9 +78,4 @@ impl LocalPacks {
             is_shown.then_some(())
         }
     }
-}
-
-fn read_ahead(file: &File, run: Run) -> Option<()> {
-    let bytes = run.block_bytes().start..run.checksum_bytes().end;
-    fadvise(file, bytes.start, NonZero::new(bytes.end - bytes.start), Advice::WillNeed).ok()
 }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use omr_format::dataset::{Extents, Pack, Run, Spread, View, Writes, join};
+use omr_format::dataset::{Extents, Run, Spread, View, Writes, join};
 use omr_format::memory::{BLOCK_BYTES, block_of, block_start};
 use omr_format::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
 use rustc_hash::FxHashMap;
@@ -43,16 +43,16 @@ impl Budget {
 enum Cached {
     /// `None` for zeros.
     Clean(Option<Run>),
-    /// Its pack is mapped there, and the memory file has a hole.
-    Mapped(Run),
+    /// Its pack is mapped there, and the memory file has a hole. With the number of the mapping, since Linux joins none.
+    Mapped(Run, u64),
     Changed,
 }
 
 impl Cached {
     /// The same for neighbours that can share a mapping.
-    fn mapping(self, block: u64) -> (bool, Option<(Pack, u64)>) {
+    fn mapping(self) -> (bool, Option<u64>) {
         match self {
-            Self::Mapped(run) => (false, Some((run.pack, block - u64::from(run.first)))),
+            Self::Mapped(_, number) => (false, Some(number)),
             _ => (self == Self::Changed, None),
         }
     }
@@ -70,6 +70,7 @@ pub struct Pager {
     ages: [VecDeque<u64>; 2],
     changed: usize,
     edges: usize,
+    packs_mapped: u64,
     most_blocks: usize,
     limit: usize,
     /// The threads that may sweep at once.
@@ -93,6 +94,7 @@ impl Pager {
             ages,
             changed,
             edges,
+            packs_mapped: 0,
             most_blocks,
             limit: most_blocks,
             slots,
@@ -126,7 +128,7 @@ impl Pager {
         let is_stale = |(&block, &cached): (&u64, &Cached)| {
             let run = match cached {
                 Cached::Clean(run) => run,
-                Cached::Mapped(run) => Some(run),
+                Cached::Mapped(run, _) => Some(run),
                 Cached::Changed => return None,
             };
             let view = self.view_of(block).filter(|&index| self.views[index].fault.is_none());
@@ -151,9 +153,9 @@ impl Pager {
     }
 
     fn set(&mut self, block: u64, cached: Option<Cached>) {
-        let mapping = |block: u64| self.blocks.get(&block).map(|cached| cached.mapping(block));
+        let mapping = |block: u64| self.blocks.get(&block).map(|cached| cached.mapping());
         let edges = |own| [block - 1, block + 1].into_iter().filter(|&other| mapping(other) != own).count();
-        let (old, new) = (mapping(block), cached.map(|cached| cached.mapping(block)));
+        let (old, new) = (mapping(block), cached.map(Cached::mapping));
         let changed = |mapping| usize::from(matches!(mapping, Some((true, _))));
         self.edges = self.edges + edges(new) - edges(old);
         self.changed = self.changed + changed(new) - changed(old);
@@ -177,7 +179,7 @@ impl Pager {
             self.fetch(index, block)?;
         }
         if writes && self.blocks[&block] != Cached::Changed {
-            if let Cached::Mapped(_) = self.blocks[&block] {
+            if let Cached::Mapped(..) = self.blocks[&block] {
                 let range = block_start(block)..block_start(block + 1);
                 // SAFETY: the block is readable, and part of a view.
                 unsafe {
@@ -244,8 +246,9 @@ impl Pager {
             }));
         }
         for (start, run) in mapped {
+            self.packs_mapped += 1;
             for (block, first) in (start..).zip(run.first..run.first + run.count) {
-                self.set(block, Some(Cached::Mapped(Run { first, count: 1, ..run })));
+                self.set(block, Some(Cached::Mapped(Run { first, count: 1, ..run }, self.packs_mapped)));
             }
         }
         let is_stored = !runs.is_empty();

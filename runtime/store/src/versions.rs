@@ -10,7 +10,7 @@ use omr_format::pack;
 use crate::{Store, random};
 
 const MAGIC: &[u8; 7] = b"OMRDATA";
-const FORMAT: u8 = b'1';
+const FORMAT: u8 = b'2';
 /// A commit may remove the manifest that was just listed.
 const MOST_LOOKS: usize = 5;
 
@@ -139,8 +139,9 @@ mod tests {
                 store.commit("x", &fast).await.unwrap();
                 assert!(store.commit("x", &slow).await.unwrap_err().text.contains("another program"));
                 assert_eq!(store.latest("x").await.unwrap(), fast);
-                let blocks =
-                    packs::read(store.clone(), "x".into(), fast.extents.find(0).unwrap()).await.unwrap();
+                let blocks = crate::packs::read(store.clone(), "x".into(), fast.extents.find(0).unwrap())
+                    .await
+                    .unwrap();
                 assert_eq!(blocks.iter().next().unwrap()[0], version as u8);
                 assert_eq!(store.list(&pack::folder("x")).await.unwrap().len(), 1);
             }
