@@ -1,0 +1,39 @@
+"""Usage: check_manual.py CHECKOUT
+
+Links lead somewhere, every message and setting has its entry, and the architecture page has the crates' dependencies.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+root = Path(sys.argv[1])
+INTERNAL = {"OMR_CC_WRAPPER", "OMR_WORKER_RESTARTED"}
+
+
+def text(*patterns: str) -> str:
+    return "\n".join(file.read_text() for pattern in patterns for file in root.glob(pattern))
+
+
+def anchors(page: Path) -> set[str]:
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+for page in [root / "README.md", *root.glob("docs/**/*.md")]:
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (page, file, anchor)
+
+numbers = re.findall(r"(?:Self\(|= )(\d{3})\b", text("runtime/format/src/message.rs", "driver/src/error.rs"))
+assert sorted(numbers) == sorted(re.findall(r"(?m)^## OMR(\d+)", text("docs/messages/*.md")))
+
+read = set(re.findall(r'"(OMR_[A-Z_]+)"', text("runtime/*/src/**/*.rs", "pass/src/**/*.rs", "driver/src/clang.rs")))
+listed = set(re.findall(r"OMR_[A-Z_]+", text("docs/settings.md")))
+assert read - INTERNAL <= listed, read - listed
+
+for manifest in [*root.glob("*/Cargo.toml"), *root.glob("runtime/*/Cargo.toml")]:
+    used = [f"`{name}`" for name in re.findall(r"(?m)^omr-(\w+)\.workspace", manifest.read_text()) if name != "format"]
+    row = f"| `{manifest.parent.name}` | {', '.join(used)} |"
+    assert not used or row in text("docs/architecture.md"), row
