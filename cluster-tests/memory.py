@@ -18,8 +18,10 @@ def _memory_files(pid: int) -> dict[int, int]:
     sizes = {}
     with suppress(OSError):
         for file in Path(f"/proc/{pid}/fd").iterdir():
-            if os.readlink(file).startswith(("/memfd:", "/dev/shm/")):
-                sizes[file.stat().st_ino] = file.stat().st_blocks * 512
+            # A pack that is closed meanwhile must not hide the others.
+            with suppress(OSError):
+                if os.readlink(file).startswith(("/memfd:", "/dev/shm/")):
+                    sizes[file.stat().st_ino] = file.stat().st_blocks * 512
     return sizes
 
 

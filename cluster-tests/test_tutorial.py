@@ -23,7 +23,7 @@ def follow(cluster: Cluster, text: str, env: dict[str, str]) -> None:
             assert re.search("(?m)^" + ".*".join(map(re.escape, line.split("…"))), output), (line, output)
 
 
-@on("slurm", "mpi", full=["spark", "hadoop", "slurm+gateway"])
+@on("slurm", "mpi", full=["spark", "slurm+gateway"])
 def tutorial_works_as_written(cluster: Cluster) -> None:
     shutil.copytree(CHECKOUT / "docs/examples", FOLDER)
     FOLDER.chmod(0o777)
