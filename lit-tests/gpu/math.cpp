@@ -4,6 +4,7 @@
 // RUN: cat %t/*.kernels.ll | grep -o 'declare.*__nv_[a-z0-9]*' | sort -t@ -k2 | FileCheck %s
 // RUN: not grep extern %t/*.ptx
 // RUN: %on_gpu env OMR_VARIANT=nvptx64 %t/program | diff - %t.wanted
+// RUN: %for_gpu -O3 -ffast-math -DCALLEE -c %s && mv %t/program %t.o
 // RUN: %for_gpu -O3 -ffast-math %s %t.o
 // RUN: %on_gpu env OMR_VARIANT=nvptx64 %t/program | diff - %t.wanted
 // CHECK: __nv_atan2
