@@ -133,14 +133,14 @@ class Machine:
         """Where the tests find a file of this machine."""
         return Path(f"/proc/{self._holder.pid}/root{path}")
 
-    def output(self, *command: str | Path, env: dict[str, str] = BASE_ENV) -> str:
+    def output(self, *command: str | Path, env: dict[str, str] = BASE_ENV, seconds: int = HANG_SECONDS) -> str:
         result = subprocess.run(
             [*self.prefix(), *command],
             env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=HANG_SECONDS,
+            timeout=seconds,
             check=False,
         )
         if result.returncode != 0:

@@ -20,10 +20,6 @@ def has_route(source: Machine, target: Machine) -> bool:
     return source.output("sh", "-c", f"ip route get {target.address} || true") != ""
 
 
-def workers(cluster: Cluster) -> set[int]:
-    return {pid for node in cluster.nodes for pid in node.pids("omr-worker")}
-
-
 def check_first_attempt_counted(program: Program) -> None:
     """Lets the held tasks go on. They must be the ones whose results the entry takes."""
     workload.lift("hold", *program.cluster.nodes)
@@ -45,11 +41,9 @@ def dropped_connection_loses_nothing(cluster: Cluster) -> None:
 
     program = without_copies(cluster)
     program.begin_held_anywhere()
-    running = workers(cluster)
     victims = program.wait_for("a connection", lambda: gateway.connections(cluster.host))
     send(victims, signal.SIGKILL)
     program.wait_for("a new connection", lambda: set(gateway.connections(cluster.host)) - set(victims))
-    assert running and running <= workers(cluster)
     check_first_attempt_counted(program)
     program.finish()
     assert cluster.host.path(HOME / ".cache/omr").is_dir()

@@ -18,12 +18,12 @@ def follow(cluster: Cluster, text: str, env: dict[str, str]) -> None:
     for kind, block in re.findall(r"(?ms)^```(sh|text)\n(.*?)^```", text):
         if kind == "sh":
             script = f"cd {FOLDER}; PATH={BIN}:$PATH\n{block}"
-            output = cluster.client.output("bash", "-e", "-c", script, env=env)
+            output = cluster.client.output("bash", "-e", "-c", script, env=env, seconds=cluster.patience)
         for line in block.splitlines() if kind == "text" else []:
             assert re.search("(?m)^" + ".*".join(map(re.escape, line.split("…"))), output), (line, output)
 
 
-@on("slurm", "mpi", full=["spark", "slurm+gateway"])
+@on("slurm", "mpi", full=["spark", "hadoop", "slurm+gateway"])
 def tutorial_works_as_written(cluster: Cluster) -> None:
     shutil.copytree(CHECKOUT / "docs/examples", FOLDER)
     FOLDER.chmod(0o777)

@@ -6,6 +6,7 @@
 // RUN: %on_arm not %t 2>&1 | %{crashes}
 // RUN: %on_workers not %t library 2>&1 | FileCheck %s --check-prefixes=CRASH,LIBRARY
 // RUN: %on_workers not --crash %t abort now 2>&1 | FileCheck %s --check-prefix=ABORT
+// RUN: %stats %t.stats 'engine == "processes"'
 // RUN: omr-cc -O2 %s %S/Inputs/store.c -o %t && %on_workers not %t 2>&1 | grep 'build with -g for a backtrace'
 // CRASH: crashed {{.*}}with a segmentation fault{{.*}} [OMR303]
 #include <stdlib.h>

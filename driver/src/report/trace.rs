@@ -26,6 +26,8 @@ impl Trace {
             count + 1
         });
         let [from, to] = [from, to].map(|seconds| (seconds * 1e9) as u64);
+        // A nanosecond shorter, so that rounding cannot make it overlap one that follows at once.
+        let to = to.saturating_sub(1).max(from);
         let threads = self.threads.entry(pid).or_default();
         let lane = threads.iter().position(|&free| free <= from).unwrap_or(threads.len());
         // Perfetto takes a thread's number as unique across processes.
@@ -38,7 +40,7 @@ impl Trace {
             );
         }
         threads[lane] = to + 1;
-        let (ts, dur) = (from as f64 / 1e3, to.saturating_sub(from) as f64 / 1e3);
+        let (ts, dur) = (from as f64 / 1e3, (to - from) as f64 / 1e3);
         self.events.push(json!({"ph": "X", "name": name, "cat": category, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": details}));
     }
 }

@@ -18,3 +18,5 @@ assert {names[event["pid"]] for event in slices if event["cat"] != "entry"} == {
 # Perfetto drops slices that overlap on one thread.
 for before, after in itertools.pairwise(slices):
     assert before["tid"] != after["tid"] or before["ts"] + before["dur"] <= after["ts"]
+# A worker returns its changes in the lane of a task that has just ended.
+assert {event["tid"] for event in slices} == {event["tid"] for event in slices if event["cat"] != "transfer"}

@@ -88,14 +88,16 @@ impl Recorder {
         }
     }
 
-    /// Closes its open batch as lost.
-    pub fn leave(&mut self, id: WorkerId, link: &Link, bytes_in: u64) {
+    /// Closes its open batch as lost, and returns the bytes that it was sent.
+    pub fn leave(&mut self, id: WorkerId, link: &Link) -> u64 {
+        let bytes_in = link.take_bytes_sent();
         self.close_batch(id, true);
         if let Some(worker) = self.workers.remove(&id) {
             let machine = &mut self.timeline.machines[worker.machine];
             machine.bytes_in += bytes_in;
             machine.gpu = machine.gpu.take().or_else(|| link.gpu.clone());
         }
+        bytes_in
     }
 
     pub fn finish(mut self, has_failed: bool) -> Timeline {

@@ -3,7 +3,7 @@
 //! Blocks do not pass through the socket. The helper reads and fills a memory file whose offsets are addresses.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,11 @@ impl StoreSettings {
         let variables =
             texts.filter(|(name, _)| place.starts_with("s3:") && name.starts_with("AWS_")).collect();
         Ok(Self { place, variables, identity: None })
+    }
+
+    /// `None` for S3 and HDFS.
+    pub fn folder(&self) -> Option<&Path> {
+        self.place.starts_with('/').then(|| Path::new(&self.place))
     }
 }
 

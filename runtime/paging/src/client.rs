@@ -7,11 +7,11 @@ use omr_format::message::Reason;
 use omr_format::store::{Greeting, StoreAnswer, StoreRequest};
 
 use crate::Trouble;
-use crate::local_packs::LocalPacks;
+use crate::pack_folder::PackFolder;
 
 pub struct Client {
     /// What needs no helper.
-    pub(crate) local_packs: Option<LocalPacks>,
+    pub(crate) pack_folder: Option<PackFolder>,
     requests: FrameWriter<Box<dyn Write + Send>>,
     answers: FrameReader<Box<dyn Read + Send>>,
 }
@@ -25,7 +25,7 @@ impl Client {
         let mut requests = FrameWriter::new(writer);
         requests.send(greeting).map_err(|_| Trouble::HelperLost)?;
         Ok(Self {
-            local_packs: LocalPacks::of(&greeting.settings.place),
+            pack_folder: greeting.settings.folder().map(|folder| PackFolder(folder.into())),
             requests,
             answers: FrameReader::new(reader),
         })

@@ -1,7 +1,7 @@
 //! Shows datasets as memory, on the host and on workers alike. Of stores it knows only how to map a local folder's packs.
 
 mod client;
-mod local_packs;
+mod pack_folder;
 mod pager;
 mod window;
 

@@ -238,7 +238,7 @@ impl Pager {
         let (name, mut runs) = (self.views[index].name.clone(), self.runs(index, wanted));
         let mut ahead: Vec<Run> = self.runs(index, ahead).into_iter().map(|(_, run)| run).collect();
         let mut mapped = Vec::new();
-        if let Some(packs) = &self.client.local_packs {
+        if let Some(packs) = &self.client.pack_folder {
             ahead.retain(|&run| packs.expect(&name, run).is_none());
             mapped.extend(runs.extract_if(.., |&mut (block, run)| {
                 // SAFETY: the blocks are part of a view.

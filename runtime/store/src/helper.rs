@@ -132,17 +132,15 @@ impl Helper {
         &mut self,
         name: &str,
         mut runs: Vec<(u64, Run)>,
-        mut ahead: Vec<Run>,
+        ahead: Vec<Run>,
     ) -> Result<(), Reason> {
         if runs.iter().any(|(_, run)| self.uploads.has(run.pack)) {
             self.uploads.finish().await?;
         }
-        let open = |run: Run| PackFile::open(&self.store, name, run.pack);
-        ahead.retain(|&run| open(run).inspect(|file| file.expect(run)).is_none());
         runs.retain(|&(address, run)| {
             let mut addresses = (address..).step_by(BLOCK_BYTES);
             let copy = |block: &[u8]| self.memory.write_all_at(block, addresses.next()?).ok();
-            open(run).and_then(|file| file.read(run, copy)).is_none()
+            PackFile::open(&self.store, name, run.pack).and_then(|file| file.read(run, copy)).is_none()
         });
         let start = |run| tokio::spawn(packs::read(self.store.clone(), name.to_owned(), run));
         let mut readings = Vec::new();

@@ -102,7 +102,7 @@ impl Store {
 
     /// Where an object lies, if the store is a folder.
     pub fn file(&self, name: &str) -> Option<PathBuf> {
-        self.place().starts_with('/').then(|| std::path::Path::new(self.place()).join(name))
+        Some(self.settings.folder()?.join(name))
     }
 
     fn path(&self, name: &str) -> Path {

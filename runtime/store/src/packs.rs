@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
@@ -11,7 +10,6 @@ use omr_format::dataset::{Pack, Run, fault};
 use omr_format::memory::BLOCK_BYTES;
 use omr_format::message::Reason;
 use omr_format::pack::CHECKSUM_BYTES;
-use rustix::fs::{Advice, fadvise};
 use tokio::task::JoinHandle;
 
 use crate::{Store, StoreError, random};
@@ -75,12 +73,6 @@ pub struct PackFile(File);
 impl PackFile {
     pub fn open(store: &Store, dataset: &str, pack: Pack) -> Option<Self> {
         File::open(store.file(&pack.object(dataset))?).ok().map(Self)
-    }
-
-    /// Has the kernel fetch the blocks in the background.
-    pub fn expect(&self, run: Run) {
-        let bytes = run.block_bytes();
-        let _ = fadvise(&self.0, bytes.start, NonZero::new(bytes.end - bytes.start), Advice::WillNeed);
     }
 
     /// Gives `take` each checked block. Returns `None` if anything fails; [`read`] then finds out what.

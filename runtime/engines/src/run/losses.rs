@@ -29,9 +29,7 @@ impl Run<'_> {
     /// Ends a worker, discards its open batch whole, and has another started.
     pub(super) fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
-        let bytes = link.take_bytes_sent();
-        self.usage.bytes_in += bytes;
-        self.recorder.leave(id, &link, bytes);
+        self.usage.bytes_in += self.recorder.leave(id, &link);
         let is_no_fault = self.board.parts.get(&id).is_some_and(|part| part.clashed)
             || self.pool.refusals.contains(self.job.program.key, &link.node);
         let lost = self.board.remove(id, crashed);

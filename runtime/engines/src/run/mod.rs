@@ -88,9 +88,7 @@ impl<'a> Run<'a> {
         for (id, part) in &self.board.parts {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
-            let bytes = link.take_bytes_sent();
-            self.usage.bytes_in += bytes;
-            self.recorder.leave(*id, link, bytes);
+            self.usage.bytes_in += self.recorder.leave(*id, link);
             // Tasks cannot be called back, so a worker in mid-batch is ended.
             if part.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);

@@ -1,4 +1,4 @@
-//! Maps the packs of a store on a local disk, which saves copying them into fresh memory.
+//! The packs of a store that is a folder. Those on a local disk are mapped, which saves copying them into fresh memory.
 //!
 //! Whatever fails here is left to the store helper, which can say why.
 
@@ -18,17 +18,15 @@ use crate::window::keep_private;
 const LOCAL_FILE_SYSTEMS: [u32; 7] =
     [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0x0102_1994, 0x794c_7630];
 
-pub struct LocalPacks(PathBuf);
+pub struct PackFolder(pub PathBuf);
 
-impl LocalPacks {
-    /// `None` unless the store is a folder.
-    pub fn of(place: &str) -> Option<Self> {
-        place.starts_with('/').then(|| Self(place.into()))
-    }
+fn is_local(file: &File) -> bool {
+    fstatfs(file).is_ok_and(|system| LOCAL_FILE_SYSTEMS.contains(&(system.f_type as u32)))
+}
 
+impl PackFolder {
     fn open(&self, dataset: &str, run: Run) -> Option<File> {
-        let file = File::open(self.0.join(run.pack.object(dataset))).ok()?;
-        LOCAL_FILE_SYSTEMS.contains(&(fstatfs(&file).ok()?.f_type as u32)).then_some(file)
+        File::open(self.0.join(run.pack.object(dataset))).ok()
     }
 
     /// Has the kernel fetch the blocks in the background.
@@ -48,7 +46,7 @@ impl LocalPacks {
     /// # Safety
     /// Their addresses must be reserved in a window.
     pub unsafe fn show(&self, dataset: &str, run: Run, address: u64) -> Option<()> {
-        let (file, place) = (self.open(dataset, run)?, run.block_bytes());
+        let (file, place) = (self.open(dataset, run).filter(is_local)?, run.block_bytes());
         // These follow the blocks, so the file is long enough to map.
         let mut checksums = vec![0; run.count as usize * CHECKSUM_BYTES];
         file.read_exact_at(&mut checksums, run.checksum_bytes().start).ok()?;
