@@ -1,5 +1,7 @@
 //! Picks from another program's output the line that most likely says why it failed.
 
+/// Starts what OpenMR itself says on a node.
+pub const OWN_ERROR: &str = "omr: error: ";
 const MOST_QUOTED_CHARACTERS: usize = 400;
 const SIGNS_OF_FAILURE: [&str; 6] = ["error", "exception", "ssh:", "denied", "not found", "failed"];
 
@@ -13,7 +15,7 @@ pub struct Cause {
 impl Cause {
     pub fn consider(&mut self, line: &str) {
         let lower = line.to_lowercase();
-        let (clarity, line) = match line.split_once("omr: error: ") {
+        let (clarity, line) = match line.split_once(OWN_ERROR) {
             Some((_, own)) => (3, own),
             None if SIGNS_OF_FAILURE.iter().any(|word| lower.contains(word)) => (2, line),
             None => (u8::from(line.contains(char::is_alphabetic)), line),

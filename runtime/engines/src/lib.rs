@@ -21,6 +21,7 @@ mod socket;
 mod spool;
 pub mod staged;
 mod staleness;
+mod status;
 
 use std::io::{Read, Write};
 use std::sync::Arc;

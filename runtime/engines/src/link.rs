@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::staleness::Current;
 use crate::{BlockSource, Channel, Connection, Event, Job};
 
+pub const MOST_SLOTS: u32 = 1 << 16;
 const MOST_REQUEST_BYTES: usize = 64;
 
 #[derive(Default)]

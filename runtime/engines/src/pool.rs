@@ -5,32 +5,18 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use omr_format::hub::{Notice, Timeouts, WorkerId};
-use omr_format::log::Log;
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Report, Span, VERSION};
+use omr_format::protocol::{Report, VERSION};
 use rustc_hash::FxHashMap;
 
 use crate::blame::FailedStarts;
 use crate::fitness::Refusals;
 use crate::helper::{self, is_helper};
-use crate::link::Link;
+use crate::link::{Link, MOST_SLOTS};
 use crate::precedent::Precedent;
 use crate::processes::{Processes, cannot_start};
-use crate::run::{MOST_SLOTS, Run};
-use crate::{Connection, Engine, Event, Job, Outcome, Policy, Supply, Usage};
-
-/// What the hub has told.
-#[derive(Default)]
-pub(crate) struct Status {
-    pub nodes: u32,
-    /// `None` until Spark has started.
-    pub spark_slots: Option<u32>,
-    pub last_job: u64,
-    /// Why entries fail at once, until a worker or an executor comes.
-    pub lost: Option<Reason>,
-    trouble: Option<String>,
-    log: Option<String>,
-}
+use crate::status::Status;
+use crate::{Connection, Event, Policy, Supply};
 
 pub struct Pool {
     /// First, so that it is dropped first and starts no successors for the links.
@@ -159,10 +145,9 @@ impl Pool {
             self.timeouts.cluster.as_secs()
         ))
     }
-}
 
-impl Engine for Pool {
-    fn prepare(&mut self) -> Result<Option<u32>, Reason> {
+    /// Handles what has happened between entries. Returns how many tasks can run at a time, once any can on a node.
+    pub(crate) fn catch_up(&mut self) -> Result<Option<u32>, Reason> {
         while let Some(event) = self.hear(Duration::ZERO) {
             match event {
                 Event::Joined(connection) => self.admit(connection)?,
@@ -191,14 +176,5 @@ impl Engine for Pool {
         // An executor's worker starts with its first task.
         let remote = self.status.spark_slots.unwrap_or_else(|| slots(false));
         Ok((remote > 0).then(|| remote + slots(true)))
-    }
-
-    fn run(
-        &mut self,
-        job: &Job<'_>,
-        results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
-        usage: &mut Usage,
-    ) -> Result<Outcome, Reason> {
-        Run::new(self, job, results, usage).finish()
     }
 }

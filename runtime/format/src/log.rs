@@ -7,6 +7,8 @@ use crate::update::UpdateKind;
 
 /// Deferred work and text may take this much memory before the region gives up.
 pub const MOST_KEPT_BYTES: usize = 1 << 30;
+/// A reduction's record holds the inputs, OpenMP's list, and then the partial results.
+pub const OBJECTS_BEFORE_PARTIALS: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stream {

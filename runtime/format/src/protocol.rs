@@ -11,6 +11,7 @@ use crate::dataset::Writes;
 use crate::log::{Log, StreamFormat};
 use crate::memory::{MemoryMap, Pages};
 use crate::message::Reason;
+pub use crate::span::Span;
 use crate::staging::{Progress, Stage, Usage};
 use crate::store::Datasets;
 use crate::variant::Variant;
@@ -69,6 +70,13 @@ pub struct FloatControl {
     pub x87: u16,
 }
 
+impl FloatControl {
+    /// All that the default `mxcsr` has set.
+    pub const MASKED_EXCEPTIONS: u32 = 0x1f80;
+    /// Of inputs and of results.
+    pub const FLUSH_BOTH: u32 = 0x8040;
+}
+
 /// The state of the host process that tasks elsewhere need too.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Surroundings {
@@ -100,26 +108,6 @@ pub struct Overwrite {
 impl Overwrite {
     pub fn by(self, iterations: Range<u64>) -> Range<u64> {
         self.start + iterations.start * self.bytes_each..self.start + iterations.end * self.bytes_each
-    }
-}
-
-/// Neighbouring tasks that are handed out together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Span {
-    pub first: u32,
-    pub end: u32,
-}
-
-impl Span {
-    pub fn size(self) -> u32 {
-        self.end - self.first
-    }
-
-    /// When `tasks` tasks split `trip` iterations as OpenMP's static schedule does. Nothing else decides this.
-    pub fn iterations(self, tasks: u32, trip: u64) -> Range<u64> {
-        let (each, extra) = (trip / u64::from(tasks), trip % u64::from(tasks));
-        let start = |task: u32| u64::from(task) * each + extra.min(u64::from(task));
-        start(self.first)..start(self.end)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bundle::Split;
 use crate::message::Reason;
-use crate::protocol::Span;
+use crate::span::Span;
 use crate::store::StoreSettings;
 use crate::timeline::Timeline;
 use crate::variant::Variant;

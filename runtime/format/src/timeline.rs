@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::Span;
+use crate::span::Span;
 use crate::variant::Variant;
 
 /// The name of the host's own threads, as a machine.

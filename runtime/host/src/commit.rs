@@ -162,7 +162,7 @@ fn replay(
     }
     let printed = replay.commit();
     datasets::commit_entry();
-    output::deliver(loaded, &printed);
+    output::deliver(&loaded.ostreams, &printed);
     Ok(())
 }
 

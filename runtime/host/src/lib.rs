@@ -8,6 +8,8 @@ mod commit;
 mod crashes;
 mod datasets;
 mod dealer;
+mod embedded;
+mod engines;
 mod history;
 mod invocation;
 mod libomp;
@@ -22,8 +24,10 @@ mod progress;
 mod region;
 mod remote;
 mod results;
+mod scalars;
 mod settings;
 mod stats;
+mod symbols;
 mod threads;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -102,7 +106,7 @@ unsafe extern "C" fn __omr_waitpid(
     options: libc::c_int,
 ) -> libc::pid_t {
     // SAFETY: the program's own argument.
-    unsafe { omr_engines::children::wait_for_own_child(id, status, options, remote::are_workers_idle()) }
+    unsafe { omr_engines::children::wait_for_own_child(id, status, options, engines::are_workers_idle()) }
 }
 
 #[unsafe(no_mangle)]

@@ -15,7 +15,7 @@ pub fn say(place: Option<&Place>, severity: &str, text: &dyn std::fmt::Display) 
 pub fn stop(place: Option<&Place>, reason: &Reason) -> ! {
     crate::output::flush_all();
     say(place, "error", reason);
-    crate::remote::end_workers();
+    crate::engines::end_workers();
     // SAFETY: always allowed.
     unsafe { libc::_exit(1) }
 }

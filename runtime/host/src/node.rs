@@ -8,7 +8,7 @@ use omr_task::Node;
 
 use crate::barrier::Barrier;
 use crate::region::Loaded;
-use crate::{libomp, memory, output};
+use crate::{libomp, output, symbols};
 
 pub struct HostNode<'a> {
     pub loaded: &'static Loaded,
@@ -35,7 +35,7 @@ impl Node for HostNode<'_> {
     }
 
     fn function_name(&self, address: usize) -> Option<String> {
-        memory::function_name(address as u64)
+        symbols::function_name(address as u64)
     }
 
     fn clock(&self) -> f64 {
@@ -60,7 +60,7 @@ impl Node for HostNode<'_> {
 
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
         (self.before_end)(span);
-        output::deliver(self.loaded, &log);
+        output::deliver(&self.loaded.ostreams, &log);
         output::end_program(ending)
     }
 }

@@ -5,9 +5,7 @@ use std::ffi::CStr;
 use libc::FILE;
 use omr_format::log::{Event, Log, Stream};
 use omr_format::protocol::Ending;
-use omr_task::ostream::STREAMS;
-
-use crate::region::Loaded;
+use omr_task::ostream::{Ostream, STREAMS};
 
 unsafe extern "C" {
     static stdout: *mut FILE;
@@ -35,8 +33,8 @@ pub fn flush_all() {
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
-pub fn deliver(loaded: &Loaded, log: &Log) {
-    let ostream = |stream: Stream| loaded.ostreams[STREAMS.iter().position(|&known| known == stream)?];
+pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &Log) {
+    let ostream = |stream: Stream| ostreams[STREAMS.iter().position(|&known| known == stream)?];
     let file = |stream: Stream| standard_files()[usize::from(stream != Stream::Stdout)] as *mut FILE;
     let mut unflushed = [false; Stream::ALL.len()];
     let flush = |stream: Stream| match ostream(stream) {

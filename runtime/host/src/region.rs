@@ -1,6 +1,5 @@
 //! A tagged region: its descriptor in the program, its loaded code, and what its entries have shown so far.
 
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
@@ -13,7 +12,7 @@ use omr_task::{Linkage, Mapper, Reducer};
 
 use crate::history::History;
 use crate::settings::settings;
-use crate::{memory, messages};
+use crate::{messages, symbols};
 
 /// Laid out by the pass.
 #[repr(C)]
@@ -69,7 +68,7 @@ impl Region {
     }
 
     fn load(compiled: &Compiled) -> Self {
-        stay_loaded();
+        symbols::stay_loaded();
         // SAFETY: the pass gives the bundle's start and size.
         let bytes = unsafe { crate::slice(compiled.bundle, compiled.bundle_bytes) };
         let (Bundle { place, content }, _) = Bundle::decode(bytes).unwrap_or_else(|error| {
@@ -105,7 +104,7 @@ impl Loaded {
         let is_replaced = |&(symbol, &address): &(&Symbol, &u64)| {
             symbol.kind == SymbolKind::Library { foreign: false }
                 && may_differ_when_replaced(&symbol.name)
-                && memory::is_programs_own(address, bundle.as_ptr() as u64)
+                && symbols::is_programs_own(address, bundle.as_ptr() as u64)
         };
         if let Some((symbol, _)) = symbols().find(is_replaced) {
             return Err(Number::UNRESOLVED_CALL.because(format!("another file of the program defines `{}`, where workers would call the C library's; give it another name", symbol.name)));
@@ -115,7 +114,7 @@ impl Loaded {
         for (symbol, &address) in
             symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true })
         {
-            let library = memory::library_of(&symbol.name, address).ok_or_else(|| {
+            let library = symbols::library_of(&symbol.name, address).ok_or_else(|| {
                 Number::UNRESOLVED_CALL.because(format!(
                     "`{}` is in no shared library and was not compiled by omr-cc; link its shared library, or compile it with omr-cc",
                     symbol.name
@@ -157,15 +156,6 @@ impl Loaded {
 /// Not so an allocator, a sanitiser's wrapper, or a compiler's own library that was linked statically.
 fn may_differ_when_replaced(name: &str) -> bool {
     let allocates = matches!(library::classify(name), Some(Call::Allocate | Call::Reallocate | Call::Free));
-    let is_wrapped = || memory::is_exported(&format!("__interceptor_{name}"));
+    let is_wrapped = || symbols::is_exported(&format!("__interceptor_{name}"));
     !name.starts_with('_') && !allocates && !is_wrapped()
-}
-
-/// If the runtime is part of a library, `dlclose` must not unmap it under its threads.
-pub fn stay_loaded() {
-    if let Some(own) = memory::describe_address(stay_loaded as *const () as u64) {
-        let file: &CStr = own.file;
-        // SAFETY: only marks a library that is loaded already.
-        unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
-    }
 }

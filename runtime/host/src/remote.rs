@@ -1,7 +1,6 @@
-//! Entries that run outside the host process, and the workers that this process keeps for them.
+//! Entries that run outside the host process.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::Arc;
 
 use omr_engines::cluster::Cluster;
 use omr_engines::processes::Processes;
@@ -14,6 +13,8 @@ use omr_format::protocol::{Entry, OpenMpState, Overwrite, Reduction, Surrounding
 use omr_format::staging::StagingSetup;
 use omr_format::variant::Variant;
 
+use crate::embedded::{worker_image, workers};
+use crate::engines::engines;
 use crate::memory::{self, LiveMemory};
 use crate::progress::ProgressLine;
 use crate::region::Loaded;
@@ -25,10 +26,6 @@ use crate::{datasets, libomp, output};
 const MOST_DEFAULT_WORKERS: u32 = 4;
 
 unsafe extern "C" {
-    // The build embeds the workers between these.
-    static __omr_worker_x86_64: u8;
-    static __omr_worker_aarch64: u8;
-    static __omr_workers_end: u8;
     static environ: *const *const libc::c_char;
 }
 
@@ -37,57 +34,6 @@ pub enum Destination {
     Engine,
     /// One worker of one slot, for `OMR_CHECK`.
     Serial,
-}
-
-/// By destination. The lock makes entries from several threads take turns.
-type Engines = Mutex<[Option<Box<dyn Engine>>; 2]>;
-
-/// A forked child starts afresh, whatever state or lock the parent's were in.
-static ENGINES: AtomicPtr<Engines> = AtomicPtr::new(std::ptr::null_mut());
-
-fn engines() -> &'static Engines {
-    extern "C" fn after_fork() {
-        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
-        omr_engines::children::disown_workers();
-    }
-    static FIRST_USE: Once = Once::new();
-    FIRST_USE.call_once(|| {
-        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
-        // SAFETY: both handlers stay loaded.
-        unsafe {
-            libc::pthread_atfork(None, None, Some(after_fork));
-            libc::atexit(end_workers);
-        }
-    });
-    // SAFETY: a box that is never freed.
-    unsafe { &*ENGINES.load(Ordering::Acquire) }
-}
-
-/// Workers also end by themselves when the host is gone. This leaves none for `init` to reap.
-pub extern "C" fn end_workers() {
-    // SAFETY: null, or a box that is never freed.
-    if let Some(Ok(mut engines)) = unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.map(Mutex::try_lock) {
-        *engines = Default::default();
-    }
-}
-
-pub fn are_workers_idle() -> bool {
-    // SAFETY: null, or a box that is never freed.
-    unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.is_some_and(|engines| engines.try_lock().is_ok())
-}
-
-/// For x86-64, and for aarch64.
-fn workers() -> [&'static [u8]; 2] {
-    let bounds =
-        [&raw const __omr_worker_x86_64, &raw const __omr_worker_aarch64, &raw const __omr_workers_end];
-    // SAFETY: each pair of symbols encloses constant data.
-    [0, 1].map(|index| unsafe {
-        crate::slice(bounds[index], bounds[index + 1] as usize - bounds[index] as usize)
-    })
-}
-
-pub fn worker_image() -> Image {
-    Image::Embedded(workers()[0])
 }
 
 fn program_name() -> String {

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use omr_format::bundle::SiteKind;
-use omr_format::log::{Captured, Event, Log, MOST_KEPT_BYTES};
+use omr_format::log::{Captured, Event, Log, MOST_KEPT_BYTES, OBJECTS_BEFORE_PARTIALS};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
 use omr_task::Updates;
 use omr_task::record::{Record, too_many_records};
 use omr_task::replay::{self, Touched};
 
-use crate::check;
 use crate::node::HostNode;
 use crate::region::Loaded;
+use crate::scalars;
 use crate::settings::settings;
 
 /// A reduction, folded over the tasks so far.
@@ -99,7 +99,9 @@ impl Results {
                 }
                 record @ Event::Record { site } => {
                     match traits.sites.get(site as usize).map(|site| &site.kind) {
-                        Some(SiteKind::Reduction(items)) if objects.len() == items.len() + 2 => {
+                        Some(SiteKind::Reduction(items))
+                            if objects.len() == items.len() + OBJECTS_BEFORE_PARTIALS =>
+                        {
                             self.fold_partial(entry, &cursor, site as usize, &objects)?;
                             cursor.reductions += 1;
                         }
@@ -141,7 +143,7 @@ impl Results {
         let description = &self.loaded.code.traits.sites[site];
         self.scratch.rebuild(description, objects);
         let magnitudes =
-            if settings().check { check::magnitudes(description, &self.scratch) } else { Vec::new() };
+            if settings().check { scalars::magnitudes(description, &self.scratch) } else { Vec::new() };
         self.phase(cursor);
         let partials = &mut self.phases[cursor.phase].partials;
         match partials.get_mut(cursor.reductions) {

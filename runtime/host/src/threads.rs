@@ -91,7 +91,7 @@ pub fn run(
         }
         // What earlier tasks printed, if it was held back.
         if let Some(phase) = lock(&team.results).phases.first_mut() {
-            output::deliver(loaded, &std::mem::take(&mut phase.ordered));
+            output::deliver(&loaded.ostreams, &std::mem::take(&mut phase.ordered));
         }
         before_end();
     };
@@ -179,7 +179,7 @@ impl Team<'_> {
                 // Output need not wait for the end, unless it may be taken back or is to be compared.
                 let is_final = !self.loaded.code.traits.checks_deferred && !settings().check;
                 if let Some(phase) = results.phases.first_mut().filter(|_| is_final) {
-                    output::deliver(self.loaded, &std::mem::take(&mut phase.ordered));
+                    output::deliver(&self.loaded.ostreams, &std::mem::take(&mut phase.ordered));
                 }
                 Ok(())
             });

@@ -5,6 +5,7 @@
 
 mod job;
 mod launch;
+mod lifeline;
 mod reachable;
 mod shell;
 mod staged_memory;

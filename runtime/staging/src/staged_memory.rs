@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
 use crate::job::{Letter, Place, Staged};
-use crate::steps::give_up;
+use crate::lifeline::give_up;
 use crate::vault::{Result, Vault};
 
 pub const MOST_WANTED_BLOCKS: u64 = 1024;

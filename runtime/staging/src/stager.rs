@@ -11,8 +11,9 @@ use std::time::{Duration, Instant, SystemTime};
 use omr_format::changes::BlockChanges;
 use omr_format::frame::{FrameReader, FrameWriter};
 use omr_format::memory::MemoryMap;
+use omr_format::memory_client::MemoryClient;
 use omr_format::message::Number;
-use omr_format::protocol::{Entry, Order, Program, Report, Request, Surroundings};
+use omr_format::protocol::{Entry, Order, Program, Report, Surroundings};
 use omr_format::staging::{Progress, Stage};
 use omr_store::StoreError;
 use rustc_hash::FxHashMap;
@@ -22,16 +23,17 @@ use crate::launch::Launch;
 use crate::reachable::{blocks_of, reachable};
 use crate::staged_memory::MOST_WANTED_BLOCKS;
 use crate::tools::Tools;
-use crate::uploads::{Host, Uploads};
+use crate::uploads::{self, Uploads, host_gone};
 use crate::vault::{Result, Vault};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_millis(400);
 const MOST_SUBMISSIONS: usize = 3;
+
 struct Stager {
     orders: Receiver<Order<'static>>,
     reports: FrameWriter<UnixStream>,
-    host: Host,
+    host: MemoryClient,
     uploads: Uploads,
     /// By region, the blocks that its tasks have asked for.
     wanted: FxHashMap<u64, BTreeSet<u64>>,
@@ -43,7 +45,7 @@ pub fn run(orders: UnixStream, memory: UnixStream) -> io::Result<()> {
     std::thread::Builder::new()
         .spawn(move || while reader.receive().is_ok_and(|(order, _)| sender.send(order).is_ok()) {})?;
     let (reports, host, (uploads, wanted, entry)) =
-        (FrameWriter::new(orders), Host::new(memory)?, Default::default());
+        (FrameWriter::new(orders), MemoryClient::new(memory)?, Default::default());
     let mut stager = Stager { orders: receiver, reports, host, uploads, wanted, entry };
     let (mut programs, mut begun, mut tools) = (FxHashMap::default(), None, None);
     while let Ok(order) = stager.orders.recv() {
@@ -117,7 +119,7 @@ impl Stager {
         let mut blocks = if stage.setup.follows_pointers {
             reachable(&stage.named, map, |block| {
                 let mut bytes = Vec::new();
-                self.host.read(&[block], |_, answer| {
+                uploads::read(&mut self.host, &[block], |_, answer| {
                     bytes.extend(answer.bytes);
                     Ok(())
                 })?;
@@ -131,7 +133,7 @@ impl Stager {
         blocks.extend(wanted.iter());
         let description = Description {
             name: stage.name.clone(),
-            bundle: self.host.ask::<&[u8]>(&Request::Bundle)?.to_vec(),
+            bundle: self.host.bundle().map_err(host_gone)?,
             blocks: self.uploads.stage(vault, &mut self.host, &blocks)?,
             partitions: stage.setup.partitions.min(stage.division.left().size()),
             division: stage.division,
@@ -154,7 +156,7 @@ impl Stager {
     ) -> Result<()> {
         let (vault, patience) = (&tools.vault, tools.launcher.setup.patience);
         let (mut letters, mut answered) = (BTreeMap::new(), BTreeSet::new());
-        let (mut last_news, mut pause) = (Instant::now(), QUICKEST_POLL);
+        let (mut last_news, mut last_success, mut pause) = (Instant::now(), Instant::now(), QUICKEST_POLL);
         launches.push(self.submit(tools, description, &letters, 0));
         loop {
             if self.orders.recv_timeout(pause).is_err_and(|error| error == RecvTimeoutError::Disconnected) {
@@ -180,6 +182,9 @@ impl Stager {
                     }
                     Ok(())
                 });
+            if heard.is_ok() {
+                last_success = Instant::now();
+            }
             if letters.contains_key(&Letter::Reduced) {
                 return Ok(());
             }
@@ -190,7 +195,7 @@ impl Stager {
                 .get()
                 .is_some_and(|&submitted| submitted.max(last_news).elapsed() > patience);
             let failure = match (heard, complaint) {
-                (Err(error), _) if last_news.elapsed() > patience => return Err(error),
+                (Err(error), _) if last_success.elapsed() > patience => return Err(error),
                 (Ok(()), Some(complaint)) => format!("the job has ended without a result: {complaint}"),
                 (Ok(()), None) if is_overdue => format!(
                     "no step of the job has run for {} s; check that the nodes are free and can reach the store, \
@@ -235,7 +240,7 @@ impl Stager {
                 self.wanted.entry(description.program.key).or_default().extend(blocks);
             }
             Letter::WantFunctionName(address) => {
-                vault.put(&object, &self.host.ask::<Option<String>>(&Request::FunctionName(address))?)?;
+                vault.put(&object, &self.host.function_name(address).map_err(host_gone)?)?;
             }
             _ => return Ok(false),
         }

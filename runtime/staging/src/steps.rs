@@ -15,10 +15,10 @@ use omr_format::timeline::Activity;
 use omr_store::StoreError;
 
 use crate::job::{self, Description, Letter, Record, Results, spans_of};
+use crate::lifeline::{end_if_unwanted, fail, give_up, start_pulse};
 use crate::staged_memory::StagedMemory;
 use crate::vault::{Result, Vault};
 
-const PULSE: Duration = Duration::from_secs(2);
 /// The manager judges whether a step is stuck.
 const TIMEOUTS: Timeouts = Timeouts { node: Duration::from_secs(600), cluster: Duration::from_secs(600) };
 /// A block's changes are at most a little larger than the block.
@@ -59,42 +59,6 @@ pub fn run(step: Step, submitter: &Submitter) -> io::Result<()> {
     Ok(())
 }
 
-fn fail(error: &StoreError) -> ! {
-    let _ = writeln!(io::stderr(), "omr: error: {error}");
-    std::process::exit(1)
-}
-
-/// The manager then runs the step again.
-pub(crate) fn give_up(vault: &Vault, entry: u64, error: &StoreError) -> ! {
-    end_if_unwanted(vault, entry);
-    fail(error)
-}
-
-/// Also removes what this step has written since the stager cleaned up.
-fn end_if_unwanted(vault: &Vault, entry: u64) {
-    if vault.wait(vault.store.get(&vault.path(&job::lifeline(entry)))) == Ok(None) {
-        vault.remove_folder(&vault.path(&entry.to_string()));
-        vault.store.file(&vault.folder()).inspect(|run| drop(std::fs::remove_dir(run)));
-        std::process::exit(0);
-    }
-}
-
-fn start_pulse(vault: Vault, &Record { entry, partition, .. }: &Record, is_hadoop: bool) -> io::Result<()> {
-    let beat = move || {
-        end_if_unwanted(&vault, entry);
-        let _ = vault.touch(&Letter::Alive(partition).object(entry));
-        if is_hadoop {
-            let _ = writeln!(io::stderr(), "reporter:status:running");
-        }
-    };
-    beat();
-    let pulse = move || loop {
-        std::thread::sleep(PULSE);
-        beat();
-    };
-    std::thread::Builder::new().spawn(pulse).map(drop)
-}
-
 struct Node<'a> {
     vault: &'a Vault,
     entry: u64,
@@ -109,7 +73,7 @@ impl Node<'_> {
         }
         let description: Description = self.vault.expect(&job::description(self.entry))?.0;
         let spans = spans_of(partition, description.partitions, description.division.left());
-        let (mut results, batches) = self.work(description, &spans, Reduction::default());
+        let (mut results, batches) = self.work(description, &spans, Reduction::default())?;
         let attempt = hex::encode(omr_store::random::<8>());
         for (number, batch) in batches.iter().enumerate() {
             let store = |(part, changes)| {
@@ -120,31 +84,9 @@ impl Node<'_> {
                 .batches
                 .push(batch.chunks(BLOCKS_PER_OBJECT).enumerate().map(store).collect::<Result<_>>()?);
         }
-        let node = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        if let Some(reason) = &mut results.failure {
-            *reason = reason.on(&node);
-            if reason.number == Number::NO_CODE {
-                // The next attempt may land on another kind of node.
-                return Err(StoreError(reason.to_string()));
-            }
-        }
-        // Hadoop counts a task's attempts from zero, at the end of their names. A restarted job adds 1,000.
-        let attempts = std::env::var("mapreduce_task_attempt_id")
-            .ok()
-            .and_then(|id| id.rsplit('_').next()?.parse::<u32>().ok());
-        results.usage.retries +=
-            attempts.map_or(0, |earlier| earlier % 1000) * spans.iter().map(|span| span.size()).sum::<u32>();
-        results.usage.timeline = std::mem::take(&mut results.usage.timeline).renamed(&node);
-        if attempts.is_some_and(|earlier| earlier % 1000 > 0) {
-            let runs = results
-                .usage
-                .timeline
-                .stretches
-                .iter_mut()
-                .filter(|stretch| stretch.activity == Activity::Run);
-            runs.for_each(|stretch| stretch.activity = Activity::Retry);
-        }
-        results.usage.nodes = [(node, results.usage.nodes.values().sum())].into();
+        results.usage.timeline = std::mem::take(&mut results.usage.timeline).renamed(&node_name());
+        results.usage.nodes = [(node_name(), results.usage.nodes.values().sum())].into();
+        count_earlier_attempts(&mut results.usage, spans.iter().map(|span| span.size()).sum());
         Ok(Some(results))
     }
 
@@ -176,7 +118,7 @@ impl Node<'_> {
                 reduction.log.push(&Event::Task(span.first));
                 reduction.log.0.extend(log.0);
             }
-            let (Results { logs, writes, failure, .. }, _) = self.work(description, &[], reduction);
+            let (Results { logs, writes, failure, .. }, _) = self.work(description, &[], reduction)?;
             (all.logs, all.writes, all.failure) = (logs, writes, failure);
         }
         Ok(Some(all))
@@ -201,7 +143,7 @@ impl Node<'_> {
         mut description: Description,
         spans: &[Span],
         reduction: Reduction,
-    ) -> (Results, Vec<Batch>) {
+    ) -> Result<(Results, Vec<Batch>)> {
         let (slots, memory) = self.grant();
         let most_bytes = &mut description.surroundings.datasets.most_bytes;
         *most_bytes = most_bytes.or(memory);
@@ -231,10 +173,27 @@ impl Node<'_> {
         ) {
             Ok(Outcome::Finished(changes, writes)) => (batches, results.writes) = (changes, writes),
             Ok(Outcome::Ended { span, log, ending }) => results.ended = Some((span, log, ending)),
-            Err(reason) => results.failure = Some(reason),
+            // The next attempt may land on another kind of node.
+            Err(reason) if reason.number == Number::NO_CODE => {
+                return Err(StoreError(reason.on(&node_name()).to_string()));
+            }
+            Err(reason) => results.failure = Some(reason.on(&node_name())),
         }
-        (results, batches)
+        Ok((results, batches))
     }
+}
+
+fn node_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Hadoop counts a task's attempts from zero, at the end of their names. A restarted job adds 1,000.
+fn count_earlier_attempts(usage: &mut Usage, tasks: u32) {
+    let name = std::env::var("mapreduce_task_attempt_id").unwrap_or_default();
+    let earlier = name.rsplit('_').next().and_then(|number| number.parse().ok()).unwrap_or(0u32) % 1000;
+    usage.retries += earlier * tasks;
+    let runs = usage.timeline.stretches.iter_mut().filter(|stretch| stretch.activity == Activity::Run);
+    runs.filter(|_| earlier > 0).for_each(|stretch| stretch.activity = Activity::Retry);
 }
 
 fn add(all: &mut Usage, part: Usage) {

@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
-use std::os::unix::net::UnixStream;
 
-use omr_format::frame::{FrameReader, FrameWriter};
 use omr_format::memory::{Pages, fingerprint};
-use omr_format::protocol::{Block, MOST_BLOCKS_PER_REQUEST, Request};
+use omr_format::memory_client::{MemoryClient, runs};
+use omr_format::protocol::Block;
 use omr_store::StoreError;
 use omr_store::packs::joined;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Deserialize;
 use tokio::task::JoinHandle;
 
 use crate::job::{Place, Staged};
@@ -19,44 +17,27 @@ use crate::vault::{Result, Vault};
 const PACK_BYTES: usize = 4 << 20;
 const MOST_UPLOADS: usize = 4;
 
-/// The channel on which the host serves its memory, as it does to a worker.
-pub struct Host {
-    requests: FrameWriter<UnixStream>,
-    answers: FrameReader<UnixStream>,
-}
-
-fn host_gone(_: io::Error) -> StoreError {
+pub fn host_gone(_: io::Error) -> StoreError {
     StoreError("the program has ended".into())
 }
 
-impl Host {
-    pub fn new(socket: UnixStream) -> io::Result<Self> {
-        Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
-    }
-
-    pub fn ask<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> Result<T> {
-        self.requests.send(request).map_err(host_gone)?;
-        Ok(self.answers.receive().map_err(host_gone)?.0)
-    }
-
-    pub fn read(&mut self, blocks: &[u64], mut take: impl FnMut(u64, Block<'_>) -> Result<()>) -> Result<()> {
-        let runs =
-            blocks.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize));
-        for run in runs {
-            let request =
-                Request::Blocks { first: run[0], count: run.len() as u32, for_writing: false, needed: None };
-            self.requests.send(&request).map_err(host_gone)?;
-            // The whole answer is read, so that an error leaves the channel fit for the next entry.
-            let mut taken = Ok(());
-            for &block in run {
-                let answer: Option<Block> = self.answers.receive().map_err(host_gone)?.0;
-                taken = taken
-                    .and_then(|()| take(block, answer.expect("no block is withheld unless one is named")));
-            }
-            taken?;
+pub fn read(
+    host: &mut MemoryClient,
+    blocks: &[u64],
+    mut take: impl FnMut(u64, Block<'_>) -> Result<()>,
+) -> Result<()> {
+    for run in runs(blocks) {
+        host.request(run, false, None).map_err(host_gone)?;
+        // The whole answer is read, so that an error leaves the channel fit for the next entry.
+        let mut taken = Ok(());
+        for &block in run {
+            let answer = host.receive().map_err(host_gone)?;
+            taken =
+                taken.and_then(|()| take(block, answer.expect("no block is withheld unless one is named")));
         }
-        Ok(())
+        taken?;
     }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -90,7 +71,7 @@ impl Uploads {
     pub fn stage(
         &mut self,
         vault: &Vault,
-        host: &mut Host,
+        host: &mut MemoryClient,
         blocks: &BTreeSet<u64>,
     ) -> Result<Vec<(u64, Staged)>> {
         let missing: Vec<u64> =
@@ -101,10 +82,10 @@ impl Uploads {
         Ok(blocks.iter().map(|&block| (block, self.blocks[&block])).collect())
     }
 
-    fn upload(&mut self, vault: &Vault, host: &mut Host, blocks: &[u64]) -> Result<()> {
+    fn upload(&mut self, vault: &Vault, host: &mut MemoryClient, blocks: &[u64]) -> Result<()> {
         let (mut pack, mut running) = (Vec::new(), VecDeque::new());
         self.last_pack += 1;
-        host.read(blocks, |block, Block { pages, bytes }| {
+        read(host, blocks, |block, Block { pages, bytes }| {
             let place = (!bytes.is_empty()).then(|| {
                 *self.contents.entry(fingerprint(Pages::default(), bytes)).or_insert_with(|| {
                     let place = Place { pack: self.last_pack, offset: pack.len() as u32, bytes: 0 };

@@ -128,12 +128,7 @@ impl Helper {
         Ok(StoreAnswer::Done)
     }
 
-    async fn fill(
-        &mut self,
-        name: &str,
-        mut runs: Vec<(u64, Run)>,
-        ahead: Vec<Run>,
-    ) -> Result<(), Reason> {
+    async fn fill(&mut self, name: &str, mut runs: Vec<(u64, Run)>, ahead: Vec<Run>) -> Result<(), Reason> {
         if runs.iter().any(|(_, run)| self.uploads.has(run.pack)) {
             self.uploads.finish().await?;
         }

@@ -12,7 +12,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
 use omr_format::store::StoreSettings;
-use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::backends::{self, Backend};
@@ -43,9 +42,7 @@ pub fn runtime(settings: &StoreSettings) -> io::Result<Runtime> {
 
 pub fn random<const BYTES: usize>() -> [u8; BYTES] {
     let mut bytes = [0; BYTES];
-    while rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty())).expect("getrandom")
-        < BYTES
-    {}
+    getrandom::fill(&mut bytes).expect("Linux has random numbers");
     bytes
 }
 

@@ -25,9 +25,9 @@ struct Module {
 
 static MODULES: Mutex<Vec<Module>> = Mutex::new(Vec::new());
 
-pub(crate) fn remember(file: &Elf<'_>, code: std::ops::Range<usize>, symbols: Addresses) {
-    if file.section_by_name(SectionId::DebugLine.name()).is_some() {
-        lock(&MODULES).push(Module { object: file.data().to_vec(), code, symbols });
+pub(crate) fn remember(object: &[u8], code: std::ops::Range<usize>, symbols: Addresses) {
+    if Elf::parse(object).is_ok_and(|file| file.section_by_name(SectionId::DebugLine.name()).is_some()) {
+        lock(&MODULES).push(Module { object: object.to_vec(), code, symbols });
     }
 }
 

@@ -1,77 +1,14 @@
-//! Records what a task leaves for the host: partial results, `critical` blocks and `atomic` updates.
-
-use std::collections::hash_map::Entry;
-use std::ops::Range;
+//! Records what a task leaves for the host: partial results, `critical` blocks, `atomic` updates, and how to take
+//! its writes back.
 
 use omr_format::bundle::{Site, SiteKind};
-use omr_format::log::{Captured, Event, Log, MOST_KEPT_BYTES};
+use omr_format::log::{Captured, Event, MOST_KEPT_BYTES};
 use omr_format::message::{Number, Reason};
 use omr_format::update::UpdateKind;
-use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
 use crate::record::words;
 use crate::task::{Task, refuse, with_task};
-
-/// One combined operand per address.
-#[derive(Clone, Default)]
-pub struct Updates(FxHashMap<u64, (UpdateKind, u64)>);
-
-impl Updates {
-    #[inline]
-    pub fn add(&mut self, address: u64, kind: UpdateKind, operand: u64) -> Result<(), Reason> {
-        match self.0.entry(address) {
-            Entry::Occupied(entry) => match entry.into_mut() {
-                (earlier_kind, earlier) if *earlier_kind == kind => {
-                    *earlier = kind.operator().combine(*earlier, operand)
-                }
-                _ => return Err(mixed_updates()),
-            },
-            Entry::Vacant(entry) => drop(entry.insert((kind, operand))),
-        }
-        Ok(())
-    }
-
-    /// By ascending address.
-    pub fn into_sorted(self) -> Vec<(u64, UpdateKind, u64)> {
-        let mut all: Vec<_> =
-            self.0.into_iter().map(|(address, (kind, operand))| (address, kind, operand)).collect();
-        all.sort_unstable_by_key(|update| update.0);
-        all
-    }
-}
-
-#[cold]
-fn mixed_updates() -> Reason {
-    Number::OVERLAP.because(
-        "atomic operations of different kinds update one location; use one kind, or a `critical` block",
-    )
-}
-
-/// What is combined within a task before it goes into the log.
-#[derive(Default)]
-pub(crate) struct Pending {
-    updates: Updates,
-    /// By watch.
-    ranges: Vec<Ranges>,
-}
-
-impl Pending {
-    #[inline]
-    pub fn flush(&mut self, log: &mut Log) {
-        if !self.updates.0.is_empty() {
-            for (address, (kind, operand)) in self.updates.0.drain() {
-                log.push(&Event::Update { address, kind, operand });
-            }
-        }
-        for (watch, mut ranges) in self.ranges.drain(..).enumerate() {
-            ranges.settle();
-            ranges.iter().for_each(|&Range { start, end }| {
-                log.push(&Event::Touched { watch: watch as u32, start, end })
-            });
-        }
-    }
-}
 
 /// `__omr_update`
 pub extern "C" fn update(address: u64, operand: u64, kind: u8) {
@@ -160,4 +97,14 @@ fn capture<'a>(
         scanned += 1;
     }
     if task.log.0.len() > MOST_KEPT_BYTES { Err(crate::record::too_many_records()) } else { Ok(()) }
+}
+
+/// `__omr_save`: precedes a write to shared memory.
+pub unsafe extern "C" fn save(address: usize, bytes: usize) {
+    with_task(|task| {
+        if let Some(undo) = &mut task.undo {
+            // SAFETY: the task is about to write there, and the pass refuses regions that free shared memory.
+            unsafe { undo.save(address, bytes) };
+        }
+    });
 }

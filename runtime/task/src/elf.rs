@@ -3,6 +3,7 @@
 //! `dlopen` cannot: it wants a linked library, and cannot bind a symbol to an address of our choosing.
 
 use std::error::Error;
+use std::ops::Range;
 
 use object::elf;
 use object::read::elf::ElfFile64;
@@ -13,7 +14,8 @@ use object::{
 use omr_format::memory::PAGE_BYTES;
 use rustc_hash::FxHashMap;
 
-use crate::{backtrace, cpu};
+use crate::cpu;
+use crate::fixup::Fixup;
 
 /// Per symbol: its address, which serves as a GOT entry, then a jump through it, which serves as a PLT entry.
 const SLOT_BYTES: usize = 16;
@@ -29,35 +31,13 @@ pub(crate) type Elf<'a> = ElfFile64<'a, object::Endianness>;
 /// Of the symbols that are loaded or bound.
 pub(crate) type Addresses = FxHashMap<object::SymbolIndex, usize>;
 
-/// One relocation.
-pub(crate) struct Fixup<'a> {
-    /// Starts with the bytes to change.
-    pub place: &'a mut [u8],
-    pub symbol: usize,
-    /// Holds the symbol's address.
-    pub slot: usize,
-    addend: i64,
+pub(crate) struct Image {
+    pub exports: Exports,
+    pub memory: Range<usize>,
+    pub symbols: Addresses,
 }
 
-impl Fixup<'_> {
-    pub fn jump(&self) -> usize {
-        self.slot + 8
-    }
-
-    pub fn absolute(&self, target: usize) -> i64 {
-        (target as i64).wrapping_add(self.addend)
-    }
-
-    pub fn relative(&self, target: usize) -> i64 {
-        self.absolute(target) - self.place.as_ptr() as i64
-    }
-
-    pub fn write<const BYTES: usize>(&mut self, value: [u8; BYTES]) -> Option<()> {
-        self.place.first_chunk_mut().map(|place| *place = value)
-    }
-}
-
-pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exports, Box<dyn Error>> {
+pub(crate) fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Image, Box<dyn Error>> {
     let file = Elf::parse(bytes)?;
     if file.architecture() != cpu::ARCHITECTURE {
         return Err("it is for another kind of CPU".into());
@@ -126,8 +106,7 @@ pub fn load(bytes: &[u8], resolve: impl Fn(&str) -> Option<usize>) -> Result<Exp
         // SAFETY: the table is relocated, ends in zeros, and stays mapped.
         unsafe { __register_frame((base + offsets[&frames.index()]) as *const u8) };
     }
-    backtrace::remember(&file, base..base + image.len(), addresses);
-    Ok(exports)
+    Ok(Image { exports, memory: base..base + image.len(), symbols: addresses })
 }
 
 fn allocate(size: usize) -> std::io::Result<&'static mut [u8]> {

@@ -2,11 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
-use omr_format::log::Stream;
+use omr_format::log::{Log, Stream};
 use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
-use crate::task::{check_arithmetic, may_use_host, refuse, with_task};
+use crate::task::{check_arithmetic, may_use_host, refuse, release_locks, with_task};
 use crate::{backtrace, output};
 
 fn end(ending: Ending) -> ! {
@@ -18,9 +18,11 @@ fn end(ending: Ending) -> ! {
         ));
     }
     // Earlier tasks must be able to finish.
-    crate::critical::leave_all();
-    let (node, entry, span, log) =
-        with_task(|task| (task.node, task.entry, task.span, std::mem::take(&mut task.log)));
+    release_locks();
+    let (node, entry, span, log) = with_task(|task| {
+        let parts = task.earlier_logs.iter().map(|log| &log.0[..]).chain([&task.log.0[..]]);
+        (task.node, task.entry, task.span, Log(parts.collect::<Vec<_>>().concat()))
+    });
     check_arithmetic(node, entry);
     node.end(span, log, ending)
 }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use omr_format::bundle::SiteKind;
-use omr_format::log::{Captured, Event, Log};
+use omr_format::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
 use omr_format::protocol::Entry;
 
+use crate::cpu::HostModes;
 use crate::module::{Mapper, Reducer};
+use crate::node::Node;
 use crate::record::Record;
 use crate::replay::combine;
-use crate::task::Node;
 
 /// Each reduction's first record gets the totals, and its others go. Returns `None` where the host must do it: for
 /// partial results that hold pointers, and for anything that deserves a message.
 pub fn fold(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, log: &Log) -> Option<Log> {
-    let sites = &modules.0.traits.sites;
+    let (sites, _modes) = (&modules.0.traits.sites, HostModes::enter(entry.float_control));
     // By phase and position in it: the site, where its first record ends in `kept`, and the totals.
     let mut totals = BTreeMap::<(usize, usize), (u32, usize, Record)>::new();
     let (mut kept, mut objects, mut scratch) = (Vec::new(), Vec::new(), Record::default());
@@ -31,7 +32,7 @@ pub fn fold(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, log: &
             Event::Record { site: number } => {
                 let site = sites.get(number as usize)?;
                 if let SiteKind::Reduction(items) = &site.kind {
-                    (!site.deep && objects.len() == items.len() + 2).then_some(())?;
+                    (!site.deep && objects.len() == items.len() + OBJECTS_BEFORE_PARTIALS).then_some(())?;
                     scratch.rebuild(site, &objects);
                     place.1 += 1;
                     if let Some((first_site, _, total)) = totals.get_mut(&place) {

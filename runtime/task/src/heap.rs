@@ -6,8 +6,6 @@ use std::ffi::c_void;
 use omr_format::log::Captured;
 use omr_format::message::{Number, Reason};
 
-use crate::task::{refuse, with_task};
-
 #[derive(Default)]
 pub(crate) struct Heap {
     /// Sizes, by start.
@@ -16,7 +14,7 @@ pub(crate) struct Heap {
     given: BTreeMap<u64, Box<[u8]>>,
 }
 
-fn used_after_giving() -> Reason {
+pub(crate) fn used_after_giving() -> Reason {
     Number::ALLOCATION.because(
         "a task goes on using memory that a `critical` block may have linked into shared data; \
          fill a new allocation before the block, and leave it alone afterwards",
@@ -48,6 +46,10 @@ impl Heap {
         (pointer - start <= bytes as u64).then_some((start, bytes))
     }
 
+    pub fn is_given(&self, start: u64) -> bool {
+        self.given.contains_key(&start)
+    }
+
     pub fn starts(&self) -> impl Iterator<Item = u64> {
         self.live.keys().copied()
     }
@@ -56,7 +58,7 @@ impl Heap {
         let Some((origin, bytes)) = self.find(pointer) else { return Ok(None) };
         // SAFETY: it is live, and the caller logs it before the task goes on.
         let bytes = unsafe { contents(origin, bytes) };
-        if self.given.contains_key(&origin) {
+        if self.is_given(origin) {
             return Err(used_after_giving());
         }
         if gives {
@@ -83,55 +85,4 @@ impl Heap {
         }
         Ok(())
     }
-}
-
-pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
-    // SAFETY: any size may be asked for.
-    let start = unsafe { libc::malloc(bytes) };
-    with_task(|task| task.heap.insert(start, bytes))
-}
-
-pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
-    // SAFETY: any size may be asked for, and a wrong alignment gives null.
-    let start = unsafe { libc::memalign(alignment, bytes) };
-    with_task(|task| task.heap.insert(start, bytes))
-}
-
-pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
-    // SAFETY: any size may be asked for.
-    let start = unsafe { libc::calloc(count, size) };
-    with_task(|task| task.heap.insert(start, count.wrapping_mul(size)))
-}
-
-/// Forgets an allocation. Returns false if it must outlast a replay that may be taken back.
-fn release(start: *mut c_void) -> bool {
-    if with_task(|task| task.heap.given.contains_key(&(start as u64))) {
-        refuse(used_after_giving());
-    }
-    with_task(|task| match (task.heap.remove(start as u64), &mut task.guard) {
-        (None, Some(guard)) if !start.is_null() => {
-            guard.frees.push(start as u64);
-            false
-        }
-        _ => true,
-    })
-}
-
-pub unsafe extern "C" fn free(start: *mut c_void) {
-    if release(start) {
-        // SAFETY: the program's own call.
-        unsafe { libc::free(start) };
-    }
-}
-
-pub unsafe extern "C" fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void {
-    let new = malloc(bytes);
-    if !new.is_null() && !old.is_null() {
-        // SAFETY: the program says that `old` is an allocation; the copy fits both.
-        unsafe {
-            new.copy_from_nonoverlapping(old, libc::malloc_usable_size(old).min(bytes));
-            free(old);
-        }
-    }
-    new
 }

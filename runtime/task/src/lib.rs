@@ -4,29 +4,42 @@
 //! The `extern "C"` functions here are called by mappers and reducers only, with the arguments that clang
 //! or the pass generated. Their `SAFETY` notes rest on that.
 
+mod allocation;
 pub mod backtrace;
+mod control;
 pub mod cpu;
-mod critical;
 mod deferred;
 mod elf;
 mod ending;
+mod fixup;
 pub mod fold;
+mod guard;
 mod heap;
 mod imports;
+mod libraries;
+mod loading;
+mod member;
 mod module;
 mod nested;
+mod node;
 mod openmp;
 pub mod ostream;
 mod output;
+mod pending;
 pub mod ranges;
 pub mod record;
 pub mod replay;
+mod runner;
 mod share;
+mod stand_ins;
 mod task;
 pub mod undo;
 mod worksharing;
 
-pub use deferred::Updates;
-pub use imports::node_function;
-pub use module::{Linkage, Mapper, Reducer};
-pub use task::{Node, Probe, Runner, current_tasks};
+pub use libraries::node_function;
+pub use loading::Linkage;
+pub use module::{Mapper, Reducer};
+pub use node::Node;
+pub use pending::Updates;
+pub use runner::{Probe, Runner};
+pub use task::current_tasks;

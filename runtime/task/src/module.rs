@@ -1,122 +1,26 @@
-//! A region's mapper and reducer, loaded and bound to the host's addresses.
+//! A region's mapper and reducer, once they are loaded.
 
 use std::sync::RwLock;
 
-use omr_format::abi;
-use omr_format::bundle::{Code, Object, SiteKind, SymbolKind, Traits};
+use omr_format::bundle::Traits;
 use omr_format::library;
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
 use rustc_hash::FxHashMap;
-
-use crate::task::{self, with_task};
-use crate::{cpu, elf, imports};
-
-/// What a region's code is bound to.
-#[derive(Clone, Copy)]
-pub struct Linkage<'a> {
-    pub code: &'a Code,
-    /// Of `code.symbols`, on the host.
-    pub addresses: &'a [u64],
-    /// Elsewhere, a library function is looked up by name.
-    pub on_host: bool,
-}
-
-impl Linkage<'_> {
-    fn symbols(&self) -> impl Iterator<Item = (&omr_format::bundle::Symbol, usize)> {
-        self.code.symbols.iter().zip(self.addresses.iter().map(|&address| address as usize))
-    }
-
-    fn library_function(&self, name: &str, host_address: Option<usize>, tracks_heap: bool) -> Option<usize> {
-        imports::own_function(name, tracks_heap)
-            .or(host_address.filter(|&address| self.on_host && address != 0))
-            .or_else(|| imports::node_function(name))
-    }
-
-    fn load(&self, object: &Object, tracks_heap: bool) -> Result<elf::Exports, Reason> {
-        let addresses: FxHashMap<_, _> =
-            self.symbols().map(|(symbol, address)| (symbol.name.as_str(), address)).collect();
-        let prefix = abi::host_address("");
-        let resolve = |name: &str| match name.strip_prefix(&prefix) {
-            Some(name) => addresses.get(name).copied(),
-            None => self.library_function(name, addresses.get(name).copied(), tracks_heap),
-        };
-        elf::load(&object.0, resolve).map_err(|error| {
-            Number::NO_CODE
-                .because(format!("its code cannot be loaded: {error}; give every node the host's libraries"))
-        })
-    }
-
-    fn choose(&self, forced: Option<Variant>) -> Result<&(Variant, Object), Reason> {
-        if let Some(missing) = self.code.features.iter().find(|feature| !cpu::has_feature(feature)) {
-            let text = format!(
-                "its intrinsics or assembly need `{missing}`, which this CPU lacks; use nodes that have it"
-            );
-            return Err(Number::NO_CODE.because(text));
-        }
-        let usable = |variant: Variant| cpu::runs(variant) && forced.is_none_or(|forced| forced == variant);
-        let best = self
-            .code
-            .mappers
-            .iter()
-            .filter(|(variant, _)| usable(*variant))
-            .max_by_key(|(variant, _)| *variant);
-        best.ok_or_else(|| {
-            Number::NO_CODE.because(match forced {
-                Some(forced) if !cpu::runs(forced) => {
-                    format!("this CPU cannot run {}; unset OMR_VARIANT", forced.name())
-                }
-                Some(forced) => format!("it has no {} variant; unset OMR_VARIANT", forced.name()),
-                None => "it has no variant for this CPU; check -fomr-targets, and build with -Rpass=omr to see why".to_owned(),
-            })
-        })
-    }
-}
-
-fn export(exports: &elf::Exports, name: &str) -> Result<usize, Reason> {
-    let missing = || Number::NO_CODE.because(format!("its code lacks `{name}`; build the program again"));
-    exports.get(name).copied().ok_or_else(missing)
-}
 
 pub struct Mapper {
     pub variant: Variant,
     pub traits: Traits,
     pub(crate) entry: usize,
     /// From the host's address of a function to the copy here.
-    functions: FxHashMap<usize, usize>,
+    pub(crate) functions: FxHashMap<usize, usize>,
     /// The same for library functions that only turn up while running, as in a library's vtable.
-    discovered: RwLock<FxHashMap<usize, usize>>,
+    pub(crate) discovered: RwLock<FxHashMap<usize, usize>>,
+    /// Finds those by name.
+    pub(crate) find: fn(&str) -> Option<usize>,
 }
 
 impl Mapper {
-    /// Loads the best variant for this CPU, unless one is forced.
-    pub fn load(linkage: Linkage<'_>, forced: Option<Variant>) -> Result<Self, Reason> {
-        let (variant, object) = linkage.choose(forced)?;
-        let traits = linkage.code.traits.clone();
-        let tracks_heap =
-            traits.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { reads_heap: true, .. }));
-        let exports = linkage.load(object, tracks_heap)?;
-        let functions = linkage.symbols().filter_map(|(symbol, address)| {
-            let here = match symbol.kind {
-                SymbolKind::Function => exports.get(&symbol.name).copied(),
-                _ if *variant == Variant::Aarch64 && !library::is_portable(&symbol.name) => None,
-                SymbolKind::Library { foreign } if foreign || is_directly_callable(&symbol.name) => {
-                    linkage.library_function(&symbol.name, Some(address), tracks_heap)
-                }
-                _ => None,
-            };
-            Some((address, here?)).filter(|_| address != 0)
-        });
-        let functions = functions.collect();
-        Ok(Self {
-            variant: *variant,
-            traits,
-            entry: export(&exports, abi::MAP)?,
-            functions,
-            discovered: RwLock::default(),
-        })
-    }
-
     /// What to run here in place of the host's code at `address`. `name_of` asks the host.
     pub fn translate(
         &self,
@@ -136,9 +40,7 @@ impl Mapper {
             )));
         }
         let safe_name = name.as_deref().filter(|name| is_directly_callable(name));
-        let here = safe_name
-            .and_then(|name| imports::own_function(name, false).or_else(|| imports::node_function(name)));
-        let here = here.ok_or_else(|| {
+        let here = safe_name.and_then(self.find).ok_or_else(|| {
             let callee =
                 name.map_or_else(|| format!("the function at {address:#x}"), |name| format!("`{name}`"));
             Number::HOST_BOUND_STATE.because(format!(
@@ -153,36 +55,11 @@ impl Mapper {
     }
 }
 
-fn is_directly_callable(name: &str) -> bool {
+pub(crate) fn is_directly_callable(name: &str) -> bool {
     library::classify(name).is_some_and(library::Call::needs_no_rewriting)
-}
-
-/// `__omr_code`: the target of an indirect call.
-pub extern "C" fn code(address: usize) -> usize {
-    let (mapper, node) = with_task(|task| (task.mapper, task.node));
-    if let Some(&here) = mapper.functions.get(&address) {
-        return here;
-    }
-    if task::may_use_host() || !node.is_host_address(address) {
-        return address;
-    }
-    mapper.translate(address, || node.function_name(address)).unwrap_or_else(|reason| task::refuse(reason))
 }
 
 pub struct Reducer {
     /// For each site, its replay function and, for a reduction, its combiner.
     pub(crate) sites: Vec<(usize, Option<usize>)>,
-}
-
-impl Reducer {
-    pub fn load(linkage: Linkage<'_>) -> Result<Self, Reason> {
-        let traits = &linkage.code.traits;
-        if traits.sites.is_empty() {
-            return Ok(Self { sites: Vec::new() });
-        }
-        let exports = linkage.load(&linkage.code.reducer, traits.is_checked())?;
-        let site =
-            |site| Ok((export(&exports, &abi::replay(site))?, exports.get(&abi::combine(site)).copied()));
-        Ok(Self { sites: (0..traits.sites.len()).map(site).collect::<Result<_, _>>()? })
-    }
 }

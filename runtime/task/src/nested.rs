@@ -1,33 +1,20 @@
 //! `parallel` inside a task. A plain loop is spread over the node's idle cores; anything else gets a team of one.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use omr_format::protocol::Span;
 
 use crate::cpu;
+use crate::member::{Member, Nesting, Team};
 use crate::task::{Task, check_arithmetic, with_task};
-use crate::worksharing::Member;
 
 /// Fixed, so that the bits do not depend on how many cores are idle.
 const TASKS: u32 = 64;
 /// Below this, starting threads costs more than they save.
 const WORTH_HELPERS: Duration = Duration::from_micros(400);
 const HELPER_STACK_BYTES: usize = 256 << 20;
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Nesting<'a> {
-    pub depth: i32,
-    team: Option<&'a Team>,
-    has_turn: bool,
-}
-
-#[derive(Default)]
-struct Team {
-    next: AtomicU32,
-    /// The task that may combine its partial results now.
-    turn: AtomicU32,
-}
 
 #[derive(Clone, Copy)]
 struct Body {
@@ -79,9 +66,13 @@ pub extern "C" fn parallel(
         return body.run(Member::new(Span { first: 0, end: 1 }, 1, false), None);
     }
     let team = Team::default();
+    let earlier_logs = with_task(|task| {
+        task.earlier_logs.push(Arc::new(std::mem::take(&mut task.log)));
+        task.earlier_logs.clone()
+    });
     let help = || {
         let mut task = Task::new(node, mapper, entry);
-        (task.span, task.running) = (span, running);
+        (task.span, task.running, task.earlier_logs) = (span, running, earlier_logs.clone());
         cpu::set_float_control(entry.float_control);
         task.enter(|| while body.run_next(&team) {});
         check_arithmetic(node, entry);
@@ -106,6 +97,12 @@ pub extern "C" fn parallel(
                 }
             }
         }
+    });
+    drop(earlier_logs);
+    with_task(|task| {
+        let earlier = task.earlier_logs.pop().map(Arc::unwrap_or_clone).unwrap_or_default();
+        let later = std::mem::replace(&mut task.log, earlier);
+        task.log.0.extend(later.0);
     });
 }
 

@@ -1,7 +1,7 @@
 //! OpenMP's questions about the team, and explicit tasks, which run as soon as they are created.
 
-use crate::heap;
 use crate::task::with_task;
+use crate::{allocation, control};
 
 pub extern "C" fn thread_number() -> i32 {
     with_task(|task| task.member.span.first as i32)
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn allocate_task(
     routine: Routine,
 ) -> *mut ExplicitTask {
     let task_bytes = task_bytes.next_multiple_of(16);
-    let allocation = heap::malloc(2 * size_of::<Header>() + task_bytes + shared_bytes);
+    let allocation = allocation::malloc(2 * size_of::<Header>() + task_bytes + shared_bytes);
     assert!(!allocation.is_null(), "out of memory for an OpenMP task");
     // SAFETY: the allocation has room for alignment, the header, the task and its shared variables.
     unsafe {
@@ -103,10 +103,10 @@ pub unsafe extern "C" fn end_task(_location: usize, thread: i32, task: *mut Expl
         (*header).depth -= 1;
         if (*header).depth == 0 {
             if let Some(destructors) = (*task).destructors.filter(|_| (*header).has_destructors) {
-                let destructors = crate::module::code(destructors as usize);
+                let destructors = control::code(destructors as usize);
                 std::mem::transmute::<usize, Routine>(destructors)(thread, task);
             }
-            heap::free((*header).allocation);
+            allocation::free((*header).allocation);
         }
     }
 }

@@ -1,15 +1,10 @@
-//! Stand-ins for `std::cout`, `cerr` and `clog`, built from what libstdc++ exports.
+//! C++ output streams, handled through what libstdc++ exports.
 //!
 //! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
 
-use std::cell::Cell;
-
 use omr_format::log::{Event, Log, Stream, StreamFormat};
-use omr_format::message::Number;
 
-use crate::imports::node_function;
-use crate::output;
-use crate::task::{refuse, with_task};
+use crate::libraries::node_function;
 
 // From the start of a `std::ostream`.
 const PRECISION: usize = 16;
@@ -25,7 +20,7 @@ const CONSTRUCT_STREAM: &str = "_ZNSoC1EPSt15basic_streambufIcSt11char_traitsIcE
 
 /// The address of a `std::ostream`.
 #[derive(Clone, Copy)]
-pub struct Ostream(usize);
+pub struct Ostream(pub(crate) usize);
 
 impl Ostream {
     /// # Safety
@@ -80,7 +75,7 @@ impl Ostream {
         }
     }
 
-    fn stand_in(stream: Stream) -> Option<Self> {
+    pub(crate) fn writing_to(file: *mut libc::FILE) -> Option<Self> {
         let construct = |constructor: &str, argument: usize| {
             let object = Box::into_raw(Box::new([0u128; OBJECT_BYTES / 16])) as usize;
             // SAFETY: both constructors take the object and one pointer.
@@ -91,20 +86,16 @@ impl Ostream {
             };
             Some(object)
         };
-        construct(CONSTRUCT_STREAM, construct(CONSTRUCT_BUFFER, output::file(stream) as usize)?).map(Self)
+        construct(CONSTRUCT_STREAM, construct(CONSTRUCT_BUFFER, file as usize)?).map(Self)
     }
 }
 
 /// The C++ streams, in the order of `Entry::formats`.
 pub const STREAMS: [Stream; 3] = [Stream::Cout, Stream::Cerr, Stream::Clog];
 
-thread_local! {
-    static STAND_INS: [Cell<Option<Ostream>>; STREAMS.len()] = const { [const { Cell::new(None) }; _] };
-}
-
 /// The stand-ins that a task has used, with the format that each started from.
 #[derive(Default)]
-pub(crate) struct InUse([Option<(Ostream, StreamFormat)>; STREAMS.len()]);
+pub(crate) struct InUse(pub [Option<(Ostream, StreamFormat)>; STREAMS.len()]);
 
 impl InUse {
     /// Ends a task: a changed format stays in force on the host.
@@ -118,32 +109,6 @@ impl InUse {
                 log.push(&Event::Flush(stream));
             }
         }
-    }
-}
-
-/// `__omr_ostream`: takes an index into [`STREAMS`].
-pub(crate) extern "C" fn ostream(index: u32) -> usize {
-    let index = index as usize;
-    if let Some((ostream, _)) = with_task(|task| task.ostreams.0[index]) {
-        return ostream.0;
-    }
-    let ostream = STAND_INS.with(|all| all[index].get()).or_else(|| Ostream::stand_in(STREAMS[index]));
-    let Some((ostream, format)) = ostream.zip(with_task(|task| task.entry.formats[index])) else {
-        refuse(Number::NO_CODE.because("a node has no libstdc++ to print with; install it there"));
-    };
-    STAND_INS.with(|all| all[index].set(Some(ostream)));
-    ostream.set_format(format);
-    with_task(|task| task.ostreams.0[index] = Some((ostream, format)));
-    ostream.0
-}
-
-/// `__omr_own_stream`: precedes a library call on a stream. A worker's library would fail quietly on the host's.
-pub(crate) extern "C" fn own_stream(stream: usize) {
-    let node = with_task(|task| task.node);
-    if !node.is_host() && node.is_host_address(stream) {
-        refuse(Number::HOST_BOUND_STATE.because(
-            "a task uses a C++ stream of the host's; name std::cout or std::cerr in the region, or write after the region",
-        ));
     }
 }
 

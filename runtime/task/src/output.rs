@@ -70,15 +70,13 @@ pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
 }
 
 pub unsafe extern "C" fn flush(target: *mut FILE) -> c_int {
-    match [Stream::Stdout, Stream::Stderr]
-        .into_iter()
-        .find(|&stream| target.is_null() || file(stream) == target)
-    {
-        Some(stream) => with_task(|task| task.log.push(&Event::Flush(stream))),
-        // SAFETY: the program's own call; `stream` lets other files through on the host only.
-        None => return unsafe { libc::fflush(target) },
+    let standard = [Stream::Stdout, Stream::Stderr];
+    let named = standard.into_iter().find(|&stream| file(stream) == target);
+    for stream in standard.into_iter().filter(|&stream| target.is_null() || named == Some(stream)) {
+        with_task(|task| task.log.push(&Event::Flush(stream)));
     }
-    0
+    // SAFETY: the program's own call. `stream` lets tasks write to other files on the host only.
+    if named.is_none() && may_use_host() { unsafe { libc::fflush(target) } } else { 0 }
 }
 
 pub extern "C" fn putchar(character: c_int) -> c_int {

@@ -1,11 +1,10 @@
 //! A task's record, rebuilt on the host with its pointers redirected to the copies.
 
 use omr_format::bundle::{Site, SiteKind};
-use omr_format::log::{Captured, MOST_KEPT_BYTES};
+use omr_format::log::{Captured, MOST_KEPT_BYTES, OBJECTS_BEFORE_PARTIALS};
 use omr_format::message::{Number, Reason};
 
-/// A reduction's record holds the inputs, OpenMP's list, and then the partial results.
-const LIST: usize = 1;
+const LIST: usize = OBJECTS_BEFORE_PARTIALS - 1;
 
 pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
@@ -115,7 +114,7 @@ impl Record {
         // SAFETY: `rebuild` put these in the storage, which is borrowed.
         self.objects
             .iter()
-            .skip(LIST + 1)
+            .skip(OBJECTS_BEFORE_PARTIALS)
             .map(|object| unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) })
     }
 

@@ -1,7 +1,5 @@
 //! Runs the reducer on the host: combines partial results, and replays deferred code.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::atomic::{self, Ordering::SeqCst};
 
 use omr_format::bundle::SiteKind;
@@ -10,50 +8,12 @@ use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
 use omr_format::update::UpdateKind;
 
+use crate::guard::Guard;
+pub use crate::guard::Touched;
 use crate::module::{Mapper, Reducer};
-use crate::ranges::Ranges;
+use crate::node::Node;
 use crate::record::Record;
-use crate::task::{Node, Task, refuse, with_task};
-use crate::undo::Undo;
-
-/// By watch: memory that tasks touched, and that deferred code therefore must leave alone.
-pub type Touched = BTreeMap<usize, Ranges>;
-
-/// Checks each access of a replay, and can take the replay back.
-#[derive(Default)]
-pub(crate) struct Guard {
-    touched: Touched,
-    /// The targets of this phase's atomic updates, ascending.
-    updated: Vec<Range<u64>>,
-    undo: Undo,
-    /// Carried out once the replay stands.
-    pub frees: Vec<u64>,
-    record: Option<*const Record>,
-}
-
-impl Guard {
-    fn check(&self, mapper: &Mapper, range: &Range<u64>, writes: bool) -> Result<(), Reason> {
-        let overlaps = |other: &Range<u64>| other.start < range.end && range.start < other.end;
-        let mut watches = self.touched.iter().map(|(&watch, ranges)| (&mapper.traits.watches[watch], ranges));
-        if let Some((watch, _)) = watches
-            .find(|(watch, ranges)| (writes || watch.writes) && ranges.overlaps_field(range, watch.field))
-        {
-            return Err(Number::OVERLAP.because(format!(
-                "memory that an `atomic`, `critical` or reduction uses may also be {} through {}; \
-                 keep such a variable out of the rest of the region",
-                if watch.writes { "written" } else { "read" },
-                watch.name
-            )));
-        }
-        let nearest = self.updated.get(self.updated.partition_point(|updated| updated.end <= range.start));
-        if nearest.is_some_and(overlaps) {
-            return Err(
-                Number::OVERLAP.because("`atomic` and `critical` both use one location; use one of them")
-            );
-        }
-        Ok(())
-    }
-}
+use crate::task::{Task, refuse, with_task};
 
 /// `__omr_replay_access`: precedes each access of the reducer, in checked regions.
 pub(crate) unsafe extern "C" fn access(address: u64, bytes: u64, writes: bool) {

@@ -3,8 +3,6 @@
 use omr_format::memory::PAGE_BYTES;
 use rustc_hash::FxHashMap;
 
-use crate::task::with_task;
-
 const LINE_BYTES: usize = u64::BITS as usize;
 
 struct Page {
@@ -82,16 +80,6 @@ impl Undo {
             }
         }
     }
-}
-
-/// `__omr_save`: precedes a write to shared memory.
-pub(crate) unsafe extern "C" fn save(address: usize, bytes: usize) {
-    with_task(|task| {
-        if let Some(undo) = &mut task.undo {
-            // SAFETY: the task is about to write there, and the pass refuses regions that free shared memory.
-            unsafe { undo.save(address, bytes) };
-        }
-    });
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! OpenMP's loop entry points, answered from the task's share. Clang counts every loop from zero in steps of one.
 
-use omr_format::protocol::Span;
-
+use crate::member::Member;
 use crate::share::Chunks;
 use crate::task::{Task, with_task};
 
@@ -14,26 +13,6 @@ const AUTO: i32 = 38;
 const STATIC_SIMD: i32 = 45;
 const RUNTIME_SIMD: i32 = 47;
 const ORDERED_OFFSET: i32 = 32;
-
-/// A task's place in its team.
-#[derive(Clone, Copy)]
-pub(crate) struct Member {
-    pub span: Span,
-    pub tasks: u32,
-    /// The region can tell how it is split, so it gets the split that its schedule asks for.
-    pub follows_schedule: bool,
-    /// The first and the end, where they are not the span's.
-    pub iterations: Option<(u64, u64)>,
-    pub chunks: Chunks,
-    /// Its last loop asked for even shares.
-    pub is_static: bool,
-}
-
-impl Member {
-    pub fn new(span: Span, tasks: u32, follows_schedule: bool) -> Self {
-        Self { span, tasks, follows_schedule, iterations: None, chunks: Chunks::default(), is_static: false }
-    }
-}
 
 pub trait Index: Copy {
     fn from_count(count: u64) -> Self;

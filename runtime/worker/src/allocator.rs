@@ -12,7 +12,7 @@ use omr_format::protocol::Report;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::channel::report_and_exit;
-use crate::session::WORKER;
+use crate::worker::WORKER;
 
 unsafe extern "C" {
     safe fn __libc_malloc(bytes: usize) -> *mut c_void;

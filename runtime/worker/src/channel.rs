@@ -1,12 +1,13 @@
-//! The worker's ends of the two channels. A worker without a host has no purpose, so any error ends it.
+//! The worker's reports. A worker without a host has no purpose, so any error ends it.
 
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, OnceLock};
 
-use omr_format::frame::{FrameReader, FrameWriter};
+use omr_format::frame::FrameWriter;
 use omr_format::lock;
-use omr_format::protocol::{Block, PULSE, Report, Request};
+use omr_format::message::{Number, Reason};
+use omr_format::protocol::{PULSE, Report};
 
 static REPORTS: OnceLock<Mutex<FrameWriter<UnixStream>>> = OnceLock::new();
 
@@ -54,33 +55,17 @@ pub fn report_and_exit_after(first: &Report, more: impl FnOnce() -> Option<Repor
     exit()
 }
 
-/// Where the host's memory comes from.
-pub struct BlockSource {
-    requests: FrameWriter<UnixStream>,
-    answers: FrameReader<UnixStream>,
+pub fn or_refuse<T>(result: Result<T, Reason>) -> T {
+    result.unwrap_or_else(|reason| report_and_exit(&Report::Refused(reason)))
 }
 
-impl BlockSource {
-    pub fn new(socket: UnixStream) -> io::Result<Self> {
-        Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
+pub fn or_give_up<T>(result: io::Result<T>) -> T {
+    if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
+        report_and_exit(&Report::Clash);
     }
-
-    pub fn request(&mut self, first: u64, count: u32, for_writing: bool, needed: Option<u64>) {
-        or_exit(self.requests.send(&Request::Blocks { first, count, for_writing, needed }));
-    }
-
-    /// The next of the requested blocks, unless it is withheld.
-    pub fn receive(&mut self) -> Option<Block<'_>> {
-        or_exit(self.answers.receive()).0
-    }
-
-    pub fn bundle(&mut self) -> Vec<u8> {
-        or_exit(self.requests.send(&Request::Bundle));
-        or_exit(self.answers.receive::<&[u8]>()).0.to_vec()
-    }
-
-    pub fn function_name(&mut self, address: u64) -> Option<String> {
-        or_exit(self.requests.send(&Request::FunctionName(address)));
-        or_exit(self.answers.receive()).0
-    }
+    or_refuse(result.map_err(|error| {
+        Number::ENGINE.because(format!(
+            "a worker cannot map the host's memory: {error}; check its free memory, `ulimit -v` and `ulimit -f`"
+        ))
+    }))
 }

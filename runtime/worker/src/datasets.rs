@@ -5,8 +5,7 @@ use omr_format::protocol::Report;
 use omr_format::store::{Datasets, Greeting};
 use omr_paging::{Budget, Client, Pager, Trouble, Window};
 
-use crate::channel::{self, report_and_exit};
-use crate::session::or_give_up;
+use crate::channel::{self, or_give_up, report_and_exit};
 
 pub fn or_report<T>(result: Result<T, Trouble>) -> T {
     result.unwrap_or_else(|trouble| match trouble {

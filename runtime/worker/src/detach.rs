@@ -1,25 +1,32 @@
-//! Sets a helper apart from the program that started it.
+//! Sets a worker or a helper apart from the program that started it.
 
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-/// Leaves the program's children, terminal and descriptors. Ctrl-C then reaches only the program, and the helper
-/// lives to clean up. Returns standard input and output.
-pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
+/// Takes a name of its own, and drops the program's other descriptors and its signal mask. Returns standard input and output.
+pub fn start_afresh(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
     // SAFETY: plain system calls, made while nothing owns a descriptor above 2 and no other thread runs.
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+        let mut none = std::mem::zeroed();
+        libc::sigemptyset(&mut none);
+        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+    }
+    Ok((io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?))
+}
+
+/// Also leaves the program's children and terminal. Ctrl-C then reaches only the program, and the helper lives to clean up.
+pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
+    // SAFETY: plain system calls, made while no other thread runs.
     unsafe {
         match libc::fork() {
             0 => {}
             -1 => return Err(io::Error::last_os_error()),
             _ => libc::_exit(0),
         }
-        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         libc::setsid();
-        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-        let mut none = std::mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
         for signal in [libc::SIGCHLD, libc::SIGTERM] {
             libc::signal(signal, libc::SIG_DFL);
         }
@@ -28,5 +35,5 @@ pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
     }
-    Ok((io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?))
+    start_afresh(name)
 }

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use omr_format::protocol::Report;
 use omr_task::backtrace;
 
-use crate::channel;
-use crate::session::{self, WORKER};
+use crate::worker::WORKER;
+use crate::{channel, job};
 
 const CRASHES: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
@@ -74,9 +74,9 @@ fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
     let next_instruction = omr_task::cpu::next_instruction(context);
     if *next_instruction == address {
         // A library called through a pointer or vtable of the host's.
-        return worker.translate(address).map(|here| *next_instruction = here as u64).is_some();
+        return job::translate(address).map(|here| *next_instruction = here as u64).is_some();
     }
     let writes = omr_task::cpu::is_write(context);
-    let is_mirrored = session::or_give_up(worker.mirror().fault(address, writes));
+    let is_mirrored = channel::or_give_up(worker.mirror().fault(address, writes));
     is_mirrored || worker.with_pager(|pager| pager.fault(address, writes))
 }

@@ -9,11 +9,13 @@ mod datasets;
 mod detach;
 mod escapes;
 mod faults;
+mod job;
 mod mirror;
 mod offload;
 mod process;
 mod session;
 mod slots;
+mod worker;
 
 use std::ffi::OsString;
 use std::fs::File;

@@ -6,21 +6,19 @@ use std::sync::{Arc, Mutex};
 use omr_format::bundle::{Code, SiteKind, Split};
 use omr_format::kernel::Kernel;
 use omr_format::lock;
-use omr_format::log::{Captured, Event, Log};
+use omr_format::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
 use omr_format::memory::MemoryMap;
 use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Program, Report, Span, Surroundings};
+use omr_format::protocol::{Entry, FloatControl, Program, Report, Span, Surroundings};
 use omr_format::variant::Variant;
 use omr_gpu::{Device, Kernels, Trouble, Work};
 use omr_task::Runner;
 use rustc_hash::FxHashMap;
 
 use crate::channel::{report, report_and_exit};
-use crate::session::Worker;
-use crate::slots::Job;
+use crate::job::Job;
+use crate::worker::Worker;
 
-const MXCSR_DEFAULT: u32 = 0x1f80;
-const MXCSR_FLUSH: u32 = 0x8040;
 /// The most iterations that are compared with the CPU, if they are heavy and if they are light.
 const SAMPLE: [u64; 2] = [256, 4096];
 
@@ -82,7 +80,8 @@ impl Gpu {
             }
             return None;
         };
-        if entry.float_control.mxcsr & !(if kernel.is_approximate { MXCSR_FLUSH } else { 0 }) != MXCSR_DEFAULT
+        if entry.float_control.mxcsr & !(if kernel.is_approximate { FloatControl::FLUSH_BOTH } else { 0 })
+            != FloatControl::MASKED_EXCEPTIONS
         {
             pass_over(
                 &"a GPU has no other floating-point mode than the default; enter the region in that one",
@@ -171,13 +170,10 @@ impl Offload {
             Some(SiteKind::Reduction(items)) => items.as_slice(),
             _ => &[],
         };
-        let partials = objects(&run.log).skip(LEADING_OBJECTS).map(|object| object.bytes);
+        let partials = objects(&run.log).skip(OBJECTS_BEFORE_PARTIALS).map(|object| object.bytes);
         sample.compare(items.iter().zip(partials))
     }
 }
-
-/// A reduction's record starts with its inputs and OpenMP's list.
-const LEADING_OBJECTS: usize = 2;
 
 fn objects(log: &Log) -> impl Iterator<Item = Captured<'_>> {
     log.events().filter_map(|event| if let Ok(Event::Object(object)) = event { Some(object) } else { None })
@@ -208,7 +204,7 @@ impl SpanRun<'_> {
         for mut event in empty.events().flatten() {
             if let Event::Object(object) = &mut event {
                 object.bytes = seen
-                    .checked_sub(LEADING_OBJECTS)
+                    .checked_sub(OBJECTS_BEFORE_PARTIALS)
                     .and_then(|item| partials.get(item))
                     .map_or(object.bytes, Vec::as_slice);
                 seen += 1;

@@ -4,84 +4,36 @@ use std::convert::Infallible;
 use std::ffi::{CString, c_char};
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use omr_format::bundle::{Bundle, Code, Content};
 use omr_format::frame::FrameReader;
 use omr_format::lock;
-use omr_format::memory::{Mapping, MemoryMap, PAGE_BYTES};
+use omr_format::memory::PAGE_BYTES;
+use omr_format::memory_client::MemoryClient;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
 use omr_format::store::StoreSettings;
 use omr_format::variant::Variant;
-use omr_paging::{Pager, Trouble};
-use omr_task::{Linkage, Mapper, Node, Reducer};
+use omr_paging::Pager;
+use omr_task::{Linkage, Mapper, Reducer};
 use rustc_hash::FxHashMap;
 
-use crate::channel::{self, BlockSource, report, report_and_exit};
+use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
 use crate::escapes::OwnMemory;
+use crate::job::{self, Job};
 use crate::mirror::Mirror;
-use crate::offload::Gpu;
+use crate::offload::{Gpu, Offload};
 use crate::process::Sockets;
-use crate::slots::{Assignment, Job, Slots};
-use crate::{bundles, datasets, faults};
+use crate::slots::{Assignment, Slots};
+use crate::worker::{WORKER, Worker};
+use crate::{bundles, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
 
 unsafe extern "C" {
     static mut environ: *mut *mut c_char;
-}
-
-/// What tasks, the fault handler and the allocator share.
-pub struct Worker {
-    mirror: Mutex<Mirror>,
-    pager: Mutex<Option<Pager>>,
-    /// With the datasets. Apart from the mirror, so that asking does not wait for a fetch.
-    map: RwLock<MemoryMap>,
-    job: Mutex<Option<Arc<Job>>>,
-}
-
-pub static WORKER: OnceLock<Worker> = OnceLock::new();
-
-impl Worker {
-    pub fn mirror(&self) -> MutexGuard<'_, Mirror> {
-        lock(&self.mirror)
-    }
-
-    /// Gives the default if the program has no datasets.
-    pub fn with_pager<T: Default>(&self, action: impl FnOnce(&mut Pager) -> Result<T, Trouble>) -> T {
-        lock(&self.pager).as_mut().map_or_else(T::default, |pager| datasets::or_report(action(pager)))
-    }
-
-    pub fn is_host_address(&self, address: u64) -> bool {
-        self.map.read().is_ok_and(|map| map.find(address).is_some())
-    }
-
-    pub fn map(&self) -> MemoryMap {
-        self.map.read().map(|map| map.clone()).unwrap_or_default()
-    }
-
-    /// What to run in place of the host's code at `address`.
-    pub fn translate(&self, address: u64) -> Option<usize> {
-        let (job, address) = (lock(&self.job).clone()?, address as usize);
-        Some(or_refuse(job.mapper.translate(address, || job.function_name(address))))
-    }
-}
-
-fn or_refuse<T>(result: Result<T, Reason>) -> T {
-    result.unwrap_or_else(|reason| report_and_exit(&Report::Refused(reason)))
-}
-
-pub fn or_give_up<T>(result: io::Result<T>) -> T {
-    if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
-        report_and_exit(&Report::Clash);
-    }
-    or_refuse(result.map_err(|error| {
-        Number::ENGINE.because(format!(
-            "a worker cannot map the host's memory: {error}; check its free memory, `ulimit -v` and `ulimit -f`"
-        ))
-    }))
 }
 
 struct Session {
@@ -92,6 +44,7 @@ struct Session {
     gpu: Gpu,
     /// Of the current entry.
     key: u64,
+    offload: Option<Arc<Offload>>,
     store: StoreSettings,
     slots: u32,
     locale: String,
@@ -102,13 +55,8 @@ struct Session {
 
 pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result<Infallible> {
     channel::open_reports(sockets.orders.try_clone()?);
-    let mirror = Mutex::new(or_give_up(Mirror::new(BlockSource::new(sockets.memory)?)));
-    let worker = WORKER.get_or_init(|| Worker {
-        mirror,
-        pager: Mutex::default(),
-        map: RwLock::default(),
-        job: Mutex::default(),
-    });
+    let mirror = or_give_up(Mirror::new(MemoryClient::new(sockets.memory)?));
+    let worker = WORKER.get_or_init(|| Worker::new(mirror));
     faults::install();
     let (count, slots) = (slots, Slots::start(slots)?);
     let mut orders = FrameReader::new(sockets.orders);
@@ -119,6 +67,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         mappers: FxHashMap::default(),
         gpu: Gpu::default(),
         key: 0,
+        offload: None,
         store: StoreSettings::default(),
         slots: count,
         locale: "C".into(),
@@ -128,7 +77,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
     channel::start_pulse()?;
     report(&Report::Hello { version: VERSION, slots: count });
     loop {
-        match channel::or_exit(orders.receive()).0 {
+        match or_exit(orders.receive()).0 {
             Order::Load(program) => drop(session.programs.insert(program.key, program.into_owned())),
             Order::Begin { key, entry, surroundings, stale } => {
                 session.begin(key, entry.into_owned(), &surroundings, stale)
@@ -137,7 +86,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 session.open_batch();
                 let job = session.job();
                 worker.mirror().expect(span, job.entry.tasks);
-                slots.assign(Assignment { job, span, singly });
+                slots.assign(Assignment { job, offload: session.offload.clone(), span, singly });
             }
             Order::Seal => {
                 slots.wait_until_idle();
@@ -151,7 +100,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
 
 impl Session {
     fn job(&self) -> Arc<Job> {
-        lock(&self.worker.job).clone().expect("an order came before its entry began")
+        lock(&job::CURRENT).clone().expect("an order came before its entry began")
     }
 
     fn begin(&mut self, key: u64, entry: Entry, surroundings: &Surroundings, stale: Vec<u64>) {
@@ -159,23 +108,12 @@ impl Session {
             or_refuse(Err(Number::NO_CODE
                 .because("its kernel's pages are not of 4 KiB, as the host's are; use a kernel whose are")))
         }
-        or_give_up(self.worker.mirror().begin(surroundings, stale));
-        if let Ok(mut map) = self.worker.map.write() {
-            map.clone_from(&surroundings.map);
-            let addresses = surroundings.datasets.views.iter().map(|view| &view.addresses);
-            map.0.extend(addresses.map(|range| Mapping {
-                start: range.start,
-                end: range.end,
-                writable: true,
-            }));
-            map.0.sort_by_key(|mapping| mapping.start);
-        }
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
-        datasets::or_report(datasets::begin(&mut lock(&self.worker.pager), shown, is_store_new, self.slots));
+        self.worker.begin(surroundings, stale, is_store_new, self.slots);
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
-            let fetch = || or_give_up(self.worker.mirror().source().map(BlockSource::bundle));
+            let fetch = || or_exit(or_give_up(self.worker.mirror().source()).bundle());
             let bundle = bundles::cached_or(self.cache.as_deref(), program.bundle_hash, fetch);
             self.mappers.insert(
                 key,
@@ -188,10 +126,11 @@ impl Session {
         }
         (self.key, self.host_environment) = (key, surroundings.environment);
         let (code, mapper) = self.mappers.get(&key).expect("an entry began before its code came");
-        let offload = self.gpu.offload(self.worker, &self.programs[&key], code, &entry, surroundings);
+        self.offload =
+            self.gpu.offload(self.worker, &self.programs[&key], code, &entry, surroundings).map(Arc::new);
         let clocks = (surroundings.clock, Instant::now());
-        let job = Job { worker: self.worker, mapper: Arc::clone(mapper), offload, entry, clocks };
-        *lock(&self.worker.job) = Some(Arc::new(job));
+        let job = Job { worker: self.worker, mapper: Arc::clone(mapper), entry, clocks };
+        *lock(&job::CURRENT) = Some(Arc::new(job));
     }
 
     fn set_locale(&mut self, locale: &str) -> Result<(), Reason> {

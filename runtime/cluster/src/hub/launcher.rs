@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Hub;
-use crate::cause::{Cause, quote};
+use crate::cause::{Cause, OWN_ERROR, quote};
 use crate::folder::log;
 
 /// After its input closes, and again after SIGTERM.
@@ -66,7 +66,7 @@ impl Launcher {
         let complaints = tokio::spawn(for_each_line(child.stderr.take(), move |line| {
             log(&format!("{label}: {line}"));
             lock(&noted).consider(line);
-            if let Some((_, text)) = line.split_once("omr: error: ") {
+            if let Some((_, text)) = line.split_once(OWN_ERROR) {
                 host.tell(Notice::Trouble(quote(text)));
             }
         }));

@@ -78,11 +78,13 @@ pub fn run() -> io::Result<()> {
 
 fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
     let folder = RunFolder::create()?;
-    let log = folder.open_log(setup.log.as_deref(), &setup.program_name).inspect_err(|_| folder.remove())?;
-    host.tell(Notice::Log(log.display().to_string()));
     let sessions = Arc::new(Sessions::new(host.clone(), &setup));
-    let door = Door::open(&folder.socket(), Arc::clone(&sessions))?;
-    let workers = Workers::own()?;
+    let open = || -> io::Result<_> {
+        let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?;
+        host.tell(Notice::Log(log.display().to_string()));
+        Ok((Door::open(&folder.socket(), Arc::clone(&sessions))?, Workers::own()?))
+    };
+    let (door, workers) = open().inspect_err(|_| folder.remove())?;
     Ok(Arc::new(Hub { setup, host, folder, door, sessions, workers, ending: Default::default() }))
 }
 

@@ -11,6 +11,7 @@ use omr_format::hub::Claim;
 use omr_format::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use crate::cause::OWN_ERROR;
 use crate::ticket::Ticket;
 use crate::wire::ToHub;
 
@@ -78,7 +79,7 @@ impl Launcher {
     /// For the log, unless it was just said.
     pub fn complain(&mut self, text: &str) {
         if self.complaint != text {
-            let _ = writeln!(io::stderr(), "omr: error: {text}");
+            let _ = writeln!(io::stderr(), "{OWN_ERROR}{text}");
             text.clone_into(&mut self.complaint);
         }
     }

@@ -19,16 +19,30 @@ use crate::reducing::Reducing;
 use crate::schedule::{self, Scheduler};
 use crate::spool::Spool;
 use crate::staleness::Current;
-use crate::{Batch, Job, Outcome, Policy, Pool, Progress, Usage};
+use crate::{Batch, Engine, Job, Outcome, Policy, Pool, Progress, Usage};
 
 const TICK: Duration = Duration::from_millis(250);
 /// A longer gap means that the host was stopped or busy, and says nothing of the workers.
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 /// How long the first workers on one machine wait for the rest.
 const START_TOGETHER: Duration = Duration::from_secs(2);
-pub const MOST_SLOTS: u32 = 1 << 16;
 
-pub struct Run<'a> {
+impl Engine for Pool {
+    fn prepare(&mut self) -> Result<Option<u32>, Reason> {
+        self.catch_up()
+    }
+
+    fn run(
+        &mut self,
+        job: &Job<'_>,
+        results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
+        usage: &mut Usage,
+    ) -> Result<Outcome, Reason> {
+        Run::new(self, job, results, usage).finish()
+    }
+}
+
+struct Run<'a> {
     pool: &'a mut Pool,
     job: &'a Job<'a>,
     results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
@@ -50,7 +64,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(
+    fn new(
         pool: &'a mut Pool,
         job: &'a Job<'a>,
         results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
@@ -63,7 +77,7 @@ impl<'a> Run<'a> {
             board.join(id, &link.node, link.slots, !pool.refusals.contains(job.program.key, &link.node));
         }
         Self {
-            scheduler: schedule::for_entry(pool, job),
+            scheduler: schedule::for_entry(pool.policy, pool.precedents.get(&job.program.key), job),
             pool,
             job,
             results,
@@ -82,7 +96,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Result<Outcome, Reason> {
+    fn finish(mut self) -> Result<Outcome, Reason> {
         let outcome = self.work();
         self.scheduler.last_command().inspect(|command| self.pool.supply.command(command));
         for (id, part) in &self.board.parts {

@@ -9,7 +9,8 @@ use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Report, VERSION};
 use omr_format::variant::Variant;
 
-use super::{LONGEST_STEP, MOST_SLOTS, Run};
+use super::{LONGEST_STEP, Run};
+use crate::link::MOST_SLOTS;
 use crate::{Event, Policy};
 
 impl Run<'_> {

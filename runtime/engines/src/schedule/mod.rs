@@ -6,9 +6,10 @@ mod spark;
 use omr_format::dataset::Spread;
 use omr_format::hub::{Command, Notice, WorkerId};
 
+use crate::Job;
 use crate::board::{Assignment, Board, Part};
-use crate::pool::Status;
-use crate::{Job, Pool};
+use crate::precedent::Precedent;
+use crate::status::Status;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Policy {
@@ -45,9 +46,8 @@ pub(crate) trait Scheduler {
     }
 }
 
-pub(crate) fn for_entry(pool: &Pool, job: &Job<'_>) -> Box<dyn Scheduler> {
-    let precedent = pool.precedents.get(&job.program.key);
-    match pool.policy {
+pub(crate) fn for_entry(policy: Policy, precedent: Option<&Precedent>, job: &Job<'_>) -> Box<dyn Scheduler> {
+    match policy {
         Policy::Spark => {
             let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
             Box::new(spark::Claims::new(

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use super::Scheduler;
 use crate::board::{Assignment, Board, Part};
 use crate::ledger::{EVERYTHING, guided};
-use crate::pool::Status;
 use crate::precedent::Precedent;
+use crate::status::Status;
 
 /// Short enough that a slow node holds little, and long enough to hide a round trip.
 const LONGEST_SPAN: Duration = Duration::from_secs(2);

@@ -15,7 +15,7 @@ use super::Scheduler;
 use crate::board::{Assignment, Board, Part};
 use crate::helper::is_helper;
 use crate::ledger::EVERYTHING;
-use crate::pool::Status;
+use crate::status::Status;
 
 /// In a region's first entry, executors may be on their way.
 const FEWEST_SLOTS: u32 = 4;

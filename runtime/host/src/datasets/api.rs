@@ -63,7 +63,7 @@ fn declare(description: &Description, flags: u64, is_call: bool) -> u64 {
     FIRST.call_once(|| {
         faults::install();
         calls::redirect();
-        crate::region::stay_loaded();
+        crate::symbols::stay_loaded();
         // SAFETY: the handler stays loaded.
         unsafe { on_exit(at_exit, std::ptr::null_mut()) };
     });

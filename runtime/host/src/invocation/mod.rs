@@ -201,8 +201,8 @@ impl Invocation {
         match outcome {
             Outcome::Finished(batches, writes) => Ok(Memory::Changed(batches, writes, memory)),
             Outcome::Ended { span, log, ending } => {
-                results.phases.iter().for_each(|phase| output::deliver(loaded, &phase.ordered));
-                output::deliver(loaded, &log);
+                results.phases.iter().for_each(|phase| output::deliver(&loaded.ostreams, &phase.ordered));
+                output::deliver(&loaded.ostreams, &log);
                 if ending == Ending::Abort {
                     let tasks = division.describe(span);
                     let text = format!("a task aborted within {tasks}; debug it with OMR_ENGINE=off");

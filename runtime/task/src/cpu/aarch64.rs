@@ -6,15 +6,15 @@ use object::elf;
 use omr_format::protocol::FloatControl;
 use omr_format::variant::Variant;
 
-use crate::elf::Fixup;
+use crate::fixup::Fixup;
 
 pub(crate) const ARCHITECTURE: object::Architecture = object::Architecture::Aarch64;
 /// `ldr x16, .-8; br x16`
 pub(crate) const JUMP_THROUGH_SLOT: [u8; 8] = 0xd61f_0200_58ff_ffd0_u64.to_le_bytes();
 
 // The host's modes.
-const MASKED_EXCEPTIONS: u32 = 0x1f80;
-const FLUSH_BOTH: u32 = 0x8040;
+const MASKED_EXCEPTIONS: u32 = FloatControl::MASKED_EXCEPTIONS;
+const FLUSH_BOTH: u32 = FloatControl::FLUSH_BOTH;
 const ROUNDING_SHIFT: u32 = 13;
 // This CPU's.
 const FPCR_FLUSH: u64 = 1 << 24;

@@ -6,7 +6,7 @@ use object::elf;
 use omr_format::protocol::FloatControl;
 use omr_format::variant::Variant;
 
-use crate::elf::Fixup;
+use crate::fixup::Fixup;
 
 pub(crate) const ARCHITECTURE: object::Architecture = object::Architecture::X86_64;
 /// `jmp *-14(%rip)`

@@ -4,10 +4,12 @@ use std::io;
 use std::ops::Range;
 
 use omr_format::memory::{BLOCK_BYTES, Pages, block_start};
+use omr_format::memory_client::runs;
 use omr_format::protocol::MOST_BLOCKS_PER_REQUEST;
 use omr_paging::Access;
 
 use super::{Cached, Mirror, ZEROS, ranges};
+use crate::channel::or_exit;
 
 impl Mirror {
     /// The blocks to prepare with `block`: the longer the run of prepared ones on one side, the more on the other.
@@ -44,10 +46,8 @@ impl Mirror {
         };
         let (blank, missing): (Vec<u64>, Vec<u64>) =
             blocks.filter(is_missing).partition(|&block| self.is_overwritten(block));
-        for run in
-            missing.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
-        {
-            self.source.request(run[0], run.len() as u32, for_writing, needed);
+        for run in runs(&missing) {
+            or_exit(self.source.request(run, for_writing, needed));
             self.awaited.push_back((run[0]..run[0] + run.len() as u64, for_writing));
         }
         for &block in &blank {
@@ -76,7 +76,7 @@ impl Mirror {
         {
             let (mut all_zero, is_sweep) = (true, run.end - run.start > 1);
             for block in run.clone() {
-                let Some(answer) = self.source.receive() else { continue };
+                let Some(answer) = or_exit(self.source.receive()) else { continue };
                 let is_zero = answer.bytes.len() != BLOCK_BYTES;
                 if is_zero && for_writing && is_sweep {
                     // Its pages are needed in a moment, and may be there from an earlier entry.

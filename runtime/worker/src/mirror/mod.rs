@@ -8,11 +8,10 @@ use std::io;
 use std::ops::Range;
 
 use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, page_runs};
+use omr_format::memory_client::MemoryClient;
 use omr_format::protocol::{MOST_BLOCKS_PER_REQUEST, Overwrite, Span, Surroundings};
 use omr_paging::{Access, Window};
 use rustc_hash::FxHashMap;
-
-use crate::channel::BlockSource;
 
 /// Each change of access between neighbouring blocks costs a mapping, and Linux allows 65,530 by default.
 const MOST_EDGES: usize = 30_000;
@@ -31,7 +30,7 @@ struct Cached {
 }
 
 pub struct Mirror {
-    source: BlockSource,
+    source: MemoryClient,
     window: Window,
     map: MemoryMap,
     inputs: Vec<(u64, u64)>,
@@ -70,7 +69,7 @@ fn difference(map: &MemoryMap, other: &MemoryMap) -> Vec<Range<u64>> {
 }
 
 impl Mirror {
-    pub fn new(source: BlockSource) -> io::Result<Self> {
+    pub fn new(source: MemoryClient) -> io::Result<Self> {
         Ok(Self {
             source,
             window: Window::new()?,
@@ -105,7 +104,7 @@ impl Mirror {
     }
 
     /// For other questions than blocks.
-    pub fn source(&mut self) -> io::Result<&mut BlockSource> {
+    pub fn source(&mut self) -> io::Result<&mut MemoryClient> {
         self.receive(None).map(|()| &mut self.source)
     }
 

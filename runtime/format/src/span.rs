@@ -1,0 +1,25 @@
+//! The unit in which tasks are handed out.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// Neighbouring tasks that are handed out together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Span {
+    pub first: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn size(self) -> u32 {
+        self.end - self.first
+    }
+
+    /// When `tasks` tasks split `trip` iterations as OpenMP's static schedule does. Nothing else decides this.
+    pub fn iterations(self, tasks: u32, trip: u64) -> Range<u64> {
+        let (each, extra) = (trip / u64::from(tasks), trip % u64::from(tasks));
+        let start = |task: u32| u64::from(task) * each + extra.min(u64::from(task));
+        start(self.first)..start(self.end)
+    }
+}

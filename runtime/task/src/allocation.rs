@@ -1,0 +1,57 @@
+//! The `malloc` family, for regions that must know a task's allocations.
+
+use std::ffi::c_void;
+
+use crate::heap::used_after_giving;
+use crate::task::{refuse, with_task};
+
+pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    let start = unsafe { libc::malloc(bytes) };
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for, and a wrong alignment gives null.
+    let start = unsafe { libc::memalign(alignment, bytes) };
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    let start = unsafe { libc::calloc(count, size) };
+    with_task(|task| task.heap.insert(start, count.wrapping_mul(size)))
+}
+
+/// Forgets an allocation. Returns false if it must outlast a replay that may be taken back.
+fn release(start: *mut c_void) -> bool {
+    if with_task(|task| task.heap.is_given(start as u64)) {
+        refuse(used_after_giving());
+    }
+    with_task(|task| match (task.heap.remove(start as u64), &mut task.guard) {
+        (None, Some(guard)) if !start.is_null() => {
+            guard.frees.push(start as u64);
+            false
+        }
+        _ => true,
+    })
+}
+
+pub unsafe extern "C" fn free(start: *mut c_void) {
+    if release(start) {
+        // SAFETY: the program's own call.
+        unsafe { libc::free(start) };
+    }
+}
+
+pub unsafe extern "C" fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void {
+    let new = malloc(bytes);
+    if !new.is_null() && !old.is_null() {
+        // SAFETY: the program says that `old` is an allocation; the copy fits both.
+        unsafe {
+            new.copy_from_nonoverlapping(old, libc::malloc_usable_size(old).min(bytes));
+            free(old);
+        }
+    }
+    new
+}

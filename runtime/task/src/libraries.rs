@@ -1,0 +1,17 @@
+//! Finds functions in this machine's libraries.
+
+use std::ffi::{CStr, CString};
+
+const STANDARD_LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libstdc++.so.6", c"libmvec.so.1"];
+
+pub fn node_function(name: &str) -> Option<usize> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the strings are terminated, and the handle is the default one or open.
+    let find =
+        |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
+    let open = |library: &CStr| {
+        // SAFETY: these libraries may be loaded into any process.
+        Some(unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }).filter(|handle| !handle.is_null())
+    };
+    find(libc::RTLD_DEFAULT).or_else(|| STANDARD_LIBRARIES.into_iter().filter_map(open).find_map(find))
+}

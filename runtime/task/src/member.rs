@@ -1,0 +1,40 @@
+//! A task's place in its team, and in those of nested regions.
+
+use std::sync::atomic::AtomicU32;
+
+use omr_format::protocol::Span;
+
+use crate::share::Chunks;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Member {
+    pub span: Span,
+    pub tasks: u32,
+    /// The region can tell how it is split, so it gets the split that its schedule asks for.
+    pub follows_schedule: bool,
+    /// The first and the end, where they are not the span's.
+    pub iterations: Option<(u64, u64)>,
+    pub chunks: Chunks,
+    /// Its last loop asked for even shares.
+    pub is_static: bool,
+}
+
+impl Member {
+    pub fn new(span: Span, tasks: u32, follows_schedule: bool) -> Self {
+        Self { span, tasks, follows_schedule, iterations: None, chunks: Chunks::default(), is_static: false }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Nesting<'a> {
+    pub depth: i32,
+    pub team: Option<&'a Team>,
+    pub has_turn: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Team {
+    pub next: AtomicU32,
+    /// The task that may combine its partial results now.
+    pub turn: AtomicU32,
+}

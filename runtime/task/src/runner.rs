@@ -1,0 +1,86 @@
+//! Runs spans of tasks.
+
+use std::ops::Range;
+
+use omr_format::bundle::Split;
+use omr_format::log::{Event, Log};
+use omr_format::message::Reason;
+use omr_format::protocol::{Entry, Span};
+
+use crate::cpu::HostModes;
+use crate::module::Mapper;
+use crate::node::Node;
+use crate::task::{Task, check_arithmetic};
+use crate::undo::Undo;
+
+/// What a run with no iterations tells of a loop.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Probe {
+    pub trip: u64,
+    pub partial_bytes: u64,
+    /// Its schedule asks for even shares.
+    pub is_static: bool,
+}
+
+/// Runs tasks of one entry on the thread that made it.
+pub struct Runner<'a> {
+    task: Task<'a>,
+    _modes: HostModes,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(node: &'a dyn Node, mapper: &'a Mapper, entry: &'a Entry) -> Self {
+        let mut task = Task::new(node, mapper, entry);
+        task.undo = (node.is_host() && mapper.traits.checks_deferred).then(Undo::default);
+        Self { task, _modes: HostModes::enter(entry.float_control) }
+    }
+
+    /// Only for [`Split::Loop`], which has no effects outside its iterations.
+    pub fn probe(mut self) -> Result<Probe, Reason> {
+        let task = &mut self.task;
+        task.probed_bytes = Some(0);
+        task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
+        Ok(Probe {
+            trip: task.member.chunks.trip,
+            partial_bytes: task.probed_bytes.unwrap_or(0),
+            is_static: task.member.is_static,
+        })
+    }
+
+    /// Runs the span's tasks: as one where that gives the same bits, unless `singly`.
+    pub fn run(&mut self, span: Span, singly: bool) -> Result<Log, Reason> {
+        let task = &mut self.task;
+        let fuses = !singly && matches!(task.mapper.traits.split, Split::Loop(shape) if shape.fusable);
+        let step = if fuses { span.end - span.first } else { 1 };
+        task.span = span;
+        for first in (span.first..span.end).step_by(step as usize) {
+            self.task.start(Span { first, end: first + step });
+            self.call_mapper()?;
+        }
+        Ok(std::mem::take(&mut self.task.log))
+    }
+
+    /// Runs some of a span's iterations as one task, which gives other bits. Only for [`Split::Loop`].
+    pub fn run_iterations(&mut self, span: Span, iterations: Range<u64>) -> Result<Log, Reason> {
+        self.task.span = span;
+        self.task.start(span);
+        self.task.member.iterations = Some((iterations.start, iterations.end));
+        self.call_mapper().map(|()| std::mem::take(&mut self.task.log))
+    }
+
+    #[inline]
+    fn call_mapper(&mut self) -> Result<(), Reason> {
+        let task = &mut self.task;
+        task.log.push(&Event::Task(task.running.first));
+        task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
+        check_arithmetic(task.node, task.entry);
+        task.pending.flush(&mut task.log);
+        task.ostreams.finish(&mut task.log);
+        task.heap.finish()
+    }
+
+    /// How to take back what the tasks wrote in each phase, for regions whose check may fail.
+    pub fn take_undos(&mut self) -> Vec<Undo> {
+        self.task.earlier_undos.drain(..).chain(self.task.undo.take()).collect()
+    }
+}

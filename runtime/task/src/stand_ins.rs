@@ -1,0 +1,40 @@
+//! Stand-ins for `std::cout`, `cerr` and `clog`, which write to the task's log.
+
+use std::cell::Cell;
+
+use omr_format::message::Number;
+
+use crate::ostream::{Ostream, STREAMS};
+use crate::output;
+use crate::task::{refuse, with_task};
+
+thread_local! {
+    static STAND_INS: [Cell<Option<Ostream>>; STREAMS.len()] = const { [const { Cell::new(None) }; _] };
+}
+
+/// `__omr_ostream`: takes an index into [`STREAMS`].
+pub extern "C" fn ostream(index: u32) -> usize {
+    let index = index as usize;
+    if let Some((ostream, _)) = with_task(|task| task.ostreams.0[index]) {
+        return ostream.0;
+    }
+    let ostream =
+        STAND_INS.with(|all| all[index].get()).or_else(|| Ostream::writing_to(output::file(STREAMS[index])));
+    let Some((ostream, format)) = ostream.zip(with_task(|task| task.entry.formats[index])) else {
+        refuse(Number::NO_CODE.because("a node has no libstdc++ to print with; install it there"));
+    };
+    STAND_INS.with(|all| all[index].set(Some(ostream)));
+    ostream.set_format(format);
+    with_task(|task| task.ostreams.0[index] = Some((ostream, format)));
+    ostream.0
+}
+
+/// `__omr_own_stream`: precedes a library call on a stream. A worker's library would fail quietly on the host's.
+pub extern "C" fn own_stream(stream: usize) {
+    let node = with_task(|task| task.node);
+    if !node.is_host() && node.is_host_address(stream) {
+        refuse(Number::HOST_BOUND_STATE.because(
+            "a task uses a C++ stream of the host's; name std::cout or std::cerr in the region, or write after the region",
+        ));
+    }
+}

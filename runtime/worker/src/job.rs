@@ -1,0 +1,77 @@
+//! The entry that the worker takes part in, and what its tasks need of this process.
+
+use std::sync::atomic::AtomicI32;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Instant;
+
+use omr_format::lock;
+use omr_format::log::Log;
+use omr_format::message::Reason;
+use omr_format::protocol::{Ending, Entry, Report, Span};
+use omr_task::{Mapper, Node};
+
+use crate::channel::{or_exit, or_refuse, report, report_and_exit};
+use crate::worker::Worker;
+
+pub static CURRENT: Mutex<Option<Arc<Job>>> = Mutex::new(None);
+static HELD_LOCKS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+static LOCK_RELEASED: Condvar = Condvar::new();
+pub static IDLE_CORES: AtomicI32 = AtomicI32::new(0);
+
+pub struct Job {
+    pub worker: &'static Worker,
+    pub mapper: Arc<Mapper>,
+    pub entry: Entry,
+    /// The host's clock, and this machine's at the same moment.
+    pub clocks: (f64, Instant),
+}
+
+/// What to run in place of the host's code at `address`.
+pub fn translate(address: u64) -> Option<usize> {
+    let (job, address) = (lock(&CURRENT).clone()?, address as usize);
+    Some(or_refuse(job.mapper.translate(address, || job.function_name(address))))
+}
+
+impl Node for Job {
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    fn is_host_address(&self, address: usize) -> bool {
+        self.worker.is_host_address(address as u64)
+    }
+
+    fn function_name(&self, address: usize) -> Option<String> {
+        or_exit(self.worker.mirror().source().ok()?.function_name(address as u64))
+    }
+
+    fn clock(&self) -> f64 {
+        self.clocks.0 + self.clocks.1.elapsed().as_secs_f64()
+    }
+
+    fn idle_cores(&self) -> &AtomicI32 {
+        &IDLE_CORES
+    }
+
+    fn lock(&self, address: usize) {
+        let free = LOCK_RELEASED.wait_while(lock(&HELD_LOCKS), |held| held.contains(&address));
+        free.unwrap_or_else(PoisonError::into_inner).push(address);
+    }
+
+    fn unlock(&self, address: usize) {
+        lock(&HELD_LOCKS).retain(|&held| held != address);
+        LOCK_RELEASED.notify_all();
+    }
+
+    fn refuse(&self, reason: &Reason) {
+        report_and_exit(&Report::Refused(reason.clone()));
+    }
+
+    /// The other slots go on, since the host prints the output of earlier tasks first.
+    fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
+        report(&Report::Ended { span, log, ending });
+        loop {
+            std::thread::park();
+        }
+    }
+}
