@@ -39,7 +39,7 @@ build: build-tools
 
 # Root seldom has Rust, so `sudo make install` takes what `make` has built.
 install: $(if $(SUDO_USER),,build)
-	packaging/install "$(DESTDIR)$(PREFIX)"
+	packaging/install "$(DESTDIR)$(if $(filter ~%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))"
 
 dist: build
 	@scripts/install-tools dist
@@ -78,6 +78,7 @@ lint: test-tools build
 	cargo fmt --all --check
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	cargo clippy --locked --target aarch64-unknown-linux-gnu -p omr-task -- -D warnings
+	scripts/check-imports.py
 	scripts/lint-python
 
 gpu-kit: build

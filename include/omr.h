@@ -53,11 +53,13 @@ void *omr_data_map(const char *name, int flags, int kind, size_t element_bytes, 
 #define OMR_DATA_(type, name, flags, rank, first, second, third) \
     ((type *)omr_data_map(name, flags, OMR_KIND_(*(type *)0), sizeof(type), rank, first, second, third))
 
-/* NumPy's letter for a value's type. The wrapper writes the same for declared datasets. */
+/* NumPy's letter for a value's type, or `x` for a number that NumPy lacks. The wrapper writes the same for declared datasets. */
 #define OMR_KIND_(value) \
-    (__builtin_classify_type(value) == 8 ? 'f' : __builtin_classify_type(value) == 9 ? 'c' : __extension__ _Generic(value, \
+    (__extension__ _Generic(value, \
         signed char: 'i', short: 'i', int: 'i', long: 'i', long long: 'i', unsigned char: 'u', unsigned short: 'u', \
-        unsigned: 'u', unsigned long: 'u', unsigned long long: 'u', default: 'V'))
+        unsigned: 'u', unsigned long: 'u', unsigned long long: 'u', _Float16: 'f', __fp16: 'f', float: 'f', double: 'f', \
+        long double: 'f', float _Complex: 'c', double _Complex: 'c', long double _Complex: 'c', \
+        default: __builtin_classify_type(value) == 8 || __builtin_classify_type(value) == 9 ? 'x' : 'V'))
 #endif
 
 #endif

@@ -1,10 +1,10 @@
 //! `omr config`: the flags for building with plain clang.
 
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::layout::Layout;
 use crate::link::libraries;
+use crate::terminal;
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
@@ -51,5 +51,5 @@ fn print(options: &Options) -> Result<()> {
     }
     let mut line = flags.join(OsStr::new(" "));
     line.push("\n");
-    std::io::stdout().write_all(line.as_bytes()).context("write to standard output")
+    terminal::print(line.as_bytes())
 }

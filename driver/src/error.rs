@@ -31,7 +31,7 @@ pub(crate) enum Code {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Error {
     pub code: Code,
-    text: String,
+    pub text: String,
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;

@@ -1,13 +1,13 @@
 //! `omr inspect`: the regions that a built program carries.
 
 use crate::error::{Code, Context, Error, Result};
+use crate::terminal::{print, printable};
 use object::{Object, ObjectSection};
 use omr_format::abi::BUNDLE_SECTION;
 use omr_format::bundle::{self, Bundle, Content, Split, SymbolKind};
 use omr_format::variant::Variant;
 use serde::Serialize;
 use std::fmt::Write as _;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -68,7 +68,7 @@ fn inspect(options: &Options) -> Result<()> {
     } else {
         as_text(&report)
     };
-    std::io::stdout().write_all(text.as_bytes()).context("write to standard output")
+    print(text)
 }
 
 fn read(path: &Path) -> Result<Vec<Bundle>> {
@@ -139,16 +139,20 @@ fn as_text(report: &Report) -> String {
     let mut text = String::from(if report.regions.is_empty() { "no tagged regions\n" } else { "" });
     for region in &report.regions {
         let _ = match (&region.fallback, region.split) {
-            (Some(reason), _) => writeln!(text, "{}: runs as plain OpenMP: {reason}", region.region),
-            (_, split) => writeln!(text, "{}: split by {}", region.region, split.unwrap_or_default()),
+            (Some(reason), _) => {
+                writeln!(text, "{}: runs as plain OpenMP: {}", printable(&region.region), printable(reason))
+            }
+            (_, split) => {
+                writeln!(text, "{}: split by {}", printable(&region.region), split.unwrap_or_default())
+            }
         };
         for Module { role, variant, bytes, file } in &region.modules {
-            let file = file.as_ref().map(|file| format!("  {file}")).unwrap_or_default();
+            let file = file.as_ref().map(|file| format!("  {}", printable(file))).unwrap_or_default();
             let _ = writeln!(text, "  {role:<8}{variant:<10}{bytes:>8} bytes{file}");
         }
         for (label, items) in [("needs", &region.features), ("calls", &region.library_calls)] {
             if !items.is_empty() {
-                let _ = writeln!(text, "  {label:<8}{}", items.join(", "));
+                let _ = writeln!(text, "  {label:<8}{}", printable(&items.join(", ")));
             }
         }
     }

@@ -14,13 +14,10 @@ mod clang;
 mod command_line;
 mod compile;
 mod directive;
+mod inherited;
 mod layout;
 mod link;
 mod process;
 mod stats;
+mod terminal;
 mod toolchain;
-
-/// Text from a file or a node must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
-}

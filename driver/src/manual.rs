@@ -1,7 +1,7 @@
 //! Man pages and shell completions, made from the command line's definition.
 
 use crate::error::{Context, finish};
-use std::io::Write;
+use crate::terminal::print;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -9,7 +9,7 @@ use std::process::ExitCode;
 pub fn print_completions(mut command: clap::Command, shell: clap_complete::Shell) -> ExitCode {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "omr", &mut script);
-    finish(std::io::stdout().write_all(&script).context("write to standard output"))
+    finish(print(script))
 }
 
 /// Writes a page for the command and for each of its subcommands.

@@ -1,57 +1,14 @@
-//! Runs child processes, and hands them files that need no cleaning up.
+//! Runs child processes, and passes signals on to them.
 
 use crate::error::{Context, Result};
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output};
 use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-/// Above the descriptors that build tools pass down, so that paths are the same in every build.
-const FIRST_DESCRIPTOR: i32 = 100;
-
 static RUNNING_CHILD: AtomicI32 = AtomicI32::new(0);
 static RECEIVED_SIGNAL: AtomicI32 = AtomicI32::new(0);
-
-/// An open file or folder that children reach by a path with nothing random in it.
-pub struct Inherited(File);
-
-impl Inherited {
-    pub fn new(file: impl AsFd) -> io::Result<Self> {
-        let descriptor: OwnedFd = rustix::io::fcntl_dupfd_cloexec(file, FIRST_DESCRIPTOR)?;
-        rustix::io::fcntl_setfd(&descriptor, rustix::io::FdFlags::empty())?;
-        Ok(Self(descriptor.into()))
-    }
-
-    pub fn in_memory(contents: &[u8]) -> Result<Self> {
-        Self::new(memory_file(contents)?).context("share a file with clang")
-    }
-
-    pub fn path(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
-    }
-
-    pub fn read(mut self) -> Result<Vec<u8>> {
-        let mut contents = Vec::new();
-        self.0.read_to_end(&mut contents).context("read what clang wrote")?;
-        Ok(contents)
-    }
-}
-
-/// A nameless file, positioned at its start.
-pub fn memory_file(contents: &[u8]) -> Result<File> {
-    let create = || -> io::Result<File> {
-        let mut file = File::from(rustix::fs::memfd_create("omr", rustix::fs::MemfdFlags::CLOEXEC)?);
-        file.write_all(contents)?;
-        file.rewind()?;
-        Ok(file)
-    };
-    create().context("create a file in memory")
-}
 
 /// Runs `command` to its end. After a signal this fails, so that callers unwind and clean up.
 pub fn run(command: &mut Command) -> Result<Output> {
@@ -80,13 +37,6 @@ pub fn release(output: &Output) -> Result<ExitStatus> {
 /// The status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
-}
-
-/// One argument from an option's name and its value.
-pub fn joined(name: &str, value: impl AsRef<OsStr>) -> OsString {
-    let mut argument = OsString::from(name);
-    argument.push(value);
-    argument
 }
 
 /// From now on a terminating signal goes to the running child, and waits for `die_if_signalled`.

@@ -1,10 +1,11 @@
 //! Starts clang with the mode and the environment that every step of one command shares.
 
 use crate::clang::Clang;
-use crate::command_line::{CommandLine, response};
+use crate::command_line::{CommandLine, joined, response};
 use crate::error::Result;
+use crate::inherited::{Inherited, memory_file};
 use crate::layout::Layout;
-use crate::process::{self, Inherited, joined};
+use crate::process;
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::{Command, ExitStatus, Output, Stdio};
@@ -63,7 +64,7 @@ impl Toolchain<'_> {
         stdin: Option<&[u8]>,
     ) -> Result<Output> {
         if let Some(text) = stdin {
-            command.stdin(process::memory_file(text)?);
+            command.stdin(memory_file(text)?);
         }
         if arguments.iter().map(|argument| argument.len() + 1).sum::<usize>() <= LONGEST_COMMAND_BYTES {
             return process::run(command.args(arguments));

@@ -1,7 +1,7 @@
 // Arrays that follow the loop's counters are staged ahead without clauses, pointers' targets only if asked, and the
 // rest on demand.
 // DEFINE: %{staged} = rm -rf %t.store; %on_workers env OMR_ENGINE=hadoop OMR_STORE=%t.store HADOOP_HOME=%t.home OMR_WORKERS=3
-// RUN: omr-cc -O2 %s -o %t && %t > %t.wanted
+// RUN: omr-cc -O2 -frounding-math %s -lm -o %t && %t > %t.wanted
 // RUN: mkdir -p %t.home/bin %t.home/share/hadoop/tools/lib; touch %t.home/share/hadoop/tools/lib/hadoop-streaming.jar
 // RUN: cp %S/Inputs/hadoop %t.home/bin
 // RUN: %{staged} %t | diff %t.wanted - && FileCheck %s --check-prefix=NAMED --match-full-lines < %t.store/requests
@@ -13,6 +13,9 @@
 // RUN: test -z "$(find %t.store/staging -type f)"
 // The reduce step has folded the tasks' 64 sums of 80 kB each into one.
 // RUN: %stats %t.stats 'index > 0 or bytes_out < 2e5'
+// A store that takes no answers ends the job, though its steps live.
+// RUN: %{staged} OMR_CLUSTER_TIMEOUT=5 BLOCK_ANSWERS=1 not %t 2>&1 | grep 'the store .* fails.*OMR307'
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,6 +32,8 @@ int main(void) {
   struct matrix *m = &(struct matrix){64, 8192, noise(1000000)};
   long *volatile after = noise(500000);
   double sums[10000] = {0}, total = 0;
+  // The reduce step must round so too.
+  fesetround(FE_UPWARD);
 #pragma omp mapreduce for reduction(+:sums)
   for (int i = 0; i < m->rows; i++)
     for (int j = 0; j < m->columns; j++) sums[j] += m->cells[i * m->columns + j] / 3.0;

@@ -23,3 +23,5 @@ double total(int n) {
   for (int i = 0; i < n; i++) sum += weigh(i);
   return sum;
 }
+
+// RUN: not env OMR_CC_DUMP=/dev/null/x omr-cc -c %s -o %t.o 2>&1 | grep 'OMR_CC_DUMP names.*OMR301'

@@ -127,18 +127,11 @@ impl Datasets {
         });
         for array in self.arrays {
             let (name, handle) = (array.name(), module.add_constant("", module.pointer().zero()));
-            array.expand_constant_users();
-            let mut loaded = std::collections::HashMap::new();
-            for user in array.users().into_iter().filter(|user| user.is_instruction()) {
-                let address = *loaded.entry(user.function()).or_insert_with(|| {
-                    let first = user.function().entry().instructions()[0];
-                    let load = Builder::before(module, first).load(module.pointer(), handle);
-                    load.set_metadata("invariant.load", module.metadata_node(&[]));
-                    load
-                });
-                let uses = user.operands().into_iter().enumerate().filter(|&(_, operand)| operand == array);
-                uses.for_each(|(position, _)| user.set_operand(position, address));
-            }
+            module.replace_in_each_function(array, |builder| {
+                let load = builder.load(module.pointer(), handle);
+                load.set_metadata("invariant.load", module.metadata_node(&[]));
+                load
+            });
             array.replace_with(handle);
             array.erase();
             handle.set_name(&name);

@@ -11,9 +11,11 @@ mod llvm;
 mod openmp;
 mod options;
 mod pipeline;
+mod queries;
 mod recognise;
 mod rewrite;
 mod source;
+mod variables;
 mod variants;
 
 use std::mem::MaybeUninit;

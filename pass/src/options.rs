@@ -1,9 +1,10 @@
 //! The pass's settings. They come through the environment, since clang parses `-mllvm` before it loads plugins.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use omr_format::message::Number;
 use omr_format::variant::Variant;
+use rustix::fs::Access;
 
 #[derive(Clone)]
 pub struct Options {
@@ -28,6 +29,11 @@ fn list(name: &str) -> Vec<String> {
         .collect()
 }
 
+fn unwritable(folder: &Path, error: &std::io::Error) -> String {
+    let text = format!("OMR_CC_DUMP names {folder:?}, which cannot be written: {error}; name another folder");
+    Number::SETTING.because(text).to_string()
+}
+
 impl Options {
     pub fn from_environment() -> Result<Self, String> {
         let targets = list("OMR_CC_TARGETS");
@@ -42,12 +48,19 @@ impl Options {
                 targets.iter().any(|name| name == variant.name())
             }
         };
+        let dump = std::env::var_os("OMR_CC_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from);
+        if let Some(folder) = &dump {
+            let writable = || Ok(rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK)?);
+            std::fs::create_dir_all(folder)
+                .and_then(|()| writable())
+                .map_err(|error| unwritable(folder, &error))?;
+        }
         Ok(Self {
             has_link_step: std::env::var_os("OMR_CC_WRAPPER").is_some_and(|value| value == "1"),
             variants: Variant::ALL.into_iter().filter(is_wanted).collect(),
             names_variants: !targets.is_empty(),
             vouched: list("OMR_CC_SAFE"),
-            dump: std::env::var_os("OMR_CC_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from),
+            dump,
         })
     }
 
@@ -62,8 +75,6 @@ impl Options {
 
     pub fn dump_file(&self, name: &str, content: &[u8]) -> Result<(), String> {
         let Some(folder) = &self.dump else { return Ok(()) };
-        let written =
-            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(name), content));
-        written.map_err(|error| format!("OMR_CC_DUMP names {folder:?}, which cannot be written: {error}"))
+        std::fs::write(folder.join(name), content).map_err(|error| unwritable(folder, &error))
     }
 }

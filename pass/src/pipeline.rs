@@ -1,8 +1,9 @@
 //! The order of the stages.
 //!
-//! Per file: recognise, legality, extract, variants, bundle, rewrite. A region that needs other files stops at
+//! Per file: recognise, datasets, legality, extract, variants, bundle, rewrite. A region that needs other files stops at
 //! legality, and the link step takes it from there.
 
+use omr_format::abi::{LINK_REQUEST, is_host_triple};
 use omr_format::bundle::{Content, Place};
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
@@ -12,23 +13,16 @@ use crate::link::{program, unit};
 use crate::llvm::{Builder, Linkage, Module, Value};
 use crate::options::Options;
 use crate::source::{self, Source};
-use crate::{bundle, datasets, extract, recognise, rewrite, variants};
+use crate::{bundle, datasets, extract, recognise, rewrite, variables, variants};
 
 /// On a module that the pass has seen, and that must not be given a second unit.
 const DONE: &str = "omr.done";
-/// On the stub by which `omr-cc` asks for the link step. It names the linked program.
-const LINK: &str = "omr.link";
-
-fn is_supported(module: &Module) -> bool {
-    let triple = module.triple();
-    triple.starts_with("x86_64") && triple.contains("linux") && !triple.ends_with("x32")
-}
 
 pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, String> {
     if module.named_metadata(DONE).is_some() {
         return Ok(false);
     }
-    if let Some(path) = module.named_metadata(LINK).and_then(|operands| operands.first()?.text()) {
+    if let Some(path) = module.named_metadata(LINK_REQUEST).and_then(|operands| operands.first()?.text()) {
         module.add_named_metadata(DONE, &[]);
         return link(module, &path, options).map(|()| true);
     }
@@ -37,22 +31,17 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     if regions.is_empty() && datasets.is_empty() {
         return Ok(false);
     }
-    if !is_supported(module) {
+    if !is_host_triple(&module.triple()) {
         let reason =
             Number::UNPORTABLE_CODE.because(format!("OpenMR needs x86-64 Linux, not {}", module.triple()));
+        if !datasets.is_empty() {
+            return Err(format!("a dataset has no fallback, and {reason}"));
+        }
         regions.iter().for_each(|tagged| warn(tagged.fork.function(), &tagged.place, &reason));
         return Ok(true);
     }
-    // Sharing their addresses would stop LLVM from finding this out.
-    let statics = module
-        .variables()
-        .into_iter()
-        .filter(|variable| variable.is_local() && variable.section().is_empty());
-    statics
-        .filter(|&variable| source::is_never_written(variable))
-        .for_each(|variable| variable.set_constant(true));
-
-    align_arrays(module);
+    variables::mark_constants(module);
+    variables::align_arrays(module);
     module.add_named_metadata(DONE, &[]);
     let snapshot = unit::Snapshot::take(module, level, options);
     let copy = Module::parse(&snapshot.bitcode)?;
@@ -80,29 +69,10 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     Ok(true)
 }
 
-/// Clang aligns arrays for SSE2, and wider vectors would straddle cache lines.
-fn align_arrays(module: &Module) {
-    const LINE_BYTES: u32 = 64;
-    let is_large = |variable: &Value| variable.value_type().bytes(module) >= 64 * u64::from(LINE_BYTES);
-    // The linker may pick another file's definition of any other.
-    let is_final = |variable: &Value| {
-        !variable.is_declaration()
-            && (variable.is_local() || variable.linkage() == Linkage::LLVMExternalLinkage)
-    };
-    for array in module
-        .variables()
-        .into_iter()
-        .filter(is_large)
-        .filter(is_final)
-        .filter(|array| array.section().is_empty())
-    {
-        array.set_alignment(array.alignment().max(LINE_BYTES));
-    }
-}
-
 /// An untagged file's unit is taken late, so that its own code is optimised as if nothing else used it.
 pub fn before_vectorising(module: &Module, options: &Options) -> bool {
-    let is_wanted = options.has_link_step && module.named_metadata(DONE).is_none() && is_supported(module);
+    let is_wanted =
+        options.has_link_step && module.named_metadata(DONE).is_none() && is_host_triple(&module.triple());
     if is_wanted {
         module.add_named_metadata(DONE, &[]);
         unit::Snapshot::take(module, 0, options).embed(module, false);

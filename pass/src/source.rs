@@ -2,18 +2,15 @@
 
 use std::collections::HashSet;
 
-use omr_format::library;
-
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
-use crate::openmp::{self, Construct, FORK};
+use crate::openmp::{self, FORK};
+use crate::queries::{REFERENCE_COUNT, is_address_taken};
 use crate::recognise::preceding_clauses;
 
 /// On a nested fork that must keep to one thread.
 pub const UNSPLIT: &str = "omr.unsplit";
 /// On a barrier that clang added by itself, for a loop or its clauses.
 pub const IMPLICIT: &str = "omr.implicit";
-/// On an atomic operation by which libstdc++ counts references.
-const REFERENCE_COUNT: &str = "omr.reference_count";
 /// Stands for `optnone` while the pass's own simplifications run.
 pub const UNOPTIMISED: &str = "omr-unoptimised";
 
@@ -53,21 +50,6 @@ impl Source {
             module.functions().into_iter().filter(|&function| is_address_taken(function)).collect();
         Self { module, address_taken }
     }
-}
-
-/// A function given straight to a known library, like a comparison to `qsort`, is reached from that call alone.
-pub fn is_called_by(function: Value, user: Value) -> bool {
-    let is_known = |callee: Value| {
-        callee.is_declaration()
-            && (openmp::is_runtime_name(&callee.name()) || library::classify(&callee.name()).is_some())
-    };
-    let is_personality = user.is_function();
-    is_personality
-        || (user.is_call() && (!user.arguments().contains(&function) || user.callee().is_some_and(is_known)))
-}
-
-pub fn is_address_taken(function: Value) -> bool {
-    function.users().into_iter().any(|user| !user.is_alias() && !is_called_by(function, user))
 }
 
 /// Clang emits a reduction twice, and libomp picks one. OpenMR always takes the first, without atomics.
@@ -208,28 +190,4 @@ fn fix_multiply_adds(module: &Module) {
             }
         }
     }
-}
-
-/// The user's name for a function or variable.
-pub fn display_name(global: Value) -> String {
-    let name = global.name();
-    let name = name.split(crate::link::unit::SUFFIX).next().unwrap_or_default();
-    let name = name.strip_prefix(omr_format::abi::DATASET).unwrap_or(name);
-    crate::llvm::demangle(name.split(".omp_outlined").next().unwrap_or_default())
-}
-
-/// Whether a file's static variable is only ever read.
-pub fn is_never_written(pointer: Value) -> bool {
-    pointer.users().into_iter().all(|user| match user.opcode() {
-        Some(Opcode::LLVMLoad) => !user.is_atomic() && !user.is_volatile(),
-        Some(Opcode::LLVMGetElementPtr) => is_never_written(user),
-        _ => false,
-    })
-}
-
-/// Whether an instruction synchronises with other threads.
-pub fn synchronises(instruction: Value) -> bool {
-    let is_guard = || instruction.is(Opcode::LLVMLoad) && instruction.operand(0).name().starts_with("_ZGV");
-    (instruction.is_atomic() && !is_guard() && instruction.metadata(REFERENCE_COUNT).is_none())
-        || Construct::of(instruction) == Some(Construct::Critical)
 }

@@ -30,7 +30,6 @@ pub enum Role {
     /// Selects or formats messages.
     Diagnostic,
     DumpFolder,
-    ForeignTarget,
     Include,
     IncludeFolder,
     IncludeMacros,
@@ -60,6 +59,7 @@ pub enum Role {
     Stop(Stage),
     SystemRoot,
     Target,
+    WordWidth,
     WriteDependencies,
 }
 
@@ -181,11 +181,12 @@ const FLAGS: &[(&str, Shape, Role)] = &[
     ("-iwithprefixbefore", Separate, Other),
     ("-iwithsysroot", Separate, Other),
     ("-l", Either, Library),
-    ("-m16", Flag, ForeignTarget),
-    ("-m32", Flag, ForeignTarget),
+    ("-m16", Flag, WordWidth),
+    ("-m32", Flag, WordWidth),
+    ("-m64", Flag, WordWidth),
     ("-mllvm", Separate, Other),
     ("-module-file-info", Flag, Query),
-    ("-mx32", Flag, ForeignTarget),
+    ("-mx32", Flag, WordWidth),
     ("-nodefaultlibs", Flag, NoDefaultLibraries),
     ("-nostdlib", Flag, NoDefaultLibraries),
     ("-o", Either, Output),

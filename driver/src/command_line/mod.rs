@@ -9,7 +9,6 @@ pub use flags::{Role, Stage};
 pub use language::{Form, Language};
 
 use crate::error::Result;
-use crate::process::joined;
 use flags::Shape;
 use omr_options::OmrOptions;
 use std::collections::VecDeque;
@@ -45,9 +44,10 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn parse(words: Vec<OsString>, is_cxx: bool) -> Result<Self> {
+        let mut words = VecDeque::from(response::expand(words)?);
+        let is_cxx = is_cxx || words.iter().any(|word| word == "--driver-mode=g++");
         let mut line =
             Self { arguments: Vec::new(), sources: Vec::new(), omr: OmrOptions::default(), is_cxx };
-        let mut words = VecDeque::from(response::expand(words)?);
         let mut named_language = None;
         let mut options_ended = false;
         while let Some(word) = words.pop_front() {
@@ -107,6 +107,10 @@ impl CommandLine {
 
     pub fn output(&self) -> Option<&Path> {
         self.values(Role::Output).last().map(Path::new)
+    }
+
+    pub fn linked_output(&self) -> &Path {
+        self.output().unwrap_or(Path::new("a.out"))
     }
 
     pub fn stage(&self) -> Stage {
@@ -172,6 +176,13 @@ fn take_values(name: OsString, role: Role, count: usize, rest: &mut VecDeque<OsS
     Argument { role, words: std::iter::once(name).chain(rest.drain(..count)).collect(), value }
 }
 
+/// One argument from an option's name and its value.
+pub fn joined(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut argument = OsString::from(name);
+    argument.push(value);
+    argument
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -196,6 +207,11 @@ mod tests {
         let sources: Vec<_> =
             line.sources.iter().map(|s| (s.path.to_str().unwrap(), s.language.is_cxx)).collect();
         assert_eq!(sources, [("a.txt", true), ("-", true), ("b.c", false), ("./-d.c", false)]);
+    }
+
+    #[test]
+    fn the_driver_mode_makes_c_files_cxx() {
+        assert!(parse("a.c --driver-mode=g++").unwrap().sources[0].language.is_cxx);
     }
 
     #[test]

@@ -9,10 +9,11 @@ mod pch;
 mod quotes;
 mod survey;
 
-use crate::command_line::{CommandLine, Form, Role, Source, Stage};
+use crate::command_line::{CommandLine, Form, Role, Source, Stage, joined};
 use crate::directive::{self, Settings};
 use crate::error::{Code, Context, Error, Result};
-use crate::process::{self, Inherited, joined};
+use crate::inherited::Inherited;
+use crate::process;
 use crate::toolchain::Toolchain;
 use std::ffi::OsString;
 use std::io::Read;
@@ -87,10 +88,23 @@ impl<'a> Compiler<'a> {
         };
         match attempt {
             _ if is_tagged => {
-                Ok(Compiled { status: self.compile_tagged(&text, &survey, options)?, is_tagged })
+                let status = self.compile_tagged(&text, &survey, options);
+                if status.is_err() && attempt.is_some() {
+                    self.remove_object();
+                }
+                Ok(Compiled { status: status?, is_tagged })
             }
             Some(output) if !avoids_pch => untagged(&output),
             _ => untagged(&self.run(Vec::new(), options, self.stream.as_deref())?),
+        }
+    }
+
+    /// One that was compiled as if there were no tag would look up to date.
+    fn remove_object(&self) {
+        let default = Path::new(self.source.path.file_name().unwrap_or_default()).with_extension("o");
+        let object = self.line.output().unwrap_or(&default);
+        if self.line.stage() == Stage::Compile && object.is_file() {
+            let _ = std::fs::remove_file(object);
         }
     }
 

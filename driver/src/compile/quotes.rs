@@ -5,7 +5,7 @@ const TAB_STOP: usize = 8;
 /// Each file is its original text, then its translation.
 pub fn restore(messages: &[u8], files: &[(Vec<u8>, &[u8])]) -> Vec<u8> {
     let restored = |line: &[u8]| {
-        let plain = without_colour(&String::from_utf8_lossy(line));
+        let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();
         let (margin, quoted) = plain.split_once(" | ")?;
         let index = margin.trim().parse::<usize>().ok()?.checked_sub(1)?;
         let shown = |text: &[u8]| text.split(|&byte| byte == b'\n').nth(index).map(as_shown);
@@ -18,11 +18,6 @@ pub fn restore(messages: &[u8], files: &[(Vec<u8>, &[u8])]) -> Vec<u8> {
         .split_inclusive(|&byte| byte == b'\n')
         .flat_map(|line| restored(line).unwrap_or_else(|| line.into()))
         .collect()
-}
-
-fn without_colour(line: &str) -> String {
-    let mut parts = line.split('\x1b');
-    parts.next().into_iter().chain(parts.filter_map(|part| Some(part.split_once('m')?.1))).collect()
 }
 
 fn as_shown(line: &[u8]) -> String {

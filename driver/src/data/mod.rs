@@ -13,6 +13,8 @@ use omr_format::message::{Number, Reason};
 use omr_format::store::StoreSettings;
 use omr_store::Store;
 
+use crate::terminal::print;
+
 /// What to do in the store that `OMR_STORE` names.
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -120,6 +122,5 @@ async fn list(settings: StoreSettings, json: bool) -> Result<(), Reason> {
     } else {
         found.iter().map(line).collect()
     };
-    let _ = std::io::stdout().write_all(text.as_bytes());
-    outcome
+    outcome.and(print(text).map_err(|error| Number::DATASET.because(error.text)))
 }

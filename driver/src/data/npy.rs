@@ -1,8 +1,8 @@
 //! The headers of NumPy's `.npy` files.
 
-use std::io::Read;
+use std::io::{self, Read, Write};
 
-use npyz::{DType, NpyHeader, Order};
+use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
 use omr_format::dataset::{Element, Shape};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -37,18 +37,14 @@ pub fn read_header(file: impl Read) -> Result<(Shape, usize), String> {
     Ok((Shape { element, lengths: header.shape().into() }, swapped as usize))
 }
 
-pub fn header(shape: &Shape) -> Vec<u8> {
+pub fn write_header(shape: &Shape, file: impl Write) -> io::Result<()> {
     let Element { kind, bytes } =
         if shape.element == Element::BYTE { Element { kind: b'u', bytes: 1 } } else { shape.element };
+    let kind = if kind == b'x' { b'V' } else { kind };
     let order = if bytes == 1 || kind == b'V' { '|' } else { '<' };
-    let lengths: String = shape.lengths.iter().map(|length| format!("{length}, ")).collect();
-    let text = format!(
-        "{{'descr': '{order}{}{bytes}', 'fortran_order': False, 'shape': ({lengths}), }}",
-        char::from(kind)
-    );
-    // With the ten bytes before it, the header fills whole lines of 64.
-    let padded = format!("{text:width$}\n", width = (text.len() + 11).next_multiple_of(64) - 11);
-    [MAGIC, &[1, 0], &(padded.len() as u16).to_le_bytes(), padded.as_bytes()].concat()
+    let plain = format!("{order}{}{bytes}", char::from(kind)).parse().map_err(io::Error::other)?;
+    let options = WriteOptions::new_header_only().dtype(DType::Plain(plain)).shape(&shape.lengths);
+    options.writer(file).write_header_only().map(drop)
 }
 
 #[cfg(test)]
@@ -60,8 +56,10 @@ mod tests {
         for element in Element::all() {
             for lengths in [vec![], vec![0], vec![3, 1 << 20]] {
                 let shape = Shape { element, lengths };
-                assert_eq!(header(&shape).len() % 64, 0);
-                assert_eq!(read_header(&header(&shape)[..]), Ok((shape, 1)));
+                let mut header = Vec::new();
+                write_header(&shape, &mut header).unwrap();
+                assert_eq!(header.len() % 16, 0);
+                assert_eq!(read_header(&header[..]), Ok((shape, 1)));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -37,8 +38,10 @@ pub async fn put(
 ) -> Result<(), Reason> {
     let bad = |why: String| fault(name, format_args!("{} {why}", path.display()));
     let unreadable = |error: io::Error| bad(format!("cannot be read: {error}; check the path"));
-    let mut file =
-        File::open(if path == "-" { Path::new("/dev/stdin") } else { path }).map_err(unreadable)?;
+    // Opening /dev/stdin would start a file again.
+    let file =
+        if path == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(path) };
+    let mut file = file.map_err(unreadable)?;
     let bar =
         progress_bar(name, file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()));
     let mut start = Vec::new();
@@ -124,7 +127,7 @@ pub async fn get(
         Box::new(temporary.insert(made.map_err(unwritable)?).reopen().map_err(unwritable)?)
     };
     if path.extension().is_some_and(|ending| ending == "npy") {
-        file.write_all(&npy::header(shape)).map_err(unwritable)?;
+        npy::write_header(shape, &mut file).map_err(unwritable)?;
     }
     let bytes = shape.bytes().unwrap_or(0);
     let (mut file, mut done) = (progress_bar(name, Some(bytes)).wrap_write(file), 0);

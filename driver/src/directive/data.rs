@@ -6,6 +6,7 @@
 use std::sync::LazyLock;
 
 use omr_format::abi::DATASET_DESCRIPTION;
+use omr_format::abi::dataset_flags::{BLOCKS, CREATE, ROWS};
 
 use super::editor::Editor;
 use super::lexer::{self, Kind, Token};
@@ -13,10 +14,6 @@ use super::rewrite::quote;
 use crate::error::{Code, Error};
 
 const MOST_DIMENSIONS: usize = 4;
-// As in `omr.h`.
-const CREATE: u32 = 4;
-const ROWS: u32 = 1;
-const BLOCKS: u32 = 2;
 
 /// The body of the header's macro for the type of `value`, so that the two cannot differ.
 static KIND: LazyLock<String> = LazyLock::new(|| {

@@ -204,3 +204,8 @@ pub fn groups<'t>(tokens: &'t [Token]) -> impl Iterator<Item = Range<usize>> + '
         (start < tokens.len()).then_some(start..next)
     })
 }
+
+/// Whether a `#define` of `name`, which `rest` follows, is of a macro like a function.
+pub fn has_parameters(name: &Token, rest: &[Token]) -> bool {
+    rest.first().is_some_and(|next| next.is("(") && next.start == name.end())
+}

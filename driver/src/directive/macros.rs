@@ -16,7 +16,7 @@ impl Macros {
     /// Records a `#define`, given the tokens that follow that word.
     pub fn define(&mut self, tokens: &[Token]) {
         if let [name, rest @ ..] = tokens {
-            let takes_arguments = rest.first().is_some_and(|next| next.is("(") && next.start == name.end());
+            let takes_arguments = lexer::has_parameters(name, rest);
             self.0
                 .entry(name.text.into())
                 .or_default()

@@ -51,8 +51,7 @@ pub fn translate(text: &[u8], settings: &Settings) -> Vec<u8> {
                 rewrite::rewrite(&site, &mut editor, settings);
             }
             Some([define, name, rest @ ..]) if define.is("define") => {
-                let has_parameters =
-                    rest.first().is_some_and(|next| next.is("(") && next.start == name.end());
+                let has_parameters = lexer::has_parameters(name, rest);
                 let body_start =
                     lexer::closing(rest, 0).filter(|_| has_parameters).map_or(0, |close| close + 1);
                 let (parameters, body) = rest.split_at(body_start);

@@ -30,12 +30,30 @@ impl Scope {
             b"namespace" | b"\"C\"" | b"\"C++\"" => self.opens_namespace = true,
             b"{" => self.braces.push(std::mem::take(&mut self.opens_namespace)),
             b"}" => self.braces.truncate(self.braces.len().saturating_sub(1)),
-            b";" | b"(" => self.opens_namespace = false,
+            b";" | b"(" | b")" => self.opens_namespace = false,
             _ => {}
         }
     }
 
     pub fn is_in_function(&self) -> bool {
         self.braces.contains(&false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_opens_no_namespace() {
+        for (text, is_function) in [
+            ("void f(char *namespace) {", true),
+            ("void f(char *s = \"C\") {", true),
+            ("extern \"C\" {", false),
+        ] {
+            let mut scope = Scope::default();
+            scope.pass(&lexer::tokenize(text.as_bytes()));
+            assert_eq!(scope.is_in_function(), is_function, "{text}");
+        }
     }
 }

@@ -73,9 +73,9 @@ impl Job {
         // A program that has ended says why.
         let _ = self.child.stdin.as_mut().map(|orders| writeln!(orders, "{word}"));
         match self.answers.next().and_then(Result::ok).as_deref() {
-            Some("right") => {
-                stats::read(&self.stats).map_err(|error| error.to_string())?.pop().ok_or_else(String::new)
-            }
+            Some("right") => stats::read(&self.stats)
+                .map(|mut entries| entries.pop().unwrap_or_default())
+                .map_err(|error| error.to_string()),
             Some(_) => Err("the job's result is wrong; test the nodes' memory, and please report it".into()),
             None => {
                 let ending =

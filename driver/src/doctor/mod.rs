@@ -1,18 +1,18 @@
 //! `omr doctor`: tries the toolchain, and the engine, store and gateway that the environment names.
 
+mod gateway;
 mod job;
 mod nodes;
+mod store;
 
 use crate::layout::Layout;
 use crate::link::libraries;
 use job::Job;
 use omr_format::message::Number;
 use omr_format::stats::Line;
-use omr_format::store::StoreSettings;
-use omr_store::Store;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 /// An error is the cause, then the remedy.
@@ -67,9 +67,10 @@ fn examine(chart: &mut Chart, folder: &Path) {
     let gateway = setting("OMR_GATEWAY").filter(|_| ["hadoop", "spark", "slurm"].contains(&engine.as_str()));
     let is_staged = gateway.is_some() || engine == "hadoop";
     let program = chart.check("toolchain", toolchain(folder));
-    let is_gateway_open = gateway.is_none_or(|gateway| chart.check("gateway", log_in(&gateway)).is_some());
+    let is_gateway_open =
+        gateway.is_none_or(|gateway| chart.check("gateway", gateway::log_in(&gateway)).is_some());
     let store = (is_staged || setting("OMR_STORE").is_some())
-        .then(|| open_store().map_err(|text| chart.fail("store", &text)).ok());
+        .then(|| store::open().map_err(|text| chart.fail("store", &text)).ok());
     let Some(program) = program.filter(|_| is_gateway_open && !(is_staged && matches!(store, Some(None))))
     else {
         return chart.say("skipped", "engine", "it needs what failed above");
@@ -84,7 +85,7 @@ fn examine(chart: &mut Chart, folder: &Path) {
     };
     judge_nodes(chart, &job, counted, &fetched);
     match store {
-        Some(Some(store)) => drop(chart.check("store", use_store(job, store))),
+        Some(Some(store)) => drop(chart.check("store", store::write_from_tasks(job, store))),
         Some(None) => {}
         None => chart.say("skipped", "store", "OMR_STORE is not set; only datasets and staged jobs need it"),
     }
@@ -105,20 +106,6 @@ fn toolchain(folder: &Path) -> Finding<(PathBuf, String)> {
     };
     let found = find().map_err(|error| error.to_string())?;
     Ok((job::build(folder)?, found))
-}
-
-fn log_in(gateway: &str) -> Finding<((), String)> {
-    let options = ["-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "--", gateway, "true"];
-    let tried = Command::new("ssh").args(options).stdin(Stdio::null()).output();
-    let tried = tried.map_err(|error| format!("ssh cannot be run: {error}; install OpenSSH's client"))?;
-    if tried.status.success() {
-        return Ok(((), format!("{gateway} lets you in")));
-    }
-    let complaint = String::from_utf8_lossy(&tried.stderr);
-    Err(format!(
-        "{}\nmake `ssh {gateway}` work without a question: accept its key once, and use an agent",
-        complaint.trim()
-    ))
 }
 
 /// Returns the last entries of `count` and `fetch`.
@@ -160,27 +147,4 @@ fn judge_nodes(chart: &mut Chart, job: &Job, counted: Line, fetched: &Line) {
             false => chart.fail("nodes", &warning),
         }
     }
-}
-
-type OpenStore = (tokio::runtime::Runtime, Store);
-
-fn open_store() -> Finding<OpenStore> {
-    let settings = StoreSettings::from_environment().map_err(|reason| reason.to_string())?;
-    let runtime =
-        omr_store::runtime(&settings).map_err(|error| format!("{error}; check the limit on processes"))?;
-    let store = runtime.block_on(async {
-        let store = Store::open(settings).await?;
-        store.prepare().await.map(|_| store)
-    });
-    Ok((runtime, store.map_err(|error| error.to_string())?))
-}
-
-/// The job ends first, since it commits its dataset once more then.
-fn use_store(mut job: Job, (runtime, store): OpenStore) -> Finding<((), String)> {
-    let name = format!("omr-doctor-{:016x}", u64::from_le_bytes(omr_store::random()));
-    let entered = job.enter(&name);
-    drop(job);
-    runtime.block_on(store.remove_folder(&format!("datasets/{name}")));
-    entered
-        .map(|_| ((), format!("tasks wrote a dataset to {}, and this machine read it back", store.place())))
 }

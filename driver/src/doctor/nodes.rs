@@ -1,6 +1,6 @@
 //! The table of the nodes that took part.
 
-use crate::printable;
+use crate::terminal::printable;
 use omr_format::stats::Line;
 use omr_format::timeline::Timeline;
 use std::fmt::Write;
@@ -17,8 +17,10 @@ pub fn table(fetch: &Line, others: &[Line]) -> String {
     let mut machines: Vec<_> = all.machines.iter().enumerate().collect();
     machines.sort_by_key(|(_, machine)| &machine.name);
     for (index, machine) in machines {
-        let (cpu, gpu) =
-            (machine.variant.as_deref().unwrap_or("unknown"), machine.gpu.as_deref().unwrap_or("none"));
+        let (cpu, gpu) = (
+            printable(machine.variant.as_deref().unwrap_or("unknown")),
+            machine.gpu.as_deref().unwrap_or("none"),
+        );
         let speed = bandwidth(fetch, index).map_or("-".into(), |speed| format!("{:.0} MB/s", speed / 1e6));
         let _ = write!(
             text,

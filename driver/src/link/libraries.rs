@@ -4,6 +4,7 @@ use crate::clang::Clang;
 use crate::command_line::{CommandLine, Role};
 use crate::error::{Code, Error, Result};
 use crate::toolchain::Toolchain;
+use omr_format::abi::is_host_triple;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -61,6 +62,7 @@ pub fn is_relocatable(line: &CommandLine) -> bool {
 
 fn is_for_another_target(line: &CommandLine) -> bool {
     let triple = line.values(Role::Target).last().map(|triple| triple.to_string_lossy());
-    line.has(Role::ForeignTarget)
-        || triple.is_some_and(|triple| !(triple.starts_with("x86_64") && triple.contains("linux")))
+    let width = line.arguments.iter().rfind(|argument| argument.role == Role::WordWidth);
+    width.is_some_and(|width| width.words != ["-m64"])
+        || triple.is_some_and(|triple| !is_host_triple(&triple))
 }

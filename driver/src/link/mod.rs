@@ -8,19 +8,17 @@ pub mod libraries;
 mod objects;
 mod sections;
 
-use crate::command_line::{Argument, CommandLine, Role};
+use crate::command_line::{Argument, Role};
 use crate::compile::Compiler;
 use crate::error::{Context, Result};
 use crate::process;
 use crate::toolchain::Toolchain;
 use objects::Scratch;
+use omr_format::abi::{LINK_REQUEST, OPEN_SECTION, UNIT_SECTION};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-
-const UNIT_SECTION: &str = ".omr.unit";
-const OPEN_SECTION: &str = ".omr.open";
 
 pub fn build(toolchain: &Toolchain) -> Result<ExitStatus> {
     let line = toolchain.line;
@@ -32,7 +30,7 @@ pub fn build(toolchain: &Toolchain) -> Result<ExitStatus> {
     }
     let arguments = arguments(toolchain, objects.paths, objects.is_tagged)?;
     let status = toolchain.run(arguments.concat(None), None)?;
-    let output = output(line);
+    let output = line.linked_output();
     if !status.success() || libraries::is_relocatable(line) || !output.is_file() {
         return Ok(status);
     }
@@ -42,10 +40,6 @@ pub fn build(toolchain: &Toolchain) -> Result<ExitStatus> {
         let _ = std::fs::remove_file(output);
     }
     finished
-}
-
-fn output(line: &CommandLine) -> &Path {
-    line.output().unwrap_or(Path::new("a.out"))
 }
 
 /// The link's command line, split at the place for the mappers' object.
@@ -104,7 +98,7 @@ fn is_file_named(argument: &Argument, prefixes: &[&str]) -> bool {
 }
 
 fn finish(toolchain: &Toolchain, arguments: &Arguments, scratch: &Scratch) -> Result<ExitStatus> {
-    let output = output(toolchain.line);
+    let output = toolchain.line.linked_output();
     let read = || std::fs::read(output).context(format_args!("read {}", output.display()));
     let mut program = read()?;
     if sections::contains(&program, OPEN_SECTION) {
@@ -132,7 +126,7 @@ fn build_mappers(toolchain: &Toolchain, program: &Path, object: &Path) -> Result
     let module = format!(
         "source_filename = \"omr-mappers\"\n\
          target triple = \"x86_64-pc-linux-gnu\"\n\
-         !omr.link = !{{!0}}\n\
+         !{LINK_REQUEST} = !{{!0}}\n\
          !0 = !{{!\"{escaped}\"}}\n"
     );
     let mut arguments = toolchain.line.words(|role| role == Role::Diagnostic);

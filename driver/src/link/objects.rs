@@ -3,7 +3,8 @@
 use crate::command_line::{CommandLine, Form, Role};
 use crate::compile::{Compiler, Options};
 use crate::error::{Context, Result};
-use crate::process::{self, Inherited};
+use crate::inherited::Inherited;
+use crate::process;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -50,7 +51,7 @@ pub fn compile(compilers: &[Compiler], line: &CommandLine, scratch: &Scratch) ->
         if compiler.source.language.form != Form::Header {
             let name = Path::new(compiler.source.path.file_name().unwrap_or_default()).with_extension("o");
             let path = match line.values(Role::SaveTemps).last() {
-                Some(place) if place == "=obj" => super::output(line).with_file_name(&name),
+                Some(place) if place == "=obj" => line.linked_output().with_file_name(&name),
                 Some(_) => Path::new(".").join(&name),
                 None => scratch.path(&index.to_string(), name.as_os_str())?,
             };

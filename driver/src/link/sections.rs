@@ -1,4 +1,5 @@
-//! Finds and removes sections of a linked program. Starting `llvm-objcopy` would add a third to a small link.
+//! Finds and removes sections of a linked program. Starting `llvm-objcopy` would add a third to a small link, and
+//! the rewriter of `object` refuses sections that it does not know.
 
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};

@@ -10,7 +10,7 @@ mod trace;
 
 use crate::error::{Context, Result};
 use crate::stats;
-use std::io::Write;
+use crate::terminal::print;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -45,8 +45,5 @@ fn report(options: &Options) -> Result<()> {
     if let Some(path) = &options.trace {
         write(path, trace::render(&entries))?;
     }
-    match std::io::stdout().write_all(text::render(&regions).as_bytes()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("write to standard output"),
-    }
+    print(text::render(&regions))
 }

@@ -2,7 +2,7 @@
 
 use super::advice;
 use super::regions::{Region, duration};
-use crate::printable;
+use crate::terminal::printable;
 use std::fmt::Write;
 
 const BAR_CHARACTERS: f64 = 30.0;

@@ -82,4 +82,7 @@ fn untagged_code_really_uses_its_precompiled_header() {
 #[test]
 fn a_semicolon_in_a_tagged_files_path_is_explained() {
     Project::new(&[("a;b.c", SUM)]).fails("omr-cc -c 'a;b.c'", &["a;b.c", "[OMR135]"]);
+    let project = Project::new(&[("a;b.h", SUM), ("a.c", "#include \"a;b.h\"\n")]);
+    project.fails("omr-cc -c a.c", &["a;b.h", "[OMR135]"]);
+    assert!(!project.path("a.o").exists());
 }

@@ -110,3 +110,8 @@ fn a_warning_from_the_link_step_obeys_werror() {
     project.fails("omr-cc -Werror *.o", &["sum.c:3"]);
     assert!(!project.path("a.out").exists());
 }
+
+#[test]
+fn the_last_word_width_counts() {
+    Project::with_open_region().run_quietly("omr-cc -m32 -m64 main.c sum.c term.c && OMR_STRICT=1 ./a.out");
+}

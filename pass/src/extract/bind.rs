@@ -7,7 +7,8 @@ use omr_format::bundle::{SymbolKind, Variable};
 
 use crate::legality::External;
 use crate::llvm::{Linkage, Module, Value};
-use crate::source::{self, UNOPTIMISED, display_name};
+use crate::queries::{self, display_name};
+use crate::source::UNOPTIMISED;
 
 pub fn kind_of(function: Value) -> SymbolKind {
     match External::of(function) {
@@ -33,7 +34,7 @@ pub fn replace_function_addresses(module: &Module) {
         function.expand_constant_users();
         let is_data = |user: &Value| {
             user.is_instruction()
-                && !source::is_called_by(function, *user)
+                && !queries::is_called_by(function, *user)
                 && user.callee_name() != abi::NESTED
         };
         for user in function.users().into_iter().filter(is_data) {

@@ -11,7 +11,7 @@ use super::{bind, unpacking_entry};
 use crate::legality::{External, Nested, is_indirect};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
-use crate::source::display_name;
+use crate::queries::display_name;
 
 pub fn run_nested(mapper: &Module, nested: &[Nested]) {
     let mut entries = HashMap::new();
@@ -178,20 +178,10 @@ fn leave_to_host(module: &Module, call: Value, why: &str) {
 fn substitute_streams(module: &Module) {
     for (index, object) in Stream::ALL.iter().filter_map(|stream| stream.object_name()).enumerate() {
         let Some(object) = module.global(object) else { continue };
-        object.expand_constant_users();
-        let mut stand_ins = HashMap::new();
-        for user in object.users().into_iter().filter(|user| user.is_instruction()) {
-            let stand_in = *stand_ins.entry(user.function()).or_insert_with(|| {
-                let start = user.function().entry().first();
-                // The host's object is passed only so that the program records its address.
-                Builder::before(module, start).call_named(
-                    abi::OSTREAM,
-                    module.pointer(),
-                    &[module.integer(32).constant(index as u64), object],
-                )
-            });
-            let positions = user.operands().into_iter().enumerate().filter(|&(_, operand)| operand == object);
-            positions.for_each(|(position, _)| user.set_operand(position, stand_in));
-        }
+        // The host's object is passed only so that the program records its address.
+        let arguments = [module.integer(32).constant(index as u64), object];
+        module.replace_in_each_function(object, |builder| {
+            builder.call_named(abi::OSTREAM, module.pointer(), &arguments)
+        });
     }
 }

@@ -17,6 +17,24 @@ pub fn bytes(module: &Module, builder: &Builder<'_>, size: Size) -> Value {
     }
 }
 
+/// How much a library call reads through one of its arguments, if that is known.
+fn bytes_read(module: &Module, builder: &Builder<'_>, call: Value, pointer: Value) -> Option<Value> {
+    let (word, arguments) = (module.integer(64), call.callee()?.is_declaration().then(|| call.arguments())?);
+    let with_end = |length| builder.binary(Opcode::LLVMAdd, length, word.constant(1));
+    match (call.callee_name().as_str(), &arguments[..]) {
+        ("memcmp" | "bcmp" | "memchr" | "memrchr", &[_, _, most]) => Some(builder.word(most, false)),
+        ("strncmp" | "strncasecmp", &[_, _, most]) | ("strnlen", &[_, most]) => {
+            let most = builder.word(most, false);
+            let length = with_end(builder.call_named("strnlen", word, &[pointer, most]));
+            Some(builder.call_named("llvm.umin.i64", word, &[length, most]))
+        }
+        ("strlen" | "strcmp" | "strcasecmp" | "strcoll" | "strrchr" | "strdup" | "puts", _) => {
+            Some(with_end(builder.call_named("strlen", word, &[pointer])))
+        }
+        _ => None,
+    }
+}
+
 /// In the region's own function a range stays in registers, and is reported at each barrier and at the end.
 /// A scattered access reports after each run of its inner loop, or else every time.
 pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
@@ -28,7 +46,9 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
     let mut local_ranges = Vec::new();
     for (number, watched) in checks.watched.iter().enumerate() {
         let builder = Builder::before(mapper, watched.instruction);
-        let (start, bytes) = (builder.word(watched.pointer, false), bytes(mapper, &builder, watched.size));
+        let start = builder.word(watched.pointer, false);
+        let bytes = bytes_read(mapper, &builder, watched.instruction, watched.pointer)
+            .unwrap_or_else(|| bytes(mapper, &builder, watched.size));
         let (number, end) =
             (mapper.integer(32).constant(number as u64), builder.binary(Opcode::LLVMAdd, start, bytes));
         if watched.writes && checks.deferred {
@@ -68,15 +88,20 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
 pub fn guard_replay(reducer: &Module) {
     for instruction in reducer.defined_functions().into_iter().flat_map(Value::instructions) {
         let builder = Builder::before(reducer, instruction);
-        for touch in direct_accesses(reducer, instruction)
-            .into_iter()
-            .filter(|touch| !touch.pointer.is(Opcode::LLVMAlloca))
+        let check = |pointer: Value, bytes: Value, writes: bool| {
+            let writes = reducer.integer(32).constant(writes.into());
+            builder.call_void(abi::REPLAY_ACCESS, &[builder.word(pointer, false), bytes, writes]);
+        };
+        let may_be_shared = |pointer: &Value| pointer.ty().is_pointer() && !pointer.is(Opcode::LLVMAlloca);
+        for touch in
+            direct_accesses(reducer, instruction).into_iter().filter(|touch| may_be_shared(&touch.pointer))
         {
-            let writes = reducer.integer(32).constant(touch.writes.into());
-            builder.call_void(
-                abi::REPLAY_ACCESS,
-                &[builder.word(touch.pointer, false), bytes(reducer, &builder, touch.size), writes],
-            );
+            check(touch.pointer, bytes(reducer, &builder, touch.size), touch.writes);
+        }
+        let arguments = if instruction.is_call() { instruction.arguments() } else { Vec::new() };
+        for pointer in arguments.into_iter().filter(may_be_shared) {
+            bytes_read(reducer, &builder, instruction, pointer)
+                .inspect(|&bytes| check(pointer, bytes, false));
         }
     }
 }

@@ -10,7 +10,7 @@ use super::reduction::Reduction;
 use super::updates::Update;
 use crate::llvm::{Block, Blocks, Module, Opcode, Value};
 use crate::openmp::Construct;
-use crate::source;
+use crate::queries;
 
 pub struct Outlined {
     pub call: Value,
@@ -50,7 +50,7 @@ pub fn defer_copies_out(module: &Module, root: Value, memory: &PointsTo) {
                 && is_read_before
                 && last.successors().len() == 1
             {
-                prepare::make_critical(module, copy.as_slice()[0].first(), last.terminator())
+                super::retry_loops::make_critical(module, copy.as_slice()[0].first(), last.terminator())
                     .into_iter()
                     .for_each(prepare::isolate);
             }
@@ -172,7 +172,7 @@ fn shared_atomics(
 ) -> Result<Vec<(Value, Update)>, Reason> {
     let mut atomics = Vec::new();
     for &atomic in
-        reached.iter().filter(|&&instruction| instruction.is_atomic() && source::synchronises(instruction))
+        reached.iter().filter(|&&instruction| instruction.is_atomic() && queries::synchronises(instruction))
     {
         let Some(access) = memory.accesses_of(atomic).find(|access| memory.is_shared(access)) else {
             continue;
@@ -199,12 +199,7 @@ fn hoist(begin: Value, memory: &PointsTo, deferred_writes: &[&Access], erased: &
         return;
     };
     let is_unchanged = |access: &Access| {
-        let is_written = |&place| {
-            deferred_writes
-                .iter()
-                .any(|write| write.places.iter().any(|&written| memory.overlap(place, written)))
-        };
-        !access.places.iter().any(is_written)
+        !deferred_writes.iter().any(|write| memory.accesses_overlap(access, write))
             && !memory.objects_of(access).any(|object| object == Object::Unknown)
     };
     let is_stable = |instruction: Value| match instruction.opcode() {

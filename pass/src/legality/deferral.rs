@@ -13,7 +13,7 @@ use super::points_to::{Access, Effects, Manner, Object, PointsTo};
 use super::reduction::Reduction;
 use crate::llvm::{Module, Opcode, Value};
 use crate::openmp::Construct;
-use crate::source::display_name;
+use crate::queries::display_name;
 
 pub fn decide(
     module: &Module,
@@ -22,7 +22,7 @@ pub fn decide(
     outlined: Vec<Outlined>,
 ) -> Result<Vec<Deferred>, Reason> {
     let calls: Vec<Value> = outlined.iter().map(|outlined| outlined.call).collect();
-    let in_task = memory.effects(root.instructions(), |call| !calls.contains(&call));
+    let in_task = memory.effects_without(root.instructions(), calls.iter().copied());
     if in_task
         .accesses
         .iter()

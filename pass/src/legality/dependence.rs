@@ -204,12 +204,10 @@ impl Analysis<'_> {
     }
 
     fn is_unchanging(&self, load: Value) -> bool {
-        let is_written = |&place| {
-            self.writes
-                .iter()
-                .any(|write| write.places.iter().any(|&written| self.memory.overlap(place, written)))
-        };
-        !self.memory.accesses_of(load).any(|access| access.places.iter().any(is_written))
+        !self
+            .memory
+            .accesses_of(load)
+            .any(|access| self.writes.iter().any(|write| self.memory.accesses_overlap(access, write)))
     }
 
     /// One that takes the same values in every iteration, unlike that of a red-black sweep.

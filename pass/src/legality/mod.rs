@@ -14,6 +14,7 @@ mod prepare;
 mod reach;
 mod reduction;
 mod remarks;
+mod retry_loops;
 mod separation;
 mod shape;
 mod terms;
@@ -29,8 +30,8 @@ pub use self::loops::SharedLoop;
 use self::points_to::PointsTo;
 pub use self::prepare::{SIMPLIFY, inline};
 pub use self::reach::{Scope, Sight, returning_blocks};
+pub use self::retry_loops::restore_retry_loops;
 pub use self::terms::{Inference, Mode};
-pub use self::updates::restore_retry_loops;
 use crate::llvm::{Block, Module, Value};
 use crate::openmp::{self, Construct};
 
@@ -161,8 +162,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         shape.fusable &= !updates::has_float_updates(&module);
     }
     let footprints = if split == Split::Team { Vec::new() } else { footprints::infer(&module, root) };
-    let in_task =
-        memory.effects(root.instructions(), |call| !deferred.iter().any(|deferred| deferred.call == call));
+    let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     let shared: Vec<_> = in_task.accesses.into_iter().filter(|access| memory.is_shared(access)).collect();
     let has_all_footprints = footprints::are_complete(&module, root, &shared);
     // What other code reads is not all among the accesses.

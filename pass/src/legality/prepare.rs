@@ -6,10 +6,11 @@ use std::collections::{HashMap, HashSet};
 use omr_format::message::{Number, Reason};
 
 use super::points_to::{Access, Object, PointsTo};
-use super::{fault, updates};
+use super::{fault, reduction, retry_loops};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
-use crate::source::{self, UNOPTIMISED, display_name};
+use crate::queries::{self, display_name};
+use crate::source::UNOPTIMISED;
 
 pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
 /// Accessors and iterators are smaller than this.
@@ -23,7 +24,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         function.remove_flag("optnone");
         function.set_attribute(UNOPTIMISED, "");
     }
-    let simplify = || module.run_passes(SIMPLIFY, "x86-64").map_err(fault);
+    let simplify = || simplify(module);
     simplify()?;
     let nested = module.calls_of(openmp::FORK).into_iter().map(|fork| fork.operand(openmp::FORK_FUNCTION));
     let mut seen = HashSet::new();
@@ -43,7 +44,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         inline(root, MOST_INSTRUCTIONS, |callee| size(callee) <= SMALL_INSTRUCTIONS);
         drop_final_barriers(root);
     }
-    let synchronising = functions_containing(module, source::synchronises);
+    let synchronising = functions_containing(module, queries::synchronises);
     let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
     let calls_library =
         |call: Value| call.callee().is_some_and(|callee| callee.is_declaration() && !callee.is_intrinsic());
@@ -59,7 +60,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     drop_unused(module, root, callable);
     simplify()?;
-    if updates::replace_retry_loops(module) {
+    if retry_loops::replace_retry_loops(module) {
         simplify()?;
     }
     let needed = shaping();
@@ -74,6 +75,23 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     module.verify().map_err(fault)
+}
+
+/// Keeps the stores to reductions apart. Folded into its initialiser, `sum += 1` before the loop would count once per task.
+fn simplify(module: &Module) -> Result<(), Reason> {
+    const KEPT: &str = "omr.kept";
+    let instructions = || module.defined_functions().into_iter().flat_map(Value::instructions);
+    let reductions = instructions().filter(|&call| Construct::of(call) == Some(Construct::Reduce));
+    for store in reductions.flat_map(reduction::stores_to_items).filter(|store| !store.is_volatile()) {
+        store.set_volatile(true);
+        store.set_metadata(KEPT, module.metadata_node(&[]));
+    }
+    module.run_passes(SIMPLIFY, "x86-64").map_err(fault)?;
+    for store in instructions().filter(|store| store.metadata(KEPT).is_some()) {
+        store.set_volatile(false);
+        store.remove_metadata(KEPT);
+    }
+    Ok(())
 }
 
 /// The same at every optimisation level, since the split depends on what is inlined.
@@ -191,13 +209,6 @@ fn drop_final_barriers(root: Value) {
             barrier.erase();
         }
     }
-}
-
-/// Puts a critical section from before `first` to before `after`, and returns its two calls.
-pub fn make_critical(module: &Module, first: Value, after: Value) -> [Value; 2] {
-    let arguments = [module.pointer().zero(), module.integer(32).zero(), module.pointer().zero()];
-    [("__kmpc_critical", first), ("__kmpc_end_critical", after)]
-        .map(|(name, place)| Builder::before(module, place).call_void(name, &arguments))
 }
 
 /// Clang declares all iterations of a `simd` loop independent, even where they share one private array.

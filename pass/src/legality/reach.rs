@@ -10,7 +10,8 @@ use super::Verdict;
 use super::external::{External, VOUCHED, is_indirect};
 use crate::llvm::{Block, Blocks, Kind, Linkage, Opcode, Type, Value, reachable};
 use crate::openmp::{self, Construct};
-use crate::source::{self, Source, display_name};
+use crate::queries::{self, display_name};
+use crate::source::Source;
 
 /// Library variables that a node's libraries would read or write in place of the host's.
 const LIBRARY_STATE: [&str; 7] =
@@ -188,7 +189,7 @@ fn summarise(function: Value, sight: Sight) -> Summary {
     let returning = returning_blocks(function);
     let mut seen = HashSet::new();
     for instruction in function.instructions() {
-        summary.synchronises |= source::synchronises(instruction);
+        summary.synchronises |= queries::synchronises(instruction);
         summary.shapes_region |= Construct::of(instruction).is_some_and(Construct::shapes_region)
             && !function.name().contains(".omp_outlined");
         if instruction
@@ -216,7 +217,7 @@ fn summarise(function: Value, sight: Sight) -> Summary {
         let mut operands: Vec<(Value, bool)> =
             instruction.operands().into_iter().map(|operand| (operand, true)).collect();
         while let Some((operand, is_direct)) = operands.pop() {
-            if operand.is_function() && !(is_direct && source::is_called_by(operand, instruction)) {
+            if operand.is_function() && !(is_direct && queries::is_called_by(operand, instruction)) {
                 summary.mentioned.push(operand);
             } else if operand.is_function() {
                 let is_error_path =
@@ -277,8 +278,7 @@ Some(External::Unknown | External::Foreign) if sight == Sight::BeforeLink => ret
 fn is_arithmetic(call: Value, assembly: Value) -> bool {
     const WITH_STATE: &str = "call* cpuid int int3 in? out? sys* rd* wr* lock rep* xgetbv push* pop pop? popf* fs gs ptr fldcw ldmxcsr byte long word";
     let ([text, constraints], words) = (assembly.assembly(), assembly.assembly_words());
-    let has_state =
-        |word: &String| word != "inc" && WITH_STATE.split(' ').any(|pattern| library::matches(pattern, word));
+    let has_state = |word: &String| word != "inc" && library::is_listed(WITH_STATE, word);
     let has_pointer =
         call.arguments().iter().chain([&call]).any(|value| value.ty().contains(&Type::is_pointer));
     let may_touch_memory = has_pointer || text.contains(['(', '[']) || constraints.contains("memory");

@@ -23,6 +23,13 @@ fn base(pointer: Value) -> Value {
     if pointer.is(Opcode::LLVMGetElementPtr) { base(pointer.operand(0)) } else { pointer }
 }
 
+/// Those in the function of the reduction's call.
+pub fn stores_to_items(call: Value) -> Vec<Value> {
+    let items = Reduction::of(call).map(|reduction| reduction.items).unwrap_or_default();
+    let is_wanted = |store: &Value| store.is(Opcode::LLVMStore) && items.contains(&base(store.operand(1)));
+    call.function().instructions().into_iter().filter(is_wanted).collect()
+}
+
 impl Reduction {
     pub fn of(call: Value) -> Result<Self, Reason> {
         let (list, combine) = (call.operand(openmp::REDUCE_LIST), call.operand(openmp::REDUCE_FUNCTION));

@@ -26,9 +26,8 @@ pub fn describe(
     functions: usize,
 ) -> Vec<String> {
     let mut travels = BTreeMap::new();
-    let in_task = memory
-        .effects(root.instructions(), |call| !deferred.iter().any(|deferred| deferred.call == call))
-        .accesses;
+    let in_task =
+        memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call)).accesses;
     let of_task = in_task.into_iter().map(|access| {
         (access, if access.manner == Manner::Update { Travel::Updated } else { Travel::Written })
     });

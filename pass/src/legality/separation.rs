@@ -14,7 +14,7 @@ use super::points_to::{Access, Manner, Object, ObjectId, PointsTo};
 use super::{Checks, Deferred, Watched};
 use crate::llvm::{Blocks, Module, Value};
 use crate::openmp::Construct;
-use crate::source::display_name;
+use crate::queries::display_name;
 
 /// The accesses between two barriers.
 #[derive(Default)]
@@ -76,9 +76,8 @@ pub fn check(
 impl<'a> Region<'a> {
     fn phase(&self, blocks: &Blocks) -> Phase<'a> {
         let memory = self.memory;
-        let in_task = memory.effects(blocks.instructions(), |call| {
-            !self.deferred.iter().any(|deferred| deferred.call == call)
-        });
+        let in_task =
+            memory.effects_without(blocks.instructions(), self.deferred.iter().map(|deferred| deferred.call));
         let mut phase = Phase::default();
         (phase.updates, phase.plain) = in_task
             .accesses

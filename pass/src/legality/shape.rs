@@ -12,7 +12,7 @@ use super::points_to::{Access, Object, PointsTo};
 use super::reduction::Reduction;
 use crate::llvm::{Block, Blocks, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
-use crate::source;
+use crate::{queries, source};
 
 pub fn split(module: &Module, root: Value, memory: &PointsTo) -> Result<Split, Reason> {
     let reductions = Construct::Reduce
@@ -44,7 +44,7 @@ pub fn nested_splits(module: &Module, root: Value, callable: &[Value]) -> HashMa
             .iter()
             .any(|access| access.writes && memory.objects_of(access).any(|object| object == Object::Runtime));
         let needs_log = |instruction: &Value| {
-            source::synchronises(*instruction)
+            queries::synchronises(*instruction)
                 || Construct::of(*instruction) == Some(Construct::Barrier)
                 || External::called_by(*instruction).is_some_and(External::prints)
         };
@@ -152,9 +152,6 @@ impl Region<'_> {
             .iter()
             .filter(|access| self.memory.objects_of(access).any(|object| self.is_item(object)))
             .collect();
-        let overlap = |a: &Access, b: &Access| {
-            a.places.iter().any(|&place| b.places.iter().any(|&other| self.memory.overlap(place, other)))
-        };
         // The fields of one element are written in one block, and no two writes there have the same address.
         let is_one_initialiser = |a: &Access, b: &Access| {
             a.instruction.block() == b.instruction.block()
@@ -162,7 +159,10 @@ impl Region<'_> {
                 && a.instruction.block().successors().contains(&a.instruction.block())
         };
         on_items.iter().enumerate().all(|(index, a)| {
-            a.writes && on_items[..index].iter().all(|b| !overlap(a, b) || is_one_initialiser(a, b))
+            a.writes
+                && on_items[..index]
+                    .iter()
+                    .all(|b| !self.memory.accesses_overlap(a, b) || is_one_initialiser(a, b))
         })
     }
 

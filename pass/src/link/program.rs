@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::error::Error;
 
 use object::{Object, ObjectSection};
+use omr_format::abi::{OPEN_SECTION, UNIT_SECTION};
 use omr_format::bundle::Place;
 use omr_format::variant::Variant;
 
-use super::unit::{MAGIC, OPEN_SECTION, SETTINGS, Snapshot, UNIT_SECTION};
+use super::unit::{MAGIC, SETTINGS, Snapshot};
 use crate::llvm::{Linkage, Module};
 use crate::recognise;
 use crate::source::{self, Source};

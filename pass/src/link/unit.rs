@@ -3,18 +3,15 @@
 //! Units sit in a section that is not loaded, so the linker gathers exactly those of the files that it uses,
 //! archive members included. Each is a magic word, a length (u64) and bitcode.
 
+use omr_format::abi::{OPEN_SECTION, UNIT_SECTION};
+
 use crate::llvm::{Linkage, Module, Value};
 use crate::options::Options;
-use crate::source;
+use crate::queries::{self, UNIT_SUFFIX};
 
-pub const UNIT_SECTION: &str = ".omr.unit";
-/// Lists, one per line, the ids of the regions that wait for the link step.
-pub const OPEN_SECTION: &str = ".omr.open";
 pub const MAGIC: &[u8; 8] = b"OMRUNIT1";
 /// Holds the optimisation level, the variants and the vouched names, as text.
 pub const SETTINGS: &str = "omr.settings";
-/// Comes between a static's name and its unit's hash.
-pub const SUFFIX: &str = ".omr.";
 
 pub struct Snapshot {
     pub bitcode: Vec<u8>,
@@ -40,7 +37,7 @@ impl Snapshot {
 
     /// The name by which other files reach one of this file's statics.
     pub fn unique_name(&self, local: Value) -> String {
-        format!("{}{SUFFIX}{:016x}", local.name(), self.hash)
+        format!("{}{UNIT_SUFFIX}{:016x}", local.name(), self.hash)
     }
 
     pub fn region_id(&self, index: usize) -> String {
@@ -56,7 +53,7 @@ impl Snapshot {
             .filter(|variable| !variable.is_thread_local() && variable.section() != "llvm.metadata");
         let functions =
             module.defined_functions().into_iter().filter(|function| function.is_local() || is_early);
-        for global in variables.chain(functions.filter(|&function| source::is_address_taken(function))) {
+        for global in variables.chain(functions.filter(|&function| queries::is_address_taken(function))) {
             if global.is_local() {
                 let alias = module.add_alias(&self.unique_name(global), global);
                 alias.set_linkage(Linkage::LLVMWeakODRLinkage);

@@ -214,3 +214,15 @@ impl<'a> Builder<'a> {
         ffi!(LLVMBuildRetVoid(self.raw));
     }
 }
+
+impl Module {
+    /// Each function that uses `constant` makes its replacement once, at its start.
+    pub fn replace_in_each_function(&self, constant: Value, make: impl Fn(&Builder<'_>) -> Value) {
+        constant.expand_constant_users();
+        let mut made = std::collections::HashMap::new();
+        for user in constant.users().into_iter().filter(|user| user.is_instruction()) {
+            let make = || make(&Builder::before(self, user.function().entry().first()));
+            user.replace_operand(constant, *made.entry(user.function()).or_insert_with(make));
+        }
+    }
+}

@@ -135,6 +135,15 @@ impl Value {
         ffi!(LLVMGetVolatile(self.0)) != 0
     }
 
+    pub fn set_volatile(self, is_volatile: bool) {
+        ffi!(LLVMSetVolatile(self.0, is_volatile.into()));
+    }
+
+    pub fn replace_operand(self, old: Self, new: Self) {
+        let positions = self.operands().into_iter().enumerate().filter(|&(_, operand)| operand == old);
+        positions.for_each(|(position, _)| self.set_operand(position, new));
+    }
+
     pub fn make_plain(self) {
         ffi!(LLVMSetOrdering(self.0, LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic));
     }

@@ -1,5 +1,6 @@
 // What LLVM's C API lacks. Differences between LLVM versions belong here.
 
+#include "llvm-c/Core.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DIBuilder.h"
@@ -267,5 +268,5 @@ MemoryBuffer *omr_emit(TargetMachine *Machine, Module *M) {
 }
 
 // The caller frees the result.
-char *omr_demangle(const char *Name) { return strdup(demangle(Name).c_str()); }
+char *omr_demangle(const char *Name) { return LLVMCreateMessage(demangle(Name).c_str()); }
 }

@@ -1,11 +1,12 @@
 //! The Rust side of `shim.cpp`.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
 use inkwell::llvm_sys::target_machine::LLVMTargetMachineRef;
 use omr_format::bundle::Place;
 
+use super::module::take_message;
 use super::{Block, Module, Value, c_string};
 
 unsafe extern "C" {
@@ -48,14 +49,10 @@ unsafe extern "C" {
     );
     pub(super) fn omr_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef) -> LLVMMemoryBufferRef;
     fn omr_demangle(name: *const c_char) -> *mut c_char;
-    fn free(allocation: *mut c_char);
 }
 
 pub fn demangle(name: &str) -> String {
-    let raw = ffi!(omr_demangle(c_string(name).as_ptr()));
-    let text = ffi!(CStr::from_ptr(raw)).to_string_lossy().into_owned();
-    ffi!(free(raw));
-    text
+    take_message(ffi!(omr_demangle(c_string(name).as_ptr())))
 }
 
 impl Module {

@@ -7,7 +7,7 @@ use omr_format::library;
 use super::Settings;
 use crate::legality::External;
 use crate::llvm::{self, Module, Opcode, Value};
-use crate::source::display_name;
+use crate::queries::display_name;
 
 const TRIPLE: &str = "aarch64-unknown-linux-gnu";
 const CPU: &str = "generic";

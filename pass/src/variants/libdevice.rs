@@ -31,8 +31,7 @@ fn find() -> Option<PathBuf> {
         .into_iter()
         .filter_map(std::env::var_os)
         .map(PathBuf::from);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let tools = std::env::split_paths(&path).filter_map(|folder| folder.join("ptxas").canonicalize().ok());
+    let tools = which::which_all("ptxas").into_iter().flatten().filter_map(|tool| tool.canonicalize().ok());
     let beside_tools = tools.filter_map(|tool| tool.ancestors().nth(2).map(Path::to_path_buf));
     let homes = named
         .chain(beside_tools)

@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod accumulators;
+mod extrema;
 mod libdevice;
 mod nvptx;
 mod recurrences;
@@ -14,7 +15,7 @@ use omr_format::message::Reason;
 use omr_format::variant::Variant;
 
 use crate::extract::{Extracted, kernel};
-use crate::llvm::{Builder, Kind, Module, Opcode, RealPredicate, Value};
+use crate::llvm::{Kind, Module, Opcode, Value};
 use crate::options::Options;
 
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl Settings<'_> {
 
 pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -> Result<Variants, String> {
     let (settings, needs) = (Settings { level, options, stem }, x86_64::Needs::of(extracted));
-    order_minima_and_maxima(&extracted.mapper);
+    extrema::order(&extracted.mapper);
     let mut variants = Variants {
         reducer: x86_64::compile(&extracted.reducer, Variant::X86_64, &needs, &settings, "reducer")?,
         features: needs.of_nodes(),
@@ -105,24 +106,4 @@ fn gathers_bytes(module: &Module) -> bool {
     };
     let insertions = |function: Value| function.instructions().into_iter().filter(inserts_byte).count();
     module.defined_functions().into_iter().any(|function| insertions(function) > MOST_INSERTIONS)
-}
-
-/// Of 0 and -0, `fmin` and `fmax` may give either. Every variant gives what x86-64's instructions do.
-fn order_minima_and_maxima(module: &Module) {
-    for (prefix, predicate) in
-        [("llvm.minnum.", RealPredicate::LLVMRealOLT), ("llvm.maxnum.", RealPredicate::LLVMRealOGT)]
-    {
-        let intrinsics =
-            module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
-        for call in intrinsics.flat_map(Value::calls).filter(|call| !call.ignores_sign_of_zero()) {
-            let (builder, a, b) = (Builder::before(module, call), call.operand(0), call.operand(1));
-            let pick = |a: Value, b: Value| builder.select(builder.compare_reals(predicate, a, b), a, b);
-            call.replace_with(match (a.is_finite_constant(), b.is_finite_constant()) {
-                (_, true) => pick(a, b),
-                (true, _) => pick(b, a),
-                _ => builder.select(builder.compare_reals(RealPredicate::LLVMRealUNO, a, a), b, pick(b, a)),
-            });
-            call.erase();
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use omr_format::bundle::Object;
-use omr_format::library::{self, Call};
+use omr_format::library::{self, Call, is_listed};
 use omr_format::variant::Variant;
 
 use super::Settings;
@@ -47,10 +47,6 @@ const WORDS: [(&str, &str); 10] = [
 
 /// By LLVM's names.
 pub struct Needs(BTreeSet<String>);
-
-fn is_listed(patterns: &str, word: &str) -> bool {
-    patterns.split_ascii_whitespace().any(|pattern| library::matches(pattern, word))
-}
 
 impl Needs {
     pub fn of(extracted: &Extracted) -> Self {

@@ -3,6 +3,18 @@
 /// The allocated section that holds a program's bundles.
 pub const BUNDLE_SECTION: &str = "omr_bundles";
 
+/// Holds each file's bitcode, and is not loaded.
+pub const UNIT_SECTION: &str = ".omr.unit";
+/// Lists, one per line, the ids of the regions that wait for the link step.
+pub const OPEN_SECTION: &str = ".omr.open";
+/// Metadata on the stub by which `omr-cc` asks for the link step. It names the linked program.
+pub const LINK_REQUEST: &str = "omr.link";
+
+/// Whether the runtime can be linked into programs for this target.
+pub fn is_host_triple(triple: &str) -> bool {
+    triple.starts_with("x86_64") && triple.contains("linux") && !triple.ends_with("x32")
+}
+
 // Called at the region's place in the program, in this order.
 pub const PUSH_INPUT: &str = "__omr_push_input";
 pub const TRIGGER_AND_WAIT: &str = "__omr_trigger_and_wait";
@@ -18,6 +30,13 @@ pub const DATASET_DESCRIPTION: &str = "__omr_data_";
 pub const DATASET: &str = "omr.dataset.";
 /// Called with each description before `main`.
 pub const DECLARE_DATASET: &str = "__omr_declare_dataset";
+
+/// The flags of a dataset, as in `omr.h`.
+pub mod dataset_flags {
+    pub const ROWS: u64 = 1;
+    pub const BLOCKS: u64 = 2;
+    pub const CREATE: u64 = 4;
+}
 
 /// The mapper's entry point: `void (i64 *arguments)`.
 pub const MAP: &str = "omr.map";

@@ -53,7 +53,7 @@ const FOREIGN: &str = "adler32 adler32_z crc32 crc32_z compress compress2 compre
     snrm2_ dnrm2_ sscal_ dscal_ ssyrk_ dsyrk_ strsm_ dtrsm_";
 
 /// Besides real math, the functions that take only pointers and integers, and mean the same on x86-64 and aarch64.
-const PORTABLE: &str = "abs labs llabs ffs ffsl ffsll bcmp bzero memchr memcpy memmove mempcpy memset strlen \
+const PORTABLE: &str = "abs labs llabs ffs ffsl ffsll bcmp bzero memchr memcpy memmove mempcpy memset strlen strnlen \
     __memcpy_chk __memmove_chk __memset_chk malloc calloc realloc aligned_alloc memalign free _Znwm _Znam _ZdlPv* \
     _ZdaPv* exit _exit _Exit abort __assert_fail __errno_location __gxx_personality_v0 __gcc_personality_v0 \
     __cxa_begin_catch __cxa_throw_bad_array_new_length __cxa_pure_virtual _ZSt9terminatev _ZSt17__throw_bad_allocv \
@@ -92,9 +92,12 @@ const TABLE: &[(Call, &str)] = &[
         Call::Stateless { writes: !1 },
         "strtod strtof strtol strtold strtoll strtoul strtoull strtoimax strtoumax __isoc23_strto* sscanf vsscanf \
          __isoc99_sscanf __isoc99_vsscanf __isoc23_sscanf lgamma_r lgammaf_r lgammal_r nanosleep clock_gettime \
-         drand48_r lrand48_r mrand48_r srand48_r",
+         srand48_r",
     ),
-    (Call::Stateless { writes: ALL }, "bcopy strsep strtok_r erand48_r jrand48_r nrand48_r"),
+    (
+        Call::Stateless { writes: ALL },
+        "bcopy strsep strtok_r drand48_r lrand48_r mrand48_r erand48_r jrand48_r nrand48_r",
+    ),
     (Call::Comparing { comparison: 3, sorts: true }, "qsort qsort_r"),
     (Call::Comparing { comparison: 4, sorts: false }, "bsearch"),
     (Call::Allocate, "malloc calloc aligned_alloc memalign _Znwm _Znam"),
@@ -162,6 +165,11 @@ pub fn matches(pattern: &str, name: &str) -> bool {
             .all(|(wanted, got)| wanted == got || wanted == b'?')
 }
 
+/// Whether `name` fits one of the patterns, which are separated by spaces.
+pub fn is_listed(patterns: &str, name: &str) -> bool {
+    patterns.split_ascii_whitespace().any(|pattern| matches(pattern, name))
+}
+
 /// Whether a function's first argument is a C++ stream, which only works in the process that made it.
 pub fn takes_stream(name: &str) -> bool {
     let stems = [
@@ -180,7 +188,7 @@ pub fn takes_stream(name: &str) -> bool {
 }
 
 pub fn is_safe_foreign(name: &str) -> bool {
-    FOREIGN.split_ascii_whitespace().any(|pattern| matches(pattern, name))
+    is_listed(FOREIGN, name)
 }
 
 /// Whether code that was compiled for x86-64 may call an aarch64 node's function of this name.
@@ -189,7 +197,7 @@ pub fn is_portable(name: &str) -> bool {
     let is_real_math =
         |word: &str| word != "nexttoward" && [Some(name), name.strip_suffix('f')].contains(&Some(word));
     [MATH, MATH_WITH_OUTPUTS].into_iter().flat_map(str::split_ascii_whitespace).any(is_real_math)
-        || PORTABLE.split_ascii_whitespace().any(|pattern| matches(pattern, name))
+        || is_listed(PORTABLE, name)
 }
 
 /// Knows the C and C++ libraries only.
@@ -211,9 +219,7 @@ pub fn classify(name: &str) -> Option<Call> {
     {
         return Some(Call::Owning { writes: 1 });
     }
-    let row = TABLE
-        .iter()
-        .find(|(_, patterns)| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, name)));
+    let row = TABLE.iter().find(|(_, patterns)| is_listed(patterns, name));
     row.map(|&(call, _)| call)
 }
 

@@ -13,6 +13,10 @@ use crate::store::StoreSettings;
 use crate::timeline::Timeline;
 use crate::variant::Variant;
 
+/// There is no terminal to ask on, and a dead connection must end.
+pub const SSH_OPTIONS: [&str; 4] =
+    ["-oBatchMode=yes", "-oConnectTimeout=15", "-oServerAliveInterval=5", "-oServerAliveCountMax=3"];
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Submitter {
     Hadoop,

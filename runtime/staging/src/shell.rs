@@ -4,9 +4,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-/// There is no terminal to ask on, and a dead connection must end.
-const SSH_OPTIONS: [&str; 4] =
-    ["-oBatchMode=yes", "-oConnectTimeout=15", "-oServerAliveInterval=5", "-oServerAliveCountMax=3"];
+use omr_format::staging::SSH_OPTIONS;
+
 const SSH_FAILED: i32 = 255;
 
 #[derive(Clone)]

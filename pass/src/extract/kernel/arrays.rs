@@ -8,8 +8,8 @@ use crate::extract::watch;
 use crate::legality::{Inference, Mode, Size, Touch, direct_accesses};
 use crate::llvm::{Builder, Kind, Module, Opcode, Type, Value};
 use crate::openmp::THREAD_PARAMETERS;
+use crate::queries::display_name;
 use crate::recognise::CLAUSES;
-use crate::source::display_name;
 
 /// The variable through which a pointer is reached.
 fn variable_of(pointer: Value) -> Option<Value> {
@@ -93,10 +93,7 @@ pub fn translate(module: &Module, root: Value) -> Result<(Vec<Term>, Vec<Array>)
     for (value, word) in replaced.into_iter().chain(variables) {
         let builder = Builder::before(module, root.entry().first());
         let new = builder.unword(builder.call_named("omr.word", module.integer(64), &[word]), value.ty());
-        for user in value.users().into_iter().filter(is_own) {
-            let positions = user.operands().into_iter().enumerate().filter(|&(_, operand)| operand == value);
-            positions.for_each(|(position, _)| user.set_operand(position, new));
-        }
+        value.users().into_iter().filter(is_own).for_each(|user| user.replace_operand(value, new));
         if value.is_instruction() {
             value.erase();
         }

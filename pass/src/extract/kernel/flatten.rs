@@ -5,7 +5,7 @@ use omr_format::kernel;
 use crate::legality::{self, returning_blocks};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
-use crate::source::display_name;
+use crate::queries::display_name;
 
 const MOST_INSTRUCTIONS: usize = 50_000;
 

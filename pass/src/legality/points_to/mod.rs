@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use super::access::Size;
 use crate::llvm::{Module, Value};
 use crate::openmp::Construct;
-use crate::source::display_name;
+use crate::queries::display_name;
 
 /// A range of byte offsets, ends included.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -241,6 +241,20 @@ impl PointsTo {
             accesses: instructions.iter().flat_map(|&instruction| self.accesses_of(instruction)).collect(),
             instructions,
         }
+    }
+
+    /// Of a task, which leaves the deferred calls to the host.
+    pub fn effects_without(
+        &self,
+        instructions: Vec<Value>,
+        deferred: impl IntoIterator<Item = Value>,
+    ) -> Effects<'_> {
+        let deferred: Vec<Value> = deferred.into_iter().collect();
+        self.effects(instructions, |call| !deferred.contains(&call))
+    }
+
+    pub fn accesses_overlap(&self, a: &Access, b: &Access) -> bool {
+        a.places.iter().any(|&place| b.places.iter().any(|&other| self.overlap(place, other)))
     }
 
     pub fn all_effects(&self, instructions: Vec<Value>) -> Effects<'_> {

@@ -3,15 +3,11 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Once;
 
+use omr_format::abi::dataset_flags::{BLOCKS, CREATE, ROWS};
 use omr_format::dataset::{Element, Shape, Spread};
 
 use super::{calls, faults, or_stop};
 use crate::guarded;
-
-// As in `omr.h`.
-const ROWS: u64 = 1;
-const BLOCKS: u64 = 2;
-const CREATE: u64 = 4;
 
 /// Laid out by the wrapper.
 #[repr(C)]

@@ -1,0 +1,41 @@
+//! Questions about the user's code that several stages ask.
+
+use omr_format::library;
+
+use crate::llvm::{Opcode, Value, demangle};
+use crate::openmp::{self, Construct};
+
+/// Comes between a static's name and its unit's hash.
+pub const UNIT_SUFFIX: &str = ".omr.";
+/// On an atomic operation by which libstdc++ counts references.
+pub const REFERENCE_COUNT: &str = "omr.reference_count";
+
+/// A function given straight to a known library, like a comparison to `qsort`, is reached from that call alone.
+pub fn is_called_by(function: Value, user: Value) -> bool {
+    let is_known = |callee: Value| {
+        callee.is_declaration()
+            && (openmp::is_runtime_name(&callee.name()) || library::classify(&callee.name()).is_some())
+    };
+    let is_personality = user.is_function();
+    is_personality
+        || (user.is_call() && (!user.arguments().contains(&function) || user.callee().is_some_and(is_known)))
+}
+
+pub fn is_address_taken(function: Value) -> bool {
+    function.users().into_iter().any(|user| !user.is_alias() && !is_called_by(function, user))
+}
+
+/// The user's name for a function or variable.
+pub fn display_name(global: Value) -> String {
+    let name = global.name();
+    let name = name.split(UNIT_SUFFIX).next().unwrap_or_default();
+    let name = name.strip_prefix(omr_format::abi::DATASET).unwrap_or(name);
+    demangle(name.split(".omp_outlined").next().unwrap_or_default())
+}
+
+/// Whether an instruction synchronises with other threads.
+pub fn synchronises(instruction: Value) -> bool {
+    let is_guard = || instruction.is(Opcode::LLVMLoad) && instruction.operand(0).name().starts_with("_ZGV");
+    (instruction.is_atomic() && !is_guard() && instruction.metadata(REFERENCE_COUNT).is_none())
+        || Construct::of(instruction) == Some(Construct::Critical)
+}
