@@ -80,6 +80,7 @@ pub fn extract(legal: Legal, wants_kernels: bool) -> Result<Extracted, String> {
         checks_barriers: legal.checks.barriers,
         checks_deferred: legal.checks.deferred,
         stores_library_pointers: legal.stores_library_pointers,
+        reads_clock: legal.reads_clock,
     };
     Ok(Extracted { mapper, reducer, traits, outside, required, kernels })
 }

@@ -2,7 +2,7 @@
 
 use omr_format::abi;
 
-use crate::legality::{Checks, Size, direct_accesses};
+use crate::legality::{Checks, Reading, Size, direct_accesses};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
 
@@ -19,20 +19,16 @@ pub fn bytes(module: &Module, builder: &Builder<'_>, size: Size) -> Value {
 
 /// How much a library call reads through one of its arguments, if that is known.
 fn bytes_read(module: &Module, builder: &Builder<'_>, call: Value, pointer: Value) -> Option<Value> {
-    let (word, arguments) = (module.integer(64), call.callee()?.is_declaration().then(|| call.arguments())?);
+    let (word, number) = (module.integer(64), |index| builder.word(call.operand(index), false));
     let with_end = |length| builder.binary(Opcode::LLVMAdd, length, word.constant(1));
-    match (call.callee_name().as_str(), &arguments[..]) {
-        ("memcmp" | "bcmp" | "memchr" | "memrchr", &[_, _, most]) => Some(builder.word(most, false)),
-        ("strncmp" | "strncasecmp", &[_, _, most]) | ("strnlen", &[_, most]) => {
-            let most = builder.word(most, false);
-            let length = with_end(builder.call_named("strnlen", word, &[pointer, most]));
-            Some(builder.call_named("llvm.umin.i64", word, &[length, most]))
+    Some(match Reading::of(call)? {
+        Reading::Counted(count) => number(count),
+        Reading::TextUpTo(most) => {
+            let length = with_end(builder.call_named("strnlen", word, &[pointer, number(most)]));
+            builder.call_named("llvm.umin.i64", word, &[length, number(most)])
         }
-        ("strlen" | "strcmp" | "strcasecmp" | "strcoll" | "strrchr" | "strdup" | "puts", _) => {
-            Some(with_end(builder.call_named("strlen", word, &[pointer])))
-        }
-        _ => None,
-    }
+        Reading::Text => with_end(builder.call_named("strlen", word, &[pointer])),
+    })
 }
 
 /// In the region's own function a range stays in registers, and is reported at each barrier and at the end.

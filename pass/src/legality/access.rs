@@ -1,5 +1,7 @@
 //! The memory that one instruction touches.
 
+use omr_format::library;
+
 use crate::llvm::{Module, Opcode, Type, Value};
 
 #[derive(Clone, Copy)]
@@ -139,4 +141,34 @@ pub fn library_size(name: &str) -> Size {
 pub fn comparison_types(call: Value) -> [Type; 2] {
     let pointer = call.operand(0).ty();
     [2, 3].map(|count| pointer.sibling_integer(32).function(&vec![pointer; count], false))
+}
+
+/// Whether a function reads the state that it then changes. Other functions with such a size only write.
+pub fn advances_state(name: &str) -> bool {
+    library::is_listed("erand48 jrand48 nrand48 rand_r", name)
+}
+
+/// How far a library function reads through each of its pointers.
+pub enum Reading {
+    /// As many bytes as this argument says.
+    Counted(usize),
+    /// A string, but at most so many.
+    TextUpTo(usize),
+    Text,
+}
+
+impl Reading {
+    /// Not for a function that may stop early in a long text, since measuring that could cost far more than the call.
+    pub fn of(call: Value) -> Option<Self> {
+        let callee = call.callee().filter(|callee| callee.is_declaration())?;
+        match (callee.name().as_str(), call.arguments().len()) {
+            ("memcmp" | "bcmp" | "memchr" | "memrchr", 3) => Some(Self::Counted(2)),
+            ("strncmp" | "strncasecmp", 3) => Some(Self::TextUpTo(2)),
+            ("strnlen", 2) => Some(Self::TextUpTo(1)),
+            ("strlen" | "strcmp" | "strcasecmp" | "strcoll" | "strrchr" | "strdup" | "puts", _) => {
+                Some(Self::Text)
+            }
+            _ => None,
+        }
+    }
 }

@@ -8,9 +8,11 @@ use super::points_to::{Access, Object, PointsTo};
 use super::prepare;
 use super::reduction::Reduction;
 use super::updates::Update;
-use crate::llvm::{Block, Blocks, Module, Opcode, Value};
+use crate::llvm::{Block, Blocks, Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
 use crate::queries;
+
+const ERRNO: &str = "__errno_location";
 
 pub struct Outlined {
     pub call: Value,
@@ -112,6 +114,12 @@ pub fn outline(
                 .all(|other| section.accesses.iter().all(|own| memory.conflict(own, other).is_none()))
     };
 
+    let reads_errno = |section: &&Section<'_>| {
+        let reached = memory.all_effects(enclosed(section.begin).instructions()).instructions;
+        reached.iter().any(|call| ["perror", ERRNO].contains(&call.callee_name().as_str()))
+    };
+    let with_errno: Vec<Value> = sections.iter().filter(reads_errno).map(|section| section.begin).collect();
+
     let mut to_outline = Vec::new();
     for (section, updates) in sections.iter().zip(&simple) {
         match updates.as_ref().filter(|_| is_apart(section)) {
@@ -139,6 +147,11 @@ pub fn outline(
     }
     erased.into_iter().for_each(Value::erase);
 
+    to_outline
+        .iter()
+        .flatten()
+        .filter(|begin| with_errno.contains(begin))
+        .for_each(|&begin| pass_errno(module, begin));
     let criticals = to_outline
         .into_iter()
         .flatten()
@@ -148,6 +161,17 @@ pub fn outline(
         Ok(Outlined { call: move_out(begin)?, reduction })
     });
     Ok((reductions.chain(criticals).collect::<Result<_, Reason>>()?, locks))
+}
+
+/// Gives a section the task's `errno`.
+fn pass_errno(module: &Module, begin: Value) {
+    let address = |builder: &Builder<'_>| builder.call_named(ERRNO, module.pointer(), &[]);
+    let first =
+        enclosed(begin).instructions().into_iter().find(|instruction| !instruction.is(Opcode::LLVMPHI));
+    let before = Builder::before(module, begin.block().predecessors()[0].terminator());
+    if let Some(inside) = first.map(|first| Builder::before(module, first)) {
+        inside.store(before.load(module.integer(32), address(&before)), address(&inside));
+    }
 }
 
 /// Outer ones first, as the program takes them.

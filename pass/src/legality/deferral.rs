@@ -6,9 +6,9 @@ use omr_format::bundle::{Scalar, Site, SiteKind};
 use omr_format::message::{Number, Reason};
 
 use super::Deferred;
-use super::access::{Size, direct_accesses};
+use super::access::{Size, advances_state, direct_accesses};
 use super::blocks::{Outlined, flows_back};
-use super::external::{External, is_indirect};
+use super::external::{External, is_indirect, starts_argument_list};
 use super::points_to::{Access, Effects, Manner, Object, PointsTo};
 use super::reduction::Reduction;
 use crate::llvm::{Module, Opcode, Value};
@@ -183,10 +183,17 @@ impl Code<'_> {
         self.check_calls()?;
         let objects = self.tasks_objects();
         let is_foreign_stack = |object: &Object| matches!(object, Object::Stack(variable) if variable.function() != self.call.function());
-        if objects.iter().any(|object| object.is_library() || is_foreign_stack(object)) {
+        if objects.iter().any(|object| object.is_library() || is_foreign_stack(object))
+            || self.may_use_callers_frame()
+        {
             return Err(refusal(
                 "uses private data that a library or another function holds; copy it to a local array first",
             ));
+        }
+        let starts = self.in_task.instructions.iter().filter(|&&call| starts_argument_list(call));
+        if starts.flat_map(|start| self.memory.targets(start.operand(0))).any(|list| objects.contains(&list))
+        {
+            return Err(refusal("uses a `va_list`; format the text with vsnprintf before the block"));
         }
         let leaks = |is_wanted: fn(Object) -> bool| {
             self.inside
@@ -220,6 +227,19 @@ impl Code<'_> {
         Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap, ends_phase }))
     }
 
+    /// In a recursive function, a variable that is not named directly may be that of an earlier call.
+    fn may_use_callers_frame(&self) -> bool {
+        let reached = self.memory.all_effects(self.call.function().instructions()).instructions;
+        let is_on_stack = |object: Object| matches!(object, Object::Stack(_)) && self.is_tasks(object);
+        let is_indirect =
+            |root: Value| !root.is(Opcode::LLVMAlloca) && self.memory.targets(root).any(is_on_stack);
+        let mut loaded =
+            self.inside.accesses.iter().filter(|access| !access.writes).flat_map(|access| &access.carried);
+        reached.iter().filter(|&&instruction| instruction == self.call).count() > 1
+            && (self.call.arguments().into_iter().flat_map(Value::roots).any(is_indirect)
+                || loaded.any(|&id| is_on_stack(self.memory.object(id))))
+    }
+
     /// The host must be able to check, and to take back, all that the block does.
     fn check_calls(&self) -> Result<(), Reason> {
         for &instruction in &self.inside.instructions {
@@ -238,6 +258,13 @@ impl Code<'_> {
             if is_indirect(instruction) && !is_on_stream() {
                 return Err(refusal("calls through a pointer; make the call before the block"));
             }
+        }
+        let is_nested = || {
+            let forks = Construct::Fork.among(&self.in_task.instructions);
+            self.memory.all_effects(forks).instructions.contains(&self.call)
+        };
+        if !Construct::TeamQuery.among(&self.inside.instructions).is_empty() && is_nested() {
+            return Err(refusal("asks about a nested team; ask before the block"));
         }
         let is_opaque_write = |access: &&&Access| {
             access.manner == Manner::Plain
@@ -273,6 +300,7 @@ impl Code<'_> {
                 let readers = if is_kept || is_temporary { &later_in_task } else { &later_anywhere };
                 let may_read = |access: &Access| {
                     !access.writes
+                        || advances_state(&access.instruction.callee_name())
                         || !access.instruction.is(Opcode::LLVMStore)
                             && matches!(access.size, Size::Unknown)
                             && access.manner != Manner::Free

@@ -58,3 +58,8 @@ impl External {
 pub fn is_indirect(instruction: Value) -> bool {
     instruction.target().is_some_and(|target| !target.is_function() && !target.is_inline_assembly())
 }
+
+/// Its first operand is then a `va_list`.
+pub fn starts_argument_list(instruction: Value) -> bool {
+    library::is_listed("llvm.va_start* llvm.va_copy*", &instruction.callee_name())
+}

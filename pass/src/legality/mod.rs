@@ -15,6 +15,7 @@ mod reach;
 mod reduction;
 mod remarks;
 mod retry_loops;
+mod running_totals;
 mod separation;
 mod shape;
 mod terms;
@@ -24,7 +25,7 @@ use omr_format::bundle::{Field, Site, Split, Variable};
 use omr_format::footprint::{ExactAccess, Footprint};
 use omr_format::message::{Number, Reason};
 
-pub use self::access::{Size, Touch, direct_accesses};
+pub use self::access::{Reading, Size, Touch, direct_accesses};
 pub use self::external::{External, is_indirect};
 pub use self::loops::SharedLoop;
 use self::points_to::PointsTo;
@@ -102,6 +103,7 @@ pub struct Legal {
     pub exact_accesses: Vec<ExactAccess>,
     pub nested: Vec<Nested>,
     pub stores_library_pointers: bool,
+    pub reads_clock: bool,
     remarks: Vec<String>,
 }
 
@@ -174,6 +176,8 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
                 None | Some(External::Intrinsic | External::OpenMp(_) | External::Library(Math))
             )
     });
+    let reads_clock =
+        in_task.instructions.iter().any(|call| omr_format::library::reads_clock(&call.callee_name()));
     let is_plain = is_closed && split != Split::Team && !checks.barriers && !checks.deferred;
     let exact_accesses =
         is_plain.then(|| footprints::exact(&module, root, &shared)).flatten().unwrap_or_default();
@@ -208,6 +212,7 @@ fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, R
         exact_accesses,
         nested,
         stores_library_pointers,
+        reads_clock,
         remarks,
     })
 }

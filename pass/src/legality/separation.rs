@@ -6,9 +6,11 @@
 use std::cell::LazyCell;
 
 use omr_format::bundle::{Field, SiteKind};
+use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
 
-use super::access::{Size, Strided};
+use super::access::{Reading, Size, Strided};
+use super::external::External;
 use super::loops::InnerLoops;
 use super::points_to::{Access, Manner, Object, ObjectId, PointsTo};
 use super::{Checks, Deferred, Watched};
@@ -69,7 +71,7 @@ pub fn check(
         .plain
         .iter()
         .filter(|_| barriers || deferred)
-        .filter_map(|access| region.watch(access, deferred).transpose());
+        .filter_map(|access| region.watch(access, barriers, deferred).transpose());
     Ok(Checks { barriers, deferred, watched: watched.collect::<Result<_, _>>()? })
 }
 
@@ -159,7 +161,7 @@ impl<'a> Region<'a> {
         Ok(())
     }
 
-    fn watch(&self, access: &Access, must_undo: bool) -> Result<Option<Watched>, Reason> {
+    fn watch(&self, access: &Access, has_barriers: bool, must_undo: bool) -> Result<Option<Watched>, Reason> {
         let name =
             self.memory.shared_places(access).next().map(|(id, _)| self.memory.name(id)).unwrap_or_default();
         let refuse = |how: &str| {
@@ -183,6 +185,13 @@ impl<'a> Region<'a> {
                 access.instruction.callee().map_or("a library".into(), display_name)
             ));
         }
+        if has_barriers && matches!(access.size, Size::Unknown) && !is_measured_or_printed(access.instruction)
+        {
+            let reader = access.instruction.callee().map_or("a library".into(), display_name);
+            return Err(Number::BARRIER.because(format!(
+                "it reads {name} through `{reader}`, which cannot be checked against a barrier; tag each loop as a region of its own"
+            )));
+        }
         if access.writes && must_undo && !self.memory.objects_of(access).all(Object::is_shared) {
             return refuse("through a pointer that may also lead to private data");
         }
@@ -202,4 +211,14 @@ impl<'a> Region<'a> {
             name,
         }))
     }
+}
+
+/// Refusing messages would keep most real regions with a barrier on the host.
+fn is_measured_or_printed(call: Value) -> bool {
+    let name = call.callee_name();
+    Reading::of(call).is_some()
+        || name.contains("printf")
+        || library::takes_stream(&name)
+        || External::called_by(call)
+            .is_some_and(|external| external.prints() || external == External::Library(Call::End))
 }

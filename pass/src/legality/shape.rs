@@ -10,6 +10,7 @@ use super::external::{External, is_indirect};
 use super::loops::{SharedLoop, enclosed};
 use super::points_to::{Access, Object, PointsTo};
 use super::reduction::Reduction;
+use super::running_totals;
 use crate::llvm::{Block, Blocks, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::{queries, source};
@@ -103,6 +104,10 @@ impl Region<'_> {
         if !is_plain_setup
             || !set_up.is_disjoint(&self.written_variables(&inside.accesses))
             || self.carries_value()
+            || self
+                .reductions
+                .iter()
+                .any(|(_, reduction)| running_totals::are_shown(self.memory, body, &reduction.items))
         {
             return None;
         }

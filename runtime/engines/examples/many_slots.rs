@@ -174,7 +174,7 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
         std::thread::sleep(Duration::from_millis(10));
     }
 
-    let division = Division { split: Split::Loop(shape), first: 0, tasks, trip: ITERATIONS };
+    let division = Division { split: Split::Loop(shape), first: 0, tasks, trip: ITERATIONS, chunk: 1 };
     let job = Job {
         name: "simulated",
         program: &Program { key: 0, bundle_hash: 0, addresses: Vec::new(), libraries: Vec::new() },

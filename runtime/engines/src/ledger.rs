@@ -134,7 +134,7 @@ impl Ledger {
         self.waiting.remove(&span);
     }
 
-    /// Returns whether it is the first time. A span's log is the same each time that it runs.
+    /// Returns whether it is the first time.
     pub fn report(&mut self, span: Span) -> bool {
         let is_first = self.reported.insert(span.first, span.end).is_none();
         self.reported_tasks += if is_first { span.size() } else { 0 };

@@ -6,6 +6,7 @@ pub mod children;
 pub mod cluster;
 mod executable;
 mod fitness;
+mod held_logs;
 mod helper;
 mod ledger;
 mod link;

@@ -88,6 +88,7 @@ pub struct Traits {
     pub checks_deferred: bool,
     /// A pointer into a library's own memory may be stored in shared memory.
     pub stores_library_pointers: bool,
+    pub reads_clock: bool,
 }
 
 impl Traits {

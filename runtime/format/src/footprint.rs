@@ -1,4 +1,5 @@
-//! The memory that a loop's iterations touch, as far as the pass can tell. It is a hint, and may be wrong either way.
+//! The memory that a loop's iterations touch, as far as the pass can tell. A [`Footprint`] alone is a hint, and may be wrong
+//! either way. Results rest on an [`ExactAccess`].
 
 use std::ops::Range;
 

@@ -187,6 +187,10 @@ pub fn takes_stream(name: &str) -> bool {
     stems.iter().any(|stem| name.starts_with(stem))
 }
 
+pub fn reads_clock(name: &str) -> bool {
+    is_listed("time gettimeofday clock_gettime omp_get_wtime _ZNSt6chrono3_V2*", name)
+}
+
 pub fn is_safe_foreign(name: &str) -> bool {
     is_listed(FOREIGN, name)
 }

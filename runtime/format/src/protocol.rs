@@ -43,6 +43,10 @@ pub struct Program {
 pub struct Entry {
     pub arguments: Vec<u64>,
     pub tasks: u32,
+    /// Of the loop's schedule, in iterations.
+    pub chunk: u64,
+    /// A task that runs again may then have other results.
+    pub reads_clock: bool,
     pub openmp: OpenMpState,
     pub float_control: FloatControl,
     /// The host's `stdout` and `stderr`.

@@ -22,4 +22,13 @@ impl Span {
         let start = |task: u32| u64::from(task) * each + extra.min(u64::from(task));
         start(self.first)..start(self.end)
     }
+
+    /// The same where each run of `chunk` iterations must stay in one task.
+    pub fn chunked_iterations(self, tasks: u32, trip: u64, chunk: u64) -> Range<u64> {
+        if chunk <= 1 {
+            return self.iterations(tasks, trip);
+        }
+        let Range { start, end } = self.iterations(tasks, trip.div_ceil(chunk));
+        start.saturating_mul(chunk).min(trip)..end.saturating_mul(chunk).min(trip)
+    }
 }

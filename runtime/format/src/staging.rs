@@ -47,6 +47,7 @@ pub struct Division {
     pub first: u32,
     pub tasks: u32,
     pub trip: u64,
+    pub chunk: u64,
 }
 
 impl Division {
@@ -63,7 +64,7 @@ impl Division {
     pub fn describe(self, span: Span) -> String {
         let (unit, range) = match self.split {
             Split::Team => ("thread", span.first.into()..span.end.into()),
-            Split::Loop(_) => ("iteration", span.iterations(self.tasks, self.trip)),
+            Split::Loop(_) => ("iteration", span.chunked_iterations(self.tasks, self.trip, self.chunk)),
         };
         if range.end == range.start + 1 {
             format!("{unit} {}", range.start)

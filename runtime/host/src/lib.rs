@@ -55,9 +55,14 @@ static AT_START: extern "C" fn() = {
     start
 };
 
-/// The panic hook ends the program with a message. This is the second line of defence.
+/// Leaves `errno` as it was. The panic hook ends the program with a message, and this is the second line of defence.
 fn guarded<R>(action: impl FnOnce() -> R) -> R {
-    catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| std::process::abort())
+    // SAFETY: this thread's own variable.
+    let errno = unsafe { *libc::__errno_location() };
+    let result = catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| std::process::abort());
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+    result
 }
 
 /// # Safety

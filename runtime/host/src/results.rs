@@ -40,6 +40,8 @@ pub struct Results {
     pub phases: Vec<Phase>,
     /// Every earlier task is folded in.
     pub next: u32,
+    /// Logs wait for [`Self::release`], since their tasks may yet run again, with other results.
+    pub is_held: bool,
     early: BTreeMap<u32, (Span, Log)>,
     scratch: Record,
 }
@@ -58,15 +60,31 @@ fn malformed() -> Reason {
 
 impl Results {
     pub fn new(loaded: &'static Loaded) -> Self {
-        Self { loaded, phases: Vec::new(), next: 0, early: BTreeMap::new(), scratch: Record::default() }
+        Self {
+            loaded,
+            phases: Vec::new(),
+            next: 0,
+            is_held: false,
+            early: BTreeMap::new(),
+            scratch: Record::default(),
+        }
     }
 
     pub fn add(&mut self, entry: &Entry, span: Span, log: Log) -> Result<(), Reason> {
-        if span.first != self.next {
+        if self.is_held || span.first != self.next {
             self.early.insert(span.first, (span, log));
             return Ok(());
         }
-        let mut ready = Some((span, log));
+        self.fold_from(entry, Some((span, log)))
+    }
+
+    pub fn release(&mut self, entry: &Entry) -> Result<(), Reason> {
+        self.is_held = false;
+        let ready = self.early.remove(&self.next);
+        self.fold_from(entry, ready)
+    }
+
+    fn fold_from(&mut self, entry: &Entry, mut ready: Option<(Span, Log)>) -> Result<(), Reason> {
         while let Some((span, log)) = ready {
             self.fold(entry, &log)?;
             self.next = span.end;
@@ -75,8 +93,9 @@ impl Results {
         Ok(())
     }
 
-    /// Drops the logs that wait for earlier ones.
+    /// Drops the logs that are not yet folded.
     pub fn forget_early(&mut self) {
+        self.is_held = false;
         self.early.clear();
     }
 

@@ -3,7 +3,9 @@
 use omr_format::abi;
 use omr_format::library::{self, Call};
 
-use crate::{allocation, control, deferred, ending, nested, openmp, output, replay, stand_ins, worksharing};
+use crate::{
+    allocation, clocks, control, deferred, ending, nested, openmp, output, replay, stand_ins, worksharing,
+};
 
 /// OpenMR's own version of a function, if it has one.
 pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
@@ -56,6 +58,11 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "omp_get_level" => openmp::level,
         "omp_in_parallel" => openmp::in_parallel,
         "omp_get_wtime" => openmp::wall_time,
+
+        "clock_gettime" => clocks::clock_gettime,
+        "gettimeofday" => clocks::gettimeofday,
+        "nanosleep" => clocks::nanosleep,
+        "time" => clocks::time,
 
         "fflush" => output::flush,
         "perror" => output::perror,

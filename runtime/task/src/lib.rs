@@ -6,6 +6,7 @@
 
 mod allocation;
 pub mod backtrace;
+mod clocks;
 mod control;
 pub mod cpu;
 mod deferred;

@@ -17,11 +17,21 @@ pub(crate) struct Member {
     pub chunks: Chunks,
     /// Its last loop asked for even shares.
     pub is_static: bool,
+    /// How many iterations of that loop must stay together.
+    pub chunk: u64,
 }
 
 impl Member {
     pub fn new(span: Span, tasks: u32, follows_schedule: bool) -> Self {
-        Self { span, tasks, follows_schedule, iterations: None, chunks: Chunks::default(), is_static: false }
+        Self {
+            span,
+            tasks,
+            follows_schedule,
+            iterations: None,
+            chunks: Chunks::default(),
+            is_static: false,
+            chunk: 1,
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::undo::Undo;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Probe {
     pub trip: u64,
+    pub chunk: u64,
     pub partial_bytes: u64,
     /// Its schedule asks for even shares.
     pub is_static: bool,
@@ -42,6 +43,7 @@ impl<'a> Runner<'a> {
         task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
         Ok(Probe {
             trip: task.member.chunks.trip,
+            chunk: task.member.chunk,
             partial_bytes: task.probed_bytes.unwrap_or(0),
             is_static: task.member.is_static,
         })

@@ -7,6 +7,7 @@ use crate::task::{Task, with_task};
 // libomp's `sched_type`.
 const STATIC_CHUNKED: i32 = 33;
 const STATIC: i32 = 34;
+const DYNAMIC_CHUNKED: i32 = 35;
 const GUIDED: i32 = 36;
 const RUNTIME: i32 = 37;
 const AUTO: i32 = 38;
@@ -40,7 +41,11 @@ index!(i32 u32 i64 u64);
 
 fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chunks {
     let Member { span, tasks, follows_schedule, iterations, .. } = task.member;
-    let own = || iterations.map_or_else(|| span.iterations(tasks, trip), |(first, end)| first..end);
+    // OpenMP runs a chunk in order on one thread, and a program may rely on that.
+    let whole = if matches!(schedule & 0xff, STATIC_CHUNKED | DYNAMIC_CHUNKED) { chunk.max(1) } else { 1 };
+    task.member.chunk = whole;
+    let own =
+        || iterations.map_or_else(|| span.chunked_iterations(tasks, trip, whole), |(first, end)| first..end);
     let contiguous = || Chunks::contiguous(own(), trip);
     let round_robin = |size| Chunks::round_robin(span.first, tasks, size, trip);
     let (schedule, chunk) = match schedule & 0xff {

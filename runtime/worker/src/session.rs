@@ -85,7 +85,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
             Order::Run { span, singly } => {
                 session.open_batch();
                 let job = session.job();
-                worker.mirror().expect(span, job.entry.tasks);
+                worker.mirror().expect(span, &job.entry);
                 slots.assign(Assignment { job, offload: session.offload.clone(), span, singly });
             }
             Order::Seal => {

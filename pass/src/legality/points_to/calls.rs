@@ -3,10 +3,10 @@
 use omr_format::library::Call;
 use omr_format::update::{Operator, UpdateKind};
 
-use super::rules::{Gatherer, POINTER, Rule};
+use super::rules::{Gatherer, POINTER, RawAccess, Rule};
 use super::{Extent, Manner, Object};
 use crate::legality::access::{self, Size, Touch};
-use crate::legality::external::{External, is_indirect};
+use crate::legality::external::{External, is_indirect, starts_argument_list};
 use crate::llvm::{Kind, Value};
 use crate::openmp::{self, Construct};
 
@@ -36,7 +36,7 @@ impl Gatherer<'_> {
                     let (to, from) = (self.node(call), self.result(target));
                     self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
                 }
-                Some(External::Intrinsic) if target.name().starts_with("llvm.va_start") => {
+                Some(External::Intrinsic) if starts_argument_list(call) => {
                     let (unknown, pointer) = (self.temporary(), self.shifted(arguments[0], Extent::ANY));
                     self.all.rules.extend([
                         Rule::Is { to: unknown, object: Object::Unknown, at: Extent::ANY },
@@ -115,7 +115,13 @@ impl Gatherer<'_> {
                 self.opaque(call, 0, false, Size::Unknown, &arguments[1..]);
             }
             Call::Stateless { writes } => {
-                self.opaque(call, writes, false, access::library_size(name), arguments)
+                self.opaque(call, writes, false, access::library_size(name), arguments);
+                let cursor = match name {
+                    "strsep" => arguments.first(),
+                    "strtok_r" => arguments.get(2),
+                    _ => None,
+                };
+                cursor.into_iter().for_each(|&cursor| self.write_behind(call, cursor));
             }
             Call::Owning { writes } => self.opaque(call, writes, true, Size::Unknown, arguments),
             Call::Print { file } => {
@@ -145,6 +151,20 @@ impl Gatherer<'_> {
             }
             _ => self.opaque(call, 0, false, Size::Unknown, arguments),
         }
+    }
+
+    /// The call changes the text that `*cursor` points to.
+    fn write_behind(&mut self, call: Value, cursor: Value) {
+        let (text, pointer) = (self.temporary(), self.node(cursor));
+        self.all.rules.push(Rule::Load { to: text, pointer, size: POINTER });
+        let touch = Touch { pointer: cursor, size: Size::Unknown, writes: true };
+        self.all.accesses.push(RawAccess {
+            instruction: call,
+            touch,
+            manner: Manner::Plain,
+            pointer: text,
+            carried: None,
+        });
     }
 
     /// A library may return or store any pointer that it is given or finds, or, if it `owns`, one of its own.
@@ -190,8 +210,8 @@ impl Gatherer<'_> {
         for (index, pointer) in pointers {
             let writes = written >> index.min(31) & 1 != 0 || call.returns_through(index);
             let name = call.callee_name();
-            let is_text =
-                name.contains("printf") || (index == 0 && name.starts_with("st") && name != "strsep");
+            let is_text = (name.contains("printf") && !owns)
+                || (index == 0 && name.starts_with("st") && name != "strsep");
             let stores_pointers = writes && size.fixed().is_none() && !is_text;
             if stores_pointers {
                 let pointer = self.node(pointer);

@@ -12,6 +12,7 @@ use omr_format::protocol::{Ending, Order, Span};
 
 use crate::blame::FailedStarts;
 use crate::board::{Assignment, Board};
+use crate::held_logs::HeldLogs;
 use crate::ledger::Ledger;
 use crate::precedent::Precedent;
 use crate::recorder::Recorder;
@@ -51,6 +52,7 @@ struct Run<'a> {
     scheduler: Box<dyn Scheduler>,
     recorder: Recorder,
     batches: Vec<Batch>,
+    held_logs: HeldLogs,
     spool: Spool,
     reducing: Reducing,
     ended: Option<(Span, Log, Ending)>,
@@ -85,6 +87,7 @@ impl<'a> Run<'a> {
             board,
             recorder: Recorder::default(),
             batches: Vec::new(),
+            held_logs: HeldLogs::default(),
             spool: Spool::default(),
             reducing: Reducing::new(job.reduction),
             ended: None,
@@ -139,6 +142,7 @@ impl<'a> Run<'a> {
             if let Some((span, log, ending)) =
                 self.ended.take_if(|(span, ..)| ledger.has_reported_all_before(*span))
             {
+                self.held_logs.take_any().try_for_each(|(span, log)| (self.results)(span, log))?;
                 return Ok(Outcome::Ended { span, log, ending });
             } else if ledger.is_finished()
                 && let Some(writes) = self.reducing.result(&self.job.surroundings.datasets.views)

@@ -79,7 +79,10 @@ impl Run<'_> {
                 if !self.usage.variants.contains(&variant) {
                     self.usage.variants.push(variant);
                 }
-                if self.board.ledger.report(span) {
+                let is_first = self.board.ledger.report(span);
+                if self.job.entry.reads_clock {
+                    self.held_logs.add(id, span, log);
+                } else if is_first {
                     (self.results)(span, log)?;
                 }
             }
@@ -115,6 +118,7 @@ impl Run<'_> {
                 self.batches.push(changes);
                 let (tasks, rivals) = self.board.accept(id);
                 *self.usage.nodes.entry(link.node.clone()).or_default() += tasks;
+                self.held_logs.take_batch(id).try_for_each(|(span, log)| (self.results)(span, log))?;
                 rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;
             }
             (Report::Ended { span, log, ending }, Some(part)) if part.runs(span) => {

@@ -78,6 +78,7 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
         },
         memory: Arc::new(Secrets),
         division: Division {
+            chunk: 1,
             split: Split::Loop(Loop { light: false, fusable: true, last_task_waits, setup_bytes: 0 }),
             first: 0,
             tasks,

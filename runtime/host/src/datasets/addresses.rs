@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use omr_format::memory::BLOCK_BYTES;
 
+const RESERVING: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
 struct Known {
     range: Range<u64>,
     next: OnceLock<Box<Known>>,
@@ -24,14 +26,24 @@ pub fn contains(address: u64) -> bool {
     all().any(|known| known.range.contains(&address))
 }
 
+/// For a forked child, which has holes there that other memory could fall into.
+pub fn reserve_again() {
+    for Known { range, .. } in all() {
+        let bytes = (range.end - range.start) as usize;
+        // SAFETY: the range is set aside for a dataset, of which the child has no blocks.
+        unsafe {
+            libc::mmap(range.start as *mut _, bytes, libc::PROT_NONE, RESERVING | libc::MAP_FIXED, -1, 0)
+        };
+    }
+}
+
 /// Sets aside whole blocks for ever, with a gap on each side. Callers take turns.
 pub fn reserve(bytes: u64) -> Option<Range<u64>> {
     let block = BLOCK_BYTES as u64;
     let bytes = bytes.max(1).next_multiple_of(block);
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: a new mapping, where the kernel likes.
     let mapped = unsafe {
-        libc::mmap(std::ptr::null_mut(), (bytes + 3 * block) as usize, libc::PROT_NONE, flags, -1, 0)
+        libc::mmap(std::ptr::null_mut(), (bytes + 3 * block) as usize, libc::PROT_NONE, RESERVING, -1, 0)
     };
     let start = (mapped != libc::MAP_FAILED).then(|| (mapped as u64 + block).next_multiple_of(block))?;
     let last = all().last().map_or(&FIRST, |known| &known.next);

@@ -6,7 +6,7 @@ use std::sync::Once;
 use omr_format::abi::dataset_flags::{BLOCKS, CREATE, ROWS};
 use omr_format::dataset::{Element, Shape, Spread};
 
-use super::{calls, faults, or_stop};
+use super::{faults, or_stop, process, tables};
 use crate::guarded;
 
 /// Laid out by the wrapper.
@@ -33,11 +33,16 @@ unsafe fn text(name: *const c_char) -> String {
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(), library: *mut c_void) -> c_int;
 }
 
-/// Neither of these commits if a task has called `exit`, since its region's writes are incomplete.
+/// None of these commits if a task has called `exit`, since its region's writes are incomplete.
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-    guarded(|| or_stop(|registry| registry.commit_if_idle(status == 0)));
+    guarded(|| or_stop(|registry| registry.commit_if_idle(status == 0 && !process::is_child())));
+}
+
+extern "C" fn commit_written() {
+    at_exit(libc::EXIT_FAILURE, std::ptr::null_mut());
 }
 
 // It leads to the embedded worker, which unit tests do not have.
@@ -47,7 +52,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
 static AFTER_DESTRUCTORS: extern "C" fn() = {
     extern "C" fn finish() {
         if !super::addresses::is_empty() {
-            at_exit(libc::EXIT_FAILURE, std::ptr::null_mut());
+            commit_written();
         }
     }
     finish
@@ -57,11 +62,15 @@ static AFTER_DESTRUCTORS: extern "C" fn() = {
 fn declare(description: &Description, flags: u64, is_call: bool) -> u64 {
     static FIRST: Once = Once::new();
     FIRST.call_once(|| {
+        or_stop(|_| process::claim());
         faults::install();
-        calls::redirect();
+        tables::redirect();
         crate::symbols::stay_loaded();
-        // SAFETY: the handler stays loaded.
-        unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+        // SAFETY: the handlers stay loaded.
+        unsafe {
+            on_exit(at_exit, std::ptr::null_mut());
+            __cxa_at_quick_exit(commit_written, std::ptr::null_mut());
+        }
     });
     let element = Element { kind: description.kind as u8, bytes: description.element_bytes };
     let shape =
@@ -134,5 +143,5 @@ unsafe extern "C" fn omr_data_length(name: *const c_char, dimension: c_int) -> u
 
 #[unsafe(no_mangle)]
 extern "C" fn omr_data_sync() {
-    guarded(|| or_stop(|registry| registry.commit_if_idle(true)));
+    guarded(|| or_stop(|registry| registry.commit_if_idle(false)));
 }

@@ -1,13 +1,12 @@
 //! Lets the program pass datasets to `fread`, `write` and their kin. The kernel cannot wait for a block to be fetched,
 //! so those bytes go through a buffer. A thread that blocks all signals keeps the one by which blocks arrive.
 //!
-//! The calls are redirected in the tables of the program and its libraries, and only once it has a dataset.
+//! The calls are redirected only once the program has a dataset.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use libc::{Elf64_Rela, Elf64_Sym, FILE, iovec, sigset_t};
-use omr_format::memory::PAGE_BYTES;
+use libc::{FILE, iovec, sigset_t};
 
 use super::addresses;
 
@@ -64,7 +63,7 @@ macro_rules! stand_ins {
             }
         })*
 
-        fn stand_in(name: &[u8]) -> Option<usize> {
+        pub fn stand_in(name: &[u8]) -> Option<usize> {
             let name = name.strip_suffix(b"64").unwrap_or(name);
             [$((stringify!($name), $name as *const () as usize)),*].into_iter().find(|(known, _)| known.as_bytes() == name).map(|(_, own)| own)
         }
@@ -132,64 +131,4 @@ unsafe fn write_parts(file: c_int, parts: &[iovec]) -> isize {
         done += written;
     }
     done
-}
-
-pub fn redirect() {
-    // SAFETY: the callback takes no data.
-    unsafe { libc::dl_iterate_phdr(Some(redirect_in), std::ptr::null_mut()) };
-}
-
-// From the ELF specification, and its supplement for x86-64.
-const STRINGS: u64 = 5;
-const SYMBOLS: u64 = 6;
-const RELOCATIONS_AND_SIZES: [(u64, u64); 2] = [(7, 8), (23, 2)];
-const TABLE_SLOT_KINDS: [u32; 2] = [6, 7];
-
-unsafe extern "C" fn redirect_in(library: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
-    // SAFETY: the C library describes a loaded object, whose dynamic section leads to its tables.
-    unsafe {
-        let (base, segments) =
-            ((*library).dlpi_addr, crate::slice((*library).dlpi_phdr, (*library).dlpi_phnum.into()));
-        let segment = |kind| segments.iter().find(|segment| segment.p_type == kind);
-        let Some(dynamic) = segment(libc::PT_DYNAMIC) else { return 0 };
-        let entries =
-            crate::slice((base + dynamic.p_vaddr) as *const [u64; 2], dynamic.p_memsz as usize / 16);
-        let value = |tag| {
-            entries
-                .iter()
-                .take_while(|entry| entry[0] != 0)
-                .find(|entry| entry[0] == tag)
-                .map(|entry| entry[1])
-        };
-        // The loader has added the base to most of these.
-        let address = |tag| value(tag).map(|address| if address < base { address + base } else { address });
-        let (Some(strings), Some(symbols)) = (address(STRINGS), address(SYMBOLS)) else { return 0 };
-        let page = |address: u64| address & !(PAGE_BYTES as u64 - 1);
-        let protected = segment(libc::PT_GNU_RELRO)
-            .map(|relro| page(base + relro.p_vaddr)..page(base + relro.p_vaddr + relro.p_memsz));
-
-        for (table, size) in
-            RELOCATIONS_AND_SIZES.into_iter().filter_map(|(table, size)| address(table).zip(value(size)))
-        {
-            let relocations =
-                crate::slice(table as *const Elf64_Rela, size as usize / size_of::<Elf64_Rela>());
-            for relocation in
-                relocations.iter().filter(|relocation| TABLE_SLOT_KINDS.contains(&(relocation.r_info as u32)))
-            {
-                let symbol = &*(symbols as *const Elf64_Sym).add((relocation.r_info >> 32) as usize);
-                let name = CStr::from_ptr((strings + u64::from(symbol.st_name)) as *const _);
-                let Some(own) = stand_in(name.to_bytes()).filter(|_| symbol.st_shndx == 0) else { continue };
-                let slot = base + relocation.r_offset;
-                let protect = |access| {
-                    !protected.as_ref().is_some_and(|range| range.contains(&slot))
-                        || libc::mprotect(page(slot) as *mut _, PAGE_BYTES, access) == 0
-                };
-                if protect(libc::PROT_READ | libc::PROT_WRITE) {
-                    *(slot as *mut usize) = own;
-                    protect(libc::PROT_READ);
-                }
-            }
-        }
-    }
-    0
 }

@@ -25,20 +25,11 @@ pub fn install() {
 }
 
 unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes both, and `errno` is this thread's.
-    let (address, is_fault, writes, errno) = unsafe {
-        (
-            (*details).si_addr() as u64,
-            (*details).si_code > 0,
-            is_write(&*context.cast()),
-            *libc::__errno_location(),
-        )
-    };
+    // SAFETY: the kernel passes both.
+    let (address, is_fault, writes) =
+        unsafe { ((*details).si_addr() as u64, (*details).si_code > 0, is_write(&*context.cast())) };
     if is_fault && addresses::contains(address) {
-        guarded(|| or_stop(|registry| registry.touch(address, writes)));
-        // SAFETY: as above.
-        unsafe { *libc::__errno_location() = errno };
-        return;
+        return guarded(|| or_stop(|registry| registry.touch(address, writes)));
     }
     // SAFETY: a handler that was installed for this signal ignores the arguments that it does not take.
     unsafe {

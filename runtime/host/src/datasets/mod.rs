@@ -5,7 +5,9 @@ mod api;
 mod calls;
 mod connected;
 mod faults;
+mod process;
 mod registry;
+mod tables;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};

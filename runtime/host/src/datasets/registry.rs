@@ -7,8 +7,8 @@ use omr_format::message::Reason;
 use omr_format::store::{Datasets, StoreRequest};
 use omr_paging::{Pager, Trouble};
 
-use super::addresses;
 use super::connected::{Connected, explain};
+use super::{addresses, process};
 use crate::settings::settings;
 
 #[derive(PartialEq)]
@@ -38,6 +38,10 @@ pub struct Registry {
     /// The program's variables that hold datasets' addresses, and what they hold.
     handles: Vec<(u64, u64)>,
     connected: Option<Connected>,
+    /// A child that was forked before that may have written datasets itself.
+    has_earlier_child: bool,
+    /// By the host, since workers were last shown the datasets.
+    written: Writes,
     pub open_entries: usize,
     pub has_entered: bool,
 }
@@ -52,6 +56,8 @@ impl Registry {
             datasets: Vec::new(),
             handles: Vec::new(),
             connected: None,
+            has_earlier_child: false,
+            written: Writes::new(),
             open_entries: 0,
             has_entered: false,
         }
@@ -141,6 +147,7 @@ impl Registry {
 
     fn connect(&mut self) -> Result<&mut Connected, Trouble> {
         if self.connected.is_none() {
+            self.has_earlier_child = process::has_child();
             self.connected = Some(Connected::new()?);
             self.set_modest(self.open_entries == 0);
         }
@@ -226,6 +233,7 @@ impl Registry {
         if !is_forked {
             self.open(0..self.datasets.len()).and_then(|()| self.collect()).map_err(explain)?;
             self.set_modest(true);
+            self.written.clear();
         }
         let Connected { pager, store, .. } = self.connect().map_err(explain)?;
         let mut views = pager.views().to_vec();
@@ -242,10 +250,11 @@ impl Registry {
     }
 
     /// Stores the host's own writes, and takes them into the views.
-    fn collect(&mut self) -> Result<Writes, Trouble> {
-        let Some(pager) = self.pager() else { return Ok(Writes::new()) };
+    fn collect(&mut self) -> Result<(), Trouble> {
+        let Some(pager) = self.pager() else { return Ok(()) };
         let writes = pager.seal()?;
-        self.apply(&writes).map(|()| writes)
+        writes.iter().for_each(|(&index, new)| self.written.entry(index).or_default().apply(new));
+        self.apply(&writes)
     }
 
     /// Returns what there was before, or the name of a dataset in which the host has changed the same block.
@@ -254,9 +263,9 @@ impl Registry {
         reason = "the outer error stops the program, and the inner one does not"
     )]
     pub fn adopt(&mut self, writes: &Writes) -> Result<Result<Vec<(usize, Extents, bool)>, String>, Reason> {
-        let own = self.collect().map_err(explain)?;
+        self.collect().map_err(explain)?;
         if let Some((&index, _)) =
-            own.iter().find(|(index, own)| writes.get(index).is_some_and(|new| own.overlaps(new)))
+            self.written.iter().find(|(index, own)| writes.get(index).is_some_and(|new| own.overlaps(new)))
         {
             return Ok(Err(self.datasets[index].name.clone()));
         }
@@ -287,12 +296,13 @@ impl Registry {
             return Ok(());
         }
         self.collect().map_err(explain)?;
-        let has_worked = self.has_entered || self.connected.is_some();
+        let is_alone = if self.connected.is_some() { !self.has_earlier_child } else { !process::has_child() };
+        let has_worked = is_alone && (self.has_entered || self.connected.is_some());
         for index in 0..self.datasets.len() {
             let Dataset { name, is_created, is_changed, addresses, .. } = &self.datasets[index];
             let (name, address) = (name.clone(), addresses.start);
-            if !has_worked && *is_created && with_unwritten {
-                // A run that only printed its usage must not wipe the last run's results.
+            if !has_worked && *is_created && !is_changed && with_unwritten {
+                // A run that only printed its usage must not wipe the last run's results, nor a parent its children's.
                 let old = self.connect().and_then(|connected| connected.latest(&name, false));
                 if old.is_ok_and(|old| old.shape.is_some()) {
                     continue;

@@ -152,7 +152,7 @@ impl Invocation {
     }
 
     fn units(&self, tasks: u32) -> u64 {
-        Span { first: 0, end: tasks }.iterations(self.entry.tasks, self.trip).end
+        Span { first: 0, end: tasks }.chunked_iterations(self.entry.tasks, self.trip, self.entry.chunk).end
     }
 
     /// For when a task on the host ends the program.
@@ -163,9 +163,11 @@ impl Invocation {
     /// The host's tasks cannot be taken back, so whatever the engine fails at is done on the host's threads too.
     fn hand_over(&mut self, loaded: &'static Loaded, mut results: Results) -> Result<Pending, Reason> {
         let first = results.next;
+        results.is_held = self.entry.reads_clock;
         let merged = self.run_on_engine(loaded, &mut results).and_then(|memory| {
             if let Memory::Changed(batches, _, memory) = memory {
                 let mergeable = commit::check_changes(&batches, &memory, &self.entry, &self.names(loaded))?;
+                results.release(&self.entry)?;
                 // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
                 unsafe { mergeable.apply(false) };
             }

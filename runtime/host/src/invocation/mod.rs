@@ -33,6 +33,8 @@ pub struct Invocation {
     entry: Entry,
     hints: Vec<Hint>,
     team: u32,
+    /// `num_threads(1)` is a way to ask for the iterations in order.
+    is_serial: bool,
     /// The loop's trip count; one where the region is split by thread.
     trip: u64,
     is_static: bool,
@@ -49,6 +51,8 @@ impl Invocation {
         let entry = Entry {
             arguments: arguments.to_vec(),
             tasks: 0,
+            chunk: 1,
+            reads_clock: region.loaded.as_ref().is_ok_and(|loaded| loaded.code.traits.reads_clock),
             openmp: libomp::state(),
             float_control: cpu::float_control(),
             standard_files: output::standard_files(),
@@ -62,6 +66,7 @@ impl Invocation {
             entry,
             hints: hints.to_vec(),
             team,
+            is_serial: threads == 1,
             trip: 1,
             is_static: false,
             started: Instant::now(),
@@ -119,9 +124,10 @@ impl Invocation {
             return Ok(());
         };
         let probe = Runner::new(&HostNode::alone(loaded), &loaded.mapper, &self.entry).probe()?;
-        self.is_static = probe.is_static;
-        (self.trip, self.entry.tasks) =
-            (probe.trip, shape.task_count(probe.trip, probe.partial_bytes, settings().tasks));
+        let wanted = if self.is_serial { Some(1) } else { settings().tasks };
+        let tasks = u64::from(shape.task_count(probe.trip, probe.partial_bytes, wanted));
+        (self.is_static, self.trip, self.entry.chunk) = (probe.is_static, probe.trip, probe.chunk);
+        self.entry.tasks = tasks.min(probe.trip.div_ceil(probe.chunk)) as u32;
         Ok(())
     }
 
@@ -167,8 +173,13 @@ impl Invocation {
         };
         let named =
             if settings().staging.is_some() { self.names(loaded).ranges(self.trip) } else { Vec::new() };
-        let division =
-            Division { split: loaded.code.traits.split, first, tasks: entry.tasks, trip: self.trip };
+        let division = Division {
+            split: loaded.code.traits.split,
+            first,
+            tasks: entry.tasks,
+            trip: self.trip,
+            chunk: entry.chunk,
+        };
         // The check compares which bytes have changed.
         let overwrites = if settings().check { Vec::new() } else { self.names(loaded).overwrites(self.trip) };
         Request {
@@ -201,6 +212,7 @@ impl Invocation {
         match outcome {
             Outcome::Finished(batches, writes) => Ok(Memory::Changed(batches, writes, memory)),
             Outcome::Ended { span, log, ending } => {
+                results.release(&self.entry)?;
                 results.phases.iter().for_each(|phase| output::deliver(&loaded.ostreams, &phase.ordered));
                 output::deliver(&loaded.ostreams, &log);
                 if ending == Ending::Abort {

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, page_runs};
 use omr_format::memory_client::MemoryClient;
-use omr_format::protocol::{MOST_BLOCKS_PER_REQUEST, Overwrite, Span, Surroundings};
+use omr_format::protocol::{Entry, MOST_BLOCKS_PER_REQUEST, Overwrite, Span, Surroundings};
 use omr_paging::{Access, Window};
 use rustc_hash::FxHashMap;
 
@@ -109,9 +109,10 @@ impl Mirror {
     }
 
     /// Must know every span of the batch.
-    pub fn expect(&mut self, span: Span, tasks: u32) {
-        self.overwritten
-            .extend(self.overwrites.iter().map(|array| array.by(span.iterations(tasks, array.trip))));
+    pub fn expect(&mut self, span: Span, entry: &Entry) {
+        let by_span =
+            |array: &Overwrite| array.by(span.chunked_iterations(entry.tasks, array.trip, entry.chunk));
+        self.overwritten.extend(self.overwrites.iter().map(by_span));
     }
 
     /// Starts a batch, from the host's memory as it was at the entry.

@@ -1,0 +1,48 @@
+//! What else in the process bears on its datasets: its forks, and other copies of this runtime.
+
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use omr_format::message::{Number, Reason};
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use super::addresses;
+
+/// Names a mapping, which every copy can see whatever symbols its library shares.
+const MARKER: &str = "omr-datasets";
+
+static HAS_CHILD: AtomicBool = AtomicBool::new(false);
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// Makes this the one copy that has datasets. Two would not see each other's writes.
+pub fn claim() -> Result<(), Reason> {
+    let mappings = std::fs::read("/proc/self/maps").unwrap_or_default();
+    if String::from_utf8_lossy(&mappings).contains(&format!("/memfd:{MARKER}")) {
+        return Err(Number::DATASET.because(
+            "two libraries have datasets, and each its own copy of OpenMR; link them into one, or load the first with RTLD_GLOBAL",
+        ));
+    }
+    extern "C" fn in_parent() {
+        HAS_CHILD.store(true, Relaxed);
+    }
+    extern "C" fn in_child() {
+        IS_CHILD.store(true, Relaxed);
+        addresses::reserve_again();
+    }
+    // SAFETY: a new mapping where the kernel likes, and handlers that stay loaded.
+    unsafe {
+        if let Ok(file) = memfd_create(MARKER, MemfdFlags::CLOEXEC) {
+            libc::mmap(std::ptr::null_mut(), 1, libc::PROT_NONE, libc::MAP_PRIVATE, file.as_raw_fd(), 0);
+        }
+        libc::pthread_atfork(None, Some(in_parent), Some(in_child));
+    }
+    Ok(())
+}
+
+pub fn has_child() -> bool {
+    HAS_CHILD.load(Relaxed)
+}
+
+pub fn is_child() -> bool {
+    IS_CHILD.load(Relaxed)
+}
