@@ -10,6 +10,7 @@ mod datasets;
 mod dealer;
 mod embedded;
 mod engines;
+mod footprints;
 mod history;
 mod invocation;
 mod libomp;
