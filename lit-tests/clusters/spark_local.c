@@ -8,7 +8,7 @@
 // RUN:   'bytes_out > 0 and (retries > 0) == (index == 1)'
 // RUN: cat "%t.events/a b"/*/events* | FileCheck %s
 // CHECK: "spark.master":"local[*]"
-// CHECK-COUNT-3: SparkListenerJobStart{{.*}}"spark.job.description":"{{.*}}spark_local.c:[[#@LINE+17]]"
+// CHECK-COUNT-3: SparkListenerJobStart{{.*}}"spark.job.description":"{{.*}}spark_local.c:[[#@LINE+12]]"
 // CHECK: SparkListenerApplicationEnd
 // RUN: grep -q 'has joined' %t.log
 #include <signal.h>
