@@ -11,6 +11,20 @@ omp_lock_t lock;
 
 static int draw(void) { return rand(); }
 
+static int interpret(const int *code) {
+  static void *const steps[] = {&&stop, &&add, &&twice};
+  int value = 0;
+  goto *steps[*code++];
+add:
+  value++;
+  goto *steps[*code++];
+twice:
+  value *= 2;
+  goto *steps[*code++];
+stop:
+  return value;
+}
+
 void refused(int n) {
   // CHECK: refusals.c:[[@LINE+1]]:3: warning: the region runs as plain OpenMP: `a` carries data across a barrier{{.*}} [OMR201]
   #pragma omp mapreduce
@@ -70,4 +84,8 @@ void refused(int n) {
   // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}inline assembly{{.*}} [OMR209]
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) __asm__ volatile("rdtsc" : "=a"(a[i]) : : "edx");
+
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}`interpret`, which it calls, has a computed `goto`{{.*}} [OMR209]
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) a[i] = interpret(b + i);
 }

@@ -200,6 +200,10 @@ fn summarise(function: Value, sight: Sight) -> Summary {
                 "has inline assembly that does more than compute in registers; use intrinsics or plain code";
             obstruct(Number::UNPORTABLE_CODE, text.into());
         }
+        // A table of labels is program data, which holds the addresses of the host's code.
+        if instruction.is(Opcode::LLVMIndirectBr) {
+            obstruct(Number::UNPORTABLE_CODE, "has a computed `goto`; use a `switch`".into());
+        }
         if is_indirect(instruction) {
             summary.pointer_call_types.push(instruction.call_type());
             summary.needs_other_files |= sight == Sight::BeforeLink;

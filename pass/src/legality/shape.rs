@@ -8,7 +8,7 @@ use omr_format::message::Reason;
 
 use super::external::{External, is_indirect};
 use super::loops::{SharedLoop, enclosed};
-use super::points_to::{Access, Object, PointsTo};
+use super::points_to::{Access, Effects, Object, PointsTo};
 use super::reduction::Reduction;
 use super::running_totals;
 use crate::llvm::{Block, Blocks, Module, Opcode, Value};
@@ -103,6 +103,7 @@ impl Region<'_> {
         let set_up = self.written_variables(&around.accesses);
         if !is_plain_setup
             || !set_up.is_disjoint(&self.written_variables(&inside.accesses))
+            || self.may_write_unseen(&set_up, &inside)
             || self.carries_value()
             || self
                 .reductions
@@ -185,6 +186,22 @@ impl Region<'_> {
                 variable.function() == self.root && !self.shared_loop.bounds.contains(variable)
             })
             .collect()
+    }
+
+    /// An address in shared memory may come back by another path, and a pointer may call a function that only the host has.
+    fn may_write_unseen(&self, variables: &HashSet<Value>, inside: &Effects<'_>) -> bool {
+        let is_variable =
+            |object: Object| matches!(object, Object::Stack(variable) if variables.contains(&variable));
+        let pointer_calls: Vec<Value> =
+            inside.instructions.iter().copied().filter(|&call| is_indirect(call)).collect();
+        let gives_away = |access: &Access| {
+            access.writes
+                && (!pointer_calls.is_empty() || self.memory.is_shared(access))
+                && access.carried.iter().any(|&id| is_variable(self.memory.object(id)))
+        };
+        let mut arguments = pointer_calls.iter().flat_map(|call| call.arguments());
+        self.memory.all_effects(self.root.instructions()).accesses.into_iter().any(gives_away)
+            || arguments.any(|argument| self.memory.targets(argument).any(is_variable))
     }
 
     /// Whether an iteration may read what an earlier one left in a variable, as with a `firstprivate` seed.

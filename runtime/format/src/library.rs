@@ -90,8 +90,8 @@ const TABLE: &[(Call, &str)] = &[
     ),
     (
         Call::Stateless { writes: !1 },
-        "strtod strtof strtol strtold strtoll strtoul strtoull strtoimax strtoumax __isoc23_strto* sscanf vsscanf \
-         __isoc99_sscanf __isoc99_vsscanf __isoc23_sscanf lgamma_r lgammaf_r lgammal_r nanosleep clock_gettime \
+        "strtod strtof strtol strtold strtoll strtoul strtoull strtoimax strtoumax __isoc23_strto* sscanf \
+         __isoc99_sscanf __isoc23_sscanf lgamma_r lgammaf_r lgammal_r nanosleep clock_gettime \
          srand48_r",
     ),
     (

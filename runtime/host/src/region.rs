@@ -148,6 +148,20 @@ impl Loaded {
             && (!libraries.any(|symbol| formats(&symbol.name)) || ostream::is_global_locale_classic())
     }
 
+    /// Whether `erand48` and its kin draw here as they do on a worker, or the region calls none. `lcong48` changes them.
+    pub fn has_standard_generators(&self) -> bool {
+        const MULTIPLIER: u64 = 0x5_DEEC_E66D;
+        const ADDEND: u64 = 0xB;
+        let successor = |seed: u16| {
+            let mut state = [seed, 0, 0];
+            // SAFETY: the state has three elements.
+            unsafe { libc::nrand48(state.as_mut_ptr()) };
+            state.iter().rev().fold(0, |whole, &part| whole << 16 | u64::from(part))
+        };
+        let draws = |symbol: &Symbol| library::is_listed("erand48 jrand48 nrand48", &symbol.name);
+        !self.code.symbols.iter().any(draws) || [0, 1].map(successor) == [ADDEND, MULTIPLIER + ADDEND]
+    }
+
     pub fn modules(&self) -> (&Mapper, &Reducer) {
         (&self.mapper, &self.reducer)
     }

@@ -18,6 +18,10 @@ impl Gatherer<'_> {
                 let parameter = self.node(parameter);
                 self.flow(parameter, argument, Extent::START);
             }
+            for &argument in arguments.iter().skip(callee.parameters().len().saturating_sub(skipped)) {
+                let rest = self.variable_arguments(callee);
+                self.flow_private(rest, argument);
+            }
         }
     }
 
@@ -29,6 +33,10 @@ impl Gatherer<'_> {
             Vec::from_iter(call.callee())
         };
         let arguments = call.arguments();
+        if call.target().is_some_and(Value::is_inline_assembly) {
+            let to = self.node(call);
+            arguments.iter().for_each(|&argument| self.flow(to, argument, Extent::ANY));
+        }
         for target in targets {
             match *self.externals.entry(target).or_insert_with(|| External::of(target)) {
                 None => {
@@ -37,11 +45,7 @@ impl Gatherer<'_> {
                     self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
                 }
                 Some(External::Intrinsic) if starts_argument_list(call) => {
-                    let (unknown, pointer) = (self.temporary(), self.shifted(arguments[0], Extent::ANY));
-                    self.all.rules.extend([
-                        Rule::Is { to: unknown, object: Object::Unknown, at: Extent::ANY },
-                        Rule::Store { value: unknown, pointer, size: POINTER },
-                    ]);
+                    self.argument_list(call, &arguments)
                 }
                 Some(External::Intrinsic) if call.ty().is_pointer() => {
                     let to = self.node(call);
@@ -64,6 +68,17 @@ impl Gatherer<'_> {
                 // The rest is only on paths that end the program.
                 Some(_) => {}
             }
+        }
+    }
+
+    /// A `va_list` also stands for the areas that it points to, which hold the arguments.
+    fn argument_list(&mut self, call: Value, arguments: &[Value]) {
+        let (rest, list) =
+            (self.variable_arguments(call.function()), self.shifted(arguments[0], Extent::ANY));
+        self.all.rules.push(Rule::Is { to: rest, object: Object::Unknown, at: Extent::ANY });
+        self.all.rules.extend([rest, list].map(|value| Rule::Store { value, pointer: list, size: POINTER }));
+        if let Some(&original) = arguments.get(1) {
+            self.copy(arguments[0], original, Size::Unknown);
         }
     }
 

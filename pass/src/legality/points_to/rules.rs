@@ -18,10 +18,31 @@ const LONGEST_EXACT_COPY: u64 = 256;
 pub(super) const POINTER: Size = Size::Fixed(8);
 
 pub enum Rule {
-    Is { to: Node, object: Object, at: Extent },
-    Flow { to: Node, from: Node, shift: Extent },
-    Load { to: Node, pointer: Node, size: Size },
-    Store { value: Node, pointer: Node, size: Size },
+    Is {
+        to: Node,
+        object: Object,
+        at: Extent,
+    },
+    Flow {
+        to: Node,
+        from: Node,
+        shift: Extent,
+    },
+    /// Only the private objects, at any offset.
+    FlowPrivate {
+        to: Node,
+        from: Node,
+    },
+    Load {
+        to: Node,
+        pointer: Node,
+        size: Size,
+    },
+    Store {
+        value: Node,
+        pointer: Node,
+        size: Size,
+    },
 }
 
 pub struct RawAccess {
@@ -40,6 +61,7 @@ pub struct Rules {
     pub accesses: Vec<RawAccess>,
     pub callees: HashMap<Value, Vec<Value>>,
     results: HashMap<Value, Node>,
+    variable_arguments: HashMap<Value, Node>,
 }
 
 pub(super) struct Gatherer<'a> {
@@ -56,6 +78,16 @@ fn may_hold_pointer(ty: Type) -> bool {
         Kind::Array(element, _) => may_hold_pointer(element),
         _ => false,
     }
+}
+
+/// Generic code copies pointers byte by byte, and unions hold them as `double`.
+fn may_move_pointer(value: Value) -> bool {
+    let only_moves = matches!(
+        value.opcode(),
+        Some(Opcode::LLVMLoad | Opcode::LLVMBitCast | Opcode::LLVMPHI | Opcode::LLVMSelect)
+    );
+    may_hold_pointer(value.ty())
+        || (only_moves && matches!(value.ty().kind(), Kind::Integer(8) | Kind::Double))
 }
 
 pub fn gather(module: &Module, root: Value, callable: &[Value]) -> Rules {
@@ -101,15 +133,28 @@ impl Gatherer<'_> {
         *self.all.results.entry(function).or_insert(fresh)
     }
 
+    pub(super) fn variable_arguments(&mut self, function: Value) -> Node {
+        let fresh = self.temporary();
+        *self.all.variable_arguments.entry(function).or_insert(fresh)
+    }
+
     pub(super) fn is(&mut self, value: Value, object: Object, at: Extent) {
         let to = self.node(value);
         self.all.rules.push(Rule::Is { to, object, at });
     }
 
     pub(super) fn flow(&mut self, to: Node, from: Value, shift: Extent) {
-        if may_hold_pointer(from.ty()) {
+        if may_move_pointer(from) {
             let from = self.node(from);
             self.all.rules.push(Rule::Flow { to, from, shift });
+        }
+    }
+
+    /// For paths at whose end [`Object::Unknown`] stands for the shared objects.
+    pub(super) fn flow_private(&mut self, to: Node, from: Value) {
+        if may_hold_pointer(from.ty()) {
+            let from = self.node(from);
+            self.all.rules.push(Rule::FlowPrivate { to, from });
         }
     }
 
@@ -177,21 +222,23 @@ impl Gatherer<'_> {
 
     fn load_or_store(&mut self, instruction: Value, touch: Touch) -> Option<Node> {
         let (pointer, size) = (self.node(touch.pointer), touch.size);
-        let loaded = may_hold_pointer(instruction.ty()).then(|| self.node(instruction));
+        let loaded = may_move_pointer(instruction).then(|| self.node(instruction));
         self.all.rules.extend(loaded.map(|to| Rule::Load { to, pointer, size }));
         let stored = if instruction.is(Opcode::LLVMStore) {
             Some(instruction.operand(0))
         } else {
             instruction.operands().pop().filter(|_| touch.writes)
         };
-        let stored = stored.filter(|stored| may_hold_pointer(stored.ty())).map(|stored| self.node(stored));
+        // Else every character copied from a short string, which points into itself, would count as a leaked pointer.
+        let is_carried = stored.is_none_or(|stored| may_hold_pointer(stored.ty()));
+        let stored = stored.filter(|&stored| may_move_pointer(stored)).map(|stored| self.node(stored));
         self.all.rules.extend(stored.map(|value| Rule::Store { value, pointer, size }));
-        stored.or(loaded)
+        stored.or(loaded).filter(|_| is_carried)
     }
 
     /// Of an instruction or a constant.
     fn computation(&mut self, value: Value) {
-        if !may_hold_pointer(value.ty()) {
+        if !may_move_pointer(value) {
             return;
         }
         let to = self.node(value);
@@ -216,16 +263,16 @@ impl Gatherer<'_> {
             Some(Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMXor) => {
                 value.operands().into_iter().for_each(|operand| self.flow(to, operand, Extent::ANY));
             }
+            // As in `address / 64 * 64`.
             Some(
                 Opcode::LLVMMul
                 | Opcode::LLVMShl
                 | Opcode::LLVMLShr
                 | Opcode::LLVMAShr
                 | Opcode::LLVMSDiv
-                | Opcode::LLVMUDiv
-                | Opcode::LLVMSRem
-                | Opcode::LLVMURem,
-            ) => {}
+                | Opcode::LLVMUDiv,
+            ) => value.operands().into_iter().for_each(|operand| self.flow_private(to, operand)),
+            Some(Opcode::LLVMSRem | Opcode::LLVMURem) => {}
             opcode => {
                 // A pointer made by arithmetic that is not followed, or from an argument passed as a number.
                 let is_made_up =

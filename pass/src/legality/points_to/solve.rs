@@ -72,6 +72,11 @@ pub fn solve(rules: Rules) -> PointsTo {
                     found.extend(sets[from].iter().map(|&(id, at)| (id, at.plus(shift))));
                     to
                 }
+                Rule::FlowPrivate { to, from } => {
+                    let private = sets[from].iter().filter(|(id, _)| !objects.all[*id].is_shared());
+                    found.extend(private.map(|&(id, _)| (id, Extent::ANY)));
+                    to
+                }
                 Rule::Load { to, pointer, size } => {
                     for &(id, at) in &sets[pointer] {
                         let part = at.covering(size);

@@ -201,6 +201,11 @@ impl Invocation {
                 "a program with datasets sends one region at a time; enter them one after the other",
             ));
         }
+        if !loaded.has_standard_generators() {
+            return Err(Number::HOST_BOUND_STATE.because(
+                "`lcong48` has changed a generator that it uses; use `erand48_r` and its kin, which are given their parameters",
+            ));
+        }
         let request = self.request(loaded, &self.entry, results.next);
         let division = request.division;
         let Answer { outcome, memory } =
