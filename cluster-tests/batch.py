@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import workload
-from machines import HANG_SECONDS
+from machines import CASE_SECONDS
 
 CASE = Path(__file__).with_name("case.py")
 
@@ -22,7 +22,7 @@ def run_case(binaries: Path, program: bytes, name: str) -> dict:
         streams = {"input": program, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         # Without -E, PYTHONOPTIMIZE would turn every assertion off.
         command = [sys.executable, "-E", CASE, name, binaries.resolve()]
-        result = subprocess.run(command, timeout=12 * HANG_SECONDS, check=False, **streams)
+        result = subprocess.run(command, timeout=CASE_SECONDS, check=False, **streams)
         output = result.stdout
         outcome = json.loads(output.splitlines()[-1]) if result.returncode == 0 else {"verdict": "failed"}
     except subprocess.TimeoutExpired as error:

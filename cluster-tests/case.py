@@ -1,5 +1,6 @@
 """Runs one test or seed on a fresh cluster: `case.py SETUP/NAME BIN <PROGRAM`. Its outcome is the last line."""
 
+import faulthandler
 import importlib
 import json
 import signal
@@ -12,7 +13,7 @@ import product
 import random_faults
 import sandbox
 import workload
-from machines import HangError
+from machines import CASE_SECONDS, HANG_SECONDS, HangError
 from program import WrongResultError
 from registry import TESTS
 
@@ -31,6 +32,8 @@ def run(case: str, binaries: Path) -> dict:
     cluster = clusters.start(clusters.Setup.parse(setup))
     workload.install(program)
     product.install(binaries)
+    # A case that is killed for its time shows no logs, so it says beforehand where it waits.
+    faulthandler.dump_traceback_later(CASE_SECONDS - 2 * HANG_SECONDS)
     try:
         if name.startswith(SEED):
             return {"verdict": "passed", **random_faults.run(cluster, int(name.removeprefix(SEED)))}

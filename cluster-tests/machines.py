@@ -28,6 +28,7 @@ ADDRESSES = {
 SWITCH = "10.77.0.254"
 LOGS = STATE / "logs"
 HANG_SECONDS = 120
+CASE_SECONDS = 12 * HANG_SECONDS
 HOME = Path("/var/tmp")
 # Small JVMs that compile little start in half the time.
 JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
@@ -150,9 +151,10 @@ class Machine:
     def daemon(self, log: str, *command: str | Path, env: dict[str, str] = BASE_ENV) -> None:
         with open(LOGS / f"{self.name}-{log}.log", "ab") as file:
             streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-            self._daemons.append(
-                subprocess.Popen([*self.prefix(), *command], env=env, start_new_session=True, **streams)
-            )
+            daemon = subprocess.Popen([*self.prefix(), *command], env=env, start_new_session=True, **streams)
+        self._daemons.append(daemon)
+        # Until nsenter has moved it here, a crash or a freeze would miss it.
+        wait_for(f"{log} to start on {self.name}", lambda: daemon.pid in self.pids() or daemon.poll() is not None)
 
     def wait_for(self, what: str, probe: Callable) -> None:
         """Gives up as soon as one of the machine's daemons ends."""
@@ -207,7 +209,7 @@ class Machine:
         self.freeze()
         wait_for(f"the processes of {self.name} to die", lambda: send(self.pids(), signal.SIGKILL) or not self.pids())
         for daemon in self._daemons:
-            daemon.wait()
+            daemon.wait(HANG_SECONDS)
         self._daemons.clear()
 
     def cut(self) -> None:
