@@ -190,6 +190,9 @@ impl Region<'_> {
 
     /// An address in shared memory may come back by another path, and a pointer may call a function that only the host has.
     fn may_write_unseen(&self, variables: &HashSet<Value>, inside: &Effects<'_>) -> bool {
+        if variables.is_empty() {
+            return false;
+        }
         let is_variable =
             |object: Object| matches!(object, Object::Stack(variable) if variables.contains(&variable));
         let pointer_calls: Vec<Value> =

@@ -18,31 +18,11 @@ const LONGEST_EXACT_COPY: u64 = 256;
 pub(super) const POINTER: Size = Size::Fixed(8);
 
 pub enum Rule {
-    Is {
-        to: Node,
-        object: Object,
-        at: Extent,
-    },
-    Flow {
-        to: Node,
-        from: Node,
-        shift: Extent,
-    },
-    /// Only the private objects, at any offset.
-    FlowPrivate {
-        to: Node,
-        from: Node,
-    },
-    Load {
-        to: Node,
-        pointer: Node,
-        size: Size,
-    },
-    Store {
-        value: Node,
-        pointer: Node,
-        size: Size,
-    },
+    Is { to: Node, object: Object, at: Extent },
+    Flow { to: Node, from: Node, shift: Extent },
+    FlowPrivate { to: Node, from: Node },
+    Load { to: Node, pointer: Node, size: Size },
+    Store { value: Node, pointer: Node, size: Size },
 }
 
 pub struct RawAccess {
@@ -150,7 +130,7 @@ impl Gatherer<'_> {
         }
     }
 
-    /// For paths at whose end [`Object::Unknown`] stands for the shared objects.
+    /// Only the private objects, at any offset: for paths at whose end [`Object::Unknown`] stands for the shared ones.
     pub(super) fn flow_private(&mut self, to: Node, from: Value) {
         if may_hold_pointer(from.ty()) {
             let from = self.node(from);
