@@ -57,6 +57,7 @@ def main() -> None:
     )
     parser.add_argument("--falls-back", metavar="OMRnnn")
     parser.add_argument("--variant", help="run the tasks in this variant, on one worker")
+    parser.add_argument("--vouch", metavar="NAMES", help="for -fomr-safe, which plain clang does not know")
     options, flags = parser.parse_known_args()
     is_cpp = options.source.suffix == ".cpp"
 
@@ -70,6 +71,7 @@ def main() -> None:
             sys.exit("the program prints nothing to compare")
         for level in options.levels.split(","):
             command = ["omr-c++" if is_cpp else "omr-cc", *level.split(), options.source, *flags]
+            command += [f"-fomr-safe={options.vouch}"] if options.vouch else []
             subject = build(command, scratch / "subject")
             for engine, workers in RUNS[::2] if options.falls_back else RUNS[1:2] if options.variant else RUNS:
                 stats = scratch / "stats"

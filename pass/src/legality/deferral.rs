@@ -26,7 +26,7 @@ pub fn decide(
     if in_task
         .accesses
         .iter()
-        .any(|access| access.manner == Manner::Update && memory.leaks(access, |object| !object.is_shared()))
+        .any(|access| access.manner == Manner::Update && memory.leaks(access, Object::is_private))
     {
         return Err(Number::SYNCHRONISATION
             .because("an `atomic` stores a pointer to a task's own memory; use a `critical` block"));

@@ -71,6 +71,10 @@ impl Object {
         matches!(self, Self::Variable(_) | Self::Pointee(..) | Self::Unknown)
     }
 
+    pub fn is_private(self) -> bool {
+        !self.is_shared()
+    }
+
     pub fn is_library(self) -> bool {
         matches!(self, Self::Library(_))
     }

@@ -20,7 +20,7 @@ pub(super) const POINTER: Size = Size::Fixed(8);
 pub enum Rule {
     Is { to: Node, object: Object, at: Extent },
     Flow { to: Node, from: Node, shift: Extent },
-    FlowPrivate { to: Node, from: Node },
+    Filter { to: Node, from: Node, keeps: fn(Object) -> bool },
     Load { to: Node, pointer: Node, size: Size },
     Store { value: Node, pointer: Node, size: Size },
 }
@@ -134,7 +134,7 @@ impl Gatherer<'_> {
     pub(super) fn flow_private(&mut self, to: Node, from: Value) {
         if may_hold_pointer(from.ty()) {
             let from = self.node(from);
-            self.all.rules.push(Rule::FlowPrivate { to, from });
+            self.all.rules.push(Rule::Filter { to, from, keeps: Object::is_private });
         }
     }
 

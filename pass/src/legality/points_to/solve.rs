@@ -72,9 +72,9 @@ pub fn solve(rules: Rules) -> PointsTo {
                     found.extend(sets[from].iter().map(|&(id, at)| (id, at.plus(shift))));
                     to
                 }
-                Rule::FlowPrivate { to, from } => {
-                    let private = sets[from].iter().filter(|(id, _)| !objects.all[*id].is_shared());
-                    found.extend(private.map(|&(id, _)| (id, Extent::ANY)));
+                Rule::Filter { to, from, keeps } => {
+                    let kept = sets[from].iter().filter(|(id, _)| keeps(objects.all[*id]));
+                    found.extend(kept.map(|&(id, _)| (id, Extent::ANY)));
                     to
                 }
                 Rule::Load { to, pointer, size } => {
