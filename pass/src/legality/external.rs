@@ -55,6 +55,11 @@ impl External {
     }
 }
 
+/// Unlike the listed functions of other libraries, it may follow pointers and call back.
+pub fn is_vouched(function: Value) -> bool {
+    External::of(function) == Some(External::Foreign) && !library::is_safe_foreign(&function.name())
+}
+
 pub fn is_indirect(instruction: Value) -> bool {
     instruction.target().is_some_and(|target| !target.is_function() && !target.is_inline_assembly())
 }

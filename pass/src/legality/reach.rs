@@ -7,7 +7,7 @@ use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
 
 use super::Verdict;
-use super::external::{External, VOUCHED, is_indirect};
+use super::external::{External, VOUCHED, is_indirect, is_vouched};
 use crate::llvm::{Block, Blocks, Kind, Linkage, Opcode, Type, Value, reachable};
 use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};
@@ -38,6 +38,8 @@ struct Summary {
     needs_other_files: bool,
     synchronises: bool,
     shapes_region: bool,
+    /// It gives a pointer to a function that the user vouches for.
+    may_be_called_back: bool,
 }
 
 pub struct Reached {
@@ -57,7 +59,7 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(source: &'a Source, vouched: Vec<String>, sight: Sight) -> Self {
-        let is_vouched = |function: &Value| {
+        let is_named = |function: &Value| {
             vouched.iter().any(|pattern| {
                 library::matches(pattern, &function.name())
                     || library::matches(pattern, &display_name(*function))
@@ -68,18 +70,15 @@ impl<'a> Scope<'a> {
             .functions()
             .into_iter()
             .filter(|function| function.is_declaration())
-            .filter(is_vouched)
+            .filter(is_named)
             .for_each(|function| function.set_attribute(VOUCHED, ""));
         Self { source, sight, summaries: HashMap::new() }
     }
 
     /// `generous` lets pointers lead to functions that synchronise.
     pub(super) fn reach(&mut self, root: Value, generous: bool) -> Result<Reached, Verdict> {
-        let mut reached = Reached {
-            functions: self.closure(root, &HashSet::new()),
-            callable: Vec::new(),
-            hides_team_query: false,
-        };
+        let mut reached =
+            Reached { functions: self.indispensable(root), callable: Vec::new(), hides_team_query: false };
         let summaries: Vec<_> = reached.functions.iter().map(|&function| self.summary(function)).collect();
         if let Some(obstacle) = summaries.iter().find_map(|summary| summary.obstacle.clone()) {
             return Err(obstacle.into());
@@ -107,7 +106,7 @@ impl<'a> Scope<'a> {
                 .collect::<Vec<_>>()
             {
                 // One that cannot run on a worker is left out. A task that calls it gives the region back.
-                let closure = self.closure(target, &known);
+                let closure = self.closure(target, &known, false);
                 let is_fit = |summary: Rc<Summary>| {
                     summary.obstacle.is_none()
                         && !summary.needs_other_files
@@ -130,14 +129,28 @@ impl<'a> Scope<'a> {
         Ok(reached)
     }
 
-    fn closure(&mut self, start: Value, known: &HashSet<Value>) -> Vec<Value> {
+    /// A library calls back without asking whether the function was left out, so then none may be.
+    fn indispensable(&mut self, root: Value) -> Vec<Value> {
+        let named = self.closure(root, &HashSet::new(), true);
+        if named.iter().any(|&function| self.summary(function).may_be_called_back) {
+            named
+        } else {
+            self.closure(root, &HashSet::new(), false)
+        }
+    }
+
+    fn closure(&mut self, start: Value, known: &HashSet<Value>, with_mentioned: bool) -> Vec<Value> {
         let mut all = if known.contains(&start) { Vec::new() } else { vec![start] };
         let (mut seen, mut visited) = (HashSet::from([start]), 0);
         while let Some(&function) = all.get(visited) {
+            let summary = self.summary(function);
+            let mentioned =
+                summary.mentioned.iter().filter(|named| with_mentioned && !named.is_declaration());
             all.extend(
-                self.summary(function)
+                summary
                     .required
                     .iter()
+                    .chain(mentioned)
                     .filter(|callee| !known.contains(callee) && seen.insert(**callee)),
             );
             visited += 1;
@@ -204,6 +217,8 @@ fn summarise(function: Value, sight: Sight) -> Summary {
         if instruction.is(Opcode::LLVMIndirectBr) {
             obstruct(Number::UNPORTABLE_CODE, "has a computed `goto`; use a `switch`".into());
         }
+        summary.may_be_called_back |= instruction.callee().is_some_and(is_vouched)
+            && instruction.arguments().iter().any(|argument| argument.ty().is_pointer());
         if is_indirect(instruction) {
             summary.pointer_call_types.push(instruction.call_type());
             summary.needs_other_files |= sight == Sight::BeforeLink;

@@ -6,12 +6,12 @@ use omr_format::update::{Operator, UpdateKind};
 use super::rules::{Gatherer, Node, POINTER, RawAccess, Rule};
 use super::{Extent, Manner, Object};
 use crate::legality::access::{self, Size, Touch};
-use crate::legality::external::{External, is_indirect, starts_argument_list};
+use crate::legality::external::{External, is_indirect, is_vouched, starts_argument_list};
 use crate::llvm::{Kind, Value};
 use crate::openmp::{self, Construct};
 
 impl Gatherer<'_> {
-    fn enter(&mut self, call: Value, callee: Value, arguments: &[Value], skipped: usize) {
+    pub(super) fn enter(&mut self, call: Value, callee: Value, arguments: &[Value], skipped: usize) {
         if callee.is_function() && !callee.is_declaration() {
             self.all.callees.entry(call).or_default().push(callee);
             for (parameter, &argument) in callee.parameters().into_iter().skip(skipped).zip(arguments) {
@@ -64,7 +64,12 @@ impl Gatherer<'_> {
                 }
                 Some(External::OpenMp(construct)) => self.construct(call, construct, &arguments),
                 Some(External::Library(kind)) => self.library(call, kind, &target.name(), &arguments),
-                Some(External::Foreign) => self.foreign(call, &arguments),
+                Some(External::Foreign) => {
+                    self.opaque(call, u32::MAX, true, Size::Unknown, &arguments);
+                    if is_vouched(target) {
+                        self.vouched(call, &arguments);
+                    }
+                }
                 // The rest is only on paths that end the program.
                 Some(_) => {}
             }
@@ -175,31 +180,8 @@ impl Gatherer<'_> {
         self.write_through(call, cursor, text);
     }
 
-    /// A function that the user vouches for may change all that its arguments lead to, as through a view or a
-    /// `va_list`, and keep pointers to it in any of them.
-    fn foreign(&mut self, call: Value, arguments: &[Value]) {
-        self.opaque(call, u32::MAX, true, Size::Unknown, arguments);
-        let is_data = |argument: &Value| argument.ty().is_pointer() && !argument.is_function();
-        let Some(&first) = arguments.iter().find(|argument| is_data(argument)) else { return };
-        let [reached, holders, private, found, written] = std::array::from_fn(|_| self.temporary());
-        arguments
-            .iter()
-            .copied()
-            .filter(is_data)
-            .for_each(|pointer| self.flow(reached, pointer, Extent::ANY));
-        self.all.rules.extend([
-            Rule::Filter { to: holders, from: reached, keeps: may_hold_address },
-            Rule::Load { to: found, pointer: holders, size: POINTER },
-            Rule::Flow { to: reached, from: found, shift: Extent::ANY },
-            Rule::Filter { to: private, from: holders, keeps: Object::is_private },
-            Rule::Store { value: reached, pointer: private, size: POINTER },
-            Rule::Filter { to: written, from: found, keeps: |object| !object.is_library() },
-        ]);
-        self.write_through(call, first, written);
-    }
-
     /// The call changes `targets`, which it finds by way of the argument.
-    fn write_through(&mut self, call: Value, argument: Value, targets: Node) {
+    pub(super) fn write_through(&mut self, call: Value, argument: Value, targets: Node) {
         let touch = Touch { pointer: argument, size: Size::Unknown, writes: true };
         self.all.accesses.push(RawAccess {
             instruction: call,
@@ -273,14 +255,4 @@ impl Gatherer<'_> {
             );
         }
     }
-}
-
-/// A library does not take an array of numbers for addresses, so a private copy of shared numbers leads nowhere.
-fn may_hold_address(object: Object) -> bool {
-    let Object::Stack(variable) = object else { return true };
-    let mut element = variable.allocated_type();
-    while let Kind::Array(inner, _) = element.kind() {
-        element = inner;
-    }
-    matches!(element.kind(), Kind::Pointer | Kind::Struct(_) | Kind::Integer(8))
 }

@@ -6,6 +6,7 @@
 mod calls;
 mod rules;
 mod solve;
+mod vouched;
 
 use std::collections::{HashMap, HashSet};
 
