@@ -120,23 +120,30 @@ impl<'a> Scope<'a> {
                     reached.functions.extend(closure);
                     reached.callable.push(target);
                 } else {
-                    reached.hides_team_query |= closure
-                        .iter()
-                        .any(|function| Construct::named(&function.name()) == Some(Construct::TeamQuery));
+                    reached.hides_team_query |= has_team_query(&closure);
                 }
             }
         }
+        // The address of a callback may have been stored earlier, and its type is not known.
+        if self.may_be_called_back(&reached.functions) {
+            let source = self.source;
+            reached.hides_team_query |= source
+                .address_taken
+                .iter()
+                .filter(|callback| !known.contains(callback))
+                .any(|&callback| has_team_query(&self.closure(callback, &HashSet::new(), false)));
+        }
         Ok(reached)
+    }
+
+    fn may_be_called_back(&mut self, functions: &[Value]) -> bool {
+        functions.iter().any(|&function| self.summary(function).may_be_called_back)
     }
 
     /// A library calls back without asking whether the function was left out, so then none may be.
     fn indispensable(&mut self, root: Value) -> Vec<Value> {
         let named = self.closure(root, &HashSet::new(), true);
-        if named.iter().any(|&function| self.summary(function).may_be_called_back) {
-            named
-        } else {
-            self.closure(root, &HashSet::new(), false)
-        }
+        if self.may_be_called_back(&named) { named } else { self.closure(root, &HashSet::new(), false) }
     }
 
     fn closure(&mut self, start: Value, known: &HashSet<Value>, with_mentioned: bool) -> Vec<Value> {
@@ -162,6 +169,10 @@ impl<'a> Scope<'a> {
         let sight = self.sight;
         Rc::clone(self.summaries.entry(function).or_insert_with(|| Rc::new(summarise(function, sight))))
     }
+}
+
+fn has_team_query(functions: &[Value]) -> bool {
+    functions.iter().any(|function| Construct::named(&function.name()) == Some(Construct::TeamQuery))
 }
 
 fn is_callable_by_pointer(function: Value) -> bool {
