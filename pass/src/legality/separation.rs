@@ -66,12 +66,13 @@ pub fn check(
     let is_crossable = !region.phase(&after_barrier).plain.is_empty();
     let barriers = is_crossable && whole.plain.iter().any(|access| access.writes);
     let has_records = deferred.iter().any(|deferred| matches!(deferred.site.kind, SiteKind::Critical { .. }));
-    let deferred = has_records || !whole.updates.is_empty() || (is_crossable && !whole.reductions.is_empty());
+    let synchronises = has_records || !whole.updates.is_empty();
+    let deferred = synchronises || (is_crossable && !whole.reductions.is_empty());
     let watched = whole
         .plain
         .iter()
         .filter(|_| barriers || deferred)
-        .filter_map(|access| region.watch(access, barriers, deferred).transpose());
+        .filter_map(|access| region.watch(access, barriers, deferred, synchronises).transpose());
     Ok(Checks { barriers, deferred, watched: watched.collect::<Result<_, _>>()? })
 }
 
@@ -161,11 +162,17 @@ impl<'a> Region<'a> {
         Ok(())
     }
 
-    fn watch(&self, access: &Access, has_barriers: bool, must_undo: bool) -> Result<Option<Watched>, Reason> {
+    fn watch(
+        &self,
+        access: &Access,
+        has_barriers: bool,
+        must_undo: bool,
+        synchronises: bool,
+    ) -> Result<Option<Watched>, Reason> {
         let name =
             self.memory.shared_places(access).next().map(|(id, _)| self.memory.name(id)).unwrap_or_default();
         let refuse = |how: &str| {
-            let (number, beside) = if must_undo {
+            let (number, beside) = if synchronises {
                 (Number::SYNCHRONISATION, "`atomic` or `critical`")
             } else {
                 (Number::BARRIER, "a barrier")
