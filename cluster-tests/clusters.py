@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from dataclasses import dataclass
 
 import gateway
@@ -42,8 +43,6 @@ class Cluster:
         require("ip", "ss", "nsenter", *self.tools)
         make_switch()
         self.setup = setup
-        # A staged entry starts a job, and with it several JVMs.
-        self.patience = HANG_SECONDS * (4 if setup.gateway or self.engine == "hadoop" else 1)
         self.env = {**BASE_ENV, "OMR_ENGINE": self.engine}
         kinds = [kind for kind in (setup.store, *self.own_stores) if kind] or (["s3"] if setup.gateway else [])
         self.stores = {kind: STORES[kind]() for kind in dict.fromkeys(kinds)}
@@ -58,7 +57,13 @@ class Cluster:
 
         for store in self.stores.values():
             store.start(self.server)
+        began = time.monotonic()
         self.start()
+        # A job starts processes like the cluster's own, so a slow or busy machine delays both alike.
+        self.job_start_limit = round(3 * (time.monotonic() - began))
+        # A staged entry starts a job, and with it several JVMs.
+        is_staged = setup.gateway or self.engine == "hadoop"
+        self.patience = max(HANG_SECONDS * (4 if is_staged else 1), 2 * self.job_start_limit)
         for store in self.stores.values():
             store.wait_until_ready(self.server)
         if setup.gateway:
@@ -70,7 +75,8 @@ class Cluster:
 
     @property
     def client_env(self) -> dict[str, str]:
-        return {**(self.store.env if self.store else {}), **self._client_env}
+        timeout = {"OMR_CLUSTER_TIMEOUT": str(self.patience // 2)}
+        return {**timeout, **(self.store.env if self.store else {}), **self._client_env}
 
     def configure(self) -> None:
         """Writes the files that all machines share, and adds to `env` what a user's shell would have."""
@@ -98,7 +104,7 @@ class Cluster:
             pids = [(machine, pid) for machine in self.machines for pid in machine.pids()]
             return [machine.describe(pid) for machine, pid in pids if pid not in self._idle]
 
-        wait_for("the cluster to be idle", lambda: not others(), detail=others)
+        wait_for("the cluster to be idle", lambda: not others(), detail=others, seconds=self.patience)
 
 
 class Mpi(Cluster):

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from clusters import Cluster
-from machines import LOGS, wait_for
+from machines import LOGS, Machine, wait_for
 from sandbox import WORK
 
 BIN = WORK / "bin"
@@ -105,6 +105,16 @@ class Run:
         assert re.findall(r"\[(OMR\d+)\]", self.stderr()) == [number]
         for pattern in patterns:
             assert re.search(pattern, self.stderr()), f"the message lacks {pattern}"
+
+
+def wait_until_gone(cluster: Cluster, machines: list[Machine] | None = None) -> None:
+    """Waits until none of OpenMR's processes is left on these machines, or else on any."""
+
+    def left() -> list[str]:
+        watched = machines or cluster.machines
+        return [machine.describe(pid) for machine in watched for name in PROCESSES for pid in machine.pids(name)]
+
+    wait_for("OpenMR's processes to end", lambda: not left(), detail=left, seconds=cluster.patience)
 
 
 def node_names(stats: dict) -> list[str]:

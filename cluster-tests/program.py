@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import workload
 from clusters import Cluster
 from machines import Machine, wait_for
-from product import PROCESSES, Run, node_names
+from product import Run, node_names, wait_until_gone
 
 NOT_STRICT = {"OMR_STRICT": "", "OMR_PLACEMENT": "engine"}
 REACHABLE = {"OMR_STAGE": "reachable"}
@@ -22,7 +22,7 @@ def tasks_on(node: Machine, stats: dict) -> int:
 
 def cluster_timeout(cluster: Cluster) -> str:
     """A short OMR_CLUSTER_TIMEOUT that still lets the workers start while other clusters load the machine."""
-    return "50" if cluster.engine == "spark" else "12"
+    return str(max(50 if cluster.engine == "spark" else 12, cluster.job_start_limit))
 
 
 class Program(Run):
@@ -94,11 +94,4 @@ class Program(Run):
             self.succeed()
             for stats in self.stats():
                 assert sum(stats["task_counts"]) == stats["tasks"] == workload.ROWS, stats
-        self.wait_until_gone(*self.cluster.machines)
-
-    @staticmethod
-    def wait_until_gone(*machines: Machine) -> None:
-        def left() -> list[str]:
-            return [machine.describe(pid) for machine in machines for name in PROCESSES for pid in machine.pids(name)]
-
-        wait_for("OpenMR's processes to end", lambda: not left(), detail=left)
+        wait_until_gone(self.cluster)

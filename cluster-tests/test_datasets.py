@@ -7,7 +7,7 @@ import benchmarks
 import product
 from clusters import Cluster
 from product import Run
-from program import NOT_STRICT, Program
+from program import NOT_STRICT
 from registry import on
 from sandbox import WORK
 from stores import STORES
@@ -34,7 +34,7 @@ def workloads_are_right(cluster: Cluster) -> None:
             stored = array("Q" if name == "vector_add" else "d", product.fetch(cluster, "result"))
             assert benchmarks.checksum(map(int, stored)) == checksum, name
     assert cluster.store.names("datasets/result"), "the dataset is not in this store"
-    Program.wait_until_gone(*cluster.machines)
+    product.wait_until_gone(cluster)
 
 
 @on("slurm+s3", "spark+hdfs", "hadoop", full=["slurm+hdfs", "hadoop+s3", "slurm+s3+gateway"])
@@ -82,4 +82,4 @@ def folder_that_nodes_do_not_see_is_named(cluster: Cluster) -> None:
     run.fail_with("OMR312", r"(first|second)-factor", re.escape(str(private)), r"node[12]", r"(?i)shared|\bsee")
     assert run.stdout() == ""
     assert not any(node.path(private).exists() for node in cluster.nodes), "a node made a store of its own"
-    Program.wait_until_gone(*cluster.machines)
+    product.wait_until_gone(cluster)

@@ -6,6 +6,7 @@ import signal
 import workload
 from clusters import Cluster
 from machines import send
+from product import wait_until_gone
 from program import NOT_STRICT, Program, cluster_timeout
 from registry import on, on_every_engine, on_spark_only_in_full
 
@@ -48,7 +49,7 @@ def check_stops_with(message: str, program: Program) -> None:
     assert not program.started_rows(program.cluster.host)
     # Nothing that the failed entry printed may appear.
     program.check_output(program.entries - 1)
-    program.wait_until_gone(*program.cluster.machines)
+    wait_until_gone(program.cluster)
 
 
 @on_every_engine

@@ -4,6 +4,7 @@ import os
 import signal
 
 from clusters import Cluster
+from product import wait_until_gone
 from program import Program, cluster_timeout
 from registry import on_every_engine, on_spark_only_in_full
 
@@ -34,8 +35,8 @@ def killed_program_leaves_nothing_running(cluster: Cluster) -> None:
 
 @on_spark_only_in_full
 def nodes_stop_when_the_host_vanishes(cluster: Cluster) -> None:
-    program = start_endless_entry(cluster, OMR_NODE_TIMEOUT="6", OMR_CLUSTER_TIMEOUT=cluster_timeout(cluster))
+    start_endless_entry(cluster, OMR_NODE_TIMEOUT="6", OMR_CLUSTER_TIMEOUT=cluster_timeout(cluster))
     # As in a power cut, no connection is closed.
     cluster.host.cut()
     cluster.host.crash()
-    program.wait_until_gone(*cluster.nodes)
+    wait_until_gone(cluster, cluster.nodes)

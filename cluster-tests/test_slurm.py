@@ -5,8 +5,7 @@ import json
 import workload
 from clusters import Slurm
 from machines import LOGS, wait_for
-from product import node_names
-from program import Program
+from product import node_names, wait_until_gone
 from registry import on
 
 
@@ -30,5 +29,5 @@ def batch_job_uses_its_whole_allocation(cluster: Slurm) -> None:
     entries = [json.loads(line) for line in stats.read_text().splitlines()]
     assert [entry["engine"] for entry in entries] == ["slurm"] * 3
     assert {name for entry in entries for name in node_names(entry)} == {"node1", "node2"}
-    Program.wait_until_gone(*cluster.machines)
+    wait_until_gone(cluster)
     cluster.wait_until_idle()
