@@ -64,5 +64,7 @@ if lit_config.params.get("full"):
     config.available_features.add("full")
 if " avx2 " in Path("/proc/cpuinfo").read_text():
     config.available_features.add("avx2")
+if " avx512vl " in Path("/proc/cpuinfo").read_text():
+    config.available_features.add("avx512")
 if subprocess.run(["unshare", "-rm", "true"], capture_output=True, check=False).returncode == 0:
     config.available_features.add("mounts")

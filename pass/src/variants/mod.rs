@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod accumulators;
+mod conversions;
 mod extrema;
 mod libdevice;
 mod nvptx;
@@ -72,6 +73,7 @@ impl Settings<'_> {
 pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -> Result<Variants, String> {
     let (settings, needs) = (Settings { level, options, stem }, x86_64::Needs::of(extracted));
     extrema::order(&extracted.mapper);
+    conversions::wrap(&extracted.mapper);
     let mut variants = Variants {
         reducer: x86_64::compile(&extracted.reducer, Variant::X86_64, &needs, &settings, "reducer")?,
         features: needs.of_nodes(),
