@@ -7,6 +7,7 @@ mod extrema;
 mod libdevice;
 mod nvptx;
 mod recurrences;
+mod shifts;
 mod vector_registers;
 mod x86_64;
 
@@ -74,6 +75,7 @@ pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -
     let (settings, needs) = (Settings { level, options, stem }, x86_64::Needs::of(extracted));
     extrema::order(&extracted.mapper);
     conversions::wrap(&extracted.mapper);
+    shifts::wrap_counts(&extracted.mapper);
     let mut variants = Variants {
         reducer: x86_64::compile(&extracted.reducer, Variant::X86_64, &needs, &settings, "reducer")?,
         features: needs.of_nodes(),
