@@ -56,7 +56,7 @@ test: test-tools build
 
 test-clusters: cluster-tools build
 	cluster-tests/run.py test
-	cluster-tests/run.py faults --count 6
+	cluster-tests/run.py faults --count 3
 
 test-faults: cluster-tools build
 	cluster-tests/run.py faults --first 1000 --count 200

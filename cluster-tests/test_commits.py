@@ -13,7 +13,6 @@ from sandbox import WORK
 from stores import STORES
 
 SIZE = 12_000_017
-SETUPS = [f"processes+{store}" for store in STORES]
 
 
 def generations(run: Run) -> list[int]:
@@ -67,11 +66,11 @@ def check_kills(cluster: Cluster, kills: int) -> None:
     assert old and new, outcomes
 
 
-@on(*SETUPS)
+@on("processes+folder", "processes+s3")
 def fifteen_kills_tear_nothing(cluster: Cluster) -> None:
     check_kills(cluster, 15)
 
 
-@on(full=SETUPS)
+@on(full=[f"processes+{store}" for store in STORES])
 def hundred_kills_tear_nothing(cluster: Cluster) -> None:
     check_kills(cluster, 100)

@@ -37,7 +37,7 @@ def workloads_are_right(cluster: Cluster) -> None:
     product.wait_until_gone(cluster)
 
 
-@on("slurm+s3", "spark+hdfs", "hadoop", full=["slurm+hdfs", "hadoop+s3", "slurm+s3+gateway"])
+@on("slurm+s3", full=["hadoop", "spark+hdfs", "slurm+hdfs", "hadoop+s3", "slurm+s3+gateway"])
 def data_bypasses_the_host(cluster: Cluster) -> None:
     size = 20_000_003
     volume = 2 * 8 * size

@@ -35,14 +35,14 @@ def recover(program: Program) -> None:
     program.finish()
 
 
-@on_every_engine
+@on_spark_only_in_full
 def killed_worker(cluster: Cluster) -> None:
     program, stats = disturb(cluster, lambda node: kill(node.pids("omr-worker")))
     assert stats["retries"] > 0, stats
     recover(program)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def killed_node_process(cluster: Cluster) -> None:
     program, stats = disturb(cluster, lambda node: kill(node.pids("omr-node")))
     assert stats["retries"] > 0, stats
@@ -81,7 +81,7 @@ def crashed_node_comes_back(cluster: Cluster) -> None:
     recover(program)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def frozen_node_is_thawed_in_a_later_entry(cluster: Cluster) -> None:
     victim, survivor = cluster.nodes
     program, stats = disturb(cluster, Machine.freeze, **IMPATIENT)
@@ -160,7 +160,7 @@ def task_that_finishes_twice_counts_once(cluster: Cluster) -> None:
     recover(program)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def node_joins_in_mid_entry(cluster: Cluster) -> None:
     # An allocation of Slurm cannot grow, so there the newcomer is a member that was down at first.
     grows = cluster.engine != "slurm"

@@ -33,7 +33,7 @@ def without_copies(cluster: Cluster) -> Program:
     return Program(cluster, **REACHABLE, OMR_HADOOP_ARGS="-D mapreduce.map.speculative=false")
 
 
-@on("slurm+gateway", "spark+gateway", "hadoop+gateway")
+@on("slurm+gateway", "hadoop+gateway", full=["spark+gateway"])
 def dropped_connection_loses_nothing(cluster: Cluster) -> None:
     laptop = cluster.client
     assert not any(has_route(machine, laptop) for machine in (cluster.host, cluster.server, *cluster.nodes))

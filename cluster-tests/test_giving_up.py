@@ -52,7 +52,7 @@ def check_stops_with(message: str, program: Program) -> None:
     wait_until_gone(program.cluster)
 
 
-@on_every_engine
+@on_spark_only_in_full
 def lost_cluster_leaves_the_work_to_the_host(cluster: Cluster) -> None:
     check_host_takes_over(lose_every_node(cluster, **NOT_STRICT))
 
@@ -103,7 +103,7 @@ def check_hopeless_task(cluster: Cluster, fate: str) -> None:
     assert 2 <= attempts <= 16, attempts
 
 
-@on_every_engine
+@on_spark_only_in_full
 def task_that_always_crashes_is_named(cluster: Cluster) -> None:
     check_hopeless_task(cluster, "crash")
 

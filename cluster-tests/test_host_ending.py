@@ -16,7 +16,7 @@ def start_endless_entry(cluster: Cluster, **settings: str) -> Program:
     return program
 
 
-@on_every_engine
+@on_spark_only_in_full
 def ctrl_c_cancels_the_job(cluster: Cluster) -> None:
     program = start_endless_entry(cluster)
     # A terminal signals the whole foreground group.

@@ -61,7 +61,7 @@ def staged_objects_show_nothing_and_are_removed(cluster: Cluster) -> None:
     wait_until_nothing_is_left(cluster)
 
 
-@on("slurm+gateway", "hadoop", full=["hadoop+gateway", "spark+gateway"])
+@on("slurm+gateway", full=COSTLY)
 def ctrl_c_and_kill_leave_no_job_and_no_staged_object(cluster: Cluster) -> None:
     # A terminal signals the whole foreground group.
     for send, number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)):
