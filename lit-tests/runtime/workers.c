@@ -3,7 +3,7 @@
 // RUN: %on_workers env OMR_WORKERS=3 %t > %t.out
 // RUN: FileCheck %s < %t.out
 // RUN: %stats %t.stats 'engine == "processes" and workers == 3 and tasks == 300 and retries == 0 and fallback is None'
-// RUN: for id in $(sed -n 's/^id //p' %t.out); do test ! -e /proc/$id || exit 1; done
+// RUN: for id in $(sed -n 's/^id //p' %t.out); do test ! -e /proc/$id/exe || exit 1; done
 // CHECK: 3 workers, 0 on the host
 // CHECK-COUNT-3: memfd:omr-worker
 #include <stdio.h>

@@ -13,7 +13,11 @@ import tempfile
 from pathlib import Path
 
 TEAM = "3"
-RUNS = [("threads", "1"), ("processes", "1"), ("processes", "3")]
+THREADS = {"OMR_ENGINE": "threads"}
+ONE_WORKER = {"OMR_ENGINE": "processes", "OMR_WORKERS": "1"}
+THREE_WORKERS = {"OMR_ENGINE": "processes", "OMR_WORKERS": "3"}
+# Each task costs a round trip and a batch here, so there are few.
+ADVERSE = THREE_WORKERS | {"OMR_ADVERSE": "1", "OMR_TASKS": "12"}
 
 
 def untagged(source: str) -> str:
@@ -48,6 +52,20 @@ def check_placement(stats: Path, engine: str, number: str | None, errors: str) -
         sys.exit(f"wanted {number}, got {entries} and {errors!r}")
 
 
+def check_spread(stats: Path, is_adverse: bool) -> None:
+    """One worker alone would hide that a task depends on another's writes."""
+    seen = set()
+    for entry in map(json.loads, stats.read_text().splitlines()):
+        # By default, a region that has proved tiny goes to one worker, and so may a last task that waits for the rest.
+        is_first = (entry["process"], entry["region"]) not in seen
+        seen.add((entry["process"], entry["region"]))
+        must_spread = entry["tasks"] >= 2 if is_adverse else entry["tasks"] >= 3 and is_first
+        # An entry that ends the program has no results that count.
+        has_finished = sum(entry["task_counts"]) == entry["tasks"]
+        if must_spread and (len(entry["nodes"]) if has_finished else entry["workers"]) < 2:
+            sys.exit(f"fewer than two workers took tasks: {entry}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
@@ -60,6 +78,11 @@ def main() -> None:
     parser.add_argument("--vouch", metavar="NAMES", help="for -fomr-safe, which plain clang does not know")
     options, flags = parser.parse_known_args()
     is_cpp = options.source.suffix == ".cpp"
+    runs = [THREADS, ONE_WORKER, THREE_WORKERS, ADVERSE]
+    if options.falls_back:
+        runs.remove(ONE_WORKER)
+    elif options.variant:
+        runs = [ONE_WORKER]
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -73,15 +96,17 @@ def main() -> None:
             command = ["omr-c++" if is_cpp else "omr-cc", *level.split(), options.source, *flags]
             command += [f"-fomr-safe={options.vouch}"] if options.vouch else []
             subject = build(command, scratch / "subject")
-            for engine, workers in RUNS[::2] if options.falls_back else RUNS[1:2] if options.variant else RUNS:
+            for where in runs:
                 stats = scratch / "stats"
                 stats.unlink(missing_ok=True)
                 settings = {"OMR_PLACEMENT": "engine", "OMR_STATS": str(stats), "OMP_NUM_THREADS": TEAM}
                 settings["OMR_VARIANT"] = options.variant or ""
-                got = run([subject], OMR_ENGINE=engine, OMR_WORKERS=workers, **settings)
+                got = run([subject], **where, **settings)
                 if (got.returncode, got.stdout) != (wanted.returncode, wanted.stdout):
-                    sys.exit(f"{level} on {engine}: wanted {wanted}, got {got}")
-                check_placement(stats, engine, options.falls_back, got.stderr)
+                    sys.exit(f"{level} with {where}: wanted {wanted}, got {got}")
+                check_placement(stats, where["OMR_ENGINE"], options.falls_back, got.stderr)
+                if where in (THREE_WORKERS, ADVERSE) and not options.falls_back:
+                    check_spread(stats, where == ADVERSE)
 
 
 if __name__ == "__main__":

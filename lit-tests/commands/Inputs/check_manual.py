@@ -12,7 +12,9 @@ INTERNAL = {"OMR_CC_WRAPPER", "OMR_WORKER_RESTARTED"}
 
 
 def text(*patterns: str) -> str:
-    return "\n".join(file.read_text() for pattern in patterns for file in root.glob(pattern))
+    """Without Rust's unit tests, which misspell settings on purpose."""
+    files = (file for pattern in patterns for file in root.glob(pattern))
+    return "\n".join(file.read_text().partition("#[cfg(test)]\nmod tests {")[0] for file in files)
 
 
 def anchors(page: Path) -> set[str]:

@@ -12,10 +12,9 @@ use omr_format::hub::{self, Command, Notice, Setup, WorkerId};
 use omr_format::message::Reason;
 use rustix::net::{Shutdown, SocketType};
 
-use crate::children::CLUSTER_SOCKETS;
-use crate::link::spawn_quietly;
 use crate::processes::cannot_start;
 use crate::socket::Socket;
+use crate::threads::spawn_quietly;
 use crate::{Connection, Event, Image, Supply};
 
 /// How long the program's end waits for the hub to end the cluster's job.
@@ -88,7 +87,7 @@ impl Hub {
     ) -> io::Result<Connection> {
         let mut worker = Worker { id, hub: Arc::clone(self), sockets: Vec::new() };
         for socket in sockets {
-            worker.sockets.push(Socket::adopt(socket, &CLUSTER_SOCKETS)?);
+            worker.sockets.push(Socket::adopt(socket)?);
         }
         let [orders, memory] = worker.sockets.as_slice() else { return Err(rustix::io::Errno::MFILE.into()) };
         orders.limit_writes_to(self.patience)?;
@@ -108,7 +107,7 @@ impl Cluster {
     }
 
     fn start_hub(&self, inbox: &Sender<Event>) -> io::Result<(Arc<Hub>, Receiver<()>)> {
-        let (socket, theirs) = Socket::pair(SocketType::SEQPACKET, &CLUSTER_SOCKETS)?;
+        let (socket, theirs) = Socket::pair(SocketType::SEQPACKET)?;
         let patience = self.setup.timeouts.node;
         socket.limit_writes_to(patience)?;
         self.image.start_detached("hub", theirs, Stdio::null())?;

@@ -3,15 +3,15 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
+use omr_format::file_size::without_signal;
 use omr_format::machine;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::net::SocketType;
 
-use crate::Channel;
-use crate::children::CLUSTER_SOCKETS;
 use crate::socket::Socket;
+use crate::{Channel, go_between};
 
 /// Debian's, with its cross-built libraries.
 const AARCH64_EMULATOR: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
@@ -41,31 +41,37 @@ impl Image {
                 return Err(io::Error::other("this OpenMR was built without the aarch64 worker"));
             }
             Self::Embedded(image) | Self::Emulated(image) => {
-                create().and_then(|mut file| file.write_all(image).map(|()| file))
+                create().and_then(|mut file| without_signal(|| file.write_all(image)).map(|()| file))
             }
-            Self::Packed(images) => create()
-                .and_then(|mut file| machine::pack(images, &mut |part| file.write_all(part)).map(|()| file)),
+            Self::Packed(images) => create().and_then(|mut file| {
+                machine::pack(images, &mut |part| without_signal(|| file.write_all(part))).map(|()| file)
+            }),
         };
         file.map(|file| Executable(self, Some(file)))
     }
 
-    /// For a role that forks at once, so that the program's own `wait` never meets it.
+    /// Returns the process's id, and the process if it is a child. Only a program must not see its children.
+    pub(crate) fn spawn(self, mut command: Command) -> io::Result<(u32, Option<Child>)> {
+        match self {
+            Self::Own => command.spawn().map(|child| (child.id(), Some(child))),
+            _ => go_between::spawn(command).map(|id| (id, None)),
+        }
+    }
+
+    /// For a role that forks at once, and ends by itself when its socket closes.
     pub(crate) fn start_detached(self, role: &str, stdin: OwnedFd, stdout: Stdio) -> io::Result<()> {
-        let _ = self
-            .open()?
-            .command()
-            .arg(role)
-            .stdin(stdin)
-            .stdout(stdout)
-            .stderr(Stdio::null())
-            .spawn()?
-            .wait();
+        let executable = self.open()?;
+        let mut command = executable.command();
+        command.arg(role).stdin(stdin).stdout(stdout).stderr(Stdio::null());
+        if let (_, Some(mut child)) = self.spawn(command)? {
+            let _ = child.wait();
+        }
         Ok(())
     }
 
     /// The helper reads and fills `memory`, and ends when the channel closes.
     pub fn start_store_helper(self, memory: File) -> io::Result<Channel> {
-        let (socket, theirs) = Socket::pair(SocketType::STREAM, &CLUSTER_SOCKETS)?;
+        let (socket, theirs) = Socket::pair(SocketType::STREAM)?;
         self.start_detached("store", theirs, memory.into()).map(|()| socket.channel())
     }
 }

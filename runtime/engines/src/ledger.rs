@@ -85,6 +85,11 @@ impl Ledger {
         self.fresh.iter().map(|span| span.size()).sum()
     }
 
+    /// The last task that is not yet cut.
+    pub fn last_uncut(&self) -> Option<Span> {
+        self.fresh.last().map(|run| Span { first: run.end - 1, end: run.end })
+    }
+
     /// Adds a span of at most `size` tasks to those that wait. It is the first in one of the `homes`, or once those are
     /// used up, the last of the longest run. `stealable` is given that run, and says how much of it may go.
     pub fn cut(&mut self, homes: &[Span], size: u32, stealable: impl FnOnce(Span) -> u32) -> Option<Span> {
@@ -189,6 +194,10 @@ impl Ledger {
             self.waiting = self.waiting.iter().copied().filter(|&span| self.is_wanted(span)).collect();
         }
         is_earliest
+    }
+
+    pub fn has_ending(&self) -> bool {
+        self.ending.is_some()
     }
 
     pub fn has_reported_all_before(&self, span: Span) -> bool {

@@ -2,10 +2,11 @@
 
 mod blame;
 mod board;
-pub mod children;
 pub mod cluster;
 mod executable;
 mod fitness;
+pub mod forks;
+mod go_between;
 mod held_logs;
 mod helper;
 mod ledger;
@@ -23,6 +24,7 @@ mod spool;
 pub mod staged;
 mod staleness;
 mod status;
+pub mod threads;
 
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -42,6 +44,8 @@ pub use ledger::{Spans, guided};
 pub use parallel::in_parallel;
 pub use pool::Pool;
 pub use schedule::Policy;
+
+pub const MOST_WORKERS: usize = 1024;
 
 /// Runs entries outside the host process.
 pub trait Engine: Send {

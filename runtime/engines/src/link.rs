@@ -14,6 +14,7 @@ use omr_format::protocol::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Reques
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::staleness::Current;
+use crate::threads::spawn_quietly;
 use crate::{BlockSource, Channel, Connection, Event, Job};
 
 pub const MOST_SLOTS: u32 = 1 << 16;
@@ -119,19 +120,6 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         self.served().entry = None;
-    }
-}
-
-/// The program's signal handlers must not run on threads that it does not know of.
-pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // SAFETY: both sets are initialised before use, and this thread's mask is put back.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned.map(drop)
     }
 }
 

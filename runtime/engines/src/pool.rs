@@ -23,6 +23,7 @@ pub struct Pool {
     pub(crate) supply: Box<dyn Supply>,
     pub(crate) links: BTreeMap<WorkerId, Link>,
     pub(crate) policy: Policy,
+    pub(crate) is_adverse: bool,
     pub(crate) timeouts: Timeouts,
     pub(crate) status: Status,
     /// By the region's key.
@@ -42,6 +43,7 @@ impl Pool {
             supply,
             links,
             policy,
+            is_adverse: false,
             timeouts,
             status,
             precedents,
@@ -55,6 +57,11 @@ impl Pool {
     /// Has a worker on the host take tasks too, unless the host turns out to be one of the nodes.
     pub fn helped_by(self, helper: Option<Processes>) -> Self {
         Self { helper, ..self }
+    }
+
+    /// Hands out tasks as unkindly as the rules allow, unless Spark places them.
+    pub fn adverse(self, is_adverse: bool) -> Self {
+        Self { is_adverse, ..self }
     }
 
     fn has_remote_links(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Workers as child processes of the host.
+//! Workers as processes on the host's machine.
 
 use std::io;
 use std::process::Child;
@@ -8,23 +8,31 @@ use std::time::Duration;
 use omr_format::hub::WorkerId;
 use omr_format::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
+use rustix::process::{Pid, Signal, kill_process};
 
-use crate::children::{SOCKETS, WORKERS};
 use crate::executable::Executable;
 use crate::socket::Socket;
 use crate::{Connection, Event, Image, Supply};
 
+/// How long a killed worker may take to give back its memory.
+const LONGEST_END: Duration = Duration::from_secs(5);
+
 struct Worker {
-    child: Child,
+    id: u32,
+    child: Option<Child>,
     sockets: [Socket; 2],
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // If the program has reaped the worker itself, the id may be another process's by now.
-        if WORKERS.remove(self.child.id() as i32) && matches!(self.child.try_wait(), Ok(None)) {
-            let _ = self.child.kill();
-            let _ = self.child.wait();
+        // The id is the worker's for as long as it holds its socket. Afterwards it may be another process's.
+        let [orders, _] = &self.sockets;
+        if let Some(child) = &mut self.child {
+            let _ = child.kill().and_then(|()| child.wait());
+        } else if !orders.is_abandoned_within(Duration::ZERO)
+            && Pid::from_raw(self.id as i32).is_some_and(|id| kill_process(id, Signal::KILL).is_ok())
+        {
+            orders.is_abandoned_within(LONGEST_END);
         }
         self.sockets.iter().for_each(|socket| socket.shut_down(Shutdown::Both));
     }
@@ -49,22 +57,18 @@ impl Processes {
     fn launch(&mut self) -> io::Result<Connection> {
         let opened = self.executable.take().map_or_else(|| self.image.open(), Ok)?;
         let mut command = self.executable.insert(opened).command();
-        let pair = || Socket::pair(SocketType::STREAM, &SOCKETS);
+        let pair = || Socket::pair(SocketType::STREAM);
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         orders.limit_writes_to(self.patience)?;
-        let child = command
-            .args(["--slots", &self.slots.to_string()])
-            .stdin(their_orders)
-            .stdout(their_memory)
-            .spawn()?;
-        WORKERS.add(child.id() as i32);
+        command.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory);
+        let (id, child) = self.image.spawn(command)?;
         self.last_worker += 1;
         Ok(Connection {
             id: self.last_worker,
-            node: format!("worker process {}", child.id()),
+            node: format!("worker process {id}"),
             orders: orders.channel(),
             memory: memory.channel(),
-            worker: Box::new(Worker { child, sockets: [orders, memory] }),
+            worker: Box::new(Worker { id, child, sockets: [orders, memory] }),
         })
     }
 }
@@ -78,7 +82,7 @@ impl Supply for Processes {
         }
         self.executable.take_if(|executable| !executable.is_emulated());
         match failure.filter(|_| workers + new.len() == 0) {
-            Some(error) if matches!(self.image, Image::Emulated(_)) => Err(Number::ENGINE.because(format!(
+            Some(error) if matches!(self.image, Image::Emulated(_)) && error.kind() != io::ErrorKind::FileTooLarge => Err(Number::ENGINE.because(format!(
                 "no aarch64 worker can be started: {error}; install qemu-user and libc6-arm64-cross, or set OMR_EMULATOR"
             ))),
             Some(error) => Err(cannot_start("worker", &error)),
@@ -88,6 +92,9 @@ impl Supply for Processes {
 }
 
 pub(crate) fn cannot_start(what: &str, error: &io::Error) -> Reason {
-    Number::ENGINE
-        .because(format!("no {what} can be started: {error}; check the limits on processes and open files"))
+    let limits = match error.kind() {
+        io::ErrorKind::FileTooLarge => "`ulimit -f`",
+        _ => "the limits on processes and open files",
+    };
+    Number::ENGINE.because(format!("no {what} can be started: {error}; check {limits}"))
 }

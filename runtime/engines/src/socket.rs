@@ -3,19 +3,17 @@
 use std::io::{self, Read, Write};
 use std::os::fd::{BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
 
-use crate::Channel;
-use crate::children::Registry;
+use crate::{Channel, forks};
 
 /// The program may close the descriptor and get its number again for a file of its own.
 struct Descriptor {
     number: RawFd,
     identity: Option<(u64, u64)>,
-    registry: &'static Registry,
 }
 
 fn identity(descriptor: RawFd) -> Option<(u64, u64)> {
@@ -38,7 +36,7 @@ impl Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        self.registry.remove(self.number);
+        forks::remove(self.number);
         if let Ok(number) = self.if_still_ours() {
             // SAFETY: owned, and not used again.
             unsafe { libc::close(number) };
@@ -55,15 +53,15 @@ fn count(result: isize) -> io::Result<usize> {
 
 impl Socket {
     /// With the other end. Both lie above the standard descriptors, even if the program has closed those.
-    pub(crate) fn pair(kind: SocketType, registry: &'static Registry) -> io::Result<(Self, OwnedFd)> {
+    pub(crate) fn pair(kind: SocketType) -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
-        Ok((Self::adopt(ours, registry)?, theirs.try_clone()?))
+        Ok((Self::adopt(ours)?, theirs.try_clone()?))
     }
 
-    pub(crate) fn adopt(socket: OwnedFd, registry: &'static Registry) -> io::Result<Self> {
+    pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Self> {
         let number = socket.try_clone()?.into_raw_fd();
-        registry.add(number);
-        Ok(Self(Arc::new(Descriptor { number, identity: identity(number), registry })))
+        forks::add(number);
+        Ok(Self(Arc::new(Descriptor { number, identity: identity(number) })))
     }
 
     pub fn borrow(&self) -> io::Result<BorrowedFd<'_>> {
@@ -78,6 +76,27 @@ impl Socket {
 
     pub fn channel(&self) -> Channel {
         Channel { reader: Box::new(self.clone()), writer: Box::new(self.clone()) }
+    }
+
+    /// Waits until no process has the other end. Returns false if one still does after `patience`.
+    pub fn is_abandoned_within(&self, patience: Duration) -> bool {
+        let started = Instant::now();
+        while let Ok(number) = self.0.if_still_ours() {
+            let left = patience.saturating_sub(started.elapsed());
+            // SAFETY: one entry. Without any events, only a hang-up or an error is reported.
+            match unsafe {
+                libc::poll(
+                    &mut libc::pollfd { fd: number, events: 0, revents: 0 },
+                    1,
+                    left.as_millis() as i32,
+                )
+            } {
+                1.. => break,
+                _ if left.is_zero() => return false,
+                _ => {}
+            }
+        }
+        true
     }
 
     /// Wakes the threads that read it, at the other end or at both.

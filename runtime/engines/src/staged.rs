@@ -11,7 +11,6 @@ use omr_format::protocol::{Order, Report, Span};
 use omr_format::staging::{Stage, StagingSetup, Usage};
 use rustix::net::{Shutdown, SocketType};
 
-use crate::children::CLUSTER_SOCKETS;
 use crate::link::Link;
 use crate::processes::cannot_start;
 use crate::socket::Socket;
@@ -29,7 +28,7 @@ struct Stager {
 
 impl Stager {
     fn start(image: Image) -> io::Result<Self> {
-        let pair = || Socket::pair(SocketType::STREAM, &CLUSTER_SOCKETS);
+        let pair = || Socket::pair(SocketType::STREAM);
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         image.start_detached("stager", their_orders, their_memory.into())?;
         let (sender, inbox) = mpsc::channel();

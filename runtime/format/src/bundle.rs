@@ -244,6 +244,24 @@ impl Bundle {
         }
         Ok(bundles)
     }
+
+    /// The source file, where it can be read, of each bundle in a section that has another version. In every version
+    /// the header is the same, and the place's id and file come first.
+    pub fn sources_of_other_versions(mut section: &[u8]) -> Vec<Option<String>> {
+        let mut sources = Vec::new();
+        while let Some(start) = section.iter().position(|&byte| byte != 0)
+            && let Some(rest) = section[start..].strip_prefix(MAGIC)
+            && let Some((version, rest)) = rest.split_first_chunk()
+            && let Some((length, rest)) = rest.split_first_chunk()
+            && let Some((body, rest)) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+        {
+            if u32::from_le_bytes(*version) != VERSION {
+                sources.push(postcard::from_bytes::<(&str, String)>(body).ok().map(|(_, file)| file));
+            }
+            section = rest;
+        }
+        sources
+    }
 }
 
 #[cfg(test)]

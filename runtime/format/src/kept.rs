@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::file_size;
 use crate::memory::BLOCK_BYTES;
 
 /// Fits the changes of a whole block. Buffers that would fill less than half of it are ordinary ones.
@@ -46,10 +47,10 @@ impl Kept {
         }
     }
 
-    /// Moves the bytes to the end of a file. On an error they stay.
+    /// Moves the bytes to the end of a file, which one thread writes at a time. On an error, `ulimit -f` included, they stay.
     pub fn spill(&mut self, file: &Arc<File>) -> io::Result<()> {
         let offset = file.as_ref().stream_position()?;
-        file.as_ref().write_all(&self.bytes())?;
+        file_size::without_signal(|| file.as_ref().write_all(&self.bytes()))?;
         *self = Self::OnDisk { file: Arc::clone(file), offset, bytes: self.size() };
         Ok(())
     }

@@ -4,6 +4,8 @@ pub mod abi;
 pub mod bundle;
 pub mod changes;
 pub mod dataset;
+pub mod environment;
+pub mod file_size;
 pub mod footprint;
 pub mod frame;
 pub mod hub;

@@ -11,6 +11,7 @@ use crate::messages;
 
 /// The crash may have left a lock held that the backtrace needs.
 const PATIENCE_SECONDS: u32 = 5;
+const CRASHES: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 
 /// Only under -g, and only for the signals that the program leaves alone.
 pub fn watch() {
@@ -23,7 +24,7 @@ pub fn watch() {
         let (mut action, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO;
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+        for signal in CRASHES {
             if libc::sigaction(signal, std::ptr::null(), &mut previous) == 0
                 && previous.sa_sigaction == libc::SIG_DFL
             {
@@ -31,6 +32,23 @@ pub fn watch() {
             }
         }
     });
+}
+
+pub fn stop_watching() {
+    // SAFETY: all zeros ask for the default action.
+    let default = unsafe { std::mem::zeroed() };
+    CRASHES.into_iter().for_each(|signal| give_back(signal, handle as *const () as usize, &default));
+}
+
+/// Replaces one of the runtime's handlers with what was there before, unless the program has replaced it since.
+pub fn give_back(signal: c_int, own: libc::sighandler_t, previous: &libc::sigaction) {
+    // SAFETY: `previous` was valid for this signal.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        if libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == own {
+            libc::sigaction(signal, previous, std::ptr::null_mut());
+        }
+    }
 }
 
 /// Ends the program as the signal would have, once the handler that calls this returns.

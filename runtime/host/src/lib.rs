@@ -30,6 +30,8 @@ mod settings;
 mod stats;
 mod symbols;
 mod threads;
+mod unloading;
+mod vouched;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -104,7 +106,7 @@ extern "C" fn __omr_finish(invocation: Box<Invocation>) {
     guarded(|| invocation.finish());
 }
 
-/// Stands in for the C library's, which would wait for the workers too.
+/// Objects of version 0.1 call this and the next in place of the C library's.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __omr_waitpid(
     id: libc::pid_t,
@@ -112,7 +114,7 @@ unsafe extern "C" fn __omr_waitpid(
     options: libc::c_int,
 ) -> libc::pid_t {
     // SAFETY: the program's own argument.
-    unsafe { omr_engines::children::wait_for_own_child(id, status, options, engines::are_workers_idle()) }
+    unsafe { libc::waitpid(id, status, options) }
 }
 
 #[unsafe(no_mangle)]

@@ -3,12 +3,14 @@
 use std::io::Write;
 
 use omr_format::bundle::Place;
+use omr_format::file_size::without_signal;
 use omr_format::message::Reason;
 
 /// One write, so that messages from several threads or processes stay whole.
 pub fn say(place: Option<&Place>, severity: &str, text: &dyn std::fmt::Display) {
     let place = place.map_or_else(String::new, |place| format!("{place}: "));
-    let _ = std::io::stderr().write_all(format!("omr: {place}{severity}: {text}\n").as_bytes());
+    let line = format!("omr: {place}{severity}: {text}\n");
+    let _ = without_signal(|| std::io::stderr().write_all(line.as_bytes()));
 }
 
 /// Keeps what the program has printed, but runs none of its exit handlers, which might save unfinished results.

@@ -68,7 +68,6 @@ impl Region {
     }
 
     fn load(compiled: &Compiled) -> Self {
-        symbols::stay_loaded();
         // SAFETY: the pass gives the bundle's start and size.
         let bytes = unsafe { crate::slice(compiled.bundle, compiled.bundle_bytes) };
         let (Bundle { place, content }, _) = Bundle::decode(bytes).unwrap_or_else(|error| {

@@ -58,12 +58,15 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
             let helper = (!settings.always_sends && settings.variant.is_none())
                 .then(|| Processes::new(local, 1, threads, timeouts.node));
             return Box::new(
-                Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts).helped_by(helper),
+                Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts)
+                    .helped_by(helper)
+                    .adverse(settings.is_adverse),
             );
         }
     };
     let processes = Processes::new(local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
-    Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts))
+    let is_adverse = settings.is_adverse && matches!(destination, Destination::Engine);
+    Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts).adverse(is_adverse))
 }
 
 fn setup(manager: &Manager) -> Setup {
@@ -99,7 +102,7 @@ pub struct Answer {
 /// Starts the engine without waiting for it. Once it is ready, returns how many tasks it can run at a time.
 pub fn prepare(entry: &Entry) -> Result<Option<u32>, Reason> {
     let Ok(mut engines) = engines().try_lock() else { return Ok(None) };
-    engines[Destination::Engine as usize]
+    engines.by_destination[Destination::Engine as usize]
         .get_or_insert_with(|| start(Destination::Engine, entry.openmp))
         .prepare()
 }
@@ -112,7 +115,11 @@ pub fn run(
 ) -> Result<Answer, Reason> {
     let Request { place, loaded, entry, division, overwrites, inputs, outputs, named } = request;
     let mut engines = omr_format::lock(engines());
-    let engine = engines[destination as usize].get_or_insert_with(|| start(destination, entry.openmp));
+    if engines.vouched.outdates_workers(&loaded.program) {
+        engines.by_destination = Default::default();
+    }
+    let engine =
+        engines.by_destination[destination as usize].get_or_insert_with(|| start(destination, entry.openmp));
 
     let datasets = datasets::for_workers();
     let map = memory::read_map().map_err(|error| {

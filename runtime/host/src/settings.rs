@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use omr_engines::children::MOST_WORKERS;
+use omr_engines::MOST_WORKERS;
 use omr_format::hub::{Manager, Timeouts};
 use omr_format::message::{Number, Reason};
 use omr_format::staging::{StagingSetup, Submitter};
@@ -63,6 +63,7 @@ pub struct Settings {
     pub variant: Option<Variant>,
     pub wants_gpu: bool,
     pub check: bool,
+    pub is_adverse: bool,
     pub stats: Option<PathBuf>,
     /// Of a cluster engine.
     pub manager: Option<Manager>,
@@ -81,7 +82,20 @@ pub fn settings() -> &'static Settings {
     SETTINGS.get_or_init(read_or_stop)
 }
 
+/// Each once, although the settings are read before `main` and again at the first entry.
+fn warn_of_misspelt_names() {
+    static SAID: Mutex<Vec<Reason>> = Mutex::new(Vec::new());
+    for reason in omr_format::environment::misspelt() {
+        let mut said = omr_format::lock(&SAID);
+        if !said.contains(&reason) {
+            messages::say(None, "warning", &reason);
+            said.push(reason);
+        }
+    }
+}
+
 pub fn read_or_stop() -> Settings {
+    warn_of_misspelt_names();
     let usable = |settings: Settings| {
         settings.stats.as_deref().map_or(Ok(()), |path| stats::open(path).map(drop)).map(|()| settings)
     };
@@ -188,6 +202,7 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         variant,
         wants_gpu: choice("OMR_DEVICE", "cpu", "gpu")? || variant == Some(Variant::Nvptx64),
         check: choice("OMR_CHECK", "0", "1")?,
+        is_adverse: choice("OMR_ADVERSE", "0", "1")?,
         stats: path("OMR_STATS"),
         manager,
         staging,

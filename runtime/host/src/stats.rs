@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use omr_format::file_size::without_signal;
 use omr_format::message::{Number, Reason};
 use omr_format::stats::Line;
 
@@ -22,9 +23,9 @@ pub fn open(path: &Path) -> Result<File, Reason> {
 pub fn append(path: &Path, line: &Line) {
     let mut text = serde_json::to_vec(line).unwrap_or_default();
     text.push(b'\n');
-    if let Err(reason) =
-        open(path).and_then(|mut file| file.write_all(&text).map_err(|error| unwritable(path, &error)))
-    {
+    if let Err(reason) = open(path).and_then(|mut file| {
+        without_signal(|| file.write_all(&text)).map_err(|error| unwritable(path, &error))
+    }) {
         static SAID: std::sync::Once = std::sync::Once::new();
         SAID.call_once(|| messages::say(None, "warning", &reason));
     }

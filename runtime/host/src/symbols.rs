@@ -5,8 +5,8 @@ use std::ffi::{CStr, CString};
 struct Described {
     file: &'static CStr,
     base: u64,
-    /// If one starts exactly there.
-    symbol: Option<&'static CStr>,
+    /// The one that covers the address, with its start.
+    symbol: Option<(&'static CStr, u64)>,
 }
 
 fn describe_address(address: u64) -> Option<Described> {
@@ -17,15 +17,16 @@ fn describe_address(address: u64) -> Option<Described> {
             Described {
                 file: CStr::from_ptr(found.dli_fname),
                 base: found.dli_fbase as u64,
-                symbol: (found.dli_saddr as u64 == address && !found.dli_sname.is_null())
-                    .then(|| CStr::from_ptr(found.dli_sname)),
+                symbol: (!found.dli_sname.is_null())
+                    .then(|| (CStr::from_ptr(found.dli_sname), found.dli_saddr as u64)),
             }
         })
     }
 }
 
 pub fn function_name(address: u64) -> Option<String> {
-    Some(describe_address(address)?.symbol?.to_string_lossy().into_owned())
+    let (name, start) = describe_address(address)?.symbol?;
+    (start == address).then(|| name.to_string_lossy().into_owned())
 }
 
 pub fn is_exported(name: &str) -> bool {
@@ -65,10 +66,30 @@ pub fn library_of(name: &str, address: u64) -> Option<String> {
     Some(std::path::absolute(library.file.to_str().ok()?).ok()?.to_str()?.to_owned())
 }
 
-/// If the runtime is part of a library, `dlclose` must not unmap it under its threads.
-pub fn stay_loaded() {
-    if let Some(own) = describe_address(stay_loaded as *const () as u64) {
-        // SAFETY: only marks a library that is loaded already.
-        unsafe { libc::dlopen(own.file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
+/// The name of the exported function that an address lies in.
+pub fn function_around(address: u64) -> Option<&'static CStr> {
+    describe_address(address)?.symbol.map(|(name, _)| name)
+}
+
+pub fn is_runtime_in_library() -> bool {
+    let base = |address| describe_address(address).map(|found| found.base);
+    // SAFETY: a plain look-up.
+    base(is_runtime_in_library as *const () as u64) != base(unsafe { libc::getauxval(libc::AT_PHDR) })
+}
+
+/// Grows whenever `dlclose` unmaps a library.
+pub fn unload_count() -> u64 {
+    unsafe extern "C" fn read(
+        library: *mut libc::dl_phdr_info,
+        _: usize,
+        count: *mut libc::c_void,
+    ) -> libc::c_int {
+        // SAFETY: the C library describes a loaded object, and the number is the one below.
+        unsafe { *count.cast() = (*library).dlpi_subs };
+        1
     }
+    let mut count = 0u64;
+    // SAFETY: the callback takes this number.
+    unsafe { libc::dl_iterate_phdr(Some(read), (&raw mut count).cast()) };
+    count
 }

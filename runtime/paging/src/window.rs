@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
+use omr_format::file_size::without_signal;
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Resource, getrlimit};
 
 const ADDRESS_SPACE_BYTES: u64 = 1 << 47;
 
@@ -44,13 +44,9 @@ pub(crate) unsafe fn keep_private(start: *mut libc::c_void, length: usize) -> io
 
 impl Window {
     pub fn new() -> io::Result<Self> {
-        // Otherwise the kernel would answer with a signal.
-        if getrlimit(Resource::Fsize).current.is_some_and(|most| most < ADDRESS_SPACE_BYTES) {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
         // A copy lies above the standard descriptors, even if the program has closed those.
         let file = File::from(memfd_create(c"omr-memory", MemfdFlags::CLOEXEC)?).try_clone()?;
-        file.set_len(ADDRESS_SPACE_BYTES)?;
+        without_signal(|| file.set_len(ADDRESS_SPACE_BYTES))?;
         Ok(Self(file))
     }
 
@@ -112,7 +108,7 @@ impl Window {
     }
 
     pub fn fill(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all_at(bytes, address)
+        without_signal(|| self.0.write_all_at(bytes, address))
     }
 
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {

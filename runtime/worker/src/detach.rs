@@ -4,20 +4,17 @@ use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-/// Takes a name of its own, and drops the program's other descriptors and its signal mask. Returns standard input and output.
+/// Takes a name of its own, and drops the program's other descriptors. Returns standard input and output.
 pub fn start_afresh(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
     // SAFETY: plain system calls, made while nothing owns a descriptor above 2 and no other thread runs.
     unsafe {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-        let mut none = std::mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
     }
     Ok((io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?))
 }
 
-/// Also leaves the program's children and terminal. Ctrl-C then reaches only the program, and the helper lives to clean up.
+/// Also leaves its parent and the program's terminal. Ctrl-C then reaches only the program, and the helper lives to clean up.
 pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
     // SAFETY: plain system calls, made while no other thread runs.
     unsafe {
@@ -27,13 +24,12 @@ pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
             _ => libc::_exit(0),
         }
         libc::setsid();
-        for signal in [libc::SIGCHLD, libc::SIGTERM] {
-            libc::signal(signal, libc::SIG_DFL);
-        }
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         // Buffers of some megabytes come and go all the time, and fresh pages cost more than filling them.
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
     }
+    crate::signals::survive();
     start_afresh(name)
 }

@@ -64,7 +64,10 @@ fn crash(signal: c_int, instruction: u64) -> ! {
     }
     channel::report_and_exit_after(&Report::Crashed { tasks: omr_task::current_tasks(), signal }, || {
         // SAFETY: takes no pointers. The crash may have left a lock held that the backtrace needs.
-        unsafe { libc::alarm(BACKTRACE_SECONDS) };
+        unsafe {
+            libc::signal(libc::SIGALRM, libc::SIG_DFL);
+            libc::alarm(BACKTRACE_SECONDS);
+        }
         backtrace::has_lines().then(|| Report::Backtrace(backtrace::describe(Some(instruction))))
     })
 }

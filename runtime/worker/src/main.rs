@@ -14,6 +14,7 @@ mod mirror;
 mod offload;
 mod process;
 mod session;
+mod signals;
 mod slots;
 mod worker;
 
@@ -51,7 +52,10 @@ fn run(arguments: &[OsString]) -> Option<io::Result<()>> {
             };
             Some(omr_staging::steps::run(if step == "map" { Step::Map } else { Step::Reduce }, &submitter))
         }
-        ("node", options) => omr_cluster::node::Options::parse(options).map(omr_cluster::node::run),
+        ("node", options) => {
+            signals::survive();
+            omr_cluster::node::Options::parse(options).map(omr_cluster::node::run)
+        }
         ("--slots", [slots, cache @ ..]) if cache.len() <= 1 => {
             let (slots, cache) = (slots.to_str()?.parse().ok()?, cache.first().map(Into::into));
             let served = process::prepare().and_then(|sockets| session::serve(sockets, slots, cache));

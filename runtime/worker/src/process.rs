@@ -10,8 +10,8 @@ use omr_format::machine::EMULATOR;
 use omr_format::message::{Number, panic_text};
 use omr_format::protocol::Report;
 
-use crate::channel;
 use crate::detach::start_afresh;
+use crate::{channel, signals};
 
 /// The launcher passes them as standard input and output.
 pub struct Sockets {
@@ -20,14 +20,10 @@ pub struct Sockets {
 }
 
 pub fn prepare() -> io::Result<Sockets> {
+    signals::ignore();
     // On aarch64 a process lies above all of x86-64's addresses. An emulator has a layout of its own.
     if cfg!(target_arch = "x86_64") && std::env::var_os(EMULATOR).is_none() {
         move_out_of_the_way();
-    }
-    // SAFETY: installs no handler. The terminal signals the whole process group; the host decides, and the worker ends with it.
-    unsafe {
-        libc::signal(libc::SIGINT, libc::SIG_IGN);
-        libc::signal(libc::SIGQUIT, libc::SIG_IGN);
     }
     let (orders, memory) = start_afresh(c"omr-worker")?;
     // So that a library cannot read from the protocol, or print into it.

@@ -79,7 +79,12 @@ impl<'a> Run<'a> {
             board.join(id, &link.node, link.slots, !pool.refusals.contains(job.program.key, &link.node));
         }
         Self {
-            scheduler: schedule::for_entry(pool.policy, pool.precedents.get(&job.program.key), job),
+            scheduler: schedule::for_entry(
+                pool.policy,
+                pool.is_adverse,
+                pool.precedents.get(&job.program.key),
+                job,
+            ),
             pool,
             job,
             results,
@@ -131,9 +136,10 @@ impl<'a> Run<'a> {
         // Notices the workers that came and went between entries.
         self.hear(Duration::ZERO)?;
         self.pool.fill()?;
+        let patience = if self.pool.is_adverse { self.pool.timeouts.node / 2 } else { START_TOGETHER };
         while self.pool.policy == Policy::OneMachine
             && self.board.parts.len() < self.pool.links.len()
-            && self.board.now < START_TOGETHER
+            && self.board.now < patience
         {
             self.hear(TICK)?;
         }

@@ -1,5 +1,6 @@
 //! Who decides where a span runs.
 
+mod adverse;
 mod queue;
 mod spark;
 
@@ -46,7 +47,12 @@ pub(crate) trait Scheduler {
     }
 }
 
-pub(crate) fn for_entry(policy: Policy, precedent: Option<&Precedent>, job: &Job<'_>) -> Box<dyn Scheduler> {
+pub(crate) fn for_entry(
+    policy: Policy,
+    is_adverse: bool,
+    precedent: Option<&Precedent>,
+    job: &Job<'_>,
+) -> Box<dyn Scheduler> {
     match policy {
         Policy::Spark => {
             let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
@@ -56,6 +62,7 @@ pub(crate) fn for_entry(policy: Policy, precedent: Option<&Precedent>, job: &Job
                 has_homes,
             ))
         }
+        _ if is_adverse => Box::<adverse::Adverse>::default(),
         policy => Box::new(queue::Queue::new(
             policy == Policy::Nodes,
             precedent.filter(|precedent| precedent.fits(job.division)).cloned(),

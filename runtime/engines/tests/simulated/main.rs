@@ -118,7 +118,7 @@ proptest! {
 
     #[test]
     fn every_task_counts_once_whatever_fails(
-        policy in prop::sample::select(&POLICIES[..]),
+        (policy, is_adverse) in (prop::sample::select(&POLICIES[..]), prop::bool::weighted(0.25)),
         (workers, slots, tasks, last_task_waits) in (1..5usize, 1..4u32, 1..200u32, any::<bool>()),
         faults in prop::collection::vec(
             (0..25usize, prop::sample::select(&[
@@ -128,7 +128,7 @@ proptest! {
         ),
     ) {
         let faults = faults.into_iter().flat_map(|(calm, fault)| std::iter::repeat_n(Fault::None, calm).chain([fault]));
-        let mut pool = pool(policy, workers, slots, with_faults(faults)).0;
+        let mut pool = pool(policy, workers, slots, with_faults(faults)).0.adverse(is_adverse);
         for _ in 0..2 {
             enter(&mut pool, tasks, last_task_waits).unwrap();
         }
@@ -198,4 +198,13 @@ fn workers_begin_with_even_shares() {
     let mut beginnings = std::mem::take(&mut script.lock().unwrap().beginnings);
     beginnings.sort_unstable();
     assert_eq!(beginnings, [(1, 0), (2, 100), (3, 200), (4, 300)]);
+}
+
+#[test]
+fn an_adverse_pool_deals_single_tasks_backwards_in_turn() {
+    let (pool, script) = pool(Policy::OneMachine, 3, 2, Script::default());
+    enter(&mut pool.adverse(true), 7, false).unwrap();
+    let mut beginnings = std::mem::take(&mut script.lock().unwrap().beginnings);
+    beginnings.sort_by_key(|&(worker, _)| worker);
+    assert_eq!(beginnings, [(1, 6), (1, 3), (1, 0), (2, 5), (2, 2), (3, 4), (3, 1)]);
 }

@@ -37,7 +37,16 @@ pub fn reserve_again() {
     }
 }
 
-/// Sets aside whole blocks for ever, with a gap on each side. Callers take turns.
+/// # Safety
+/// No dataset is used again.
+pub unsafe fn release_all() {
+    for Known { range, .. } in all() {
+        // SAFETY: by the contract above.
+        unsafe { libc::munmap(range.start as *mut _, (range.end - range.start) as usize) };
+    }
+}
+
+/// Sets aside whole blocks until the runtime is unloaded, with a gap on each side. Callers take turns.
 pub fn reserve(bytes: u64) -> Option<Range<u64>> {
     let block = BLOCK_BYTES as u64;
     let bytes = bytes.max(1).next_multiple_of(block);

@@ -33,7 +33,35 @@ unsafe fn text(name: *const c_char) -> String {
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-    fn __cxa_at_quick_exit(handler: extern "C" fn(), library: *mut c_void) -> c_int;
+    /// glibc passes the exit status too.
+    fn __cxa_atexit(handler: extern "C" fn(*mut c_void, c_int), argument: *mut c_void, owner: &u8) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(), owner: &u8) -> c_int;
+    fn __cxa_finalize(owner: &u8);
+}
+
+/// Its address marks the exit handlers as ours.
+static OWNER: u8 = 0;
+
+fn add_exit_handlers() {
+    extern "C" fn at_exit_of_library(argument: *mut c_void, status: c_int) {
+        at_exit(status, argument);
+    }
+    // SAFETY: the handlers are removed before this code is unloaded.
+    unsafe {
+        // A handler of `on_exit` cannot be removed, but it is the one to which sanitisers pass the status.
+        if crate::symbols::is_runtime_in_library() {
+            __cxa_atexit(at_exit_of_library, std::ptr::null_mut(), &OWNER);
+        } else {
+            on_exit(at_exit, std::ptr::null_mut());
+        }
+        __cxa_at_quick_exit(commit_written, &OWNER);
+    }
+}
+
+/// Commits as a successful end of the program would.
+pub fn run_and_remove_exit_handlers() {
+    // SAFETY: concerns only the handlers above.
+    unsafe { __cxa_finalize(&OWNER) };
 }
 
 /// None of these commits if a task has called `exit`, since its region's writes are incomplete.
@@ -65,12 +93,7 @@ fn declare(description: &Description, flags: u64, is_call: bool) -> u64 {
         or_stop(|_| process::claim());
         faults::install();
         tables::redirect();
-        crate::symbols::stay_loaded();
-        // SAFETY: the handlers stay loaded.
-        unsafe {
-            on_exit(at_exit, std::ptr::null_mut());
-            __cxa_at_quick_exit(commit_written, std::ptr::null_mut());
-        }
+        add_exit_handlers();
     });
     let element = Element { kind: description.kind as u8, bytes: description.element_bytes };
     let shape =

@@ -24,6 +24,12 @@ pub fn install() {
     });
 }
 
+pub fn uninstall() {
+    PREVIOUS
+        .get()
+        .inspect(|previous| crashes::give_back(libc::SIGSEGV, handle as *const () as usize, previous));
+}
+
 unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both.
     let (address, is_fault, writes) =

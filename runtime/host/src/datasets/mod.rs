@@ -36,6 +36,26 @@ fn or_stop<T>(action: impl FnOnce(&mut Registry) -> Result<T, Reason>) -> T {
     })
 }
 
+/// Commits the datasets, and takes back all that they have put into the process.
+pub fn unload() {
+    if addresses::is_empty() {
+        return;
+    }
+    api::run_and_remove_exit_handlers();
+    tables::restore();
+    faults::uninstall();
+    let registry = std::mem::replace(&mut *lock(&REGISTRY), Registry::new());
+    // In a forked child, the descriptors may be others by now.
+    if process::is_child() {
+        std::mem::forget(registry)
+    } else {
+        drop(registry)
+    }
+    // SAFETY: the datasets go with the library that declared them.
+    unsafe { addresses::release_all() };
+    process::give_up_claim();
+}
+
 /// What a mapper must use for a symbol that the program has at `address`.
 pub fn resolve(address: u64) -> u64 {
     if addresses::is_empty() { address } else { lock(&REGISTRY).behind(address).unwrap_or(address) }

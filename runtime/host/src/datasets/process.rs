@@ -1,7 +1,7 @@
 //! What else in the process bears on its datasets: its forks, and other copies of this runtime.
 
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use omr_format::message::{Number, Reason};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -11,6 +11,7 @@ use super::addresses;
 /// Names a mapping, which every copy can see whatever symbols its library shares.
 const MARKER: &str = "omr-datasets";
 
+static MARKER_MAPPING: AtomicPtr<libc::c_void> = AtomicPtr::new(libc::MAP_FAILED);
 static HAS_CHILD: AtomicBool = AtomicBool::new(false);
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
@@ -29,14 +30,25 @@ pub fn claim() -> Result<(), Reason> {
         IS_CHILD.store(true, Relaxed);
         addresses::reserve_again();
     }
-    // SAFETY: a new mapping where the kernel likes, and handlers that stay loaded.
+    // SAFETY: a new mapping where the kernel likes, and handlers that the C library drops if this code is unloaded.
     unsafe {
         if let Ok(file) = memfd_create(MARKER, MemfdFlags::CLOEXEC) {
-            libc::mmap(std::ptr::null_mut(), 1, libc::PROT_NONE, libc::MAP_PRIVATE, file.as_raw_fd(), 0);
+            let mapping =
+                libc::mmap(std::ptr::null_mut(), 1, libc::PROT_NONE, libc::MAP_PRIVATE, file.as_raw_fd(), 0);
+            MARKER_MAPPING.store(mapping, Relaxed);
         }
         libc::pthread_atfork(None, Some(in_parent), Some(in_child));
     }
     Ok(())
+}
+
+/// Lets another copy have datasets.
+pub fn give_up_claim() {
+    let mapping = MARKER_MAPPING.swap(libc::MAP_FAILED, Relaxed);
+    if mapping != libc::MAP_FAILED {
+        // SAFETY: `claim` mapped it, and nothing points into it.
+        unsafe { libc::munmap(mapping, 1) };
+    }
 }
 
 pub fn has_child() -> bool {

@@ -141,8 +141,15 @@ impl Registry {
         self.handles.push((handle, address));
     }
 
+    /// `handle` is the address of a symbol that is loaded.
     pub fn behind(&self, handle: u64) -> Option<u64> {
-        self.handles.iter().find(|&&(known, _)| known == handle).map(|&(_, address)| address)
+        // The handle's library may have been unloaded, and another's variable may lie there now.
+        // SAFETY: a handle is aligned, so it lies in the page of that symbol.
+        let is_current = |address| unsafe { (handle as *const u64).read_volatile() } == address;
+        self.handles
+            .iter()
+            .find(|&&(known, address)| known == handle && is_current(address))
+            .map(|&(_, address)| address)
     }
 
     fn connect(&mut self) -> Result<&mut Connected, Trouble> {

@@ -1,22 +1,42 @@
-//! Puts the stand-ins of [`super::calls`] into the tables of the program and its libraries.
+//! Puts the stand-ins of [`super::calls`] into the tables of the program and its libraries, and takes them out again.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int, c_void};
+use std::sync::Mutex;
 
 use libc::{Elf64_Rela, Elf64_Sym};
 use object::elf::{
     DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_STRTAB, DT_SYMTAB, R_X86_64_64, R_X86_64_GLOB_DAT,
     R_X86_64_JUMP_SLOT,
 };
+use omr_format::lock;
 use omr_format::memory::PAGE_BYTES;
 
 use super::calls::stand_in;
 
-pub fn redirect() {
-    // SAFETY: the callback takes no data.
-    unsafe { libc::dl_iterate_phdr(Some(redirect_in), std::ptr::null_mut()) };
+/// What each slot held before it got a stand-in, by its address.
+static ORIGINALS: Mutex<BTreeMap<u64, usize>> = Mutex::new(BTreeMap::new());
+
+#[derive(PartialEq)]
+enum Change {
+    Redirect,
+    Restore,
 }
 
-unsafe extern "C" fn redirect_in(library: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+pub fn redirect() {
+    change_all(Change::Redirect);
+}
+
+pub fn restore() {
+    change_all(Change::Restore);
+}
+
+fn change_all(mut change: Change) {
+    // SAFETY: the callback takes a `Change`.
+    unsafe { libc::dl_iterate_phdr(Some(change_in), (&raw mut change).cast()) };
+}
+
+unsafe extern "C" fn change_in(library: *mut libc::dl_phdr_info, _: usize, change: *mut c_void) -> c_int {
     // SAFETY: the C library describes a loaded object, whose dynamic section leads to its tables.
     unsafe {
         let (base, segments) =
@@ -62,19 +82,28 @@ unsafe extern "C" fn redirect_in(library: *mut libc::dl_phdr_info, _: usize, _: 
                 let name = CStr::from_ptr((strings + u64::from(symbol.st_name)) as *const _);
                 let Some(own) = stand_in(name.to_bytes()).filter(|_| symbol.st_shndx == 0) else { continue };
                 let slot = base + relocation.r_offset;
-                // The program may have given its own variable another function by now.
-                if relocation.r_info as u32 == R_X86_64_64
-                    && (slot as *const *mut c_void).read_unaligned()
-                        != libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr())
-                {
-                    continue;
-                }
+                let current = (slot as *const usize).read_unaligned();
+                let new = if *change.cast::<Change>() == Change::Restore {
+                    let Some(original) = lock(&ORIGINALS).remove(&slot).filter(|_| current == own) else {
+                        continue;
+                    };
+                    original
+                } else {
+                    // The program may have given its own variable another function by now.
+                    if relocation.r_info as u32 == R_X86_64_64
+                        && current != libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize
+                    {
+                        continue;
+                    }
+                    lock(&ORIGINALS).entry(slot).or_insert(current);
+                    own
+                };
                 let protect = |access| {
                     !protected.as_ref().is_some_and(|range| range.contains(&slot))
                         || libc::mprotect(page(slot) as *mut _, PAGE_BYTES, access) == 0
                 };
                 if protect(libc::PROT_READ | libc::PROT_WRITE) {
-                    (slot as *mut usize).write_unaligned(own);
+                    (slot as *mut usize).write_unaligned(new);
                     protect(libc::PROT_READ);
                 }
             }

@@ -1,0 +1,33 @@
+//! Keeps a child that the program forks from holding the sockets, whose closing ends workers and helpers.
+//!
+//! No lock may be taken after a fork, so the sockets are listed in plain atomics.
+
+use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use crate::MOST_WORKERS;
+
+/// The host's ends. Zero is a free slot.
+static SOCKETS: [AtomicI32; 8 * MOST_WORKERS] = [const { AtomicI32::new(0) }; _];
+
+fn replace(old: RawFd, new: RawFd) {
+    let _ = SOCKETS
+        .iter()
+        .any(|slot| slot.load(Relaxed) == old && slot.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
+}
+
+pub(crate) fn add(socket: RawFd) {
+    replace(0, socket);
+}
+
+pub(crate) fn remove(socket: RawFd) {
+    replace(socket, 0);
+}
+
+/// Call in the child of a fork, which must not use or drop its parent's engine afterwards.
+pub fn disown_workers() {
+    for slot in SOCKETS.iter().filter(|slot| slot.load(Relaxed) != 0) {
+        // SAFETY: its owner is never used again in this process.
+        unsafe { libc::close(slot.swap(0, Relaxed)) };
+    }
+}
