@@ -1,5 +1,7 @@
 //! `omr data`: datasets in and out of the store.
 
+mod byte_order;
+mod mistakes;
 mod npy;
 mod transfer;
 

@@ -5,36 +5,32 @@ use std::io::{self, Read, Write};
 use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
 use omr_format::dataset::{Element, Shape};
 
+use super::byte_order::ByteOrder;
+
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// Returns the shape, and the size of the numbers whose bytes must be reversed: 1 if none.
-pub fn read_header(file: impl Read) -> Result<(Shape, usize), String> {
+/// A structured array becomes records without a type, with the fields and padding where NumPy has them.
+fn element_of(dtype: &DType) -> Option<Element> {
+    let bytes = dtype.num_bytes().filter(|&bytes| bytes > 0 && !dtype.uses_pickled_array())? as u64;
+    let DType::Plain(plain) = dtype else { return Some(Element { bytes, ..Element::BYTE }) };
+    let element = Element { kind: plain.type_char().to_str().as_bytes()[0], bytes };
+    (!element.is_typed() || Element::all().any(|known| known == element)).then_some(element)
+}
+
+pub fn read_header(file: impl Read) -> Result<(Shape, ByteOrder), String> {
     let header = NpyHeader::from_reader(file)
         .map_err(|error| format!("has a malformed header ({error}); save it again"))?;
-    let unsupported = || {
-        format!("has the type {}, which is no plain number; convert it with astype()", header.dtype().descr())
-    };
-    let DType::Plain(plain) = header.dtype() else { return Err(unsupported()) };
-    let description = plain.to_string();
-    let element = description
-        .get(2..)
-        .and_then(|bytes| Some(Element { kind: description.as_bytes()[1], bytes: bytes.parse().ok()? }));
-    let is_known = |element: &Element| {
-        Element::all().any(|known| known == *element) || !element.is_typed() && element.bytes > 0
-    };
-    let element = element.filter(is_known).ok_or_else(unsupported)?;
+    let dtype = header.dtype();
+    let element = element_of(&dtype).ok_or_else(|| {
+        format!(
+            "has the type {}, which is no plain number or record; convert it with astype()",
+            dtype.descr()
+        )
+    })?;
     if header.order() == Order::Fortran && header.shape().iter().filter(|&&length| length > 1).count() > 1 {
         return Err("is in Fortran order; save numpy.ascontiguousarray() of the array".into());
     }
-    let swapped = match (description.starts_with('>'), element.kind) {
-        (false, _) | (_, b'V') => 1,
-        (true, b'f') if element.bytes == 16 => {
-            return Err("has big-endian long doubles; convert them with astype()".into());
-        }
-        (true, b'c') => element.bytes / 2,
-        (true, _) => element.bytes,
-    };
-    Ok((Shape { element, lengths: header.shape().into() }, swapped as usize))
+    Ok((Shape { element, lengths: header.shape().into() }, ByteOrder::of(&dtype)?))
 }
 
 pub fn write_header(shape: &Shape, file: impl Write) -> io::Result<()> {
@@ -59,7 +55,7 @@ mod tests {
                 let mut header = Vec::new();
                 write_header(&shape, &mut header).unwrap();
                 assert_eq!(header.len() % 16, 0);
-                assert_eq!(read_header(&header[..]), Ok((shape, 1)));
+                assert_eq!(read_header(&header[..]), Ok((shape, ByteOrder::Little)));
             }
         }
     }

@@ -15,7 +15,8 @@ use omr_format::store::MOST_PACK_BLOCKS;
 use omr_store::Store;
 use omr_store::packs::{self, Uploads, joined};
 
-use super::npy;
+use super::byte_order::ByteOrder;
+use super::{mistakes, npy};
 
 const PACK_BYTES: usize = MOST_PACK_BLOCKS * BLOCK_BYTES;
 const PACKS_AT_ONCE: usize = 4;
@@ -45,20 +46,34 @@ pub async fn put(
     let bar =
         progress_bar(name, file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()));
     let mut start = Vec::new();
-    (&mut file).take(npy::MAGIC.len() as u64).read_to_end(&mut start).map_err(unreadable)?;
+    (&mut file).take(mistakes::SAMPLE_BYTES as u64).read_to_end(&mut start).map_err(unreadable)?;
     let mut file = bar.wrap_read(start.as_slice().chain(file));
-    let (shape, swapped) = match (start == npy::MAGIC, element) {
+    let (shape, order) = match (start.starts_with(npy::MAGIC), element) {
         (true, None) => {
-            npy::read_header(&mut file).map(|(shape, swapped)| (Some(shape), swapped)).map_err(bad)?
+            npy::read_header(&mut file).map(|(shape, order)| (Some(shape), order)).map_err(bad)?
         }
         (true, Some(_)) => {
             return Err(bad("has its own type and shape; leave out --type and --shape".into()));
         }
+        (false, _) if let Some(command) = mistakes::compressor_of_npy(path) => {
+            return Err(bad(format!(
+                "is compressed; unpack it with `{command} -dc FILE | omr data put {name} -`"
+            )));
+        }
         (false, _) if path.extension().is_some_and(|ending| ending == "npy" || ending == "npz") => {
             return Err(bad("is not a .npy file; save one array with numpy.save()".into()));
         }
-        (false, _) => (element.zip(lengths).map(|(element, lengths)| Shape { element, lengths }), 1),
+        (false, _) => {
+            (element.zip(lengths).map(|(element, lengths)| Shape { element, lengths }), ByteOrder::Little)
+        }
     };
+    if let Some(element) = element.filter(|&element| mistakes::is_text_for(element, &start)) {
+        let warning = bad(format!(
+            "looks like text, but its bytes are stored as {element} without being parsed; convert it with \
+             numpy.loadtxt() and numpy.save()"
+        ));
+        let _ = bar.suspend(|| writeln!(io::stderr(), "omr: warning: {warning}"));
+    }
 
     store.prepare().await.map_err(|error| fault(name, error))?;
     let mut manifest = Manifest { version: store.latest_version(name).await? + 1, ..Manifest::default() };
@@ -66,13 +81,16 @@ pub async fn put(
     let copied = async {
         let (mut bytes, mut buffer) = (0, Vec::new());
         loop {
-            buffer.clear();
-            if (&mut file).take(PACK_BYTES as u64).read_to_end(&mut buffer).map_err(unreadable)? == 0 {
+            // Whole records are read, so the last may reach into the next pack.
+            let kept = buffer.len();
+            let wanted = PACK_BYTES.saturating_sub(kept).next_multiple_of(order.unit_bytes());
+            (&mut file).take(wanted as u64).read_to_end(&mut buffer).map_err(unreadable)?;
+            order.make_little(&mut buffer[kept..]);
+            let taken = buffer.len().min(PACK_BYTES);
+            if taken == 0 {
                 break;
-            } else if swapped > 1 {
-                buffer.chunks_exact_mut(swapped).for_each(<[u8]>::reverse);
             }
-            let blocks = (bytes / BLOCK_BYTES as u64..).zip(buffer.chunks(BLOCK_BYTES));
+            let blocks = (bytes / BLOCK_BYTES as u64..).zip(buffer[..taken].chunks(BLOCK_BYTES));
             let blocks: Vec<_> = blocks.filter(|(_, block)| !is_zero(block)).collect();
             let fill = |index: usize, block: &mut [u8]| {
                 block[..blocks[index].1.len()].copy_from_slice(blocks[index].1);
@@ -82,7 +100,8 @@ pub async fn put(
                 let pack = uploads.start(name, manifest.version, blocks.len(), fill).await?;
                 manifest.extents.set_pack(blocks.iter().map(|(block, _)| *block), pack);
             }
-            bytes += buffer.len() as u64;
+            bytes += taken as u64;
+            buffer.drain(..taken);
         }
         let element = element.unwrap_or(Element::BYTE);
         let shape = shape.unwrap_or_else(|| Shape { element, lengths: vec![bytes.div_ceil(element.bytes)] });
