@@ -13,6 +13,7 @@ pub(crate) enum Code {
     ThreadCount = 104,
     DataDirective = 105,
     ClauseInMacro = 106,
+    NearMiss = 107,
     NoClang = 120,
     IncompleteInstallation = 121,
     NoLibomp = 122,
@@ -22,6 +23,7 @@ pub(crate) enum Code {
     ResponseFileCycle = 133,
     StaticLink = 134,
     SemicolonInPath = 135,
+    OtherVersion = 136,
     NotAProgram = 140,
     NotStatistics = 141,
     Internal = 199,
@@ -71,6 +73,13 @@ impl<T> Context<T> for io::Result<T> {
 /// Ends one of `omr`'s subcommands.
 pub(crate) fn finish(outcome: Result<()>) -> ExitCode {
     outcome.map_or_else(|error| error.report("omr"), |()| ExitCode::SUCCESS)
+}
+
+/// Points out environment variables that are nearly settings.
+pub fn warn_of_misspelt_settings(program: &str) {
+    for reason in omr_format::environment::misspelt() {
+        let _ = writeln!(io::stderr(), "{program}: warning: {reason}");
+    }
 }
 
 /// Replaces Rust's panic text with a numbered message.

@@ -17,6 +17,7 @@ pub fn main() -> ExitCode {
     let is_cxx = Path::new(&invoked_as).file_name().is_some_and(|name| name.to_string_lossy().contains("++"));
     let program = if is_cxx { "omr-c++" } else { "omr-cc" };
     error::report_panics(program);
+    error::warn_of_misspelt_settings(program);
 
     let outcome = run(arguments.collect(), is_cxx);
     process::die_if_signalled();

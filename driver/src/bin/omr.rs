@@ -35,6 +35,7 @@ enum Command {
 
 fn main() -> ExitCode {
     error::report_panics("omr");
+    error::warn_of_misspelt_settings("omr");
     match Arguments::parse().command {
         Command::Completions { shell } => manual::print_completions(Arguments::command(), shell),
         Command::Config(options) => config::main(&options),

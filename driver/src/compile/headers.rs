@@ -14,9 +14,13 @@ pub fn listing_flags(list: &Path) -> Vec<OsString> {
     vec!["-Xpreprocessor".into(), "-dependency-dot".into(), "-Xpreprocessor".into(), list.into()]
 }
 
-/// Whether a file could bring in a tag.
+fn mentions_tag_or_near_miss(text: &[u8]) -> bool {
+    directive::mentions_tag(text) || directive::near_miss::may_be_in(text)
+}
+
+/// Whether a file could bring in a tag, or a misspelt one.
 pub fn casts_doubt(text: &[u8], line: &CommandLine) -> bool {
-    directive::mentions_tag(text) || (line.openmp().is_none() && openmp_changes_includes(text))
+    mentions_tag_or_near_miss(text) || (line.openmp().is_none() && openmp_changes_includes(text))
 }
 
 /// Whether the command line could bring in a tag through something that the include graph leaves out.
@@ -27,7 +31,7 @@ pub fn options_cast_doubt(line: &CommandLine) -> bool {
         let texts: Vec<_> = folders().filter_map(|folder| read_regular(&folder.join(name))).collect();
         texts.is_empty() || texts.iter().any(|text| casts_doubt(text, line))
     };
-    line.values(Role::Define).any(|definition| directive::mentions_tag(definition.as_bytes()))
+    line.values(Role::Define).any(|definition| mentions_tag_or_near_miss(definition.as_bytes()))
         || forced.any(is_doubtful_or_missing)
 }
 

@@ -5,6 +5,7 @@
 //! preprocessor run by itself, to tell whether a tag is active and which files to translate.
 
 mod headers;
+mod near_misses;
 mod pch;
 mod quotes;
 mod survey;
@@ -75,6 +76,9 @@ impl<'a> Compiler<'a> {
         }
 
         let survey = if form == Form::Preprocessed { Survey::of_preprocessed(&text) } else { self.survey()? };
+        if self.line.stage() > Stage::Preprocess && !self.line.words(|_| true).contains(&"-w".into()) {
+            survey.near_misses.iter().for_each(|miss| miss.warn(&self.source.path));
+        }
         // A precompiled header may define a tag that only its users activate; see `pch`.
         let is_tagged = survey.has_active_tag
             || (form == Form::Header && (directive::mentions_tag(&text) || !survey.mentioning.is_empty()));

@@ -1,12 +1,12 @@
 //! What the preprocessor's output, with OpenMP on, tells about a translation unit.
 
 use super::Options;
+use super::near_misses::{self, NearMiss};
 use crate::command_line::{Role, Stage};
-use crate::directive::lexer::{self, Kind, Token};
-use crate::directive::{self, Macros};
+use crate::directive::lexer::{self, Token};
+use crate::directive::{self, Macros, near_miss};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -15,6 +15,7 @@ pub struct Survey {
     pub macros: Macros,
     /// The included files that mention a tag, with their text.
     pub mentioning: Vec<(PathBuf, Vec<u8>)>,
+    pub near_misses: Vec<NearMiss>,
 }
 
 /// Makes clang print the preprocessed text with its macro definitions, and write no file.
@@ -36,15 +37,19 @@ pub fn options() -> Options {
 impl Survey {
     /// For a source that has been preprocessed already, and so reads no other file.
     pub fn of_preprocessed(text: &[u8]) -> Self {
-        let has_active_tag = directive::mentions_tag(text)
-            && lexer::lines(&lexer::tokenize(text)).any(directive::is_tagged_line);
-        Self { has_active_tag, ..Self::default() }
+        if !directive::mentions_tag(text) && !near_miss::may_be_in(text) {
+            return Self::default();
+        }
+        let tokens = lexer::tokenize(text);
+        let has_active_tag = lexer::lines(&tokens).any(directive::is_tagged_line);
+        Self { has_active_tag, near_misses: near_misses::find(text, &tokens), ..Self::default() }
     }
 
     pub fn of_preprocessor_output(text: &[u8]) -> Self {
-        let mut survey = Self::default();
+        let tokens = lexer::tokenize(text);
+        let mut survey = Self { near_misses: near_misses::find(text, &tokens), ..Self::default() };
         let mut included = BTreeSet::new();
-        for line in lexer::lines(&lexer::tokenize(text)) {
+        for line in lexer::lines(&tokens) {
             survey.has_active_tag |= directive::is_tagged_line(line);
             included.extend(entered_file(line));
             if let Some([define, rest @ ..]) = lexer::after_hash(line)
@@ -66,24 +71,5 @@ pub fn read_regular(path: &Path) -> Option<Vec<u8>> {
 
 /// The file in a line marker of the form `# 1 "name" 1`.
 pub fn entered_file(line: &[Token]) -> Option<PathBuf> {
-    let [number, name, flag, ..] = lexer::after_hash(line)? else { return None };
-    if number.kind != Kind::Number || !flag.is("1") {
-        return None;
-    }
-    let mut rest = name.text.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
-    let mut path = Vec::new();
-    while !rest.is_empty() {
-        let (byte, length) = match *rest {
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
-                ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4)
-            }
-            [b'\\', b'n', ..] => (b'\n', 2),
-            [b'\\', b't', ..] => (b'\t', 2),
-            [b'\\', escaped, ..] => (escaped, 2),
-            _ => (rest[0], 1),
-        };
-        path.push(byte);
-        rest = &rest[length..];
-    }
-    Some(OsString::from_vec(path).into())
+    lexer::line_marker(line).filter(|marker| marker.is_entered).map(|marker| marker.file)
 }

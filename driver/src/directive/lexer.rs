@@ -1,7 +1,10 @@
 //! Enough of the C and C++ preprocessor's lexer to tell code from comments and strings, in any 8-bit encoding.
 
 use memchr::{memchr_iter, memchr2, memmem};
+use std::ffi::OsString;
 use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -208,4 +211,34 @@ pub fn groups<'t>(tokens: &'t [Token]) -> impl Iterator<Item = Range<usize>> + '
 /// Whether a `#define` of `name`, which `rest` follows, is of a macro like a function.
 pub fn has_parameters(name: &Token, rest: &[Token]) -> bool {
     rest.first().is_some_and(|next| next.is("(") && next.start == name.end())
+}
+
+/// A line of the preprocessor's output of the form `# 12 "name"`.
+pub struct LineMarker {
+    pub next_line: usize,
+    pub file: PathBuf,
+    /// The file is being included.
+    pub is_entered: bool,
+}
+
+pub fn line_marker(line: &[Token]) -> Option<LineMarker> {
+    let [number, name, flags @ ..] = after_hash(line)? else { return None };
+    let next_line = std::str::from_utf8(number.text).ok()?.parse::<u32>().ok()? as usize;
+    let mut rest = name.text.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
+    let mut path = Vec::new();
+    while !rest.is_empty() {
+        let (byte, length) = match *rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4)
+            }
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', escaped, ..] => (escaped, 2),
+            _ => (rest[0], 1),
+        };
+        path.push(byte);
+        rest = &rest[length..];
+    }
+    let is_entered = flags.first().is_some_and(|flag| flag.is("1"));
+    Some(LineMarker { next_line, file: OsString::from_vec(path).into(), is_entered })
 }

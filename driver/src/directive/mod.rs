@@ -5,6 +5,7 @@ mod editor;
 pub mod lexer;
 mod macros;
 mod marker;
+pub mod near_miss;
 mod parser;
 mod rewrite;
 mod scope;

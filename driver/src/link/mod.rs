@@ -7,6 +7,7 @@
 pub mod libraries;
 mod objects;
 mod sections;
+mod versions;
 
 use crate::command_line::{Argument, Role};
 use crate::compile::Compiler;
@@ -101,6 +102,7 @@ fn finish(toolchain: &Toolchain, arguments: &Arguments, scratch: &Scratch) -> Re
     let output = toolchain.line.linked_output();
     let read = || std::fs::read(output).context(format_args!("read {}", output.display()));
     let mut program = read()?;
+    versions::check(&program)?;
     if sections::contains(&program, OPEN_SECTION) {
         let mappers = scratch.path("link", "omr-mappers.o".as_ref())?;
         let status = build_mappers(toolchain, output, &mappers)?;

@@ -18,6 +18,10 @@ pub fn contains(program: &[u8], name: &str) -> bool {
     parse(program).is_some_and(|(_, table)| table.section_by_name(ORDER, name.as_bytes()).is_some())
 }
 
+pub fn data<'a>(program: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    parse(program)?.1.section_by_name(ORDER, name.as_bytes())?.1.data(ORDER, program).ok()
+}
+
 /// The program without these non-allocated sections, or `None` if it has none or is not plain 64-bit ELF.
 /// Everything that gets loaded stays at its offset.
 pub fn remove(program: &[u8], names: &[&str]) -> Option<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! The link step, with a region that calls into another file.
 
-use crate::project::{Project, UNTAGGED};
+use crate::project::{OPEN_SUM, Project, SUM, UNTAGGED};
 
 #[track_caller]
 fn links_and_distributes(steps: &str) {
@@ -114,4 +114,22 @@ fn a_warning_from_the_link_step_obeys_werror() {
 #[test]
 fn the_last_word_width_counts() {
     Project::with_open_region().run_quietly("omr-cc -m32 -m64 main.c sum.c term.c && OMR_STRICT=1 ./a.out");
+}
+
+#[test]
+fn an_object_of_another_version_is_named() {
+    for sum in [SUM, OPEN_SUM] {
+        let project = Project::with_open_region();
+        project.write("sum.c", sum);
+        project.run_quietly("omr-cc -fPIC -c main.c sum.c term.c");
+        let mut object = std::fs::read(project.path("sum.o")).unwrap();
+        let version = memchr::memmem::find(&object, b"OMRBUNDL").unwrap() + 8;
+        object[version] -= 1;
+        project.write("sum.o", object);
+        project.run_quietly("ar rc libsum.a sum.o");
+        for inputs in ["main.o sum.o term.o", "main.o libsum.a term.o", "-shared sum.o term.o"] {
+            project.fails(&format!("omr-cc {inputs}"), &["sum.c'; rebuild", "[OMR136]"]);
+            assert!(!project.path("a.out").exists());
+        }
+    }
 }

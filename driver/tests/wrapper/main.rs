@@ -5,5 +5,6 @@ mod compiling;
 mod directives;
 mod headers;
 mod linking;
+mod near_misses;
 mod project;
 mod toolchain;

@@ -99,16 +99,21 @@ impl Project {
         text
     }
 
-    /// Runs a program that must succeed with every entry on workers, and returns the entries' regions.
+    /// Runs a program that must succeed with every entry on two workers, and returns the entries' regions.
     #[track_caller]
     pub fn distributes(&self, program: &str) -> Vec<String> {
         self.write("stats.jsonl", "");
-        self.run(&format!("OMR_ENGINE=processes OMR_WORKERS=2 OMR_STRICT=1 OMR_STATS=stats.jsonl {program}"));
+        self.run(&format!("OMR_ENGINE=processes OMR_WORKERS=2 OMR_ADVERSE=1 OMR_TASKS=12 OMR_STRICT=1 OMR_STATS=stats.jsonl {program}"));
         let stats = std::fs::read_to_string(self.path("stats.jsonl")).unwrap();
         assert!(!stats.is_empty(), "{program} entered no region");
         let region = |line: &str| {
             let entry: serde_json::Value = serde_json::from_str(line).unwrap();
             assert!(entry["engine"] == "processes" && entry["fallback"].is_null(), "{line}");
+            assert_eq!(
+                entry["nodes"].as_array().unwrap().len() as u64,
+                entry["tasks"].as_u64().unwrap().min(2),
+                "{line}"
+            );
             entry["region"].as_str().unwrap().rsplit('/').next().unwrap().to_owned()
         };
         stats.lines().map(region).collect()
