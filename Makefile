@@ -52,7 +52,7 @@ test: test-tools build
 	cargo test --release $(WORKSPACE)
 	$(LIT) --workers $(CORES) lit-tests
 	$(LIT) --workers $(CORES) --param clang=target/clang-$(SECOND_LLVM)/bin/clang --filter-out 'clusters/|install/|commands/' lit-tests
-	python3 lit-tests/generated/run.py --count 36 --jobs $(CORES)
+	python3 lit-tests/generated/run.py --count 72 --jobs $(CORES)
 
 test-clusters: cluster-tools build
 	cluster-tests/run.py test
@@ -72,7 +72,7 @@ test-fresh: dist
 test-full: test test-faults test-cargo-install
 	cluster-tests/run.py test --full
 	$(LIT) --workers 1 --param full=1 --filter large/ lit-tests
-	python3 lit-tests/generated/run.py --first 1000 --count 2000 --jobs $(CORES)
+	python3 lit-tests/generated/run.py --first 1000 --count 5000 --jobs $(CORES)
 
 lint: test-tools build
 	cargo fmt --all --check

@@ -33,7 +33,7 @@ def pass_struct(r: Region) -> None:
     record, name = f"struct {r.fresh('record')}", r.fresh("turn")
     r.header.append(f"{record} {{ u64 x[{r.rng.choice([1, 6])}]; float y; }};")
     r.function(f"{record} {name}({record} s)", "s.x[0] += (u64)s.y;\nreturn s;")
-    r.body.append(f"v ^= {name}(({record}){{{{v >> 3}}, k % 9}}).x[0];")
+    r.body.append(f"v ^= {name}(({record}){{{{v >> 3}}, (float)(k % 9)}}).x[0];")
 
 
 def recursion(r: Region) -> None:
@@ -55,7 +55,7 @@ def function_pointer(r: Region) -> None:
         if kind == "constant table":
             r.setup.append(f"static const transform {name}[] = {{{first}, {second}}};")
         else:
-            r.setup.append(f"transform *{name} = malloc(2 * sizeof *{name});")
+            r.setup.append(f"transform *{name} = (transform *)malloc(2 * sizeof *{name});")
             r.each_round.append(f"{name}[round % 2] = {first}, {name}[1 - round % 2] = {second};")
             r.cleanup.append(f"free({name});")
         r.body.append(f"v = {name}[v & 1](v);")
@@ -64,9 +64,9 @@ def function_pointer(r: Region) -> None:
 def scratch(r: Region) -> None:
     allocate = r.rng.choice(
         [
-            "u64 *w = malloc(size * sizeof *w);",
-            "u64 *w = calloc(size, sizeof *w);",
-            "u64 *w = realloc(malloc(8), size * sizeof *w);",
+            "u64 *w = (u64 *)malloc(size * sizeof *w);",
+            "u64 *w = (u64 *)calloc(size, sizeof *w);",
+            "u64 *w = (u64 *)realloc(malloc(8), size * sizeof *w);",
             "u64 w[size];",
         ]
     )
@@ -84,10 +84,18 @@ def library(r: Region) -> None:
     choices = [
         "v += (u64)sqrt((double)(v & 0xffff)) + (u64)fmod(k, 7.0);",
         '{ char text[32]; snprintf(text, sizeof text, "%llu", v >> k % 60); v += strlen(text) + text[0]; }',
-        "{ unsigned short state[3] = {v, k, 1}; v += (u64)(erand48(state) * 1000); }",
+        "{ unsigned short state[3] = {1}; state[1] = v, state[2] = k; v += (u64)(erand48(state) * 1000); }",
         "assert(k < n);",
     ]
     r.body.append(r.rng.choice(choices))
+
+
+def parse_text(r: Region) -> None:
+    """The library reads shared memory that nothing in the region changes."""
+    text = r.fresh("text")
+    r.setup.append(f"char {text}[32];")
+    r.each_round.append(f'snprintf({text}, sizeof {text}, "%ld:%d", 1000 + n, round);')
+    r.body.append(r.rng.choice([f"v += strtol({text} + k % 3, 0, 10);", f"v += strchr({text} + k % 3, ':') - {text};"]))
 
 
 def printing(r: Region) -> None:

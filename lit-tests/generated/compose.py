@@ -1,14 +1,20 @@
 """Picks a region's features, and writes the function that holds it."""
 
+import barriers
 import calls
+import carried
+import flags
+import handles
 import hazards
 import loops
 import memory
+import objects
+import per_thread
 import reductions
 import sharing
 import team
 import updates
-from region import LARGEST_TEAM, Feature, Form, Region
+from region import LARGEST_TEAM, Feature, Form, Region, Split
 
 READS: list[Feature] = [memory.read_array, memory.read_array, memory.read_scalar, sharing.firstprivate]
 RESULTS: list[Feature] = [memory.write_array, memory.modify_array, reductions.scalar_reduction]
@@ -46,27 +52,82 @@ UNFIT_FOR_SIMD: list[Feature] = [
     updates.critical_sums,
     updates.best_so_far,
     updates.append,
-    team.thread_state,
+    updates.best_with_copy,
+    updates.overflow_if_regrouped,
+    updates.unreached_critical,
+    reductions.pruning,
+    reductions.large_array_reduction,
+    per_thread.slot,
+    per_thread.row,
+    carried.cache,
+    carried.scratch,
+    flags.never_set,
+    handles.shared_array,
     team.tasks,
     team.nested_parallel,
 ]
-BESIDE_LOOP: list[Feature] = [team.once, team.once, team.sections, team.second_loop]
-HAZARDS: list[Feature] = [hazards.aliased_update, hazards.ticket, hazards.first_to_arrive, hazards.escaping_allocation]
-BARRIER_HAZARDS: list[Feature] = [hazards.data_across_barrier, hazards.single_then_loop, hazards.total_after_barrier]
+BESIDE_LOOP: list[Feature] = [team.once, team.once, team.sections, team.second_loop, per_thread.streaming_loop]
+MERGES: list[Feature] = [updates.merge_buffer, updates.merge_sums]
+# At least one of these uses what the program knows of its split.
+BY_SPLIT: dict[Split, list[Feature]] = {
+    Split.CHUNKS: [carried.along_run, carried.along_run, carried.recurrence],
+    Split.OWNERS: [carried.along_run, carried.recurrence, per_thread.owned_slot, per_thread.owned_slot],
+    Split.REPEATABLE: [carried.along_thread, per_thread.identity],
+}
+CXX: list[Feature] = [
+    objects.vectors,
+    objects.scratch_vector,
+    objects.appended_vector,
+    objects.strings,
+    objects.closure,
+    objects.virtual_call,
+    objects.exception,
+    objects.failed_allocation,
+    objects.reference,
+    objects.private_object,
+]
+HAZARDS: list[Feature] = [
+    hazards.aliased_update,
+    hazards.aliased_text,
+    hazards.aliased_text,
+    hazards.racing_store,
+    hazards.host_only_callback,
+    hazards.ticket,
+    hazards.first_to_arrive,
+    hazards.escaping_allocation,
+    handles.private_array,
+    updates.nested_criticals,
+    flags.set_by_iteration,
+    flags.set_by_handler,
+]
+HAZARDS_BESIDE_LOOP: list[Feature] = [
+    barriers.data_across_barrier,
+    barriers.single_then_loop,
+    barriers.total_after_barrier,
+    *[barriers.through_callbacks] * 4,
+    *[barriers.through_handles] * 3,
+    flags.set_by_thread,
+]
 
 
-def compose(r: Region, *, hazard: bool, may_fall_back: bool) -> int:
+def compose(r: Region, *, hazard: bool) -> int:
     """Defines `region_NAME` in the region's file, and returns how many of its entries are parallel."""
+    if r.form is not Form.BY_THREAD and not r.simd:
+        splits = [Split.UNKNOWN, Split.CHUNKS, Split.OWNERS, Split.REPEATABLE]
+        r.split = r.rng.choices(splits, [8, 1, 1, 10 * r.traits.needs_team])[0]
     nest = loops.nest(r)
-    for feature in _features(r, hazard=hazard, may_fall_back=may_fall_back):
+    features = _features(r, hazard=hazard)
+    for feature in features:
         feature(r)
     entries = _team_clauses(r, nest.trips)
     lines = [
+        f"// {' '.join(f'{feature.__module__}.{feature.__name__}' for feature in features)}",
         f"void region_{r.name}(void) {{",
         "u64 digest;",
         *r.setup,
         f"for (int round = 0; round < {r.rounds}; round++) {{",
         *r.each_round,
+        *(f"#pragma omp critical({lock})" for lock in r.held_locks),
         *_construct(r, nest),
         *r.report,
         "}",
@@ -78,31 +139,47 @@ def compose(r: Region, *, hazard: bool, may_fall_back: bool) -> int:
     return entries
 
 
-def _features(r: Region, *, hazard: bool, may_fall_back: bool) -> list[Feature]:
+def _pool(r: Region) -> list[Feature]:
     pool = list(FIT_FOR_SIMD)
-    if r.form is not Form.BY_THREAD:
+    # On a real team, the reference itself would now and then lose the last value.
+    keeps_last = r.form is not Form.BY_THREAD and not r.traits.needs_team
+    if keeps_last:
         pool += [sharing.lastprivate, sharing.linear]
     if r.form is not Form.COMBINED:
-        pool += BESIDE_LOOP * 2
-    if not r.simd:
-        pool += UNFIT_FOR_SIMD
-        if r.form is not Form.BY_THREAD:
-            pool.append(sharing.first_and_lastprivate)
-        if r.form is not Form.COMBINED:
-            pool += [updates.merge_buffer] * 4
-        # Plain OpenMP does not promise the same bits.
-        if not may_fall_back:
-            pool += [reductions.inexact] * 2
-    chosen = r.rng.choices(pool, k=r.rng.randint(1, 4))
+        pool += BESIDE_LOOP * 3
+    if r.simd:
+        return pool
+    pool += UNFIT_FOR_SIMD
+    if keeps_last:
+        pool.append(sharing.first_and_lastprivate)
+    pool += [calls.parse_text] if r.form is Form.COMBINED else MERGES * 4
+    return pool + [reductions.inexact] * 2 + [updates.merge_inexact] * 2 * (r.form is not Form.COMBINED)
+
+
+def _hazard(r: Region) -> Feature:
+    if r.traits.cxx and r.chance(0.3):
+        return objects.replaced_new
+    if r.traits.needs_team and r.chance(0.5):
+        return hazards.nested_team
+    return r.rng.choice(HAZARDS + HAZARDS_BESIDE_LOOP * 2 * (r.form is not Form.COMBINED))
+
+
+def _features(r: Region, *, hazard: bool) -> list[Feature]:
+    # Beside many others, a hazard would seldom be what decides where the region runs. C++ brings its own.
+    chosen = r.rng.choices(_pool(r), k=r.rng.randint(0, 2) if hazard or r.traits.cxx else r.rng.randint(1, 4))
+    if r.split in BY_SPLIT:
+        chosen.append(r.rng.choice(BY_SPLIT[r.split]))
+    if r.traits.cxx:
+        chosen += r.rng.sample(CXX, r.rng.randint(1, 3))
     if hazard:
-        extra = r.rng.choice(HAZARDS + BARRIER_HAZARDS * (r.form is not Form.COMBINED))
-        chosen.insert(r.rng.randint(0, len(chosen)), extra)
+        chosen.append(_hazard(r))
+    r.rng.shuffle(chosen)
     # The last feature makes everything that was read visible in the output.
     return [*r.rng.sample(READS, r.rng.randint(0, 1)), *chosen, r.rng.choice(RESULTS)]
 
 
 def _team_clauses(r: Region, trips: list[int]) -> int:
-    if r.chance(0.2):
+    if r.split is not Split.OWNERS and r.chance(0.2):
         r.team_clauses.append(f"num_threads({r.rng.choice([str(r.rng.randint(1, LARGEST_TEAM)), '1 + round'])})")
     if r.chance(0.1):
         r.team_clauses.append(r.rng.choice(["default(shared)", "proc_bind(spread)", "shared(n)"]))

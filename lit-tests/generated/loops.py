@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import prod
 
-from region import Form, Region
+from region import LARGEST_TEAM, Form, Region, Split
 from scalars import INTEGERS
 
 
@@ -30,7 +30,7 @@ def nest(r: Region) -> Nest:
         axes = [(_pointer if r.chance(0.08) else _counter)(r, _trips(r, depth)) for _ in range(depth)]
         if depth > 1:
             r.loop_clauses.append(f"collapse({depth})")
-        _schedule(r)
+        _SCHEDULES[r.split](r)
     iteration = axes[0].position
     for axis in axes[1:]:
         iteration = f"({iteration}) * {_per_round(r, 'long', [str(t) for t in axis.trips])} + {axis.position}"
@@ -104,7 +104,7 @@ def _by_thread(r: Region, trips: list[int]) -> Axis:
     return Axis(r.rng.choice([cyclic, blocked]), "i", trips)
 
 
-def _schedule(r: Region) -> None:
+def _any_schedule(r: Region) -> None:
     kind = r.rng.choice(["", "", "static", "static", "dynamic", "guided", "auto", "runtime"])
     if kind in ("static", "dynamic", "guided"):
         modifiers = ["", "", "", "monotonic: "] + ["nonmonotonic: "] * (kind != "static") + ["simd: "] * r.simd
@@ -113,3 +113,43 @@ def _schedule(r: Region) -> None:
             kind += ", " + _per_round(r, "int", [str(r.rng.choice([1, 2, 7, 64, 100000]))] * r.rounds)
     if kind:
         r.loop_clauses.append(f"schedule({kind})")
+
+
+def _chunk(r: Region) -> str:
+    chunk = _per_round(r, "int", [str(r.rng.choice([2, 7, 97, 1000]))] * r.rounds)
+    r.starts_run = f"k % {chunk} == 0"
+    return chunk
+
+
+def _known_chunks(r: Region) -> None:
+    kind, chunk = r.rng.choice(["static", "dynamic"]), _chunk(r)
+    if r.chance(0.5):
+        r.each_round.append(f"omp_set_schedule(omp_sched_{kind}, {chunk});")
+        r.loop_clauses.append("schedule(runtime)")
+    else:
+        r.loop_clauses.append(f"schedule({kind}, {chunk})")
+
+
+def _known_owners(r: Region) -> None:
+    team = _per_round(r, "int", [str(r.rng.randint(2, LARGEST_TEAM))] * r.rounds)
+    r.team_clauses.append(f"num_threads({team})")
+    if r.chance(0.3):
+        chunk = _chunk(r)
+        r.loop_clauses.append(f"schedule(static, {chunk})")
+        r.owner = f"k / {chunk} % {team}"
+    else:
+        r.loop_clauses.append("schedule(static)")
+        r.owner = f"block_of(k, n, {team})"
+        r.starts_run = f"k == 0 || {r.owner} != block_of(k - 1, n, {team})"
+
+
+def _repeatable(r: Region) -> None:
+    r.loop_clauses.append(r.rng.choice(["schedule(static)", "schedule(static, 1)", "schedule(static, 13)"]))
+
+
+_SCHEDULES = {
+    Split.UNKNOWN: _any_schedule,
+    Split.CHUNKS: _known_chunks,
+    Split.OWNERS: _known_owners,
+    Split.REPEATABLE: _repeatable,
+}

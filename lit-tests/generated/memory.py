@@ -85,7 +85,7 @@ def linked_lists(r: Region) -> None:
     r.header.append(f"{node} {{ u64 value; {node} *next; }};")
     r.setup.append(f"{node} *{heads}[5] = {{0}};")
     r.each_round.append(f"""for (int e = 0; e < {r.rng.choice([3, 40])}; e++) {{
-        {node} *added = malloc(sizeof *added + {r.rng.choice([0, 5000])});
+        {node} *added = ({node} *)malloc(sizeof *added + {r.rng.choice([0, 5000])});
         *added = ({node}){{mix(e + round), {heads}[e % 5]}};
         {heads}[e % 5] = added;
         }}""")
@@ -98,7 +98,7 @@ def linked_lists(r: Region) -> None:
 def store_pointers(r: Region) -> None:
     """Addresses that workers store must mean the same on the host."""
     source, chosen = array(r, U64, 50, fill="mix(e)"), r.fresh("chosen")
-    r.setup.append(f"u64 **{chosen} = calloc({r.capacity}, sizeof *{chosen});")
+    r.setup.append(f"u64 **{chosen} = (u64 **)calloc({r.capacity}, sizeof *{chosen});")
     r.body.append(f"{chosen}[k] = &{source.at('v % 50')};")
     r.report += ["digest = 0;", f"for (long e = 0; e < n; e++) digest = mix(digest + *{chosen}[e]);"]
     r.show(chosen, "digest")

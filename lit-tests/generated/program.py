@@ -1,33 +1,12 @@
 """Turns a seed into a program, its compiler options and its settings."""
 
+import re
 from dataclasses import dataclass
 from random import Random
 
 from compose import compose
-from region import LARGEST_TEAM, Form, Region, Unit
-
-PRELUDE = """#include <assert.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#ifdef _OPENMP
-#include <omp.h>
-#else
-#define omp_get_thread_num() 0
-#define omp_get_num_threads() 1
-#endif
-typedef unsigned long long u64;
-typedef u64 (*transform)(u64);
-void show(const char *label, u64 value);
-static inline u64 mix(u64 x) { x = (x + 1) * 0x9e3779b97f4a7c15ULL; return x ^ x >> 29; }
-static inline u64 bits_of(double x) { u64 b; memcpy(&b, &x, sizeof b); return b ^ b >> 44; }
-static inline long opaque(long x) { volatile long hidden = x; return hidden; }
-static inline void *disguise(void *p) { void *volatile hidden = p; return hidden; }
-static inline int ascending(const void *a, const void *b) {
-u64 x = *(const u64 *)a, y = *(const u64 *)b;
-return (x > y) - (x < y);
-}"""
+from prelude import prelude
+from region import LARGEST_TEAM, Form, Region, Traits, Unit
 
 SHOW = """static u64 shown;
 void show(const char *label, u64 value) {
@@ -38,52 +17,62 @@ shown += value;
 
 @dataclass(frozen=True)
 class Program:
+    """Its files and outside names carry its seed, so that it can be linked with others. It starts at `main_SEED`."""
+
+    seed: int
+    traits: Traits
     files: dict[str, str]
     options: list[str]
+    # Builds the variants that this machine cannot run too.
+    all_targets: bool
     settings: dict[str, str]
     # These must not change a single bit, so only `processes` gets them.
     worker_settings: dict[str, str]
-    may_fall_back: bool
     # An entry whose `if` clause is false need not reach an engine.
     parallel_entries: int
     entries: int
 
     @property
     def sources(self) -> list[str]:
-        return [name for name in self.files if name.endswith(".c")]
+        return [name for name in self.files if not name.endswith(".h")]
 
 
 def generate(seed: int) -> Program:
     rng = Random(seed)
-    may_fall_back = rng.random() < 0.2
-    units = [Unit("main.c")] + ([Unit("other.c")] if rng.random() < 0.2 else [])
-    header = [PRELUDE]
+    traits = Traits(cxx=rng.random() < 0.12, may_fall_back=rng.random() < 0.25, needs_team=rng.random() < 0.15)
+    suffix = "cpp" if traits.cxx else "c"
+    units = [Unit(f"{stem}_{seed}.{suffix}") for stem in ["main", "other"][: 1 + (rng.random() < 0.2)]]
+    header = [f"#define show show_{seed}", "void show(const char *label, u64 value);"]
     for number, unit in enumerate(units):
         # Same-named statics must stay apart when files are linked.
-        unit.definitions += ['#include "common.h"', f"static u64 per_file(u64 x) {{ return x + {number + 1}; }}"]
+        per_file = f"static u64 per_file(u64 x) {{ return x + {number + 1}; }}"
+        unit.definitions += [f'#include "common_{seed}.h"', per_file]
 
-    names = "abc"[: rng.choice([1, 1, 1, 2, 2, 3])]
-    hazardous = rng.choice(names) if may_fall_back else None
+    names = [f"{letter}{seed}" for letter in "abc"[: 1 if traits.cxx else rng.choice([1, 1, 1, 2, 2, 3])]]
+    hazardous = rng.choice(names) if traits.may_fall_back else None
     parallel_entries = entries = 0
     for name in names:
-        form = rng.choices(list(Form), [6, 3, 1])[0]
-        simd = form is not Form.BY_THREAD and name != hazardous and rng.random() < 0.15
-        region = Region(rng, name, form, simd, rng.choice([1, 2, 3]), rng.choice(units), units, header)
-        parallel_entries += compose(region, hazard=name == hazardous, may_fall_back=may_fall_back)
+        form = rng.choices(list(Form), [5, 4, 1])[0]
+        simd = form is not Form.BY_THREAD and name != hazardous and not traits.cxx and rng.random() < 0.15
+        region = Region(rng, name, form, simd, rng.choice([1, 2, 3]), rng.choice(units), units, header, traits)
+        parallel_entries += compose(region, hazard=name == hazardous)
         entries += region.rounds
 
-    status = rng.choice(["0", "0", "shown % 5"])
-    main = ["int main(void) {", *(f"region_{name}();" for name in names), f"return {status};", "}"]
+    start = f"""{'extern "C" ' if traits.cxx else ""}int main_{seed}(void) {{"""
+    main = [start, *(f"region_{name}();" for name in names), f"return {rng.choice(['0', '0', 'shown % 5'])};", "}"]
     units[0].definitions += [SHOW, "\n".join(main)]
-    files = {"common.h": _indent(header)} | {unit.name: _indent(unit.definitions) for unit in units}
+    header.insert(0, prelude(traits, system_headers=traits.cxx or rng.random() < 0.15))
+    units += traits.separate_units
+    files = {f"common_{seed}.h": _indent(header)} | {unit.name: _indent(unit.definitions) for unit in units}
+    # What libstdc++ does to a string cannot be checked against deferred updates.
+    if "string" in traits.includes and any(re.search("omp (atomic|critical)", text) for text in files.values()):
+        traits.may_fall_back = True
 
     options = [f"-O{rng.randrange(4)}"] + (["-g"] if rng.random() < 0.25 else [])
     # A file without a tag would otherwise ignore the `atomic` in its functions.
     if len(units) > 1:
         options.append("-fopenmp")
-    targets = rng.choices(["x86-64", "x86-64,x86-64-v3", "x86-64,x86-64-v4", None], [12, 6, 1, 1])[0]
-    if targets:
-        options.append(f"-fomr-targets={targets}")
+    all_targets = rng.random() < 0.04
 
     settings = _some(
         rng,
@@ -91,8 +80,11 @@ def generate(seed: int) -> Program:
         OMR_TASKS=[None, None, "1", "2", "3", "7", "16", "61"],
         OMP_SCHEDULE=[None, "static,2", "dynamic,3", "guided"],
     )
-    worker_settings = _some(rng, OMR_WORKERS=["1", "2", "3"], OMR_VARIANT=[None, None, "x86-64"])
-    return Program(files, options, settings, worker_settings, may_fall_back, parallel_entries, entries)
+    worker_settings = _some(rng, OMR_WORKERS=["1", "2", "2", "3"])
+    # A batch for each task is slow, so it needs few tasks.
+    if settings.get("OMR_TASKS") in ("2", "3", "7", "16") and rng.random() < 0.7:
+        worker_settings["OMR_ADVERSE"] = "1"
+    return Program(seed, traits, files, options, all_targets, settings, worker_settings, parallel_entries, entries)
 
 
 def _some(rng: Random, **choices: list[str | None]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from region import INEXACT, Region
 from scalars import COMMON, FLOATS, WIDE, Scalar
-from storage import PLAIN, result, variable
+from storage import result, variable
 
 
 def _operator(r: Region, scalar: Scalar) -> str:
@@ -51,7 +51,7 @@ def scalar_reduction(r: Region) -> None:
 
 def bool_reduction(r: Region) -> None:
     op = r.rng.choice(["&&", "||"])
-    name = variable(r, "_Bool", "flag", _start(op))
+    name = variable(r, "bool", "flag", _start(op))
     r.either_clause(f"reduction({op}: {name})")
     r.body.append(_update(r, name, op, COMMON[0]))
     r.show(name, name)
@@ -70,8 +70,8 @@ def section_reduction(r: Region) -> None:
     scalar = r.rng.choice(COMMON)
     op = _operator(r, scalar)
     lower, length = r.rng.choice([0, 1, 5, 100]), r.rng.choice([1, 4, 33, 700])
-    # A heap array may be behind a global pointer, which clang does not privatise; "interior" is on the heap too.
-    target = result(r, scalar, lower + length + 2, [place for place in PLAIN if place != "heap"], _start(op))
+    # Clang does not privatise a section of a global, or behind a global pointer; "interior" is on the heap.
+    target = result(r, scalar, lower + length + 2, ["stack", "vla", "interior"], _start(op))
     bounds = [str(bound) if r.chance(0.6) else variable(r, "int", "bound", str(bound)) for bound in (lower, length)]
     r.either_clause(f"reduction({op}: {target.name}[{bounds[0]}:{bounds[1]}])")
     r.body.append(_update(r, target.at(f"{lower} + mix(v) % {length}"), op, scalar))
@@ -83,6 +83,26 @@ def whole_array_reduction(r: Region) -> None:
     target = result(r, scalar, r.rng.choice([3, 40]), ["global", "stack", "vla", "matrix"], _start(op))
     r.either_clause(f"reduction({op}: {target.name})")
     r.body.append(_update(r, target.at(f"mix(v) % {target.length}"), op, scalar))
+
+
+def large_array_reduction(r: Region) -> None:
+    scalar, length = r.rng.choice(COMMON), r.rng.choice([9000, 50000])
+    op = r.rng.choice(["+", "+", "max"])
+    place, section = r.rng.choice([("global", ""), ("file static", ""), ("interior", f"[0:{length}]")])
+    target = result(r, scalar, length, [place], "3")
+    r.either_clause(f"reduction({op}: {target.name}{section})")
+    r.body.append(_update(r, target.at(f"mix(v) % {length}"), op, scalar))
+
+
+def pruning(r: Region) -> None:
+    """The running maximum decides which iterations do their work, but not the result."""
+    best, bound = variable(r, r.rng.choice(["long", "double"]), "record", "0"), r.rng.choice(["n - k", "k", "v % 999"])
+    r.either_clause(f"reduction(max: {best})")
+    r.body.append(f"""if ((long)({bound}) > {best}) {{
+        long score = (long)({bound}) - (long)(mix(v) % 50);
+        if (score > {best}) {best} = score;
+        }}""")
+    r.show(best, best)
 
 
 def declared_reduction(r: Region) -> None:
@@ -101,7 +121,7 @@ def declared_reduction(r: Region) -> None:
     )
     name = variable(r, record, "summary", f"({record}){{1000003, 4, 1}}")
     r.either_clause(f"reduction({op}: {name})")
-    r.body.append(f"{merge}(&{name}, &({record}){{0, v >> 40, v & 255}});")
+    r.body.append(f"{{ {record} one = {{0, v >> 40, (unsigned char)v}}; {merge}(&{name}, &one); }}")
     r.show(name, f"{name}.sum * 256 + {name}.top")
 
 

@@ -5,6 +5,8 @@ Generated code may rely on these names:
   n      this entry's trip count, at most `Region.capacity`
   k      in the body, the iteration's number from 0
   v      in the body, a u64 that depends on everything the iteration has read
+
+It must be valid as C and as C++, unless its feature is picked for one of them alone.
 """
 
 from collections.abc import Callable
@@ -26,12 +28,35 @@ class Form(Enum):
     BY_THREAD = "mapreduce split by thread number"
 
 
+class Split(Enum):
+    """What the program knows of the way in which its loop is shared out."""
+
+    UNKNOWN = "nothing"
+    CHUNKS = "which iterations form a chunk"
+    OWNERS = "which thread has each iteration"
+    REPEATABLE = "that it is the same each time"
+
+
 @dataclass
 class Unit:
     """A source file."""
 
     name: str
     definitions: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Traits:
+    """What holds for all regions of a program."""
+
+    cxx: bool
+    may_fall_back: bool
+    # The output may depend on the size of the team, so the reference cannot run on one thread.
+    needs_team: bool
+    replaces_new: bool = False
+    includes: set[str] = field(default_factory=set)
+    # Files to which no other feature adds.
+    separate_units: list[Unit] = field(default_factory=list)
 
 
 @dataclass
@@ -44,6 +69,12 @@ class Region:
     home: Unit
     units: list[Unit]
     header: list[str]
+    traits: Traits
+    split: Split = Split.UNKNOWN
+    # Under CHUNKS and OWNERS: a condition that holds where a thread begins a run of iterations.
+    starts_run: str = ""
+    # Under OWNERS: the number of the iteration's thread, worked out without asking OpenMP.
+    owner: str = ""
     capacity: int = 1
     # A later work-sharing construct would make the loop's barrier one between loops.
     nowait: bool = False
@@ -56,6 +87,7 @@ class Region:
     report: list[str] = field(default_factory=list)
     cleanup: list[str] = field(default_factory=list)
 
+    held_locks: list[str] = field(default_factory=list)
     team_clauses: list[str] = field(default_factory=list)
     loop_clauses: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
@@ -67,7 +99,7 @@ class Region:
 
     def fresh(self, stem: str) -> str:
         self.names += 1
-        return f"{stem}_{self.name}{self.names}"
+        return f"{stem}_{self.name}_{self.names}"
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -79,6 +111,10 @@ class Region:
     def sometimes(self) -> str:
         """A condition that holds in some iterations."""
         return f"{self.bits()} % {self.rng.choice([2, 3, 17, 200])} == 0"
+
+    def dawdle(self) -> None:
+        """Slows a few iterations, so that the first worker to start does not take all tasks."""
+        self.body.append("if (k % (n / 4 + 1) == 0) usleep(1500);")
 
     def either_clause(self, clause: str) -> None:
         """Adds a clause that means the same on the team as on the loop."""

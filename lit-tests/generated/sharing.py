@@ -5,12 +5,17 @@ from scalars import COMMON, INTEGERS, U64, WIDE
 from storage import NAMED, array, variable
 
 
+def _copyable(r: Region) -> list[str]:
+    # Clang crashes on a private array of variable length in a `simd` loop.
+    return NAMED if r.simd else [*NAMED, "vla"]
+
+
 def private(r: Region) -> None:
     scalar = r.rng.choice(COMMON)
     if r.chance(0.5):
         name = cell = variable(r, scalar.name, "t", "0")
     else:
-        buffer = array(r, scalar, 6, [*NAMED, "vla"])
+        buffer = array(r, scalar, 6, _copyable(r))
         name, cell = buffer.name, buffer.at("k % 6")
     r.either_clause(f"private({name})")
     r.body += [f"{cell} = {scalar.of(r.bits())};", f"v += {scalar.digest(cell)};"]
@@ -21,7 +26,7 @@ def firstprivate(r: Region) -> None:
     if r.chance(0.5):
         name = cell = changed = variable(r, scalar.name, "first", "2")
     else:
-        table = array(r, scalar, 6, [*NAMED, "vla"])
+        table = array(r, scalar, 6, _copyable(r))
         name, cell, changed = table.name, table.at("v % 6"), table.at("round")
     r.each_round.append(f"{changed} = {scalar.of('mix(round + 7)')};")
     r.either_clause(f"firstprivate({name})")

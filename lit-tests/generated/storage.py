@@ -6,9 +6,7 @@ from region import Region
 from scalars import Scalar
 
 NAMED = ["global", "file static", "local static", "stack"]
-# What an array section in a reduction clause can name.
-PLAIN = [*NAMED, "vla", "heap", "interior"]
-CONTIGUOUS = [*PLAIN, "member"]
+CONTIGUOUS = [*NAMED, "vla", "heap", "interior", "member"]
 ANYWHERE = [*CONTIGUOUS, "rows", "matrix", "records"]
 
 
@@ -79,18 +77,19 @@ def _allocate(r: Region, scalar: Scalar, length: int, place: str) -> Array:
         hints.append(f"{name}[]")
     elif place == "heap":
         declare(r, f"{t} *", name, "", r.rng.choice(["stack", "stack", "global"]))
-        r.setup.append(f"{name} = malloc({length} * sizeof({t}));")
+        r.setup.append(f"{name} = ({t} *)malloc({length} * sizeof({t}));")
         r.cleanup.append(f"free({name});")
     elif place == "interior":
         offset = r.rng.choice([1, 7, 4093])
         r.setup.append(f"{t} *{name} = ({t} *)calloc({length + offset}, sizeof({t})) + {offset};")
         r.cleanup.append(f"free({name} - {offset});")
     elif place == "member":
-        r.setup.append(f"struct {{ char tag; {t} *p; }} {name} = {{1, malloc({length} * sizeof({t}))}};")
+        r.setup.append(f"struct {{ char tag; {t} *p; }} {name} = {{1, ({t} *)malloc({length} * sizeof({t}))}};")
         r.cleanup.append(f"free({name}.p);")
         element, hints = f"{name}.p[$]", [f"{name}.p[0:{length}]", name]
     elif place == "records":
-        r.setup.append(f"struct {{ char tag; {t} x; }} *{name} = calloc({length}, sizeof *{name});")
+        r.setup.append(f"struct {name} {{ char tag; {t} x; }} *{name};")
+        r.setup.append(f"{name} = (struct {name} *)calloc({length}, sizeof *{name});")
         r.cleanup.append(f"free({name});")
         element = f"{name}[$].x"
     else:
@@ -99,7 +98,7 @@ def _allocate(r: Region, scalar: Scalar, length: int, place: str) -> Array:
             declare(r, t, name, f"[{rows}][{width}]", r.rng.choice(NAMED))
         else:
             each_row = f"for (int e = 0; e < {rows}; e++)"
-            r.setup.append(f"{t} **{name} = malloc({rows} * sizeof *{name});")
-            r.setup.append(f"{each_row} {name}[e] = malloc({width} * sizeof({t}));")
+            r.setup.append(f"{t} **{name} = ({t} **)malloc({rows} * sizeof *{name});")
+            r.setup.append(f"{each_row} {name}[e] = ({t} *)malloc({width} * sizeof({t}));")
             r.cleanup += [f"{each_row} free({name}[e]);", f"free({name});"]
     return Array(name, scalar, length, element, hints)

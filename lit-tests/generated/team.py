@@ -1,18 +1,11 @@
 """Features that use OpenMP's other constructs inside a region."""
 
-from region import LARGEST_TEAM, Region
+from region import Region
 from scalars import U64
-from storage import array, result, variable
+from storage import result, variable
 
 
-def thread_state(r: Region) -> None:
-    slots = array(r, U64, LARGEST_TEAM)
-    r.body.append(f"{slots.at('omp_get_thread_num()')} += v;")
-    r.report += ["digest = 0;", slots.each(f"digest += {slots.at('e')};")]
-    r.show(slots.name, "digest")
-
-
-def _beside_loop(r: Region, lines: list[str]) -> None:
+def beside_loop(r: Region, lines: list[str]) -> None:
     r.nowait = True
     (r.before_loop if r.chance(0.5) else r.after_loop).extend(lines)
 
@@ -20,7 +13,7 @@ def _beside_loop(r: Region, lines: list[str]) -> None:
 def once(r: Region) -> None:
     name = variable(r, "u64", "once", "1")
     directive = r.rng.choice(["single nowait", "master", "masked"])
-    _beside_loop(r, [f"#pragma omp {directive}", f"{name} = mix({name} + n);"])
+    beside_loop(r, [f"#pragma omp {directive}", f"{name} = mix({name} + n);"])
     r.show(name, name)
 
 
@@ -29,13 +22,13 @@ def sections(r: Region) -> None:
     lines = ["#pragma omp sections nowait", "{"]
     for index in range(cells.length):
         lines += ["#pragma omp section", f"{cells.at(str(index))} += mix(n + {index});"]
-    _beside_loop(r, [*lines, "}"])
+    beside_loop(r, [*lines, "}"])
 
 
 def second_loop(r: Region) -> None:
     cells = result(r, U64, r.rng.choice([1, 7, 900]))
     schedule = r.rng.choice(["static", "static, 3", "dynamic", "guided"])
-    _beside_loop(r, [f"#pragma omp for schedule({schedule}) nowait", cells.each(f"{cells.at('e')} += mix(e + n);")])
+    beside_loop(r, [f"#pragma omp for schedule({schedule}) nowait", cells.each(f"{cells.at('e')} += mix(e + n);")])
 
 
 def tasks(r: Region) -> None:
@@ -48,6 +41,9 @@ def tasks(r: Region) -> None:
 
 
 def nested_parallel(r: Region) -> None:
+    if r.chance(0.25):
+        r.setup.append("omp_set_max_active_levels(2);")
+        r.cleanup.append("omp_set_max_active_levels(1);")
     r.body.append(f"""if (k % {1 + r.capacity // 10} == 0) {{
         u64 inner = 0;
         #pragma omp parallel for reduction(+: inner){r.rng.choice(["", " num_threads(2)", " schedule(dynamic)"])}
