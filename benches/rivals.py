@@ -1,6 +1,7 @@
 """The ways to run a workload. Each builds its program, and returns a function that runs it once."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
@@ -42,6 +43,11 @@ class Sample:
         """See workloads/timing.h."""
         seconds, checksum, *real = run.stdout.splitlines()[-1].split()
         return Sample(float(seconds), run, int(checksum, 16), float(real[0]) if real else None)
+
+    def placement(self) -> str:
+        """How many entries ran on each engine."""
+        placed = Counter(entry["engine"] for entry in self.entries)
+        return ", ".join(f"{count:,} on {engine}" for engine, count in placed.items())
 
 
 Rival = Callable[[], Sample]

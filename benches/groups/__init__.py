@@ -3,6 +3,7 @@
 from groups import (
     auto,
     clusters,
+    costs,
     datasets,
     entry,
     feeding,
@@ -25,6 +26,7 @@ GROUPS = {
     "again": traffic.AGAIN,
     "entry": entry.GROUP,
     "auto": auto.GROUP,
+    "costs": costs.GROUP,
     "memory": memory.GROUP,
     "scaling": scaling.GROUP,
     "simulated": simulated.GROUP,

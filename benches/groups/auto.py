@@ -1,6 +1,5 @@
 """Each engine without OMR_STRICT, against the same source as plain OpenMP."""
 
-from collections import Counter
 from functools import partial
 
 import build
@@ -25,8 +24,7 @@ def measure(engine: str, name: str, workload: Workload, bench: Bench) -> list[Ro
     plain = rivals.plain([build.openmp(bench, workload, build.CLANG)], place)
     samples = race(bench, workload, {engine: own, "OpenMP": plain})
     own_walls, plain_walls = ([sample.run.wall for sample in samples[rival]] for rival in (engine, "OpenMP"))
-    placed = Counter(entry["engine"] for entry in samples[engine][-1].entries)
-    where = ", ".join(f"{count:,} on {used}" for used, count in placed.items())
+    where = samples[engine][-1].placement()
     detail = f"{engine} {duration(own_walls)}, OpenMP {duration(plain_walls)}; entries: {where}"
     return [
         Row(f"{name} on `{engine}`, whole program", ratios(plain_walls, own_walls), SPEED, GOAL, detail),
