@@ -39,12 +39,27 @@ impl Toolchain<'_> {
         Ok(joined("-fpass-plugin=", self.layout.plugin(self.clang.major)?))
     }
 
+    /// They make clang name the class of each virtual call and vtable. The pass notes that and removes the tests, unless
+    /// the user's own options need them.
+    pub fn type_test_flags(&self) -> &'static [&'static str] {
+        let needs_tests = |word: &OsString| {
+            let word = word.to_string_lossy();
+            word.starts_with("-flto") || word.starts_with("-fsanitize=") && word.contains("cfi")
+        };
+        if self.line.words(|_| true).iter().any(needs_tests) {
+            &[]
+        } else {
+            &["-Xclang", "-fwhole-program-vtables", "-Xclang", "-flto-unit"]
+        }
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new(&self.clang.path);
         if self.line.is_cxx {
             command.arg("--driver-mode=g++");
         }
         command.env("OMR_CC_WRAPPER", "1");
+        command.env("OMR_CC_TYPE_TESTS", if self.type_test_flags().is_empty() { "0" } else { "1" });
         // Inherited values would change the output behind the back of the build system and of ccache.
         for (name, list) in [("OMR_CC_TARGETS", &self.line.omr.targets), ("OMR_CC_SAFE", &self.line.omr.safe)]
         {

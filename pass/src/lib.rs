@@ -2,9 +2,9 @@
 //!
 //! This file is the plugin's edge. `pipeline.rs` strings the stages together.
 
-mod bundle;
-mod datasets;
-mod extract;
+mod analysis;
+mod codegen;
+mod frontend;
 mod legality;
 mod link;
 mod llvm;
@@ -12,11 +12,9 @@ mod openmp;
 mod options;
 mod pipeline;
 mod queries;
-mod recognise;
-mod rewrite;
-mod source;
-mod variables;
-mod variants;
+mod region;
+mod transform;
+mod verify;
 
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,6 +47,8 @@ extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
 fn guarded(module: LLVMModuleRef, stage: impl FnOnce(&Module, &Options) -> Result<bool, String>) -> bool {
     // SAFETY: LLVM passes the module that it is compiling, and keeps it.
     let module = unsafe { Module::from_raw(module, false) };
+    // It fails from the second stage on, when the logger is there already.
+    let _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("OMR_CC_TRACE", "off")).try_init();
     std::panic::set_hook(Box::new(|_| ()));
     let outcome = catch_unwind(AssertUnwindSafe(|| stage(&module, &Options::from_environment()?)))
         .unwrap_or_else(|panic| {

@@ -7,6 +7,7 @@ pub const FORK: &str = "__kmpc_fork_call";
 pub const FORK_FUNCTION: usize = 2;
 /// An outlined function's parameters start with two pointers to thread numbers.
 pub const THREAD_PARAMETERS: usize = 2;
+pub const CRITICAL_LOCK: usize = 2;
 pub const REDUCE_LIST: usize = 4;
 pub const REDUCE_FUNCTION: usize = 5;
 

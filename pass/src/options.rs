@@ -10,6 +10,8 @@ use rustix::fs::Access;
 pub struct Options {
     /// `omr-cc` is compiling, so a link step will see the other files.
     pub has_link_step: bool,
+    /// `omr-cc` asked clang for type tests, only so that the pass can learn the classes of virtual calls.
+    pub marks_virtual_calls: bool,
     pub variants: Vec<Variant>,
     /// The variants are not the default ones.
     pub names_variants: bool,
@@ -57,6 +59,7 @@ impl Options {
         }
         Ok(Self {
             has_link_step: std::env::var_os("OMR_CC_WRAPPER").is_some_and(|value| value == "1"),
+            marks_virtual_calls: std::env::var_os("OMR_CC_TYPE_TESTS").is_some_and(|value| value == "1"),
             variants: Variant::ALL.into_iter().filter(is_wanted).collect(),
             names_variants: !targets.is_empty(),
             vouched: list("OMR_CC_SAFE"),

@@ -1,19 +1,23 @@
 //! The order of the stages.
 //!
-//! Per file: recognise, datasets, legality, extract, variants, bundle, rewrite. A region that needs other files stops at
-//! legality, and the link step takes it from there.
+//! Per file: the front end; then for each region its plan, extraction, the verifier and code generation; then the rewriting
+//! of the file itself. A region that needs other files stops before its plan, and the link step takes it from there.
 
 use omr_format::abi::{LINK_REQUEST, is_host_triple};
 use omr_format::bundle::{Content, Place};
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
 
-use crate::legality::{self, Scope, Verdict};
+use crate::analysis::call_graph::Scope;
+use crate::analysis::obstacles::{Sight, Verdict};
+use crate::codegen::{self, bundle};
+use crate::frontend::source::{self, Source};
+use crate::frontend::{datasets, recognise};
 use crate::link::{program, unit};
 use crate::llvm::{Builder, Linkage, Module, Value};
 use crate::options::Options;
-use crate::source::{self, Source};
-use crate::{bundle, datasets, extract, recognise, rewrite, variables, variants};
+use crate::transform::{extract, rewrite, variables};
+use crate::{legality, region, verify};
 
 /// On a module that the pass has seen, and that must not be given a second unit.
 const DONE: &str = "omr.done";
@@ -26,10 +30,12 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         module.add_named_metadata(DONE, &[]);
         return link(module, &path, options).map(|()| true);
     }
+    let has_marked_calls = options.marks_virtual_calls && module.mark_virtual_calls();
+    let replaces_new = variables::note_replaced_new(module);
     let mut regions = recognise::recognise(module);
     let datasets = datasets::recognise(module)?;
     if regions.is_empty() && datasets.is_empty() {
-        return Ok(false);
+        return Ok(has_marked_calls || replaces_new);
     }
     if !is_host_triple(&module.triple()) {
         let reason =
@@ -42,6 +48,8 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     }
     variables::mark_constants(module);
     variables::align_arrays(module);
+    // The region's own code runs if it falls back.
+    module.defined_functions().into_iter().for_each(Value::drop_implied_independence);
     module.add_named_metadata(DONE, &[]);
     let snapshot = unit::Snapshot::take(module, level, options);
     let copy = Module::parse(&snapshot.bitcode)?;
@@ -50,7 +58,7 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     let mut scope = Scope::new(
         &source,
         options.vouched.clone(),
-        if options.has_link_step { legality::Sight::BeforeLink } else { legality::Sight::OneFile },
+        if options.has_link_step { Sight::BeforeLink } else { Sight::OneFile },
     );
     if options.has_link_step {
         snapshot.embed(module, true);
@@ -65,7 +73,6 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         rewrite::rewrite(module, tagged, bundle::describe(module, &tagged.place, content));
     }
     datasets.bind(module);
-    rewrite::redirect_waits(module);
     Ok(true)
 }
 
@@ -84,11 +91,8 @@ fn link(stub: &Module, path: &str, options: &Options) -> Result<(), String> {
     let program = program::read(path).map_err(|error| {
         Number::COMPILER_FAULT.because(format!("the link step failed: {error}")).to_string()
     })?;
-    let mut scope = Scope::new(
-        &program.source,
-        [program.vouched, options.vouched.clone()].concat(),
-        legality::Sight::WholeProgram,
-    );
+    let mut scope =
+        Scope::new(&program.source, [program.vouched, options.vouched.clone()].concat(), Sight::WholeProgram);
     // Diagnostics need a function to belong to.
     let speaker = stub.add_function("omr.link", stub.void().function(&[], false));
     Builder::in_new_block(stub, speaker).return_void();
@@ -120,17 +124,23 @@ fn compile(
     options: &Options,
     speaker: Value,
 ) -> Content {
+    log::debug!("planning the region at {place}");
     let stem = format!("{}.{}", place.file.rsplit('/').next().unwrap_or_default(), place.line);
-    let built = match legality::check(scope, outlined) {
+    let built = match region::plan(scope, outlined) {
         Err(Verdict::NeedsOtherFiles) => return Content::AwaitingLink,
         Err(Verdict::Refused(reason)) => Err(reason),
-        Ok(legal) => {
-            let mut remarks = legal.remarks();
-            let code =
-                extract::extract(legal, options.variants.contains(&Variant::Nvptx64)).and_then(|extracted| {
+        Ok(planned) => {
+            let mut remarks = planned.plan.remarks.clone();
+            let code = extract::extract(planned, options.variants.contains(&Variant::Nvptx64)).and_then(
+                |extracted| {
                     options.dump(&format!("{stem}.mapper"), &extracted.mapper)?;
                     options.dump(&format!("{stem}.reducer"), &extracted.reducer)?;
-                    let variants = variants::build(&extracted, level, options, &stem)?;
+                    verify::verify(&extracted.mapper, &extracted.traits, false)?;
+                    if let Some(live) = &extracted.live_mapper {
+                        options.dump(&format!("{stem}.live"), live)?;
+                        verify::verify(live, &extracted.traits, true)?;
+                    }
+                    let variants = codegen::build(&extracted, level, options, &stem)?;
                     let names: Vec<&str> =
                         variants.mappers.iter().map(|(variant, _)| variant.name()).collect();
                     remarks.insert(1, format!("built variants: {}", names.join(", ")));
@@ -140,7 +150,8 @@ fn compile(
                         .iter()
                         .for_each(|warning| speaker.diagnose(false, place, &warning.to_string()));
                     bundle::assemble(extracted, variants)
-                });
+                },
+            );
             code.inspect(|_| remarks.iter().for_each(|remark| speaker.diagnose(true, place, remark)))
                 .map_err(legality::fault)
         }

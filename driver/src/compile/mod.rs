@@ -165,6 +165,9 @@ impl<'a> Compiler<'a> {
 
     fn compile_translation(&self, translation: &Translation, options: &Options) -> Result<Output> {
         let mut flags = vec!["-fopenmp".into(), "-fno-discard-value-names".into()];
+        // Without a sanitizer this only marks the lifetimes of variables at -O0 too, so that the pass can tell those of one
+        // iteration from those of a thread.
+        flags.extend(["-Xclang".into(), "-fsanitize-address-use-after-scope".into()]);
         let mut open_files = Vec::new();
         // A remapped file keeps its name in diagnostics, debug information and dependency files.
         for (path, text) in &translation.files {
@@ -198,6 +201,9 @@ impl<'a> Compiler<'a> {
         flags.extend(self.include_flags()?);
         if self.line.stage() >= Stage::Compile {
             flags.push(self.toolchain.plugin_flag()?);
+            if self.source.language.is_cxx {
+                flags.extend(self.toolchain.type_test_flags().iter().map(OsString::from));
+            }
         }
         self.toolchain.capture(self.arguments(flags, options), stdin)
     }

@@ -1,16 +1,19 @@
-//! Checks that outlined code can wait until the tasks are over, and finds the private data that it will need.
+//! Liberty: running outlined code away from its task, on copies of the private data that it needs.
+//!
+//! The copies serve as well as the data if the code can reach nothing else of the task's, keeps no pointer to them, and
+//! the task never reads what the code wrote to them. The host must also be able to see and take back all that the code
+//! does, so it may call only what the pass knows.
 
 use std::collections::HashSet;
 
 use omr_format::bundle::{Scalar, Site, SiteKind};
 use omr_format::message::{Number, Reason};
 
-use super::Deferred;
-use super::access::{Size, advances_state, direct_accesses};
-use super::blocks::{Outlined, flows_back};
-use super::external::{External, is_indirect, starts_argument_list};
-use super::points_to::{Access, Effects, Manner, Object, PointsTo};
-use super::reduction::Reduction;
+use super::{Deferred, Outlined};
+use crate::analysis::access::{Size, direct_accesses};
+use crate::analysis::external::{External, is_indirect, starts_argument_list};
+use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
+use crate::frontend::reduction::Reduction;
 use crate::llvm::{Module, Opcode, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
@@ -21,6 +24,12 @@ pub fn decide(
     memory: &PointsTo,
     outlined: Vec<Outlined>,
 ) -> Result<Vec<Deferred>, Reason> {
+    if memory.is_exhausted && !outlined.is_empty() {
+        return Err(Number::SYNCHRONISATION.because(
+            "it calls too much code to follow the pointers of its `critical` blocks and reductions; \
+             store each iteration's result in an array, and combine those after the region",
+        ));
+    }
     let calls: Vec<Value> = outlined.iter().map(|outlined| outlined.call).collect();
     let in_task = memory.effects_without(root.instructions(), calls.iter().copied());
     if in_task
@@ -61,6 +70,13 @@ fn refusal(text: &str) -> Reason {
     Number::SYNCHRONISATION.because(format!("a `critical` block {text}"))
 }
 
+fn flows_back() -> Reason {
+    Number::SYNCHRONISATION.because(
+        "the result of an `atomic` or `critical` flows back into the task, so tasks would have to take turns; \
+         do all that depends on it inside one `critical` block",
+    )
+}
+
 impl Code<'_> {
     /// Whether the task made this object.
     fn is_tasks(&self, object: Object) -> bool {
@@ -79,7 +95,7 @@ impl Code<'_> {
     fn later(&self, with_deferred: bool) -> Vec<&Access> {
         let is_in_root =
             self.in_task.instructions.first().is_some_and(|first| first.function() == self.call.function());
-        let rest_of_block = std::iter::successors(self.call.next(), |instruction| instruction.next());
+        let rest_of_block = self.call.following();
         let instructions = if is_in_root {
             rest_of_block.chain(self.call.block().onward(|_| false).instructions()).collect()
         } else {
@@ -139,7 +155,7 @@ impl Code<'_> {
                     access.writes
                         && self
                             .memory
-                            .conflict(result, access)
+                            .must_conflict(result, access)
                             .is_some_and(|id| self.memory.is_from_global(id))
                 })
         };
@@ -285,28 +301,18 @@ impl Code<'_> {
     /// The block will write to copies, which the task never sees.
     fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
         let (later_in_task, later_anywhere) = (self.later(false), self.later(true));
+        let elsewhere =
+            self.memory.accesses.iter().filter(|access| !self.made_inside.contains(&access.instruction));
+        let used_elsewhere: HashSet<Object> =
+            elsewhere.flat_map(|access| self.memory.objects_of(access)).collect();
         for write in self.inside.accesses.iter().filter(|access| access.writes) {
             for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
                 let object = self.memory.object(place.0);
                 let is_kept = keeps_heap && object.is_heap();
-                let elsewhere = self
-                    .memory
-                    .accesses
-                    .iter()
-                    .filter(|access| !self.made_inside.contains(&access.instruction));
-                let is_temporary = !elsewhere
-                    .into_iter()
-                    .any(|access| self.memory.objects_of(access).any(|other| other == object));
+                let is_temporary = !used_elsewhere.contains(&object);
                 let readers = if is_kept || is_temporary { &later_in_task } else { &later_anywhere };
-                let may_read = |access: &Access| {
-                    !access.writes
-                        || advances_state(&access.instruction.callee_name())
-                        || !access.instruction.is(Opcode::LLVMStore)
-                            && matches!(access.size, Size::Unknown)
-                            && access.manner != Manner::Free
-                };
                 let is_read = readers.iter().any(|access| {
-                    may_read(access) && access.places.iter().any(|&read| self.memory.overlap(place, read))
+                    access.may_read() && access.places.iter().any(|&read| self.memory.overlap(place, read))
                 });
                 if is_read || (write.manner == Manner::Free && !is_kept) {
                     return Err(flows_back());

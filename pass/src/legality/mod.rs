@@ -1,53 +1,84 @@
-//! Decides whether a region can be distributed, and how. Only this module can make a [`Legal`].
+//! Decides whether a region can be distributed, and which liberties may be taken with it. Nothing here changes the IR.
 //!
-//! It works on a copy of the region and its callees, which it reshapes as far as the questions need.
+//! Each liberty has a module, which opens with the argument for it. Where the argument fails, the region keeps what
+//! OpenMP would do: the team's split, its barriers, and the order of its updates.
+//!
+//! | Liberty | Module |
+//! |---|---|
+//! | Cutting a loop finer than the team | [`split`], [`carried`] |
+//! | Running neighbouring tasks as one | [`reductions`] |
+//! | Keeping a claim that iterations are independent | [`independence`] |
+//! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
+//! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
+//! | Merging workers' changes byte by byte | [`words`] |
+//! | Reading a `volatile` away from the host | [`flags`] |
 
-mod access;
-mod blocks;
+mod carried;
+mod crossings;
 mod deferral;
-mod dependence;
-mod external;
-mod footprints;
-mod loops;
-mod points_to;
-mod prepare;
-mod reach;
-mod reduction;
+mod flags;
+mod independence;
+mod reductions;
 mod remarks;
-mod retry_loops;
-mod running_totals;
-mod separation;
-mod shape;
-mod terms;
-mod updates;
+pub mod sections;
+mod split;
+pub mod updates;
+mod watches;
+mod words;
 
-use omr_format::bundle::{Field, Site, Split, Variable};
+use omr_format::bundle::{NestedTeams, Site, SiteKind, Split};
 use omr_format::footprint::{ExactAccess, Footprint};
+use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
+use rustc_hash::FxHashMap;
 
-pub use self::access::{Reading, Size, Touch, direct_accesses};
-pub use self::external::{External, is_indirect};
-pub use self::loops::SharedLoop;
-use self::points_to::PointsTo;
-pub use self::prepare::{SIMPLIFY, inline};
-pub use self::reach::{Scope, Sight, returning_blocks};
-pub use self::retry_loops::restore_retry_loops;
-pub use self::terms::{Inference, Mode};
-use crate::llvm::{Block, Module, Value};
+pub use self::watches::{Checks, Proof};
+use crate::analysis::external::{External, is_indirect};
+use crate::analysis::origins::Origins;
+use crate::analysis::points_to::{Effects, Object, PointsTo};
+use crate::analysis::{dependence, footprints};
+use crate::frontend::reduction::Reduction;
+use crate::frontend::source::{SERIALISED, UNSPLIT};
+use crate::llvm::{Module, Value};
 use crate::openmp::{self, Construct};
 
-pub enum Verdict {
-    Refused(Reason),
-    NeedsOtherFiles,
+/// A copy of a region and of all that it may call.
+#[derive(Clone, Copy)]
+pub struct Region<'a> {
+    pub module: &'a Module,
+    /// The outlined function.
+    pub root: Value,
+    /// What a call through a pointer may reach.
+    pub callable: &'a [Value],
+    pub origins: &'a Origins,
 }
 
-impl From<Reason> for Verdict {
-    fn from(reason: Reason) -> Self {
-        Self::Refused(reason)
+impl Region<'_> {
+    pub fn analyse(self) -> PointsTo {
+        PointsTo::analyse(self.module, self.root, self.callable, self.origins)
     }
 }
 
-/// A call whose callee runs on the host, after the tasks.
+/// The decisions that come before deferred code is set apart.
+pub struct Shape {
+    pub split: Split,
+    /// By outlined function.
+    nested: FxHashMap<Value, split::NestedShape>,
+    /// Barriers whose purpose [`omr_format::bundle::Loop::last_task_waits`] serves.
+    pub replaced_barriers: Vec<Value>,
+    /// Accesses that must not be called independent of other iterations.
+    pub dependent: Vec<Value>,
+    /// The first and the last instruction of each copying out that must become a critical section.
+    pub late_copies: Vec<[Value; 2]>,
+}
+
+/// The call that stands for a reduction's or a critical section's code.
+pub struct Outlined {
+    pub call: Value,
+    pub reduction: Option<Reduction>,
+}
+
+/// A call whose callee runs on the host, in task order.
 pub struct Deferred {
     pub call: Value,
     /// The call's arguments by index, in the order that `site` describes.
@@ -59,168 +90,131 @@ pub struct Deferred {
     pub site: Site,
 }
 
-/// An access to shared memory, whose address range decides whether the entry stands.
-pub struct Watched {
-    pub instruction: Value,
-    pub pointer: Value,
-    pub size: Size,
-    pub writes: bool,
-    /// Where its range is reported besides at the end of each phase; `None` for after every access. One that may lead
-    /// to many allocations, as in `rows[i][j]`, reports often, or its range would cover what lies between them.
-    pub reported_at: Option<Vec<Block>>,
-    pub field: Option<Field>,
-    pub name: String,
-}
-
-#[derive(Default)]
-pub struct Checks {
-    pub barriers: bool,
-    pub deferred: bool,
-    pub watched: Vec<Watched>,
-}
-
 /// A `parallel` inside the region.
 pub struct Nested {
     pub fork: Value,
     pub split: Split,
 }
 
-/// A region that can be distributed.
-pub struct Legal {
-    pub module: Module,
-    /// The outlined function.
-    pub root: Value,
-    /// What a call through a pointer may reach.
-    pub callable: Vec<Value>,
+/// How a region that can be distributed is to be run.
+pub struct Plan {
     pub split: Split,
-    pub arguments: Vec<Variable>,
     pub deferred: Vec<Deferred>,
-    /// Of the deferred `critical` blocks.
-    pub locks: Vec<String>,
     pub checks: Checks,
+    /// The loads that workers must ask the host for.
+    pub polled: Vec<Value>,
     pub footprints: Vec<Footprint>,
     pub has_all_footprints: bool,
     pub exact_accesses: Vec<ExactAccess>,
     pub nested: Vec<Nested>,
+    pub nested_teams: NestedTeams,
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
-    remarks: Vec<String>,
-}
-
-impl Legal {
+    pub logs: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
-    pub fn remarks(&self) -> Vec<String> {
-        self.remarks.clone()
-    }
+    pub remarks: Vec<String>,
 }
 
 pub fn fault(error: String) -> Reason {
     Number::COMPILER_FAULT.because(format!("a fault in OpenMR: {}; please report it", error.trim()))
 }
 
-pub fn check(scope: &mut Scope<'_>, outlined: &str) -> Result<Legal, Verdict> {
-    let root = scope.source.module.function(outlined).filter(|root| !root.is_declaration());
-    let root = root.ok_or_else(|| {
-        Number::BAD_TAG.because("its fork does not name a function of this file; tag a call that clang made")
-    })?;
-    // Pointers are matched to functions by type alone, so a function that synchronises may well be a stranger.
-    let generous = scope.reach(root, true)?;
-    check_reached(scope, &generous).or_else(|reason| {
-        let frugal = scope.reach(root, false)?;
-        if frugal.callable.len() == generous.callable.len() {
-            Err(reason.into())
+/// `hides_team_query` says that the host may call a function which was left out, and which needs its team.
+pub fn shape(region: Region<'_>, memory: &PointsTo, hides_team_query: bool) -> Result<Shape, Reason> {
+    let split = if hides_team_query { Split::Team } else { split::decide(region, memory)? };
+    let barriers = || Construct::Barrier.among(&region.root.instructions());
+    Ok(Shape {
+        split,
+        nested: split::nested_shapes(region),
+        replaced_barriers: if split == Split::Team { Vec::new() } else { barriers() },
+        dependent: independence::dependent_accesses(region.module, memory),
+        late_copies: if split == Split::Team {
+            sections::late_copies(region.root, memory)
         } else {
-            Ok(check_reached(scope, &frugal)?)
-        }
+            Vec::new()
+        },
     })
 }
 
-fn check_reached(scope: &Scope<'_>, reached: &reach::Reached) -> Result<Legal, Reason> {
-    let module = scope.source.module.clone_functions(&reached.functions);
-    let copy_of = |function: &Value| {
-        module.function(&function.name()).ok_or_else(|| fault("a function was not copied".into()))
-    };
-    let root = copy_of(&reached.functions[0])?;
-    let callable = reached.callable.iter().map(copy_of).collect::<Result<Vec<_>, _>>()?;
-    let arguments = arguments(root);
-
-    prepare::prepare(&module, root, &callable)?;
-    let memory = PointsTo::analyse(&module, root, &callable);
-    let mut split =
-        if reached.hides_team_query { Split::Team } else { shape::split(&module, root, &memory)? };
-    let nested_splits = shape::nested_splits(&module, root, &callable);
-    prepare::forget_false_independence(&module, &memory);
-    if split == Split::Team {
-        blocks::defer_copies_out(&module, root, &memory);
-    }
-    let (outlined, locks) = blocks::outline(&module, root, &memory)?;
-    module.verify().map_err(fault)?;
-
-    let memory = PointsTo::analyse(&module, root, &callable);
-    let deferred = deferral::decide(&module, root, &memory, outlined)?;
-    let checks = separation::check(&module, root, &memory, &deferred)?;
-    dependence::check(&module, root, &memory)?;
-    if let Split::Loop(shape) = &mut split {
-        shape.fusable &= !updates::has_float_updates(&module);
-    }
-    let footprints = if split == Split::Team { Vec::new() } else { footprints::infer(&module, root) };
+pub fn plan(
+    region: Region<'_>,
+    memory: &PointsTo,
+    shape: &Shape,
+    outlined: Vec<Outlined>,
+) -> Result<Plan, Reason> {
+    let Region { module, root, .. } = region;
+    let deferred = deferral::decide(module, root, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
-    let shared: Vec<_> = in_task.accesses.into_iter().filter(|access| memory.is_shared(access)).collect();
-    let has_all_footprints = footprints::are_complete(&module, root, &shared);
-    // What other code reads is not all among the accesses.
-    let is_closed = in_task.instructions.iter().all(|&call| {
-        use omr_format::library::Call::Math;
+    crossings::refuse_plain_ones(module, root, memory, &deferred)?;
+    let polled = flags::polled_loads(region, memory, &in_task)?;
+    let checks = watches::decide(region, memory, &in_task, &deferred)?;
+    dependence::check(module, root, memory)?;
+
+    let mut split = shape.split;
+    if let Split::Loop(shape) = &mut split {
+        shape.fusable &= !updates::has_float_updates(module);
+    }
+    let shared: Vec<_> = in_task.accesses.iter().copied().filter(|access| memory.is_shared(access)).collect();
+    let is_plain = is_closed(&in_task) && split != Split::Team && !checks.defers;
+    let prints = |&call: &Value| {
+        External::called_by(call).is_some_and(External::prints) || library::takes_stream(&call.callee_name())
+    };
+    let (nested, nested_teams) = nested(module, shape, &checks);
+    Ok(Plan {
+        split,
+        footprints: if split == Split::Team { Vec::new() } else { footprints::infer(module, root) },
+        has_all_footprints: footprints::are_complete(module, root, &shared),
+        exact_accesses: is_plain
+            .then(|| footprints::exact(module, root, &shared))
+            .flatten()
+            .unwrap_or_default(),
+        nested,
+        nested_teams,
+        stores_library_pointers: memory.is_exhausted
+            || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
+        reads_clock: in_task.instructions.iter().any(|call| library::reads_clock(&call.callee_name())),
+        logs: in_task.instructions.iter().any(prints)
+            || deferred.iter().any(|deferred| matches!(deferred.site.kind, SiteKind::Critical { .. })),
+        remarks: remarks::describe(
+            root,
+            split,
+            memory,
+            &deferred,
+            module.defined_functions().len() - deferred.len(),
+        ),
+        deferred,
+        checks,
+        polled,
+    })
+}
+
+/// Whether the accesses are all that the task touches. What other code reads is not all among them.
+fn is_closed(in_task: &Effects<'_>) -> bool {
+    in_task.instructions.iter().all(|&call| {
         !is_indirect(call)
             && matches!(
                 External::called_by(call),
-                None | Some(External::Intrinsic | External::OpenMp(_) | External::Library(Math))
+                None | Some(External::Intrinsic | External::OpenMp(_) | External::Library(Call::Math))
             )
-    });
-    let reads_clock =
-        in_task.instructions.iter().any(|call| omr_format::library::reads_clock(&call.callee_name()));
-    let is_plain = is_closed && split != Split::Team && !checks.barriers && !checks.deferred;
-    let exact_accesses =
-        is_plain.then(|| footprints::exact(&module, root, &shared)).flatten().unwrap_or_default();
-    let nested = |fork: Value| {
-        // The threads of a split region share no log, and no record of what to take back.
-        let may_split =
-            !checks.barriers && !checks.deferred && fork.metadata(crate::source::UNSPLIT).is_none();
-        let split = nested_splits.get(&fork.operand(openmp::FORK_FUNCTION)).filter(|_| may_split);
-        Nested { fork, split: split.copied().unwrap_or(Split::Team) }
-    };
-    let nested = module
-        .defined_functions()
-        .into_iter()
-        .flat_map(|function| Construct::Fork.among(&function.instructions()))
-        .map(nested)
-        .collect();
-    let stores_library_pointers =
-        memory.accesses.iter().any(|access| memory.leaks(access, points_to::Object::is_library));
-    let remarks =
-        remarks::describe(root, split, &memory, &deferred, module.defined_functions().len() - deferred.len());
-    Ok(Legal {
-        module,
-        root,
-        callable,
-        split,
-        arguments,
-        deferred,
-        locks,
-        checks,
-        footprints,
-        has_all_footprints,
-        exact_accesses,
-        nested,
-        stores_library_pointers,
-        reads_clock,
-        remarks,
     })
 }
 
-fn arguments(root: Value) -> Vec<Variable> {
-    let variable = |(index, parameter): (usize, Value)| Variable {
-        name: if parameter.ty().is_pointer() { parameter.name() } else { String::new() },
-        bytes: root.dereferenceable_bytes(index),
-    };
-    root.parameters().into_iter().enumerate().skip(openmp::THREAD_PARAMETERS).map(variable).collect()
+fn nested(module: &Module, shape: &Shape, checks: &Checks) -> (Vec<Nested>, NestedTeams) {
+    let (mut all, mut teams) = (Vec::new(), NestedTeams::Unseen);
+    for fork in module
+        .defined_functions()
+        .into_iter()
+        .flat_map(|function| Construct::Fork.among(&function.instructions()))
+    {
+        let (own, has_own_size) =
+            (shape.nested.get(&fork.operand(openmp::FORK_FUNCTION)), fork.metadata(UNSPLIT).is_some());
+        // The threads of a split region share no log, and no record of what to take back.
+        let may_split = !checks.barriers && !checks.defers && !checks.deferred && !has_own_size;
+        let split = own.filter(|own| may_split && !own.needs_log).map_or(Split::Team, |own| own.split);
+        if own.is_none_or(|own| own.split == Split::Team) && fork.metadata(SERIALISED).is_none() {
+            teams = teams.max(if has_own_size { NestedTeams::SeenWithSize } else { NestedTeams::Seen });
+        }
+        all.push(Nested { fork, split });
+    }
+    (all, teams)
 }

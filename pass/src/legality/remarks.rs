@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use omr_format::bundle::Split;
 
 use super::Deferred;
-use super::points_to::{Manner, PointsTo};
+use crate::analysis::points_to::{Manner, PointsTo};
 use crate::llvm::Value;
 
 /// A later one overrides an earlier one.
@@ -48,7 +48,7 @@ pub fn describe(
     }
 
     let how = match split {
-        Split::Team => "it can see its team, so each thread number is a task",
+        Split::Team => "it could tell how it is split, so each thread number is a task",
         Split::Loop(_) => "its iterations are split into tasks",
     };
     let extracted = format!(

@@ -1,18 +1,27 @@
-//! Recognises updates that can be combined per address: `atomic`, and `critical` blocks that do no more.
+//! Liberty: combining a task's updates of one address, and making them in another order than the tasks'.
+//!
+//! An `atomic`, or a `critical` block that does no more, applies an associative operator and gives nothing back. So its
+//! operands may be combined first. For floating point that changes the rounding, as a reduction does; the runtime stops
+//! combining where the range would suffer.
+//!
+//! On the host an update may run at once, in any order, if its operator is exact and commutative and no other kind of
+//! deferred code can touch its target.
 
 use omr_format::abi;
 use omr_format::update::{Operator, UpdateKind};
 
-use crate::llvm::{AtomicOperator, Builder, Kind, Module, Opcode, Value};
+use crate::analysis::alias::Accessed;
+use crate::analysis::points_to::{Access, PointsTo};
+use crate::llvm::{AtomicOperator, Kind, Module, Opcode, Value};
 
 /// `*pointer = *pointer OPERATOR operand`, or minus the operand if `negates`.
 pub struct Update {
-    pointer: Value,
+    pub pointer: Value,
     /// A value of the target's type.
-    target: Value,
-    operator: Operator,
-    operand: Value,
-    negates: bool,
+    pub target: Value,
+    pub operator: Operator,
+    pub operand: Value,
+    pub negates: bool,
 }
 
 impl Update {
@@ -108,8 +117,9 @@ impl Update {
             .filter(|store| store.is(Opcode::LLVMStore))
             .map(|&store| update(store))
             .collect::<Option<Vec<_>>>()?;
-        let is_accounted =
-            |instruction: &Value| accounted.contains(instruction) && instruction.users().len() <= 1;
+        let is_accounted = |instruction: &Value| {
+            accounted.contains(instruction) && instruction.users().len() <= 1 && !instruction.is_atomic()
+        };
         let targets_differ = updates
             .iter()
             .enumerate()
@@ -119,23 +129,6 @@ impl Update {
         let take_turns =
             accesses.enumerate().all(|(index, access)| access.is(Opcode::LLVMLoad) == (index % 2 == 0));
         (take_turns && targets_differ && instructions.iter().all(is_accounted)).then_some(updates)
-    }
-
-    /// Inserts the call of `__omr_update`.
-    pub fn emit(&self, module: &Module, before: Value) {
-        let builder = Builder::before(module, before);
-        let mut operand = self.operand;
-        if self.operator.is_float() && operand.ty().kind() == Kind::Float {
-            operand = builder.cast(Opcode::LLVMFPExt, operand, module.double());
-        }
-        if self.negates {
-            operand = builder.negate(operand);
-        }
-        let kind = module
-            .integer(32)
-            .constant(UpdateKind::new(self.operator, self.target.ty().bytes(module)).0.into());
-        builder
-            .call_void(abi::UPDATE, &[self.pointer, builder.word(operand, self.operator.is_signed()), kind]);
     }
 }
 
@@ -152,9 +145,51 @@ fn strip_conversions(mut value: Value, stripped: &mut Vec<Value>) -> Value {
     value
 }
 
+fn kind_of(update: Value) -> UpdateKind {
+    UpdateKind(update.operand(2).integer().unwrap_or(0) as u16)
+}
+
 pub fn has_float_updates(module: &Module) -> bool {
-    module
-        .calls_of(abi::UPDATE)
+    module.calls_of(abi::UPDATE).into_iter().any(|call| kind_of(call).operator().is_float())
+}
+
+/// Parts the updates that the host's threads make at once from those that they defer as workers do.
+///
+/// Combining is quicker than a lock, so a `critical` block runs at once only if the task would otherwise be watched for
+/// it, which `is_followed` tells.
+pub fn by_order<'a>(
+    memory: &'a PointsTo,
+    updates: &[&'a Access],
+    criticals: &Accessed<'_>,
+    is_followed: impl Fn(&Access) -> bool,
+) -> (Vec<&'a Access>, Vec<&'a Access>) {
+    // Stores commute if they store one constant.
+    let sort = |update: &Access| {
+        let kind = kind_of(update.instruction);
+        (kind, (kind.operator() == Operator::Store).then(|| update.instruction.operand(1)))
+    };
+    let mut sorts = Vec::new();
+    updates.iter().for_each(|update| sorts.extend(Some(sort(update)).filter(|new| !sorts.contains(new))));
+    let others: Vec<_> = sorts
         .iter()
-        .any(|call| UpdateKind(call.operand(2).integer().unwrap_or(0) as u8).operator().is_float())
+        .map(|&own| (own, Accessed::by(memory, updates.iter().copied().filter(|other| sort(other) != own))))
+        .collect();
+    let commutes = |update: &Access| {
+        let (kind, stored) = sort(update);
+        let is_exact = !kind.operator().is_float()
+            && kind.operator() != Operator::Multiply
+            && stored.is_none_or(Value::is_constant);
+        is_exact
+            && !criticals.may_alias(update)
+            && !others.iter().any(|(own, others)| *own == sort(update) && others.may_alias(update))
+    };
+    // The updates under one lock take effect together.
+    let is_direct = |update: &&Access| match kind_of(update.instruction).lock() {
+        None => commutes(update),
+        lock => {
+            let under_lock = || updates.iter().filter(|other| kind_of(other.instruction).lock() == lock);
+            under_lock().all(|other| commutes(other)) && under_lock().any(|other| is_followed(other))
+        }
+    };
+    updates.iter().copied().partition(is_direct)
 }

@@ -9,9 +9,9 @@ use omr_format::bundle::Place;
 use omr_format::variant::Variant;
 
 use super::unit::{MAGIC, SETTINGS, Snapshot};
+use crate::frontend::recognise;
+use crate::frontend::source::{self, Source};
 use crate::llvm::{Linkage, Module};
-use crate::recognise;
-use crate::source::{self, Source};
 
 /// A region that was left for the link step, with the settings that its file was compiled under.
 pub struct OpenRegion {

@@ -206,6 +206,12 @@ impl<'a> Builder<'a> {
         Value(ffi!(LLVMBuildExtractValue(self.raw, outcome, 1, UNNAMED)))
     }
 
+    /// An `atomicrmw` that orders nothing else.
+    pub fn update(&self, operator: super::AtomicOperator, pointer: Value, operand: Value) -> Value {
+        let order = inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;
+        Value(ffi!(LLVMBuildAtomicRMW(self.raw, operator, pointer.0, operand.0, order, 0)))
+    }
+
     pub fn branch(&self, condition: Value, if_true: Block, if_false: Block) {
         ffi!(LLVMBuildCondBr(self.raw, condition.0, if_true.0, if_false.0));
     }

@@ -116,11 +116,8 @@ impl Block {
         reachable(next(self), next)
     }
 
-    /// What can run without this block having run.
-    pub fn avoidable(self) -> Blocks {
-        let entry = self.function().entry();
-        let next =
-            |block: Self| block.successors().into_iter().filter(|&successor| successor != self).collect();
-        reachable((entry != self).then_some(entry), next)
+    /// What can run before this block.
+    pub fn earlier(self) -> Blocks {
+        reachable(self.predecessors(), Self::predecessors)
     }
 }

@@ -45,6 +45,11 @@ impl Value {
         }
     }
 
+    /// The rest of its block.
+    pub fn following(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.next(), |instruction| instruction.next())
+    }
+
     pub fn is_call(self) -> bool {
         matches!(self.opcode(), Some(Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr))
     }
@@ -84,6 +89,12 @@ impl Value {
     /// Whether a call's result is written through this argument.
     pub fn returns_through(self, index: usize) -> bool {
         !ffi!(LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("sret"))).is_null()
+    }
+
+    /// What a call promises of the address in this argument; one if nothing.
+    pub fn argument_alignment(self, index: usize) -> u64 {
+        let attribute = ffi!(LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("align")));
+        if attribute.is_null() { 1 } else { ffi!(LLVMGetEnumAttributeValue(attribute)) }
     }
 
     pub fn incoming(self) -> Vec<(Self, Block)> {

@@ -18,6 +18,7 @@ mod instruction;
 mod lines;
 mod module;
 mod shim;
+mod structure;
 mod target;
 mod types;
 mod value;
@@ -31,6 +32,7 @@ pub use inkwell::llvm_sys::{
 };
 pub use module::Module;
 pub use shim::demangle;
+pub use structure::{Class, Structure};
 pub use target::VECTOR_MATH;
 pub use types::{Kind, Type};
 pub use value::Value;

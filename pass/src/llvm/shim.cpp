@@ -202,6 +202,8 @@ bool omr_is_identical(Instruction *A, Instruction *B) { return A->isIdenticalToW
 
 void omr_forbid_contraction(Instruction *I) { I->setHasAllowContract(false); }
 
+bool omr_touches_memory(Instruction *I) { return I->mayReadOrWriteMemory(); }
+
 bool omr_has_effects(Instruction *I) { return I->mayHaveSideEffects() || I->mayReadFromMemory(); }
 
 void omr_erase_named_metadata(Module *M) {

@@ -38,6 +38,7 @@ unsafe extern "C" {
     fn omr_move_before(moved: LLVMValueRef, position: LLVMValueRef);
     fn omr_is_identical(a: LLVMValueRef, b: LLVMValueRef) -> bool;
     fn omr_forbid_contraction(instruction: LLVMValueRef);
+    fn omr_touches_memory(instruction: LLVMValueRef) -> bool;
     fn omr_has_effects(instruction: LLVMValueRef) -> bool;
     fn omr_erase_named_metadata(module: LLVMModuleRef);
     pub(super) fn omr_optimise(
@@ -148,6 +149,10 @@ impl Value {
 
     pub fn forbid_contraction(self) {
         ffi!(omr_forbid_contraction(self.0));
+    }
+
+    pub fn touches_memory(self) -> bool {
+        ffi!(omr_touches_memory(self.0))
     }
 
     /// Whether it reads or writes memory, or may not return.

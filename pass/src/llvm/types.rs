@@ -75,6 +75,14 @@ impl Type {
         ffi!(LLVMIsFunctionVarArg(self.0)) != 0
     }
 
+    /// Of a function type. A call without a prototype is variadic, and its callee is not.
+    pub fn without_variadic(self) -> Self {
+        let mut parameters = vec![std::ptr::null_mut(); ffi!(LLVMCountParamTypes(self.0)) as usize];
+        ffi!(LLVMGetParamTypes(self.0, parameters.as_mut_ptr()));
+        Self(ffi!(LLVMGetReturnType(self.0)))
+            .function(&Vec::from_iter(parameters.into_iter().map(Self)), false)
+    }
+
     pub fn is_integer(self) -> bool {
         ffi!(LLVMGetTypeKind(self.0)) == LLVMIntegerTypeKind
     }

@@ -57,6 +57,11 @@ impl Value {
         self.opcode() == Some(opcode)
     }
 
+    /// Whether this is a call of a function whose name starts so.
+    pub fn calls_any(self, prefix: &str) -> bool {
+        self.callee().is_some_and(|callee| callee.name().starts_with(prefix))
+    }
+
     pub fn operand(self, index: usize) -> Self {
         Self(ffi!(LLVMGetOperand(self.0, index as u32)))
     }

@@ -44,6 +44,8 @@ pub use ledger::{Spans, guided};
 pub use parallel::in_parallel;
 pub use pool::Pool;
 pub use schedule::Policy;
+pub use spool::spill_file;
+pub use threads::spawn_quietly;
 
 pub const MOST_WORKERS: usize = 1024;
 
@@ -92,6 +94,11 @@ pub trait BlockSource: Send + Sync {
 
     /// Returns false if the first bytes cannot be read.
     fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool;
+
+    /// For a flag that tasks poll. A source that is a snapshot has no answer.
+    fn current_word(&self, _address: u64) -> Option<[u8; 8]> {
+        None
+    }
 
     /// A hint that comes before the block is read: a worker is sweeping through it, writing.
     fn expect_changes(&self, block: u64);

@@ -152,6 +152,7 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
         let (source, bundle) = entry(&lock(&shared.served))?;
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
+            Request::Word(address) => drop(answers.send(&source.current_word(address & !7))?),
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
             Request::Blocks { first, count, for_writing, needed }
                 if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>

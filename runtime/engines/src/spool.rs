@@ -13,6 +13,11 @@ pub struct Spool {
     file: Option<Arc<File>>,
 }
 
+/// A nameless file for what would take too much memory. /tmp is often in memory itself.
+pub fn spill_file() -> Option<Arc<File>> {
+    tempfile::tempfile_in(std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into())).ok().map(Arc::new)
+}
+
 impl Default for Spool {
     fn default() -> Self {
         let machine = rustix::system::sysinfo();
@@ -30,11 +35,7 @@ impl Spool {
             self.room = room;
             return;
         }
-        // /tmp is often in memory itself.
-        let create = || {
-            tempfile::tempfile_in(std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into())).ok().map(Arc::new)
-        };
-        self.file = self.file.take().or_else(create).filter(|file| changes.encoded.spill(file).is_ok());
+        self.file = self.file.take().or_else(spill_file).filter(|file| changes.encoded.spill(file).is_ok());
         if self.file.is_none() {
             self.room = usize::MAX;
         }

@@ -28,7 +28,7 @@ fn unjoined() -> &'static Mutex<Vec<JoinHandle<()>>> {
 }
 
 /// Starts a thread with every signal blocked, since the program's handlers must not run on it.
-pub(crate) fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // SAFETY: both sets are initialised before use, and this thread's mask is put back.
     let spawned = unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());

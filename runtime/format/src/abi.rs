@@ -21,9 +21,6 @@ pub const TRIGGER_AND_WAIT: &str = "__omr_trigger_and_wait";
 pub const RETRIEVE_OUTPUT: &str = "__omr_retrieve_output";
 pub const FINISH: &str = "__omr_finish";
 
-/// The C library's functions that would wait for workers, and what a tagged file calls in their place.
-pub const WAITS: [(&str, &str); 2] = [("wait", "__omr_wait"), ("waitpid", "__omr_waitpid")];
-
 /// In the name of the description that the wrapper puts after a dataset's declaration.
 pub const DATASET_DESCRIPTION: &str = "__omr_data_";
 /// Followed by a dataset's name. The program keeps the dataset's address there; a mapper gets that address itself.
@@ -36,6 +33,20 @@ pub mod dataset_flags {
     pub const ROWS: u64 = 1;
     pub const BLOCKS: u64 = 2;
     pub const CREATE: u64 = 4;
+}
+
+/// A symbol that a file defines if it replaces `operator new`.
+pub const REPLACES_NEW: &str = "omr.replaces_new";
+/// On a declaration that the user vouches for.
+pub const VOUCHED: &str = "omr-vouched";
+
+/// The metadata by which the legality stage tells the verifier why an access is safe.
+pub mod proof {
+    pub const KEY: &str = "omr.proof";
+    pub const PRIVATE: &str = "private";
+    pub const EARLY: &str = "early";
+    pub const APART: &str = "apart";
+    pub const WATCHED: &str = "watched";
 }
 
 /// The mapper's entry point: `void (i64 *arguments)`.
@@ -64,9 +75,36 @@ pub const HOST_ONLY: &str = "__omr_host_only";
 pub const NESTED: &str = "__omr_nested";
 pub const OSTREAM: &str = "__omr_ostream";
 pub const OWN_STREAM: &str = "__omr_own_stream";
+pub const POLL: &str = "__omr_poll";
+pub const READS: &str = "__omr_reads";
 pub const REPLAY_ACCESS: &str = "__omr_replay_access";
 pub const SAVE: &str = "__omr_save";
 pub const STANDARD_OUTPUT: &str = "__omr_standard_output";
 pub const STREAM: &str = "__omr_stream";
 pub const TOUCHED: &str = "__omr_touched";
 pub const UPDATE: &str = "__omr_update";
+
+/// All that the runtime provides to mappers and reducers in place of libomp, and besides the C library.
+pub const PROVIDED: &str = "__omr_* __kmpc_for_static_init_* __kmpc_dispatch_init_* __kmpc_dispatch_next_* __kmpc_reduce \
+    __kmpc_reduce_nowait __kmpc_critical __kmpc_critical_with_hint __kmpc_end_critical __kmpc_master __kmpc_masked \
+    __kmpc_single __kmpc_omp_task __kmpc_omp_task_alloc __kmpc_omp_task_with_deps __kmpc_omp_task_begin_if0 \
+    __kmpc_omp_task_complete_if0 omp_get_thread_num omp_get_num_threads omp_get_max_threads omp_get_num_procs \
+    omp_get_level omp_in_parallel omp_get_wtime";
+
+/// Tells [`READS`] how far a library function reads from a pointer.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Measure {
+    /// As many as the limit.
+    Bytes,
+    /// A C string, up to the limit.
+    Text,
+    /// The characters that could be part of a number.
+    Number,
+    /// libstdc++'s `std::string`, with its characters.
+    String,
+    Everything,
+}
+
+/// Given to [`READS`] by the reducer, in place of the number of a watch.
+pub const IN_REPLAY: u32 = u32::MAX;

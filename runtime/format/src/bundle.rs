@@ -11,7 +11,7 @@ use crate::message::Reason;
 use crate::variant::Variant;
 
 const MAGIC: &[u8; 8] = b"OMRBUNDL";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const HEADER_BYTES: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ pub struct Code {
     /// CPU features, by LLVM's names, that intrinsics or assembly in the source demand of every variant.
     pub features: Vec<String>,
     pub mappers: Vec<(Variant, Object)>,
+    /// For the host's own threads. Empty if those use `mappers` too.
+    pub live_mappers: Vec<(Variant, Object)>,
     pub reducer: Object,
     /// Present if there is an `nvptx64` variant.
     pub kernel: Option<Kernel>,
@@ -73,7 +75,7 @@ pub struct Traits {
     pub split: Split,
     pub arguments: Vec<Variable>,
     pub sites: Vec<Site>,
-    /// The symbols of the locks that deferred `critical` blocks hold.
+    /// The symbols of the locks that updates name by number.
     pub locks: Vec<String>,
     /// The watched accesses, whose address ranges tasks report.
     pub watches: Vec<Watch>,
@@ -82,19 +84,46 @@ pub struct Traits {
     pub has_all_footprints: bool,
     /// Empty unless all are known, and one may overwrite an array.
     pub exact_accesses: Vec<ExactAccess>,
-    /// Barriers were left out on the condition that no data crosses them.
+    pub has_barriers: bool,
+    /// It has `critical` blocks or `atomic` updates that take effect on the host.
+    pub defers: bool,
+    /// Workers pass barriers on the condition that no data crosses them.
     pub checks_barriers: bool,
-    /// `atomic` or `critical` was deferred on the condition that nothing else touches its target.
+    /// Workers defer code on the condition that no task touches its target afterwards.
     pub checks_deferred: bool,
+    /// So do the host's threads, which therefore save what they overwrite.
+    pub speculates: bool,
+    /// Every store to shared memory writes an aligned word of at least this size.
+    pub word_bytes: u8,
+    pub nested_teams: NestedTeams,
     /// A pointer into a library's own memory may be stored in shared memory.
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
+    /// It reads a `volatile` that the host may change meanwhile.
+    pub polls: bool,
+    /// Its logs may grow with its iterations: it prints, or records `critical` blocks.
+    pub logs: bool,
 }
 
 impl Traits {
+    /// Whether the results of workers may yet be refused.
     pub fn is_checked(&self) -> bool {
         self.checks_barriers || self.checks_deferred
     }
+
+    /// Whether the runtime must know a task's allocations, to copy them for a `critical` block.
+    pub fn tracks_heap(&self) -> bool {
+        self.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { reads_heap: true, .. }))
+    }
+}
+
+/// Whether a region holds a `parallel` that can tell that it has only one thread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum NestedTeams {
+    Unseen,
+    Seen,
+    /// And it has a `num_threads` clause.
+    SeenWithSize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -130,6 +159,18 @@ pub struct Watch {
     pub writes: bool,
     /// Present if it touches only one field of each element in its ranges.
     pub field: Option<Field>,
+    /// What its ranges must be held against.
+    pub across_barrier: bool,
+    pub after_deferred: bool,
+    /// Present for a store that is wider than [`Traits::word_bytes`].
+    pub word: Option<Word>,
+}
+
+/// Bytes that one instruction writes together.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Word {
+    pub bytes: u8,
+    pub is_aligned: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -191,6 +232,14 @@ pub enum Scalar {
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
+    /// Unless it is zero, a call through a pointer reaches this function's copy only if it has the same number.
+    pub signature: u32,
+}
+
+impl Symbol {
+    pub fn new(name: &str, kind: SymbolKind) -> Self {
+        Self { name: name.into(), kind, signature: 0 }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

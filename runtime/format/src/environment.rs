@@ -4,11 +4,11 @@ use crate::message::{Number, Reason};
 
 const PREFIX: &str = "OMR_";
 /// Those of `docs/settings.md`, without the prefix.
-const SETTINGS: &str = "ADDRESS ADVERSE CC_DUMP CC_LIBDEVICE CC_SAFE CC_TARGETS CHECK CLANG CLUSTER_TIMEOUT DEVICE \
+const SETTINGS: &str = "ADDRESS ADVERSE CC_DUMP CC_LIBDEVICE CC_SAFE CC_TARGETS CC_TRACE CHECK CLANG CLUSTER_TIMEOUT DEVICE \
     EMULATOR ENGINE GATEWAY HADOOP_ARGS HOSTFILE LOG NODE_TIMEOUT PLACEMENT PORTS SLURM_ARGS SPARK_ARGS SPARK_MASTER \
     STAGE STATS STORE STRICT TASKS VARIANT WORKERS WORKER_MEMORY";
 /// Those by which OpenMR's own processes tell each other something.
-const INTERNAL: [&str; 2] = ["CC_WRAPPER", "WORKER_RESTARTED"];
+const INTERNAL: [&str; 3] = ["CC_TYPE_TESTS", "CC_WRAPPER", "WORKER_RESTARTED"];
 
 /// A warning for each variable of this process that is nearly a setting.
 pub fn misspelt() -> impl Iterator<Item = Reason> {

@@ -37,6 +37,9 @@ pub enum Call {
 
 const ALL: u32 = u32::MAX;
 
+/// The forms that a program usually replaces. The others call these.
+pub const OPERATOR_NEW: &str = "_Znwm _Znam";
+
 /// Each also has the suffixes `f` and `l`.
 const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 \
     fabs fdim finite floor fma fmax fmin fmod hypot ilogb isinf isnan j0 j1 jn ldexp lgamma llrint llround log log10 \
@@ -228,6 +231,17 @@ pub fn classify(name: &str) -> Option<Call> {
 }
 
 impl Call {
+    /// Whether it may read the program's data through the argument at this position, and does not write there.
+    pub fn only_reads(self, position: usize) -> bool {
+        match self {
+            Self::Stateless { writes } | Self::Owning { writes } => writes >> position.min(31) & 1 == 0,
+            Self::Comparing { sorts, .. } => !sorts,
+            Self::Print { file } => file as usize != position,
+            Self::PrintStandard | Self::End => true,
+            _ => false,
+        }
+    }
+
     /// Whether it can be called as it is, which a call through a pointer needs.
     pub fn needs_no_rewriting(self) -> bool {
         !matches!(self, Self::Print { .. } | Self::PrintStandard | Self::HostIfReached | Self::HostBound(_))

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Malformed;
-use crate::update::UpdateKind;
 
-/// Deferred work and text may take this much memory before the region gives up.
+/// A worker gives a region back if the log of one span grows beyond this.
 pub const MOST_KEPT_BYTES: usize = 1 << 30;
 /// A reduction's record holds the inputs, OpenMP's list, and then the partial results.
 pub const OBJECTS_BEFORE_PARTIALS: usize = 2;
@@ -63,10 +62,12 @@ pub enum Event<'a> {
     Record {
         site: u32,
     },
-    Update {
-        address: u64,
-        kind: UpdateKind,
-        operand: u64,
+    /// Packed [`crate::update::Update`]s, whose targets lie within `start..end`.
+    Updates {
+        start: u64,
+        end: u64,
+        #[serde(with = "serde_bytes")]
+        packed: &'a [u8],
     },
     /// A watched access stayed within `start..end`.
     Touched {
@@ -85,16 +86,19 @@ impl Log {
         crate::encode_into(event, &mut self.0);
     }
 
-    /// Ends after the first error.
     pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
-        let mut rest = self.0.as_slice();
-        std::iter::from_fn(move || {
-            let bytes = std::mem::take(&mut rest);
-            (!bytes.is_empty()).then(|| {
-                let (event, after) = postcard::take_from_bytes(bytes)?;
-                rest = after;
-                Ok(event)
-            })
-        })
+        events(&self.0)
     }
+}
+
+/// Of a log's bytes. Ends after the first error.
+pub fn events(mut rest: &[u8]) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
+    std::iter::from_fn(move || {
+        let bytes = std::mem::take(&mut rest);
+        (!bytes.is_empty()).then(|| {
+            let (event, after) = postcard::take_from_bytes(bytes)?;
+            rest = after;
+            Ok(event)
+        })
+    })
 }

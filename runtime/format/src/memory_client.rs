@@ -43,6 +43,10 @@ impl MemoryClient {
         self.ask(&Request::FunctionName(address))
     }
 
+    pub fn word(&mut self, address: u64) -> io::Result<Option<[u8; 8]>> {
+        self.ask(&Request::Word(address))
+    }
+
     fn ask<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> io::Result<T> {
         self.requests.send(request)?;
         Ok(self.answers.receive()?.0)

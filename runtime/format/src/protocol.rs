@@ -45,7 +45,7 @@ pub struct Entry {
     pub tasks: u32,
     /// Of the loop's schedule, in iterations.
     pub chunk: u64,
-    /// A task that runs again may then have other results.
+    /// Or polls a flag. A task that runs again may then have other results.
     pub reads_clock: bool,
     pub openmp: OpenMpState,
     pub float_control: FloatControl,
@@ -63,6 +63,8 @@ pub struct OpenMpState {
     pub max_threads: i32,
     pub processors: i32,
     pub level: i32,
+    /// Whether this region or one around it has more than one thread.
+    pub is_active: bool,
     /// The `omp_sched_t` and chunk size of `schedule(runtime)`.
     pub schedule: (u32, i32),
 }
@@ -216,6 +218,8 @@ pub enum Request {
     },
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),
+    /// Answered with what the aligned eight bytes at an address hold now, if they can be read.
+    Word(u64),
     /// Answered with the bundle of the entry's region.
     Bundle,
 }

@@ -7,17 +7,29 @@ const MOST_TASKS: u64 = 16_384;
 const MANY_UNFUSABLE_TASKS: u64 = 4_096;
 const FEWEST_TASKS: u64 = 16;
 const LIGHT_ITERATIONS_PER_TASK: u64 = 2_048;
-/// What all the tasks of an entry may spend on initialising and folding private data.
-const PRIVATE_BYTES: u64 = 64 << 20;
+/// What all the tasks of an entry may spend on initialising and folding private data, however short the loop is.
+const PRIVATE_BYTES: u64 = 4 << 20;
+const LIGHT_PRIVATE_BYTES: u64 = 16 << 10;
+/// And what they may spend on it for each iteration, which is a few percent of its time.
+const PRIVATE_BYTES_PER_HEAVY_ITERATION: u64 = 8;
+const LIGHT_ITERATIONS_PER_PRIVATE_BYTE: u64 = 2;
+const MOST_PRIVATE_BYTES: u64 = 64 << 20;
 
 impl Loop {
-    /// Depends on the loop and `OMR_TASKS` alone, so that results are the same everywhere.
-    pub fn task_count(self, trip: u64, partial_bytes: u64, wanted: Option<u32>) -> u32 {
+    /// Depends on the loop and `OMR_TASKS` alone, so that results are the same everywhere. Only where tasks cost more than
+    /// their iterations does the size of the `team` count: the loop then gets as many as OpenMP would pay for.
+    pub fn task_count(self, trip: u64, partial_bytes: u64, team: u32, wanted: Option<u32>) -> u32 {
         let by_work = if self.light { trip / LIGHT_ITERATIONS_PER_TASK } else { trip };
         let most =
             if self.fusable { MOST_TASKS } else { (by_work / 2).clamp(MANY_UNFUSABLE_TASKS, MOST_TASKS) };
-        let by_memory = PRIVATE_BYTES / (partial_bytes + self.setup_bytes).max(1);
-        wanted.map_or(by_work.min(by_memory).clamp(FEWEST_TASKS, most), u64::from).min(trip) as u32
+        let affordable = match self.light {
+            true => (trip / LIGHT_ITERATIONS_PER_PRIVATE_BYTE).max(LIGHT_PRIVATE_BYTES),
+            false => trip.saturating_mul(PRIVATE_BYTES_PER_HEAVY_ITERATION).max(PRIVATE_BYTES),
+        };
+        let by_cost = affordable.min(MOST_PRIVATE_BYTES) / (partial_bytes + self.setup_bytes).max(1);
+        let own =
+            if by_cost < FEWEST_TASKS { team.into() } else { by_work.min(by_cost).clamp(FEWEST_TASKS, most) };
+        wanted.map_or(own, u64::from).min(trip) as u32
     }
 }
 
@@ -29,6 +41,7 @@ mod tests {
         Loop { light, fusable: false, last_task_waits: false, setup_bytes: 0 }.task_count(
             trip,
             partial_bytes,
+            3,
             wanted,
         )
     }
@@ -40,7 +53,8 @@ mod tests {
             [0, 5, 1000, 4096, 15_000, 16_384]
         );
         assert_eq!([5, 1000, 1 << 20].map(|trip| count(true, trip, 8, None)), [5, 16, 512]);
-        assert_eq!([1 << 20, 1 << 30].map(|bytes| count(false, 1 << 20, bytes, None)), [64, 16]);
+        assert_eq!([1 << 16, 1 << 20].map(|bytes| count(false, 1 << 20, bytes, None)), [128, 3]);
+        assert_eq!([20_000, 1 << 30].map(|trip| count(true, trip, 1 << 19, None)), [3, 128]);
         assert_eq!([3, 100].map(|trip| count(true, trip, 8, Some(7))), [3, 7]);
     }
 }

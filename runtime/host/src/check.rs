@@ -3,7 +3,7 @@
 use omr_engines::Batch;
 use omr_format::bundle::Scalar;
 use omr_format::changes::{self, LINES_PER_BLOCK};
-use omr_format::log::Event;
+use omr_format::log::{self, Event};
 use rustc_hash::FxHashMap;
 
 use crate::memory;
@@ -47,7 +47,7 @@ impl Reference {
         (first != u64::MAX).then(|| names.describe(first))
     }
 
-    /// The first thing that differs, once the tasks' writes are in the host's memory.
+    /// The first reduction, update or text that differs.
     pub fn difference(&self, results: &Results, names: &Names<'_>) -> Option<String> {
         let none = Phase::default();
         let phase = |index: usize| {
@@ -58,10 +58,11 @@ impl Reference {
             )
         };
         let phases = self.results.phases.len().max(results.phases.len());
-        self.missing_change().map(|address| names.describe(address)).or_else(|| (0..phases).find_map(phase))
+        (0..phases).find_map(phase)
     }
 
-    fn missing_change(&self) -> Option<u64> {
+    /// The first byte that differs, once the tasks' writes are in the host's memory.
+    pub fn missing_change(&self) -> Option<u64> {
         let mut first = None;
         for changes in self.batches.iter().flatten() {
             let _ = changes::decode(&changes.encoded.bytes(), |line| {
@@ -79,14 +80,16 @@ impl Reference {
 
     fn phase_difference(&self, serial: &Phase, parallel: &Phase, names: &Names<'_>) -> Option<String> {
         let reduction = |(serial, parallel)| self.reduction_difference(serial, parallel, names);
-        let text = |phase: &Phase| -> Vec<u8> {
-            phase
-                .ordered
-                .events()
-                .flatten()
-                .flat_map(|event| if let Event::Text(_, text) = event { text } else { &[] })
-                .copied()
-                .collect()
+        let text = |phase: &Phase| {
+            let mut all = Vec::<u8>::new();
+            phase.ordered.read(|bytes| {
+                all.extend(
+                    log::events(bytes)
+                        .flatten()
+                        .flat_map(|event| if let Event::Text(_, text) = event { text } else { &[] }),
+                )
+            });
+            all
         };
         (serial.partials.iter().zip(&parallel.partials).find_map(reduction))
             .or_else(|| self.update_difference(serial, parallel).map(|address| names.describe(address)))
@@ -124,7 +127,20 @@ impl Reference {
     }
 
     fn update_difference(&self, serial: &Phase, parallel: &Phase) -> Option<u64> {
-        let (wanted, got) = (serial.updates.clone().into_sorted(), parallel.updates.clone().into_sorted());
+        let (wanted, got) = {
+            // Where operands could not be combined, the last ones depend on the split.
+            let totals = |phase: &Phase| {
+                phase
+                    .updates
+                    .iter()
+                    .map(|update| (update.address, update.kind, update.operand))
+                    .collect::<Vec<_>>()
+            };
+            (totals(serial), totals(parallel))
+        };
+        if serial.updates.is_partial() || parallel.updates.is_partial() {
+            return None;
+        }
         let largest = got
             .iter()
             .filter(|update| update.1.operator().is_float())

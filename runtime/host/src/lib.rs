@@ -2,12 +2,11 @@
 //!
 //! This file holds the C interface. No panic crosses it.
 
-mod barrier;
+mod backlog;
 mod check;
 mod commit;
 mod crashes;
 mod datasets;
-mod dealer;
 mod embedded;
 mod engines;
 mod footprints;
@@ -106,7 +105,7 @@ extern "C" fn __omr_finish(invocation: Box<Invocation>) {
     guarded(|| invocation.finish());
 }
 
-/// Objects of version 0.1 call this and the next in place of the C library's.
+/// Objects of version 0.1 call this and the next. They must link, so that the wrapper can then say to rebuild them.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __omr_waitpid(
     id: libc::pid_t,

@@ -1,7 +1,11 @@
 //! The parts of LLVM's OpenMP runtime that the host uses.
 
 use std::ffi::{c_char, c_void};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
 
+use omr_format::bundle::NestedTeams;
 use omr_format::protocol::OpenMpState;
 
 /// libomp's `ident_t`.
@@ -34,15 +38,34 @@ unsafe extern "C" {
     pub safe fn omp_get_wtime() -> f64;
 }
 
-pub fn state() -> OpenMpState {
+/// What OpenMP would answer in a region with this team.
+pub fn state(team: u32) -> OpenMpState {
     let mut schedule = (0, 0);
     omp_get_schedule(&mut schedule.0, &mut schedule.1);
     OpenMpState {
-        max_threads: omp_get_max_threads(),
+        max_threads: inner_max_threads(),
+        is_active: team > 1 || omp_get_active_level() > 0,
         processors: omp_get_num_procs(),
         level: omp_get_level(),
         schedule,
     }
+}
+
+fn inner_max_threads() -> i32 {
+    static DIFFERS_BY_LEVEL: LazyLock<bool> =
+        LazyLock::new(|| std::env::var("OMP_NUM_THREADS").is_ok_and(|list| list.contains(',')));
+    let inner = AtomicI32::new(omp_get_max_threads());
+    if *DIFFERS_BY_LEVEL {
+        parallel(1, |_, _| inner.store(omp_get_max_threads(), Relaxed));
+    }
+    inner.into_inner()
+}
+
+/// Whether libomp may give more than one thread to a `parallel` inside a region with this team.
+pub fn may_nest(team: u32, state: OpenMpState, nested: NestedTeams) -> bool {
+    let wants_threads =
+        nested == NestedTeams::SeenWithSize || nested == NestedTeams::Seen && state.max_threads > 1;
+    wants_threads && omp_get_active_level() + i32::from(team > 1) < omp_get_max_active_levels()
 }
 
 /// The team that `parallel` would get here. `requested` is its `num_threads`, or zero.
@@ -63,6 +86,20 @@ pub fn lock(lock: usize) {
 pub fn unlock(lock: usize) {
     // SAFETY: as for `lock`, which this thread has called.
     unsafe { __kmpc_end_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock) }
+}
+
+/// Has a thread of its own hold a lock until the result is dropped. libomp has no way to give up waiting, but the caller
+/// can: it then gets `None`, and that thread lets go as soon as it has the lock.
+pub fn lock_by_proxy(address: usize) -> Option<mpsc::Sender<()>> {
+    const PATIENCE: Duration = Duration::from_secs(1);
+    let ((tell, has_lock), (holder, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let hold = move || {
+        lock(address);
+        let _ = tell.send(()).map(|()| released.recv());
+        unlock(address);
+    };
+    omr_engines::spawn_quietly("omr-lock", hold).ok()?;
+    has_lock.recv_timeout(PATIENCE).ok().map(|()| holder)
 }
 
 /// Runs `work(thread number, team size)` on the program's own OpenMP threads, with their binding and stacks.

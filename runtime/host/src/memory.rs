@@ -89,6 +89,11 @@ impl BlockSource for LiveMemory {
         self.0.find(block_start(block)).is_some() && read(block_start(block), head) == HEAD_BYTES
     }
 
+    fn current_word(&self, address: u64) -> Option<[u8; 8]> {
+        let mut word = [0; 8];
+        (self.0.find(address).is_some() && read(address, &mut word) == word.len()).then_some(word)
+    }
+
     /// Reading an untouched page maps the kernel's zero page, and replacing that at the merge interrupts every core.
     fn expect_changes(&self, block: u64) {
         if self.0.pages(block).writable == u16::MAX {

@@ -4,24 +4,35 @@ use std::sync::atomic::AtomicI32;
 
 use omr_format::log::Log;
 use omr_format::protocol::{Ending, Span};
-use omr_task::Node;
+use omr_task::{Node, Turns};
 
-use crate::barrier::Barrier;
 use crate::region::Loaded;
 use crate::{libomp, output, symbols};
+
+/// What tasks on the host's threads need of the run that they are part of.
+pub trait Run: Sync {
+    fn turns(&self) -> Option<&dyn Turns>;
+
+    /// As [`Node::barrier`].
+    fn barrier(&self, span: Span, log: &mut Log) -> bool;
+
+    /// As [`Node::relieve`], and it always takes the log.
+    fn relieve(&self, span: Span, log: &mut Log, may_replay: bool);
+
+    /// Sees to a task's last log, before it ends the program.
+    fn end(&self, span: Span, log: Log);
+}
 
 pub struct HostNode<'a> {
     pub loaded: &'static Loaded,
     pub idle_cores: AtomicI32,
-    /// Present where data may cross a barrier. Each task then has a thread.
-    pub barrier: Option<&'a Barrier>,
-    /// Runs before a task's last output is printed and the program ends.
-    pub before_end: &'a (dyn Fn(Span) + Sync),
+    /// Absent for a probe or a replay.
+    pub run: Option<&'a dyn Run>,
 }
 
 impl HostNode<'_> {
     pub fn alone(loaded: &'static Loaded) -> Self {
-        Self { loaded, idle_cores: AtomicI32::new(0), barrier: None, before_end: &|_| () }
+        Self { loaded, idle_cores: AtomicI32::new(0), run: None }
     }
 }
 
@@ -46,8 +57,16 @@ impl Node for HostNode<'_> {
         &self.idle_cores
     }
 
-    fn barrier(&self) -> bool {
-        self.barrier.is_none_or(Barrier::wait)
+    fn turns(&self) -> Option<&dyn Turns> {
+        self.run?.turns()
+    }
+
+    fn barrier(&self, span: Span, log: &mut Log) -> bool {
+        self.run.is_none_or(|run| run.barrier(span, log))
+    }
+
+    fn relieve(&self, span: Span, log: &mut Log, may_replay: bool) -> bool {
+        self.run.map(|run| run.relieve(span, log, may_replay)).is_some()
     }
 
     fn lock(&self, lock: usize) {
@@ -58,9 +77,15 @@ impl Node for HostNode<'_> {
         libomp::unlock(lock);
     }
 
+    fn lock_beside(&self, lock: usize) -> Option<Box<dyn Send>> {
+        libomp::lock_by_proxy(lock).map(|holder| Box::new(holder) as _)
+    }
+
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
-        (self.before_end)(span);
-        output::deliver(&self.loaded.ostreams, &log);
+        match self.run {
+            Some(run) => run.end(span, log),
+            None => output::deliver(&self.loaded.ostreams, &log.0),
+        }
         output::end_program(ending)
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use libc::FILE;
-use omr_format::log::{Event, Log, Stream};
+use omr_format::log::{self, Event, Stream};
 use omr_format::protocol::Ending;
 use omr_task::ostream::{Ostream, STREAMS};
 
@@ -33,7 +33,7 @@ pub fn flush_all() {
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
-pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &Log) {
+pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
     let ostream = |stream: Stream| ostreams[STREAMS.iter().position(|&known| known == stream)?];
     let file = |stream: Stream| standard_files()[usize::from(stream != Stream::Stdout)] as *mut FILE;
     let mut unflushed = [false; Stream::ALL.len()];
@@ -48,7 +48,7 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &Log) {
             .filter(|&stream| Some(stream) != kept && std::mem::take(&mut unflushed[stream as usize]))
             .for_each(flush);
     };
-    for event in log.events().flatten() {
+    for event in log::events(log).flatten() {
         match event {
             Event::Text(stream, text) => {
                 // Flushes in a row count as one, but must come before text for another stream.

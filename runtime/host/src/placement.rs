@@ -70,6 +70,8 @@ pub struct Costs {
     pub on_host: Option<Timing>,
     /// With the engine's speed over the host's, by their slots.
     pub on_engine: Option<(Timing, f64)>,
+    /// The bytes that workers would have to return in logs, for each unit of work.
+    pub logged_per_unit: f64,
     trips: u32,
     /// On the host, since the last trip.
     seconds_spent: f64,

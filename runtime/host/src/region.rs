@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use omr_format::bundle::{Bundle, Code, Content, Place, Symbol, SymbolKind};
+use omr_format::abi;
+use omr_format::bundle::{Bundle, Code, Content, Place, SiteKind, Symbol, SymbolKind};
 use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Program, bundle_hash};
@@ -41,6 +42,8 @@ pub struct Loaded {
     pub ostreams: [Option<Ostream>; 3],
     /// The addresses of `code.traits.locks`.
     pub locks: Vec<usize>,
+    /// Why only the host's threads can run it.
+    pub host_only: Option<Reason>,
 }
 
 pub struct Region {
@@ -129,11 +132,28 @@ impl Loaded {
         let address_of = |name: &String| {
             symbols().find(|(symbol, _)| symbol.name == *name).map(|(_, &address)| address as usize)
         };
-        let locks = code.traits.locks.iter().filter_map(address_of).filter(|&address| address != 0).collect();
+        let locks = code.traits.locks.iter().map(|name| address_of(name).unwrap_or(0)).collect();
+        let operator_new =
+            symbols().find(|(symbol, _)| library::is_listed(library::OPERATOR_NEW, &symbol.name));
+        let is_foreign = |(symbol, &address): (&Symbol, &u64)| {
+            !symbols::is_usual_operator_new(&symbol.name, address, bundle.as_ptr() as u64)
+        };
+        let replaces_new = address_of(&abi::REPLACES_NEW.into()).is_some_and(|marker| marker != 0)
+            || operator_new.is_some_and(is_foreign);
+        let host_only = replaces_new.then(|| {
+            Number::NO_CODE.because("the program replaces `operator new`, and workers would call the C++ library's; allocate before the region, or with `malloc`")
+        });
+        // The runtime would free with `free` what it copies or takes back.
+        let frees_for_code =
+            code.traits.tracks_heap() || code.traits.speculates || code.traits.checks_deferred;
+        let allocates = operator_new.is_some() || symbols().any(|(symbol, _)| symbol.name.starts_with("_Zd"));
+        if let Some(reason) = host_only.clone().filter(|_| frees_for_code && allocates) {
+            return Err(reason);
+        }
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
         let program =
             Program { key, bundle_hash: bundle_hash(bundle), addresses: addresses.to_vec(), libraries };
-        Ok(Self { code, mapper, reducer, program, bundle, ostreams, locks })
+        Ok(Self { code, mapper, reducer, program, bundle, ostreams, locks, host_only })
     }
 
     /// Whether C++ streams format numbers here as they do on a worker, or the region uses none.
@@ -159,6 +179,10 @@ impl Loaded {
         };
         let draws = |symbol: &Symbol| library::is_listed("erand48 jrand48 nrand48", &symbol.name);
         !self.code.symbols.iter().any(draws) || [0, 1].map(successor) == [ADDEND, MULTIPLIER + ADDEND]
+    }
+
+    pub fn has_criticals(&self) -> bool {
+        self.code.traits.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { .. }))
     }
 
     pub fn modules(&self) -> (&Mapper, &Reducer) {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use omr_format::bundle::SiteKind;
-use omr_format::log::{Captured, Event, Log, MOST_KEPT_BYTES, OBJECTS_BEFORE_PARTIALS};
+use omr_format::log::{self, Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
-use omr_task::Updates;
-use omr_task::record::{Record, too_many_records};
+use omr_format::update::Update;
+use omr_task::record::Record;
 use omr_task::replay::{self, Touched};
+use omr_task::totals::Totals;
 
+use crate::backlog::Backlog;
 use crate::node::HostNode;
 use crate::region::Loaded;
 use crate::scalars;
@@ -26,13 +28,13 @@ pub struct Partial {
 /// What tasks left for the host between two barriers.
 #[derive(Default)]
 pub struct Phase {
-    pub updates: Updates,
+    pub updates: Totals,
     pub touched: Touched,
     pub partials: Vec<Partial>,
     /// Output and `critical` records, in task order.
-    pub ordered: Log,
+    pub ordered: Backlog,
     /// The records of reductions that cannot be folded, in task order.
-    pub closing: Log,
+    pub closing: Backlog,
 }
 
 pub struct Results {
@@ -40,18 +42,24 @@ pub struct Results {
     pub phases: Vec<Phase>,
     /// Every earlier task is folded in.
     pub next: u32,
-    /// Logs wait for [`Self::release`], since their tasks may yet run again, with other results.
-    pub is_held: bool,
-    early: BTreeMap<u32, (Span, Log)>,
+    early: BTreeMap<u32, (Span, Backlog)>,
     scratch: Record,
 }
 
-/// Where a task is in the region.
-#[derive(Default)]
-struct Cursor {
-    task: u32,
+/// Where a span's log has come to in the region.
+#[derive(Default, Clone, Copy)]
+pub struct Cursor {
+    pub task: u32,
     phase: usize,
     reductions: usize,
+}
+
+/// Who sees to a log's output, its `critical` records and its ranges.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effects {
+    /// They wait in the phase for the commit.
+    Kept,
+    Callers,
 }
 
 fn malformed() -> Reason {
@@ -60,88 +68,93 @@ fn malformed() -> Reason {
 
 impl Results {
     pub fn new(loaded: &'static Loaded) -> Self {
-        Self {
-            loaded,
-            phases: Vec::new(),
-            next: 0,
-            is_held: false,
-            early: BTreeMap::new(),
-            scratch: Record::default(),
-        }
+        Self { loaded, phases: Vec::new(), next: 0, early: BTreeMap::new(), scratch: Record::default() }
+    }
+
+    /// Of results whose [`Effects`] were the caller's.
+    pub fn copy(&self) -> Self {
+        let partial = |partial: &Partial| Partial {
+            site: partial.site,
+            record: partial.record.copy(&self.loaded.code.traits.sites[partial.site]),
+            magnitudes: partial.magnitudes.clone(),
+        };
+        let phase = |phase: &Phase| Phase {
+            updates: phase.updates.clone(),
+            partials: phase.partials.iter().map(partial).collect(),
+            closing: phase.closing.clone(),
+            ..Phase::default()
+        };
+        Self { phases: self.phases.iter().map(phase).collect(), next: self.next, ..Self::new(self.loaded) }
     }
 
     pub fn add(&mut self, entry: &Entry, span: Span, log: Log) -> Result<(), Reason> {
-        if self.is_held || span.first != self.next {
-            self.early.insert(span.first, (span, log));
-            return Ok(());
+        if span.first != self.next {
+            return self.add_backlog(entry, span, log.into());
         }
-        self.fold_from(entry, Some((span, log)))
+        self.fold(entry, &log.0, &mut Cursor::default(), Effects::Kept)?;
+        self.add_backlog(entry, span, Backlog::default())
     }
 
-    pub fn release(&mut self, entry: &Entry) -> Result<(), Reason> {
-        self.is_held = false;
-        let ready = self.early.remove(&self.next);
-        self.fold_from(entry, ready)
-    }
-
-    fn fold_from(&mut self, entry: &Entry, mut ready: Option<(Span, Log)>) -> Result<(), Reason> {
-        while let Some((span, log)) = ready {
-            self.fold(entry, &log)?;
+    pub fn add_backlog(&mut self, entry: &Entry, span: Span, log: Backlog) -> Result<(), Reason> {
+        self.early.insert(span.first, (span, log));
+        while let Some((span, log)) = self.early.remove(&self.next) {
+            let mut cursor = Cursor::default();
+            log.try_read(|bytes| self.fold(entry, bytes, &mut cursor, Effects::Kept).map(drop))?;
             self.next = span.end;
-            ready = self.early.remove(&self.next);
         }
         Ok(())
     }
 
-    /// Drops the logs that are not yet folded.
-    pub fn forget_early(&mut self) {
-        self.is_held = false;
-        self.early.clear();
-    }
-
-    fn fold(&mut self, entry: &Entry, log: &Log) -> Result<(), Reason> {
-        let traits = &self.loaded.code.traits;
-        let (mut cursor, mut objects) = (Cursor::default(), Vec::new());
-        for event in log.events() {
+    /// Takes in part of a log. Returns whether that has output or `critical` records.
+    pub fn fold(
+        &mut self,
+        entry: &Entry,
+        bytes: &[u8],
+        cursor: &mut Cursor,
+        effects: Effects,
+    ) -> Result<bool, Reason> {
+        let (traits, is_kept) = (&self.loaded.code.traits, effects == Effects::Kept);
+        let (mut objects, mut has_effects) = (Vec::new(), false);
+        for event in log::events(bytes) {
             match event.map_err(|_| malformed())? {
-                Event::Task(task) => cursor = Cursor { task, ..Cursor::default() },
+                Event::Task(task) => *cursor = Cursor { task, ..Cursor::default() },
                 Event::Barrier => (cursor.phase, cursor.reductions) = (cursor.phase + 1, 0),
                 Event::Object(object) => objects.push(object),
-                Event::Update { address, kind, operand } => {
-                    self.phase(&cursor).updates.add(address, kind, operand)?
+                Event::Updates { packed, .. } => {
+                    let totals = &mut self.phase(cursor).updates;
+                    Update::unpack(packed).for_each(|update| totals.add(update));
                 }
                 Event::Touched { watch, .. } if watch as usize >= traits.watches.len() => {
                     return Err(malformed());
                 }
-                Event::Touched { watch, start, end } => {
-                    self.phase(&cursor).touched.entry(watch as usize).or_default().add(start..end)
+                Event::Touched { watch, start, end } if is_kept => {
+                    self.phase(cursor).touched.entry(watch as usize).or_default().add(start..end)
                 }
+                Event::Touched { .. } => {}
                 record @ Event::Record { site } => {
                     match traits.sites.get(site as usize).map(|site| &site.kind) {
                         Some(SiteKind::Reduction(items))
                             if objects.len() == items.len() + OBJECTS_BEFORE_PARTIALS =>
                         {
-                            self.fold_partial(entry, &cursor, site as usize, &objects)?;
-                            cursor.reductions += 1;
+                            self.fold_partial(entry, cursor, site as usize, &objects, false)?;
                         }
+                        Some(SiteKind::Critical { ends_phase: false, .. }) if !is_kept => has_effects = true,
                         Some(&SiteKind::Critical { ends_phase, .. }) if !objects.is_empty() => {
-                            let phase = self.phase(&cursor);
+                            let phase = self.phase(cursor);
                             let ordered = if ends_phase { &mut phase.closing } else { &mut phase.ordered };
                             ordered.push(&Event::Task(cursor.task));
                             objects.iter().for_each(|&object| ordered.push(&Event::Object(object)));
                             ordered.push(&record);
-                            if ordered.0.len() > MOST_KEPT_BYTES {
-                                return Err(too_many_records());
-                            }
                         }
                         _ => return Err(malformed()),
                     }
                     objects.clear();
                 }
-                output => self.phase(&cursor).ordered.push(&output),
+                output if is_kept => self.phase(cursor).ordered.push(&output),
+                _ => has_effects = true,
             }
         }
-        Ok(())
+        Ok(has_effects)
     }
 
     fn phase(&mut self, cursor: &Cursor) -> &mut Phase {
@@ -151,21 +164,28 @@ impl Results {
         &mut self.phases[cursor.phase]
     }
 
-    /// Every thread of a team meets the same reductions in the same order.
-    fn fold_partial(
+    /// Every thread of a team meets the same reductions in the same order. `is_live` says that the objects are still where
+    /// their task has them.
+    pub fn fold_partial(
         &mut self,
         entry: &Entry,
-        cursor: &Cursor,
+        cursor: &mut Cursor,
         site: usize,
         objects: &[Captured<'_>],
+        is_live: bool,
     ) -> Result<(), Reason> {
-        let description = &self.loaded.code.traits.sites[site];
-        self.scratch.rebuild(description, objects);
-        let magnitudes =
-            if settings().check { scalars::magnitudes(description, &self.scratch) } else { Vec::new() };
-        self.phase(cursor);
+        let (loaded, index) = (self.loaded, cursor.reductions);
+        let (description, is_first) =
+            (&loaded.code.traits.sites[site], self.phase(cursor).partials.len() <= index);
+        cursor.reductions += 1;
+        let live = (is_live && !is_first).then(|| Record::in_place(objects));
+        if live.is_none() {
+            self.scratch.rebuild(description, objects);
+        }
+        let new = live.as_ref().unwrap_or(&self.scratch);
+        let magnitudes = if settings().check { scalars::magnitudes(description, new) } else { Vec::new() };
         let partials = &mut self.phases[cursor.phase].partials;
-        match partials.get_mut(cursor.reductions) {
+        match partials.get_mut(index) {
             None => partials.push(Partial { site, record: std::mem::take(&mut self.scratch), magnitudes }),
             Some(partial) if partial.site == site => {
                 partial
@@ -173,14 +193,13 @@ impl Results {
                     .iter_mut()
                     .zip(magnitudes)
                     .for_each(|(largest, new)| *largest = largest.max(new));
-                let node = HostNode::alone(self.loaded);
                 replay::combine(
-                    &node,
-                    self.loaded.modules(),
+                    &HostNode::alone(loaded),
+                    loaded.modules(),
                     entry,
                     site,
                     &mut partial.record,
-                    &self.scratch,
+                    new,
                 )?;
             }
             Some(_) => {

@@ -51,6 +51,18 @@ pub fn is_programs_own(address: u64, neighbour: u64) -> bool {
     }
 }
 
+/// Whether an `operator new` is the C++ library's or the allocator's own, whose memory is `malloc`'s.
+pub fn is_usual_operator_new(name: &str, address: u64, neighbour: u64) -> bool {
+    let owner = |name: &str, address: u64| {
+        (address != 0 && !is_programs_own(address, neighbour)).then(|| library_of(name, address))?
+    };
+    // SAFETY: plain look-ups, with terminated names.
+    let beside = [c"malloc", c"_ZSt9terminatev"].map(|name| {
+        owner(&name.to_string_lossy(), unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
+    });
+    beside.contains(&owner(name, address))
+}
+
 /// The path of the shared library that defines a function.
 pub fn library_of(name: &str, address: u64) -> Option<String> {
     // SAFETY: plain look-ups, with a terminated name.

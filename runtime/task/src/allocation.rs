@@ -11,6 +11,18 @@ pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
     with_task(|task| task.heap.insert(start, bytes))
 }
 
+/// A program that has replaced it does not come here, so its memory is `malloc`'s.
+pub extern "C-unwind" fn operator_new(bytes: usize) -> *mut c_void {
+    let start = malloc(bytes.max(1));
+    let Some(own) = with_task(|task| task.mapper.operator_new).filter(|_| start.is_null()) else {
+        return start;
+    };
+    // SAFETY: libstdc++'s function of this type. It calls the new-handler, or throws `bad_alloc`.
+    let start =
+        unsafe { std::mem::transmute::<usize, extern "C-unwind" fn(usize) -> *mut c_void>(own) }(bytes);
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
 pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
     // SAFETY: any size may be asked for, and a wrong alignment gives null.
     let start = unsafe { libc::memalign(alignment, bytes) };

@@ -5,52 +5,78 @@ use std::ffi::{CStr, c_char};
 use omr_format::log::Event;
 use omr_format::message::Number;
 
-use crate::task::{may_use_host, refuse, with_task};
+use crate::task::{catch_up, is_final, refuse, undisturbed, use_host, with_task};
 
 /// `__omr_host_only`: precedes a call that most runs never reach. `why` completes "a task ...".
 pub unsafe extern "C" fn host_only(why: *const c_char) {
-    if !may_use_host() {
-        // SAFETY: the pass made a terminated string.
-        let why = unsafe { CStr::from_ptr(why) }.to_string_lossy();
-        refuse(Number::HOST_BOUND_STATE.because(format!("a task {why}")));
-    }
+    // SAFETY: the pass made a terminated string.
+    use_host(|| {
+        Number::HOST_BOUND_STATE
+            .because(format!("a task {}", unsafe { CStr::from_ptr(why) }.to_string_lossy()))
+    });
 }
 
 /// `__omr_barrier`: what follows belongs to the region's next phase.
 pub extern "C" fn barrier() {
-    let node = with_task(|task| {
+    let (node, span, mut log) = with_task(|task| {
         task.pending.flush(&mut task.log);
         task.log.push(&Event::Barrier);
         task.earlier_undos.extend(task.undo.as_mut().map(std::mem::take));
-        task.node
+        (task.node, task.span, std::mem::take(&mut task.log))
     });
-    if !node.barrier() {
+    if !undisturbed(|| node.barrier(span, &mut log)) {
         refuse(Number::BARRIER.because("another task gave the region back"));
     }
+    with_task(|task| {
+        task.is_behind = false;
+        if log.0.is_empty() {
+            log.push(&Event::Task(task.running.first));
+        }
+        task.log = log;
+    });
 }
 
 /// `__omr_code`: the target of an indirect call.
-pub extern "C" fn code(address: usize) -> usize {
+pub extern "C" fn code(address: usize, signature: u32) -> usize {
     let (mapper, node) = with_task(|task| (task.mapper, task.node));
-    if let Some(&here) = mapper.functions.get(&address) {
-        return here;
+    match mapper.functions.get(&address) {
+        Some(&(here, own)) if own == signature || own == 0 || signature == 0 => here,
+        Some(_) => {
+            let text = "a task calls a function through a pointer of another type; give the pointer the function's own type";
+            use_host(|| Number::HOST_BOUND_STATE.because(text));
+            address
+        }
+        None if !node.is_host_address(address) => address,
+        // It may be a library's function that can run anywhere.
+        None if !is_final()
+            || mapper.traits.defers && node.turns().is_some_and(|turns| !turns.is_unordered()) =>
+        {
+            mapper.translate(address, || node.function_name(address)).unwrap_or_else(|reason| {
+                use_host(|| reason);
+                address
+            })
+        }
+        None => {
+            catch_up(true);
+            address
+        }
     }
-    if may_use_host() || !node.is_host_address(address) {
-        return address;
-    }
-    mapper.translate(address, || node.function_name(address)).unwrap_or_else(|reason| refuse(reason))
 }
 
-/// `__kmpc_critical`, for blocks that change no shared memory that the pass can see. They may still guard a library, or
-/// data that another thread of the host changes.
+/// `__omr_poll`: where to read a flag of up to eight bytes. That may be `copy`.
+pub unsafe extern "C" fn poll(flag: *const u8, bytes: usize, copy: *mut u8) -> *const u8 {
+    // SAFETY: the pass gives room for a word.
+    let value = unsafe { std::slice::from_raw_parts_mut(copy, bytes) };
+    if with_task(|task| task.node).poll(flag as u64, value) { copy } else { flag }
+}
+
+/// `__kmpc_critical`, for deferred code, and for blocks that change no shared memory that the pass can see. Those may still
+/// guard a library, or data that another thread of the host changes.
 pub extern "C" fn enter_critical(_location: usize, _thread: i32, lock: usize) {
-    with_task(|task| task.node).lock(lock);
-    with_task(|task| task.locks.push(lock));
+    with_task(|task| task.locks.enter(task.node, lock)).unwrap_or_else(|reason| refuse(reason));
 }
 
 /// `__kmpc_end_critical`. Blocks nest, so it is the latest one that ends.
 pub extern "C" fn leave_critical() {
-    if let (node, Some(lock)) = with_task(|task| (task.node, task.locks.pop())) {
-        node.unlock(lock);
-    }
+    with_task(|task| task.locks.leave(task.node));
 }

@@ -1,33 +1,28 @@
-//! Records what a task leaves for the host: partial results, `critical` blocks, `atomic` updates, and how to take
-//! its writes back.
+//! Records what a task leaves for the host: partial results, `critical` blocks and `atomic` updates.
+//!
+//! On the host, a task whose turn it is need not copy anything: running the code in place gives the same order.
 
-use omr_format::bundle::{Site, SiteKind};
-use omr_format::log::{Captured, Event, MOST_KEPT_BYTES};
+use omr_format::bundle::SiteKind;
+use omr_format::log::{Captured, Event};
 use omr_format::message::{Number, Reason};
-use omr_format::update::UpdateKind;
+use omr_format::update::{Update, UpdateKind};
 
-use crate::ranges::Ranges;
+use crate::node::Turns;
 use crate::record::words;
-use crate::task::{Task, refuse, with_task};
+use crate::task::{Task, catch_up, refuse, relieve_log, undisturbed, use_host, with_task};
+
+/// Smaller partial results are quicker to copy than to wait with.
+const LARGE_PARTIAL_BYTES: usize = 16 << 10;
 
 /// `__omr_update`
-pub extern "C" fn update(address: u64, operand: u64, kind: u8) {
-    if let Err(reason) = with_task(|task| task.pending.updates.add(address, UpdateKind(kind), operand)) {
-        refuse(reason);
-    }
-}
-
-/// `__omr_touched`
-pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
-    with_task(|task| {
-        let (ranges, watch) = (&mut task.pending.ranges, watch as usize);
-        if start < end {
-            if ranges.len() <= watch {
-                ranges.resize_with(watch + 1, Ranges::default);
-            }
-            ranges[watch].add(start..end);
-        }
+pub extern "C" fn update(address: u64, operand: u64, kind: u16) {
+    let is_unordered = with_task(|task| {
+        task.pending.add(Update { address, operand, kind: UpdateKind(kind) });
+        task.node.turns().is_some_and(Turns::is_unordered)
     });
+    if is_unordered {
+        catch_up(true);
+    }
 }
 
 #[repr(C)]
@@ -45,21 +40,63 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
         // SAFETY: as above.
         bytes: unsafe { std::slice::from_raw_parts(object.start, object.bytes) },
     });
-    let recorded = with_task(|task| {
-        if let Some(bytes) = &mut task.probed_bytes {
-            *bytes += objects.map(|object| object.bytes.len() as u64).sum::<u64>();
-            return Ok(());
+    let bytes: usize = objects.clone().map(|object| object.bytes.len()).sum();
+    let (mapper, turns, span) = with_task(|task| (task.mapper, task.node.turns(), task.span));
+    if with_task(|task| task.probed_bytes.as_mut().map(|probed| *probed += bytes as u64)).is_some() {
+        return;
+    }
+    let in_place = |turns: &dyn Turns| {
+        catch_up(turns.is_unordered());
+        with_task(|task| task.bytes_handed_over += bytes);
+        // SAFETY: the reducer's function for these inputs, whose pointers lead to the task's live data.
+        unsafe {
+            run_in_place(
+                turns.reducer().sites[site as usize].0,
+                objects.clone().next().map_or(0, |inputs| inputs.origin),
+            )
         }
-        match &task.mapper.traits.sites[site as usize] {
-            Site { kind: SiteKind::Critical { keeps_heap, .. }, .. } => {
-                capture(task, site, objects, *keeps_heap)?
+    };
+    match (&mapper.traits.sites[site as usize].kind, turns) {
+        (SiteKind::Reduction(_), Some(turns))
+            if bytes >= LARGE_PARTIAL_BYTES
+                && fold_in_place(turns, site, &Vec::from_iter(objects.clone())) =>
+        {
+            return;
+        }
+        (SiteKind::Reduction(_), _) => {
+            with_task(|task| objects.for_each(|object| task.log.push(&Event::Object(object))))
+        }
+        (SiteKind::Critical { ends_phase: false, .. }, Some(turns))
+            if turns.is_unordered() || turns.has_turn(span) =>
+        {
+            return in_place(turns);
+        }
+        (&SiteKind::Critical { keeps_heap, ends_phase, .. }, _) => {
+            if let Err(reason) = with_task(|task| capture(task, site, objects.clone(), keeps_heap)) {
+                use_host(|| reason.clone());
+                return turns.map_or_else(|| refuse(reason), in_place);
             }
-            _ => objects.for_each(|object| task.log.push(&Event::Object(object))),
+            with_task(|task| task.is_behind |= !ends_phase);
         }
-        task.log.push(&Event::Record { site });
-        Ok(())
-    });
-    recorded.unwrap_or_else(|reason| refuse(reason));
+    }
+    with_task(|task| task.log.push(&Event::Record { site }));
+    relieve_log(true);
+}
+
+/// # Safety
+/// The function must take these inputs.
+unsafe fn run_in_place(function: usize, inputs: u64) {
+    let outer = with_task(|task| std::mem::replace(&mut task.is_in_deferred_code, true));
+    // SAFETY: by the contract above.
+    unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(u64)>(function)(inputs) };
+    with_task(|task| task.is_in_deferred_code = outer);
+}
+
+fn fold_in_place(turns: &dyn Turns, site: u32, objects: &[Captured<'_>]) -> bool {
+    let (span, mut log) = with_task(|task| (task.span, std::mem::take(&mut task.log)));
+    let is_folded = undisturbed(|| turns.fold(span, &mut log, site as usize, objects));
+    with_task(|task| task.log = log);
+    is_folded
 }
 
 /// Logs a critical block's objects, and the task's allocations that they lead to.
@@ -93,18 +130,8 @@ fn capture<'a>(
                 None => {}
             }
         }
-        task.log.push(&Event::Object(object));
         scanned += 1;
     }
-    if task.log.0.len() > MOST_KEPT_BYTES { Err(crate::record::too_many_records()) } else { Ok(()) }
-}
-
-/// `__omr_save`: precedes a write to shared memory.
-pub unsafe extern "C" fn save(address: usize, bytes: usize) {
-    with_task(|task| {
-        if let Some(undo) = &mut task.undo {
-            // SAFETY: the task is about to write there, and the pass refuses regions that free shared memory.
-            unsafe { undo.save(address, bytes) };
-        }
-    });
+    objects.into_iter().for_each(|object| task.log.push(&Event::Object(object)));
+    Ok(())
 }

@@ -6,11 +6,12 @@ use omr_format::log::{Log, Stream};
 use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
-use crate::task::{check_arithmetic, may_use_host, refuse, release_locks, with_task};
+use crate::task::{check_arithmetic, is_final, refuse, release_locks, with_task};
 use crate::{backtrace, output};
 
 fn end(ending: Ending) -> ! {
-    let is_provisional = with_task(|task| task.mapper.traits.is_checked()) && !may_use_host();
+    let is_provisional =
+        with_task(|task| task.mapper.traits.is_checked() || task.mapper.traits.defers) && !is_final();
     if is_provisional {
         refuse(Number::HOST_BOUND_STATE.because(
             "a task ends the program before the region's barriers or deferred blocks could be checked; \
@@ -20,6 +21,7 @@ fn end(ending: Ending) -> ! {
     // Earlier tasks must be able to finish.
     release_locks();
     let (node, entry, span, log) = with_task(|task| {
+        task.pending.flush(&mut task.log);
         let parts = task.earlier_logs.iter().map(|log| &log.0[..]).chain([&task.log.0[..]]);
         (task.node, task.entry, task.span, Log(parts.collect::<Vec<_>>().concat()))
     });

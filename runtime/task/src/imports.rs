@@ -4,7 +4,7 @@ use omr_format::abi;
 use omr_format::library::{self, Call};
 
 use crate::{
-    allocation, clocks, control, deferred, ending, nested, openmp, output, replay, stand_ins, worksharing,
+    allocation, clocks, control, deferred, ending, nested, openmp, output, stand_ins, watching, worksharing,
 };
 
 /// OpenMR's own version of a function, if it has one.
@@ -25,11 +25,13 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         abi::NESTED => nested::parallel,
         abi::OSTREAM => stand_ins::ostream,
         abi::OWN_STREAM => stand_ins::own_stream,
-        abi::REPLAY_ACCESS => replay::access,
-        abi::SAVE => deferred::save,
+        abi::POLL => control::poll,
+        abi::READS => watching::reads,
+        abi::REPLAY_ACCESS => watching::replay_access,
+        abi::SAVE => watching::save,
         abi::STANDARD_OUTPUT => output::standard_output,
         abi::STREAM => output::stream,
-        abi::TOUCHED => deferred::touched,
+        abi::TOUCHED => watching::touched,
         abi::UPDATE => deferred::update,
 
         "__kmpc_for_static_init_4" => worksharing::static_init::<i32>,
@@ -75,7 +77,8 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "abort" => ending::abort,
         "__assert_fail" => ending::assertion_failed,
 
-        "malloc" | "_Znwm" | "_Znam" if tracks_heap => allocation::malloc,
+        "malloc" if tracks_heap => allocation::malloc,
+        "_Znwm" | "_Znam" if tracks_heap => allocation::operator_new,
         "aligned_alloc" | "memalign" if tracks_heap => allocation::aligned_alloc,
         "calloc" if tracks_heap => allocation::calloc,
         "realloc" if tracks_heap => allocation::realloc,

@@ -2,7 +2,7 @@
 
 use std::sync::RwLock;
 
-use omr_format::bundle::{Code, Object, SiteKind, SymbolKind};
+use omr_format::bundle::{Code, Object, SymbolKind};
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
 use omr_format::{abi, library};
@@ -57,9 +57,8 @@ impl Linkage<'_> {
             return Err(Number::NO_CODE.because(text));
         }
         let usable = |variant: Variant| cpu::runs(variant) && forced.is_none_or(|forced| forced == variant);
-        let best = self
-            .code
-            .mappers
+        let is_live = self.on_host && !self.code.live_mappers.is_empty();
+        let best = if is_live { &self.code.live_mappers } else { &self.code.mappers }
             .iter()
             .filter(|(variant, _)| usable(*variant))
             .max_by_key(|(variant, _)| *variant);
@@ -85,8 +84,7 @@ impl Mapper {
     pub fn load(linkage: Linkage<'_>, forced: Option<Variant>) -> Result<Self, Reason> {
         let (variant, object) = linkage.choose(forced)?;
         let traits = linkage.code.traits.clone();
-        let tracks_heap =
-            traits.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { reads_heap: true, .. }));
+        let tracks_heap = traits.tracks_heap();
         let exports = linkage.load(object, tracks_heap)?;
         let functions = linkage.symbols().filter_map(|(symbol, address)| {
             let here = match symbol.kind {
@@ -97,7 +95,7 @@ impl Mapper {
                 }
                 _ => None,
             };
-            Some((address, here?)).filter(|_| address != 0)
+            Some((address, (here?, symbol.signature))).filter(|_| address != 0)
         });
         let functions = functions.collect();
         Ok(Self {
@@ -105,6 +103,7 @@ impl Mapper {
             traits,
             entry: export(&exports, abi::MAP)?,
             functions,
+            operator_new: node_function("_Znwm"),
             discovered: RwLock::default(),
             find: |name| imports::own_function(name, false).or_else(|| node_function(name)),
         })
@@ -117,7 +116,10 @@ impl Reducer {
         if traits.sites.is_empty() {
             return Ok(Self { sites: Vec::new() });
         }
-        let exports = linkage.load(&linkage.code.reducer, traits.is_checked())?;
+        let exports = linkage.load(
+            &linkage.code.reducer,
+            traits.checks_deferred || traits.speculates || traits.tracks_heap(),
+        )?;
         let site =
             |site| Ok((export(&exports, &abi::replay(site))?, exports.get(&abi::combine(site)).copied()));
         Ok(Self { sites: (0..traits.sites.len()).map(site).collect::<Result<_, _>>()? })

@@ -12,10 +12,12 @@ pub struct Mapper {
     pub variant: Variant,
     pub traits: Traits,
     pub(crate) entry: usize,
-    /// From the host's address of a function to the copy here.
-    pub(crate) functions: FxHashMap<usize, usize>,
+    /// From the host's address of a function to the copy here, and its signature.
+    pub(crate) functions: FxHashMap<usize, (usize, u32)>,
     /// The same for library functions that only turn up while running, as in a library's vtable.
     pub(crate) discovered: RwLock<FxHashMap<usize, usize>>,
+    /// The program's `operator new`, for what it does when memory runs out.
+    pub(crate) operator_new: Option<usize>,
     /// Finds those by name.
     pub(crate) find: fn(&str) -> Option<usize>,
 }
@@ -28,7 +30,7 @@ impl Mapper {
         name_of: impl FnOnce() -> Option<String>,
     ) -> Result<usize, Reason> {
         let discovered = || self.discovered.read().ok()?.get(&address).copied();
-        if let Some(here) = self.functions.get(&address).copied().or_else(discovered) {
+        if let Some(here) = self.functions.get(&address).map(|&(here, _)| here).or_else(discovered) {
             return Ok(here);
         }
         let name = name_of();

@@ -1,7 +1,7 @@
 //! `parallel` inside a task. A plain loop is spread over the node's idle cores; anything else gets a team of one.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use omr_format::protocol::Span;
@@ -70,12 +70,15 @@ pub extern "C" fn parallel(
         task.earlier_logs.push(Arc::new(std::mem::take(&mut task.log)));
         task.earlier_logs.clone()
     });
+    let helpers_ranges = Mutex::new(Vec::new());
     let help = || {
         let mut task = Task::new(node, mapper, entry);
         (task.span, task.running, task.earlier_logs) = (span, running, earlier_logs.clone());
         cpu::set_float_control(entry.float_control);
         task.enter(|| while body.run_next(&team) {});
         check_arithmetic(node, entry);
+        task.pending.flush(&mut task.log);
+        omr_format::lock(&helpers_ranges).extend(task.log.0);
         idle.fetch_add(1, Ordering::Relaxed);
     };
     let started = Instant::now();
@@ -102,7 +105,7 @@ pub extern "C" fn parallel(
     with_task(|task| {
         let earlier = task.earlier_logs.pop().map(Arc::unwrap_or_clone).unwrap_or_default();
         let later = std::mem::replace(&mut task.log, earlier);
-        task.log.0.extend(later.0);
+        task.log.0.extend(later.0.into_iter().chain(omr_format::lock(&helpers_ranges).drain(..)));
     });
 }
 

@@ -2,9 +2,33 @@
 
 use std::sync::atomic::AtomicI32;
 
-use omr_format::log::Log;
+use omr_format::log::{Captured, Log};
 use omr_format::message::Reason;
 use omr_format::protocol::{Ending, Span};
+
+use crate::module::Reducer;
+
+/// Lets tasks on the host take effect while the entry runs. A span has its *turn* once all earlier ones have.
+pub trait Turns: Sync {
+    fn reducer(&self) -> &Reducer;
+
+    /// The addresses of the locks that updates name by number.
+    fn locks(&self) -> &[usize];
+
+    fn has_turn(&self, span: Span) -> bool;
+
+    /// Takes the start of a span's log. All that the span has logged takes effect now, out of turn if need be.
+    fn force(&self, span: Span, log: &mut Log);
+
+    /// Folds partial results where they are, if the span's turn comes soon. Returns whether it did.
+    fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool;
+
+    /// Whether tasks run their deferred code at once and in any order, as OpenMP's threads do.
+    fn is_unordered(&self) -> bool;
+
+    /// Makes that so.
+    fn give_up_order(&self, why: Reason);
+}
 
 /// The host or a worker.
 pub trait Node: Sync {
@@ -22,15 +46,36 @@ pub trait Node: Sync {
     /// How many cores run no task. Nested regions borrow them.
     fn idle_cores(&self) -> &AtomicI32;
 
-    /// Returns false if another task has given the region back.
-    fn barrier(&self) -> bool {
+    /// Present on the host, unless what tasks do may have to be taken back.
+    fn turns(&self) -> Option<&dyn Turns> {
+        None
+    }
+
+    /// May take the span's log, which ends with a barrier. Returns false if another task has given the region back.
+    fn barrier(&self, _span: Span, _log: &mut Log) -> bool {
         true
+    }
+
+    /// May take the start of a log that has grown long, and returns whether it did. `may_replay` is false while the task
+    /// is inside the C library's printing, which replayed code could enter again.
+    fn relieve(&self, _span: Span, _log: &mut Log, _may_replay: bool) -> bool {
+        false
+    }
+
+    /// Fills `value` with what a flag holds on the host now. Returns false if the task should read its own memory.
+    fn poll(&self, _address: u64, _value: &mut [u8]) -> bool {
+        false
     }
 
     /// Enters the critical section whose lock is at this host address.
     fn lock(&self, lock: usize);
 
     fn unlock(&self, lock: usize);
+
+    /// Holds a lock until the result is dropped, for a caller that holds another. `None` if that may be a deadlock.
+    fn lock_beside(&self, _lock: usize) -> Option<Box<dyn Send>> {
+        None
+    }
 
     /// A task cannot go on here. If this returns, the task is abandoned.
     fn refuse(&self, _reason: &Reason) {}

@@ -24,7 +24,7 @@ pub extern "C" fn level() -> i32 {
 }
 
 pub extern "C" fn in_parallel() -> i32 {
-    with_task(|task| (task.entry.tasks > 1 || task.entry.openmp.level > 0).into())
+    with_task(|task| task.entry.openmp.is_active.into())
 }
 
 pub extern "C" fn wall_time() -> f64 {
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn end_task(_location: usize, thread: i32, task: *mut Expl
         (*header).depth -= 1;
         if (*header).depth == 0 {
             if let Some(destructors) = (*task).destructors.filter(|_| (*header).has_destructors) {
-                let destructors = control::code(destructors as usize);
+                let destructors = control::code(destructors as usize, 0);
                 std::mem::transmute::<usize, Routine>(destructors)(thread, task);
             }
             allocation::free((*header).allocation);

@@ -7,7 +7,7 @@ use libc::FILE;
 use omr_format::log::{Event, Stream};
 use omr_format::message::Number;
 
-use crate::task::{may_use_host, refuse, with_task};
+use crate::task::{is_final, relieve_log, use_host, with_task};
 
 #[repr(C)]
 struct CookieFunctions {
@@ -28,6 +28,7 @@ thread_local! {
 
 pub fn print(stream: Stream, text: &[u8]) {
     with_task(|task| task.log.push(&Event::Text(stream, text)));
+    relieve_log(false);
 }
 
 unsafe extern "C" fn write_to_log(stream: *mut c_void, text: *const u8, bytes: usize) -> isize {
@@ -60,12 +61,19 @@ pub extern "C" fn standard_output() -> *mut FILE {
 
 /// `__omr_stream`: what to print to in place of one of the host's files.
 pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
-    match with_task(|task| task.entry.standard_files.iter().position(|&standard| standard == host_file as u64)) {
+    match with_task(|task| {
+        task.entry.standard_files.iter().position(|&standard| standard == host_file as u64)
+    }) {
         Some(index) => file(Stream::ALL[index]),
-        None if host_file.is_null() || may_use_host() => host_file,
-        None => refuse(Number::HOST_BOUND_STATE.because(
-            "a task writes to a file other than stdout and stderr; keep the results in memory, and write them after the region",
-        )),
+        None if host_file.is_null() => host_file,
+        None => {
+            use_host(|| {
+                Number::HOST_BOUND_STATE.because(
+                "a task writes to a file other than stdout and stderr; keep the results in memory, and write them after the region",
+            )
+            });
+            host_file
+        }
     }
 }
 
@@ -76,7 +84,7 @@ pub unsafe extern "C" fn flush(target: *mut FILE) -> c_int {
         with_task(|task| task.log.push(&Event::Flush(stream)));
     }
     // SAFETY: the program's own call. `stream` lets tasks write to other files on the host only.
-    if named.is_none() && may_use_host() { unsafe { libc::fflush(target) } } else { 0 }
+    if named.is_none() && is_final() { unsafe { libc::fflush(target) } } else { 0 }
 }
 
 pub extern "C" fn putchar(character: c_int) -> c_int {

@@ -1,65 +1,69 @@
-//! Atomic updates and touched ranges, which are combined before they are logged or applied.
+//! A task's updates and touched ranges, which are combined before they are logged.
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use omr_format::log::{Event, Log};
-use omr_format::message::{Number, Reason};
-use omr_format::update::UpdateKind;
+use omr_format::update::{Update, UpdateKind};
 use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
 
-/// One combined operand per address.
-#[derive(Clone, Default)]
-pub struct Updates(FxHashMap<u64, (UpdateKind, u64)>);
-
-impl Updates {
-    #[inline]
-    pub fn add(&mut self, address: u64, kind: UpdateKind, operand: u64) -> Result<(), Reason> {
-        match self.0.entry(address) {
-            Entry::Occupied(entry) => match entry.into_mut() {
-                (earlier_kind, earlier) if *earlier_kind == kind => {
-                    *earlier = kind.operator().combine(*earlier, operand)
-                }
-                _ => return Err(mixed_updates()),
-            },
-            Entry::Vacant(entry) => drop(entry.insert((kind, operand))),
-        }
-        Ok(())
-    }
-
-    /// By ascending address.
-    pub fn into_sorted(self) -> Vec<(u64, UpdateKind, u64)> {
-        let mut all: Vec<_> =
-            self.0.into_iter().map(|(address, (kind, operand))| (address, kind, operand)).collect();
-        all.sort_unstable_by_key(|update| update.0);
-        all
-    }
-}
-
-#[cold]
-fn mixed_updates() -> Reason {
-    Number::OVERLAP.because(
-        "atomic operations of different kinds update one location; use one kind, or a `critical` block",
-    )
-}
-
-/// What is combined within a task before it goes into the log.
 #[derive(Default)]
 pub(crate) struct Pending {
-    pub updates: Updates,
+    /// The latest operand for each address.
+    latest: FxHashMap<u64, (UpdateKind, u64)>,
+    /// Packed: the updates that could not be combined with the next of their address, in order.
+    earlier: Vec<u8>,
     /// By watch.
     pub ranges: Vec<Ranges>,
+    /// By watch: the last C string that it measured to its end.
+    pub texts: FxHashMap<u32, Range<u64>>,
 }
 
 impl Pending {
     #[inline]
-    pub fn flush(&mut self, log: &mut Log) {
-        if !self.updates.0.is_empty() {
-            for (address, (kind, operand)) in self.updates.0.drain() {
-                log.push(&Event::Update { address, kind, operand });
+    pub fn add(&mut self, Update { address, operand, kind }: Update) {
+        match self.latest.entry(address) {
+            Entry::Vacant(entry) => drop(entry.insert((kind, operand))),
+            Entry::Occupied(entry) => {
+                let (known_kind, known) = entry.into_mut();
+                match kind.operator().regroup(*known, operand).filter(|_| *known_kind == kind) {
+                    Some(both) => *known = both,
+                    None => {
+                        Update { address, operand: *known, kind: *known_kind }.pack_into(&mut self.earlier);
+                        (*known_kind, *known) = (kind, operand);
+                    }
+                }
             }
+        }
+    }
+
+    fn pack(&mut self) {
+        for (address, (kind, operand)) in self.latest.drain() {
+            Update { address, operand, kind }.pack_into(&mut self.earlier);
+        }
+    }
+
+    /// In an order in which they can be made.
+    pub fn take_updates(&mut self) -> Vec<Update> {
+        self.pack();
+        Update::unpack(&std::mem::take(&mut self.earlier)).collect()
+    }
+
+    #[inline]
+    pub fn flush(&mut self, log: &mut Log) {
+        if !self.latest.is_empty() {
+            self.pack();
+            let widen = |(start, end): (u64, u64), update: Update| {
+                (start.min(update.address), end.max(update.target().end))
+            };
+            let (start, end) = Update::unpack(&self.earlier).fold((u64::MAX, 0), widen);
+            log.push(&Event::Updates { start, end, packed: &self.earlier });
+            self.earlier.clear();
+        }
+        if !self.ranges.is_empty() {
+            self.texts.clear();
         }
         for (watch, mut ranges) in self.ranges.drain(..).enumerate() {
             ranges.settle();

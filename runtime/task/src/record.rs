@@ -1,5 +1,7 @@
 //! A task's record, rebuilt on the host with its pointers redirected to the copies.
 
+use std::mem::MaybeUninit;
+
 use omr_format::bundle::{Site, SiteKind};
 use omr_format::log::{Captured, MOST_KEPT_BYTES, OBJECTS_BEFORE_PARTIALS};
 use omr_format::message::{Number, Reason};
@@ -12,7 +14,7 @@ pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
 
 pub fn too_many_records() -> Reason {
     Number::LOG_SIZE.because(format!(
-        "its `critical` blocks and its output take more than {} GiB to record; gather results per thread, \
+        "a worker's `critical` blocks and output take more than {} GiB to record; gather results per thread, \
          and merge them in one block after the loop",
         MOST_KEPT_BYTES >> 30
     ))
@@ -20,7 +22,7 @@ pub fn too_many_records() -> Reason {
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Aligned(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
+struct Aligned(#[expect(dead_code, reason = "reached through pointers")] MaybeUninit<[u8; 64]>);
 
 /// The code may rely on the alignment that the task asked for.
 fn allocate_like(origin: u64, bytes: usize) -> *mut u8 {
@@ -51,7 +53,7 @@ impl Record {
         };
         let needed = objects.iter().map(lines).sum();
         if self.storage.len() < needed {
-            self.storage.resize(needed, Aligned([0; 64]));
+            self.storage.resize(needed, Aligned(MaybeUninit::uninit()));
         }
         let mut free = self.storage.as_mut_ptr();
         self.objects.clear();
@@ -87,6 +89,34 @@ impl Record {
         }
     }
 
+    /// For objects that are still where their task has them, and outlive the result.
+    pub fn in_place(objects: &[Captured<'_>]) -> Self {
+        let object = |object: &Captured<'_>| Rebuilt {
+            origin: object.origin,
+            start: object.origin,
+            bytes: object.bytes.len(),
+            on_heap: false,
+        };
+        Self { storage: Vec::new(), objects: objects.iter().map(object).collect() }
+    }
+
+    /// Only of a reduction.
+    pub fn copy(&self, site: &Site) -> Self {
+        let captured = |object: &Rebuilt| Captured {
+            origin: object.start,
+            on_heap: false,
+            bytes: self.contents(object),
+        };
+        let mut copy = Self::default();
+        copy.rebuild(site, &self.objects.iter().map(captured).collect::<Vec<_>>());
+        copy
+    }
+
+    fn contents(&self, object: &Rebuilt) -> &[u8] {
+        // SAFETY: `rebuild` put it in the storage, which is borrowed, or the caller of `in_place` keeps it.
+        unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) }
+    }
+
     /// A pointer just past one object may also be the start of the next, which then wins.
     fn redirect(&self, pointer: u64) -> Option<u64> {
         let reaching = self
@@ -111,11 +141,7 @@ impl Record {
 
     /// A reduction's partial results, in the order of its items.
     pub fn partials(&self) -> impl Iterator<Item = &[u8]> {
-        // SAFETY: `rebuild` put these in the storage, which is borrowed.
-        self.objects
-            .iter()
-            .skip(OBJECTS_BEFORE_PARTIALS)
-            .map(|object| unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) })
+        self.objects.iter().skip(OBJECTS_BEFORE_PARTIALS).map(|object| self.contents(object))
     }
 
     pub(crate) fn has_shape_of(&self, other: &Self) -> bool {

@@ -1,40 +1,19 @@
 //! Runs the reducer on the host: combines partial results, and replays deferred code.
 
-use std::sync::atomic::{self, Ordering::SeqCst};
-
 use omr_format::bundle::SiteKind;
-use omr_format::log::{Event, Log};
+use omr_format::log::{self, Event, Log};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
-use omr_format::update::UpdateKind;
+use omr_format::update::Update;
 
 use crate::guard::Guard;
 pub use crate::guard::Touched;
+use crate::locks::Locks;
 use crate::module::{Mapper, Reducer};
 use crate::node::Node;
 use crate::record::Record;
-use crate::task::{Task, refuse, with_task};
-
-/// `__omr_replay_access`: precedes each access of the reducer, in checked regions.
-pub(crate) unsafe extern "C" fn access(address: u64, bytes: u64, writes: bool) {
-    let frame = &raw const address as u64;
-    let checked = with_task(|task| {
-        let stack = frame..task.stack_top();
-        let Some(guard) = &mut task.guard else { return Ok(()) };
-        // SAFETY: `Replay::run` keeps the record alive while it is set.
-        let is_recorded = guard.record.is_some_and(|record| unsafe { &*record }.contains(address));
-        if bytes == 0 || is_recorded || stack.contains(&address) || task.heap.find(address).is_some() {
-            return Ok(());
-        }
-        guard.check(task.mapper, &(address..address + bytes), writes)?;
-        if writes {
-            // SAFETY: the reducer is about to write there, and frees wait for the commit.
-            unsafe { guard.undo.save(address as usize, bytes as usize) };
-        }
-        Ok(())
-    });
-    checked.unwrap_or_else(|reason| refuse(reason));
-}
+use crate::task::Task;
+use crate::totals::Totals;
 
 /// Folds one task's partial results into those of the tasks before it.
 pub fn combine(
@@ -63,79 +42,102 @@ pub fn combine(
     Ok(())
 }
 
-/// Other threads of the program may be updating the same location.
-///
-/// # Safety
-/// The address must be writable.
-unsafe fn apply_atomically(address: u64, kind: UpdateKind, operand: u64) {
-    macro_rules! apply {
-        ($atomic:ident, $integer:ident) => {{
-            let updated = |old: $integer| {
-                let mut bytes = old.to_ne_bytes();
-                kind.apply(&mut bytes, operand);
-                Some($integer::from_ne_bytes(bytes))
-            };
-            // SAFETY: by the contract above; the match has checked the alignment.
-            let target = unsafe { atomic::$atomic::from_ptr(address as *mut _) };
-            let _ = target.fetch_update(SeqCst, SeqCst, updated);
-        }};
-    }
-    match kind.bytes() {
-        bytes if !address.is_multiple_of(bytes as u64) => {
-            // SAFETY: by the contract above. It is a field of a packed structure, in a `critical` block.
-            kind.apply(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, bytes) }, operand)
-        }
-        1 => apply!(AtomicU8, u8),
-        2 => apply!(AtomicU16, u16),
-        4 => apply!(AtomicU32, u32),
-        _ => apply!(AtomicU64, u64),
-    }
-}
-
-/// Applies deferred effects to the host's memory. In a checked region, dropping it takes them back.
+/// Applies deferred effects to the host's memory. If it is guarded, dropping it takes them back.
 pub struct Replay<'a> {
     task: Task<'a>,
     reducer: &'a Reducer,
-    last_updates: Vec<(u64, UpdateKind, u64)>,
+    /// Of the locks that updates name by number.
+    lock_addresses: &'a [usize],
+    scratch: Record,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(node: &'a dyn Node, (mapper, reducer): (&'a Mapper, &'a Reducer), entry: &'a Entry) -> Self {
+    pub fn new(
+        node: &'a dyn Node,
+        (mapper, reducer): (&'a Mapper, &'a Reducer),
+        entry: &'a Entry,
+        lock_addresses: &'a [usize],
+        is_guarded: bool,
+    ) -> Self {
         let mut task = Task::new(node, mapper, entry);
-        task.guard = mapper.traits.is_checked().then(Guard::default);
-        Self { task, reducer, last_updates: Vec::new() }
+        task.is_in_deferred_code = true;
+        if is_guarded {
+            (task.guard, task.locks) = (Some(Guard::default()), Locks::keeping());
+        }
+        Self { task, reducer, lock_addresses, scratch: Record::default() }
     }
 
-    /// Sets what the following effects must not overlap.
-    pub fn avoid(&mut self, touched: Touched) {
+    /// Sets what the following effects must not overlap: what tasks have touched, and the targets of updates that are yet
+    /// to be made.
+    pub fn avoid(&mut self, touched: Touched, updated: Vec<&'a Totals>) {
         if let Some(guard) = &mut self.task.guard {
-            (guard.touched, guard.updated) = (touched, Vec::new());
+            (guard.touched, guard.updated) = (touched, updated);
         }
     }
 
-    /// The last phase's updates wait for the commit: taking one back could lose another thread's.
+    /// Checks updates, whose targets lie within `bounds`, against what tasks have touched.
+    pub fn check_updates(
+        &self,
+        bounds: &std::ops::Range<u64>,
+        mut updates: impl Iterator<Item = Update>,
+    ) -> Result<(), Reason> {
+        let Some(guard) = &self.task.guard else { return Ok(()) };
+        let check = |range: &_| guard.check_touched(self.task.mapper, range, true);
+        check(bounds).or_else(|_| updates.try_for_each(|update| check(&update.target())))
+    }
+
+    /// `may_fail_later` says that the old bytes must be saved.
     ///
     /// # Safety
-    /// Every address must be writable memory of the program. They ascend.
-    pub unsafe fn update(
-        &mut self,
-        updates: Vec<(u64, UpdateKind, u64)>,
-        is_last_phase: bool,
-    ) -> Result<(), Reason> {
-        let Some(guard) = &mut self.task.guard else { return Ok(()) };
-        for &(address, kind, operand) in &updates {
-            let range = address..address + kind.bytes() as u64;
-            guard.check(self.task.mapper, &range, true)?;
-            guard.updated.push(range);
-            if !is_last_phase {
-                // SAFETY: by the contract above.
-                unsafe {
-                    guard.undo.save(address as usize, kind.bytes());
-                    apply_atomically(address, kind, operand);
+    /// Every target must be writable memory of the program.
+    pub unsafe fn update(&mut self, totals: &Totals, may_fail_later: bool) -> Result<(), Reason> {
+        let task = &mut self.task;
+        if let Some(guard) = task.guard.as_mut().filter(|_| may_fail_later || !self.lock_addresses.is_empty())
+        {
+            for update in totals.iter() {
+                if let Some(&lock) =
+                    update.kind.lock().and_then(|number| self.lock_addresses.get(usize::from(number)))
+                {
+                    task.locks.enter(task.node, lock)?;
+                    task.locks.leave(task.node);
+                }
+                if may_fail_later {
+                    // SAFETY: by the contract above.
+                    unsafe { guard.undo.save(update.address as usize, update.kind.bytes()) };
                 }
             }
         }
-        self.last_updates = if is_last_phase { updates } else { Vec::new() };
+        // SAFETY: by the contract above, and any locks that are kept have just been taken.
+        unsafe { task.locks.apply(task.node, self.lock_addresses, totals.iter()) };
+        Ok(())
+    }
+
+    /// Runs the records of a log whose sites are wanted, and adds its output in its place among theirs. `task` is the number
+    /// of the task that the log starts in, and is kept up to date.
+    pub fn run_log(
+        &mut self,
+        bytes: &[u8],
+        task: &mut u32,
+        is_wanted: impl Fn(&SiteKind) -> bool,
+    ) -> Result<(), Reason> {
+        let (mut objects, mut record) = (Vec::new(), std::mem::take(&mut self.scratch));
+        for event in log::events(bytes).flatten() {
+            match event {
+                Event::Task(number) => *task = number,
+                Event::Object(object) => objects.push(object),
+                Event::Record { site } => {
+                    let description = &self.task.mapper.traits.sites[site as usize];
+                    if is_wanted(&description.kind) {
+                        record.rebuild(description, &objects);
+                        self.run(*task, site as usize, &record)?;
+                    }
+                    objects.clear();
+                }
+                Event::Text(..) | Event::Flush(_) | Event::Format(..) => self.task.log.push(&event),
+                Event::Barrier | Event::Updates { .. } | Event::Touched { .. } => {}
+            }
+        }
+        self.scratch = record;
         Ok(())
     }
 
@@ -161,22 +163,17 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    /// Adds a task's output, in its place among the output of replayed code.
-    pub fn print(&mut self, event: &Event<'_>) {
-        self.task.log.push(event);
+    /// The output so far. It must wait for [`Self::commit`] if the replay is guarded.
+    pub fn take_output(&mut self) -> Log {
+        std::mem::take(&mut self.task.log)
     }
 
-    /// Lets the effects stand, and returns the output.
-    pub fn commit(mut self) -> Log {
-        for &(address, kind, operand) in &self.last_updates {
-            // SAFETY: the caller of `update` vouched for it, and no block frees what an update uses.
-            unsafe { apply_atomically(address, kind, operand) };
-        }
+    /// Lets the effects stand.
+    pub fn commit(mut self) {
         for start in self.task.guard.take().into_iter().flat_map(|guard| guard.frees) {
             // SAFETY: the program's own call, made late.
             unsafe { libc::free(start as *mut _) };
         }
-        std::mem::take(&mut self.task.log)
     }
 }
 
@@ -189,5 +186,6 @@ impl Drop for Replay<'_> {
                 unsafe { libc::free(start as *mut _) };
             }
         }
+        self.task.locks.release_all(self.task.node);
     }
 }

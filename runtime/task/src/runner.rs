@@ -32,7 +32,8 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn new(node: &'a dyn Node, mapper: &'a Mapper, entry: &'a Entry) -> Self {
         let mut task = Task::new(node, mapper, entry);
-        task.undo = (node.is_host() && mapper.traits.checks_deferred).then(Undo::default);
+        task.undo =
+            (node.is_host() && mapper.traits.speculates && node.turns().is_none()).then(Undo::default);
         Self { task, _modes: HostModes::enter(entry.float_control) }
     }
 
@@ -54,7 +55,7 @@ impl<'a> Runner<'a> {
         let task = &mut self.task;
         let fuses = !singly && matches!(task.mapper.traits.split, Split::Loop(shape) if shape.fusable);
         let step = if fuses { span.end - span.first } else { 1 };
-        task.span = span;
+        (task.span, task.is_behind, task.bytes_handed_over) = (span, false, 0);
         for first in (span.first..span.end).step_by(step as usize) {
             self.task.start(Span { first, end: first + step });
             self.call_mapper()?;
@@ -79,6 +80,22 @@ impl<'a> Runner<'a> {
         task.pending.flush(&mut task.log);
         task.ostreams.finish(&mut task.log);
         task.heap.finish()
+    }
+
+    /// Gives back a log that has been read, so that its memory serves the next span.
+    pub fn recycle(&mut self, mut log: Log) {
+        log.0.clear();
+        self.task.log = log;
+    }
+
+    /// All that the span which returned `log` had to log, or would have had to on a worker.
+    pub fn logged_bytes(&self, log: &Log) -> usize {
+        self.task.bytes_handed_over + log.0.len()
+    }
+
+    /// How many bytes the tasks have saved since [`Self::take_undos`].
+    pub fn saved_bytes(&self) -> usize {
+        self.task.earlier_undos.iter().chain(&self.task.undo).map(Undo::bytes).sum()
     }
 
     /// How to take back what the tasks wrote in each phase, for regions whose check may fail.

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use omr_format::bundle::Split;
-use omr_format::log::Log;
+use omr_format::log::{Log, MOST_KEPT_BYTES};
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Entry, Span};
 
 use crate::cpu::{abandon, call_abandonable};
 use crate::guard::Guard;
 use crate::heap::Heap;
+use crate::locks::Locks;
 use crate::member::{Member, Nesting};
 use crate::module::Mapper;
 use crate::node::Node;
@@ -30,16 +31,21 @@ pub(crate) struct Task<'a> {
     /// What came before `log`, set aside during nested loops. Any of their threads may end the program.
     pub earlier_logs: Vec<Arc<Log>>,
     pub log: Log,
+    /// How much of the span's log was taken before its end, or was spared by running code in place.
+    pub bytes_handed_over: usize,
     pub pending: Pending,
     pub heap: Heap,
-    /// Of the critical sections that it is in.
-    pub locks: Vec<usize>,
+    pub locks: Locks,
+    /// The span has logged `critical` blocks or updates that may not have taken effect yet.
+    pub is_behind: bool,
+    /// Deferred code is running, in place or in a replay.
+    pub is_in_deferred_code: bool,
     pub ostreams: ostream::InUse,
     /// Of the current phase.
     pub undo: Option<Undo>,
     pub earlier_undos: Vec<Undo>,
     /// Present while the host replays deferred code.
-    pub guard: Option<Guard>,
+    pub guard: Option<Guard<'a>>,
     /// Present during a probe: the size of the partial results.
     pub probed_bytes: Option<u64>,
     escape: usize,
@@ -62,21 +68,94 @@ pub fn current_tasks() -> Option<Span> {
     (!CURRENT.get().is_null()).then(|| with_task(|task| task.running))
 }
 
-/// Whether the task may do what only the host can, since it will never have to be taken back.
-pub(crate) fn may_use_host() -> bool {
+/// Whether the task works on the host, and will never have to be taken back.
+pub(crate) fn is_final() -> bool {
     with_task(|task| task.node.is_host() && task.undo.is_none() && task.guard.is_none())
+}
+
+/// Precedes code that only the host has, and whose accesses are therefore not known. It might use what the task has
+/// deferred, so that takes effect first, and nothing more is deferred. `why` is the reason for either.
+pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
+    if !is_final() {
+        refuse(why());
+    }
+    let turns = with_task(|task| {
+        task.node.turns().filter(|_| task.mapper.traits.defers && !task.is_in_deferred_code)
+    });
+    if let Some(turns) = turns {
+        if !turns.is_unordered() {
+            turns.give_up_order(why());
+        }
+        catch_up(true);
+    }
+}
+
+/// Lets the task's deferred code so far take effect now. Only where [`is_final`] is true.
+pub(crate) fn catch_up(with_updates: bool) {
+    let (node, span, log) = with_task(|task| {
+        let log = std::mem::take(&mut task.is_behind).then(|| std::mem::take(&mut task.log));
+        (task.node, task.span, log)
+    });
+    let Some(turns) = node.turns() else { return };
+    if let Some(mut log) = log {
+        undisturbed(|| turns.force(span, &mut log));
+        with_task(|task| task.log = log);
+    }
+    if with_updates {
+        // SAFETY: the program's own accesses, made late.
+        with_task(|task| unsafe { task.locks.apply(node, turns.locks(), task.pending.take_updates()) });
+    }
+}
+
+/// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
+pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
+    let formats =
+        with_task(|task| task.ostreams.0.map(|used| used.map(|(ostream, _)| (ostream, ostream.format()))));
+    // SAFETY: this thread's own variable.
+    let errno = unsafe { *libc::__errno_location() };
+    let result = action();
+    formats.into_iter().flatten().for_each(|(ostream, format)| ostream.set_format(format));
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+    result
+}
+
+/// Keeps a log from growing without bound. Must be called between records.
+#[inline]
+pub(crate) fn relieve_log(may_replay: bool) {
+    const LONG_BYTES: usize = 256 << 10;
+    // The host may take locks for it, and a nested region's helpers have copies of it.
+    let is_due = |task: &Task<'_>| {
+        task.log.0.len() >= LONG_BYTES
+            && task.locks.are_free()
+            && task.nesting.team.is_none()
+            && task.guard.is_none()
+    };
+    if let Some((node, span, mut log)) =
+        with_task(|task| is_due(task).then(|| (task.node, task.span, std::mem::take(&mut task.log))))
+    {
+        let bytes = log.0.len();
+        if undisturbed(|| node.relieve(span, &mut log, may_replay)) {
+            with_task(|task| task.bytes_handed_over += bytes);
+        } else if !node.is_host() && bytes > MOST_KEPT_BYTES {
+            refuse(crate::record::too_many_records());
+        }
+        with_task(|task| task.log = log);
+    }
 }
 
 /// For a task that will not come to the ends of its `critical` blocks.
 pub(crate) fn release_locks() {
-    let (node, locks) = with_task(|task| (task.node, std::mem::take(&mut task.locks)));
-    locks.into_iter().rev().for_each(|lock| node.unlock(lock));
+    with_task(|task| task.locks.release_all(task.node));
 }
 
-/// Gives the region back to the host. Only for where [`may_use_host`] is false.
+/// Gives the region back to the host. Only for where [`is_final`] is false.
 pub(crate) fn refuse(reason: Reason) -> ! {
     with_task(|task| task.node).refuse(&reason);
-    release_locks();
+    // A replay keeps its locks until it has been taken back.
+    if with_task(|task| task.guard.is_none()) {
+        release_locks();
+    }
     let escape = with_task(|task| {
         task.refusal = Some(reason);
         task.escape
@@ -108,9 +187,12 @@ impl<'a> Task<'a> {
             nesting: Nesting::default(),
             earlier_logs: Vec::new(),
             log: Log::default(),
+            bytes_handed_over: 0,
             pending: Pending::default(),
             heap: Heap::default(),
-            locks: Vec::new(),
+            locks: Locks::default(),
+            is_behind: false,
+            is_in_deferred_code: false,
             ostreams: ostream::InUse::default(),
             undo: None,
             earlier_undos: Vec::new(),

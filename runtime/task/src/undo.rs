@@ -70,6 +70,10 @@ impl Undo {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.pages.len() * size_of::<Page>()
+    }
+
     pub fn apply(self) {
         for page in &self.pages {
             for offset in (0..PAGE_BYTES)

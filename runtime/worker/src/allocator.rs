@@ -22,6 +22,9 @@ unsafe extern "C" {
     fn __libc_free(start: *mut c_void);
 }
 
+/// No machine has so much, so the host would fail to allocate it too.
+const IMPOSSIBLE_BYTES: usize = 1 << 44;
+
 /// The worker's own data goes straight to the C library.
 struct Untracked;
 
@@ -70,8 +73,15 @@ pub fn left_behind(forget: bool) -> Vec<Range<u64>> {
 }
 
 fn track(start: *mut c_void, bytes: usize) -> *mut c_void {
-    if !start.is_null() && omr_task::current_tasks().is_some() {
-        lock(shard(start)).insert(start as u64, bytes);
+    match omr_task::current_tasks() {
+        Some(_) if !start.is_null() => drop(lock(shard(start)).insert(start as u64, bytes)),
+        // The program would take its path for a failure that the host might not have had.
+        Some(_) if (1..IMPOSSIBLE_BYTES).contains(&bytes) => {
+            let text =
+                format!("a worker cannot allocate {bytes} bytes for a task; give the nodes more memory");
+            report_and_exit(&Report::Refused(Number::ALLOCATION.because(text)));
+        }
+        _ => {}
     }
     start
 }
@@ -95,7 +105,7 @@ extern "C" fn malloc(bytes: usize) -> *mut c_void {
 
 #[unsafe(no_mangle)]
 extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
-    track(__libc_calloc(count, size), count.wrapping_mul(size))
+    track(__libc_calloc(count, size), count.saturating_mul(size))
 }
 
 #[unsafe(no_mangle)]

@@ -49,6 +49,10 @@ impl Node for Job {
         self.clocks.0 + self.clocks.1.elapsed().as_secs_f64()
     }
 
+    fn poll(&self, address: u64, value: &mut [u8]) -> bool {
+        crate::flags::poll(self.worker, self.clocks.1, address, value)
+    }
+
     fn idle_cores(&self) -> &AtomicI32 {
         &IDLE_CORES
     }

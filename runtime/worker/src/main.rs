@@ -9,6 +9,7 @@ mod datasets;
 mod detach;
 mod escapes;
 mod faults;
+mod flags;
 mod job;
 mod mirror;
 mod offload;

@@ -4,6 +4,7 @@
 //! the tasks that are left once it is ready. The split is the same wherever the tasks run, and so are the bits.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use omr_format::bundle::Split;
@@ -17,7 +18,7 @@ use crate::region::Loaded;
 use crate::remote;
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
-use crate::threads::{self, Portion};
+use crate::threads::Threads;
 
 /// Between two looks at a running entry.
 const LOOK: Duration = Duration::from_millis(2);
@@ -26,6 +27,8 @@ const LIGHT_ITERATION_SECONDS: f64 = 5e-9;
 const LONGEST_TRIAL_SECONDS: f64 = 1.0;
 /// What a GPU is taken to be worth, in cores, until a trip shows it.
 const GPU_SPEED: f64 = 8.0;
+/// What a core is taken to be worth where its tasks are watched, or defer code.
+const ENCUMBERED_SPEED: f64 = 0.5;
 
 /// Judges one entry, again and again.
 struct Advisor<'a> {
@@ -48,6 +51,8 @@ impl Advisor<'_> {
             return false;
         }
         let bytes = *self.bytes.get_or_insert_with(|| self.invocation.names(self.loaded).bytes(*trip));
+        let logged = self.invocation.logged.load(Relaxed) as f64 / on_host.units.max(1) as f64;
+        let bytes = bytes.saturating_add((logged.max(self.costs.logged_per_unit) * units as f64) as u64);
         let work = Work { units, host_seconds, bytes };
         if !self.costs.wants_engine(work, self.prices) {
             return false;
@@ -56,9 +61,20 @@ impl Advisor<'_> {
             return false;
         };
         let has_gpu = settings().wants_gpu && self.loaded.code.kernel.is_some();
-        let cores = (*team).min(entry.tasks).min(entry.openmp.processors.max(1) as u32);
-        self.speed =
-            f64::from(slots.min(entry.tasks)) / f64::from(cores) * if has_gpu { GPU_SPEED } else { 1.0 };
+        let traits = &self.loaded.code.traits;
+        // A loop that asks for more threads than there are cores expects them to wait.
+        let most_cores = if self.invocation.has_own_team && traits.split != Split::Team {
+            u32::MAX
+        } else {
+            entry.openmp.processors.max(1) as u32
+        };
+        let slot_speed = match () {
+            _ if has_gpu => GPU_SPEED,
+            _ if traits.defers || traits.is_checked() => ENCUMBERED_SPEED,
+            _ => 1.0,
+        };
+        self.speed = f64::from(slots.min(entry.tasks)) / f64::from((*team).min(entry.tasks).min(most_cores))
+            * slot_speed;
         self.costs.sends(work, self.prices, self.speed)
     }
 }
@@ -72,11 +88,8 @@ impl Invocation {
             }
             _ => None,
         };
-        // Tasks on the host must be final, and datasets change all at once.
-        let can_hand_over = traits.split != Split::Team
-            && !traits.is_checked()
-            && !self.guard.is_counted
-            && !settings().check;
+        // Datasets change all at once.
+        let can_hand_over = traits.split != Split::Team && !self.guard.is_counted && !settings().check;
         let is_short =
             costs.on_host.or(guess).is_some_and(|timing| prices.is_short(timing.scaled_to(self.trip)));
         let mut advisor =
@@ -87,10 +100,10 @@ impl Invocation {
             (Some(on_host), _) => advisor.sends(self.trip, on_host),
             (None, _) if can_hand_over => false,
             (None, Some((on_engine, _))) => on_engine.seconds >= LONGEST_TRIAL_SECONDS,
-            // With no more tasks than the host has cores, no cluster is faster.
+            // With no more tasks than the host has cores no cluster is faster, and nor are the host's own cores.
             (None, None) => {
-                settings().engine == EngineName::Processes
-                    || self.entry.tasks > self.entry.openmp.processors as u32
+                settings().engine != EngineName::Processes
+                    && self.entry.tasks > self.entry.openmp.processors as u32
             }
         };
 
@@ -109,26 +122,24 @@ impl Invocation {
                     )
                 }
             };
-            let portion = Portion { stops: Some(&stops), ..self.whole(loaded) };
-            on_host =
-                Some(threads::run(loaded, &self.entry, self.team, portion, &self.account.on_host, &|| {
-                    self.finish_on_threads()
-                })?);
+            let before_end = || self.finish_on_threads();
+            let threads = Threads { stops: Some(&stops), ..self.threads(loaded, &before_end) };
+            on_host = Some(threads.run(Results::new(loaded))?);
         }
         let Advisor { speed, trouble, .. } = advisor;
+        let mut on_host = on_host.map(|outcome| self.note_order(outcome));
         if let Some(reason) = trouble {
             self.fall_back(reason, EngineName::Threads);
         }
         if !sends_all && on_host.is_none() {
             self.account.engine = EngineName::Threads;
-            on_host = Some(self.run_on_threads(loaded, self.whole(loaded))?);
+            on_host = Some(self.run_on_threads(loaded, Results::new(loaded))?);
         }
         let first = on_host.as_ref().map_or(0, |pending| pending.results.next);
         if first > 0 {
-            self.region
-                .history()
-                .costs
-                .ran_on_host(Timing { seconds: started.elapsed().as_secs_f64(), units: self.units(first) });
+            let costs = &mut self.region.history().costs;
+            costs.ran_on_host(Timing { seconds: started.elapsed().as_secs_f64(), units: self.units(first) });
+            costs.logged_per_unit = self.logged.load(Relaxed) as f64 / self.units(first).max(1) as f64;
         }
 
         let started = Instant::now();
@@ -161,29 +172,28 @@ impl Invocation {
     }
 
     /// The host's tasks cannot be taken back, so whatever the engine fails at is done on the host's threads too.
-    fn hand_over(&mut self, loaded: &'static Loaded, mut results: Results) -> Result<Pending, Reason> {
-        let first = results.next;
-        results.is_held = self.entry.reads_clock;
-        let merged = self.run_on_engine(loaded, &mut results).and_then(|memory| {
-            if let Memory::Changed(batches, _, memory) = memory {
-                let mergeable = commit::check_changes(&batches, &memory, &self.entry, &self.names(loaded))?;
-                results.release(&self.entry)?;
-                // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
-                unsafe { mergeable.apply(false) };
-            }
-            Ok(())
+    fn hand_over(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
+        let (first, mut with_engines) = (results.next, results.copy());
+        let committed = self.run_on_engine(loaded, &mut with_engines).and_then(|memory| {
+            commit::commit(
+                loaded,
+                &self.entry,
+                &self.names(loaded),
+                Pending { results: with_engines, memory },
+                || (),
+            )
         });
-        match merged {
+        match committed {
             Ok(()) => {
                 *self.account.usage.nodes.entry(omr_format::timeline::HOST.into()).or_default() += first;
-                Ok(Pending { results, memory: Memory::Written(Vec::new()) })
+                Ok(Pending { results: Results::new(loaded), memory: Memory::Written })
             }
             Err(reason) => {
                 if reason.number != Number::ENGINE {
                     self.region.history().costs.give_up_engine();
                 }
                 self.fall_back(reason, EngineName::Threads);
-                self.run_on_threads(loaded, Portion { first, results, ..self.whole(loaded) })
+                self.run_on_threads(loaded, results)
             }
         }
     }

@@ -41,10 +41,10 @@ impl Invocation {
                 );
             }
         };
-        let extra = run(Destination::Engine, &self.entry)
-            .ok()
-            .flatten()
-            .and_then(|(batches, _)| reference.extra_change(&batches, &self.names(loaded)));
+        let extra = run(Destination::Engine, &self.entry).ok().flatten().and_then(|(batches, results)| {
+            let names = self.names(loaded);
+            reference.extra_change(&batches, &names).or_else(|| reference.difference(&results, &names))
+        });
         match extra {
             Some(what) => self.report_difference(&what),
             None => self.reference = Some(reference),

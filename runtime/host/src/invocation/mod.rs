@@ -6,14 +6,14 @@ mod checking;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use omr_engines::{Division, Outcome};
 use omr_format::bundle::Split;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::{Ending, Entry};
-use omr_task::{Runner, cpu};
+use omr_task::{Probe, Runner, cpu};
 
 use self::account::Account;
 use crate::check::Reference;
@@ -25,7 +25,7 @@ use crate::region::{Loaded, Region};
 use crate::remote::{self, Answer, Destination, Request};
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
-use crate::threads::Portion;
+use crate::threads::Threads;
 use crate::{libomp, messages, output, threads};
 
 pub struct Invocation {
@@ -35,9 +35,14 @@ pub struct Invocation {
     team: u32,
     /// `num_threads(1)` is a way to ask for the iterations in order.
     is_serial: bool,
+    /// There is a `num_threads` clause.
+    has_own_team: bool,
     /// The loop's trip count; one where the region is split by thread.
     trip: u64,
-    is_static: bool,
+    /// Present for a loop.
+    probe: Option<Probe>,
+    /// The bytes that the host's threads have logged.
+    logged: AtomicU64,
     started: Instant,
     pending: Option<Pending>,
     reference: Option<Reference>,
@@ -48,27 +53,32 @@ pub struct Invocation {
 impl Invocation {
     pub fn new(region: &'static Region, arguments: &[u64], hints: &[Hint], threads: i32) -> Self {
         let ostreams = region.loaded.as_ref().map_or([None; 3], |loaded| loaded.ostreams);
+        let team = libomp::team_size(threads);
         let entry = Entry {
             arguments: arguments.to_vec(),
             tasks: 0,
             chunk: 1,
-            reads_clock: region.loaded.as_ref().is_ok_and(|loaded| loaded.code.traits.reads_clock),
-            openmp: libomp::state(),
+            reads_clock: region
+                .loaded
+                .as_ref()
+                .is_ok_and(|loaded| loaded.code.traits.reads_clock || loaded.code.traits.polls),
+            openmp: libomp::state(team),
             float_control: cpu::float_control(),
             standard_files: output::standard_files(),
             program_name: output::program_name(),
             formats: ostreams.map(|ostream| ostream.map(|ostream| ostream.format())),
         };
         let account = Account::new(EngineName::Off);
-        let team = libomp::team_size(threads);
         Self {
             region,
             entry,
             hints: hints.to_vec(),
             team,
             is_serial: threads == 1,
+            has_own_team: threads > 0,
             trip: 1,
-            is_static: false,
+            probe: None,
+            logged: AtomicU64::new(0),
             started: Instant::now(),
             pending: None,
             reference: None,
@@ -98,6 +108,12 @@ impl Invocation {
                 "it uses C++ streams under a locale other than the classic one; use printf and snprintf",
             ));
         }
+        if libomp::may_nest(self.team, self.entry.openmp, loaded.code.traits.nested_teams) {
+            return Err(Number::OPENMP_CONSTRUCT.because(
+                "nesting is on, and it holds a `parallel` that can tell that a task gives it one thread; \
+                 make that one plain loop, or leave the active levels at one",
+            ));
+        }
         self.split(loaded)?;
         let settings = settings();
         self.account.engine = settings.engine;
@@ -111,8 +127,8 @@ impl Invocation {
             self.prepare_check(loaded);
         }
         match settings.engine {
-            _ if self.entry.tasks == 0 => self.run_on_threads(loaded, self.whole(loaded)),
-            EngineName::Threads => self.run_on_threads(loaded, self.whole(loaded)),
+            _ if self.entry.tasks == 0 => self.run_on_threads(loaded, Results::new(loaded)),
+            EngineName::Threads => self.run_on_threads(loaded, Results::new(loaded)),
             _ if settings.always_sends => self.send_whole(loaded),
             _ => self.place_automatically(loaded),
         }
@@ -125,19 +141,24 @@ impl Invocation {
         };
         let probe = Runner::new(&HostNode::alone(loaded), &loaded.mapper, &self.entry).probe()?;
         let wanted = if self.is_serial { Some(1) } else { settings().tasks };
-        let tasks = u64::from(shape.task_count(probe.trip, probe.partial_bytes, wanted));
-        (self.is_static, self.trip, self.entry.chunk) = (probe.is_static, probe.trip, probe.chunk);
+        let tasks = u64::from(shape.task_count(probe.trip, probe.partial_bytes, self.team, wanted));
+        (self.probe, self.trip, self.entry.chunk) = (Some(probe), probe.trip, probe.chunk);
         self.entry.tasks = tasks.min(probe.trip.div_ceil(probe.chunk)) as u32;
         Ok(())
     }
 
-    fn whole(&self, loaded: &'static Loaded) -> Portion<'static> {
-        Portion {
-            first: 0,
+    /// `before_end` runs if a task ends the program.
+    fn threads<'a>(&'a self, loaded: &'static Loaded, before_end: &'a (dyn Fn() + Sync)) -> Threads<'a> {
+        Threads {
+            loaded,
+            entry: &self.entry,
+            threads: self.team,
+            probe: self.probe,
             last_time: Duration::from_nanos(self.region.last_nanoseconds.load(Ordering::Relaxed)),
-            is_static: self.is_static,
-            results: Results::new(loaded),
             stops: None,
+            timeline: &self.account.on_host,
+            logged: &self.logged,
+            before_end,
         }
     }
 
@@ -146,21 +167,24 @@ impl Invocation {
         self.account.usage.variants = vec![loaded.mapper.variant];
     }
 
-    fn run_on_threads(&mut self, loaded: &'static Loaded, portion: Portion<'_>) -> Result<Pending, Reason> {
+    /// Runs the tasks that `results` lacks.
+    fn run_on_threads(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
         self.count_threads(loaded);
-        let (place, tasks, started, account) =
-            (&self.region.place, self.entry.tasks, self.started, &self.account);
-        threads::run(loaded, &self.entry, self.team, portion, &account.on_host, &|| {
-            account.write(place, tasks, started)
-        })
+        let outcome = self.threads(loaded, &|| self.finish()).run(results)?;
+        Ok(self.note_order(outcome))
+    }
+
+    fn note_order(&mut self, threads::Outcome { pending, unordered }: threads::Outcome) -> Pending {
+        unordered.into_iter().for_each(|reason| self.fail(reason));
+        pending
     }
 
     fn send_whole(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
         let mut results = Results::new(loaded);
         match self.run_on_engine(loaded, &mut results) {
-            Err(reason) if [Number::ENGINE, Number::NO_CODE].contains(&reason.number) => {
+            Err(reason) if [Number::ENGINE, Number::NO_CODE, Number::LOG_SIZE].contains(&reason.number) => {
                 self.fall_back(reason, EngineName::Threads);
-                self.run_on_threads(loaded, self.whole(loaded))
+                self.run_on_threads(loaded, Results::new(loaded))
             }
             memory => Ok(Pending { results, memory: memory? }),
         }
@@ -201,6 +225,14 @@ impl Invocation {
                 "a program with datasets sends one region at a time; enter them one after the other",
             ));
         }
+        if let Some(reason) = &loaded.host_only {
+            return Err(reason.clone());
+        }
+        if loaded.code.traits.polls && settings().staging.is_some() {
+            return Err(Number::NO_CODE.because(
+                "it polls a `volatile`, which nodes behind a store cannot see change; test the flag between entries",
+            ));
+        }
         if !loaded.has_standard_generators() {
             return Err(Number::HOST_BOUND_STATE.because(
                 "`lcong48` has changed a generator that it uses; use `erand48_r` and its kin, which are given their parameters",
@@ -217,9 +249,9 @@ impl Invocation {
         match outcome {
             Outcome::Finished(batches, writes) => Ok(Memory::Changed(batches, writes, memory)),
             Outcome::Ended { span, log, ending } => {
-                results.release(&self.entry)?;
-                results.phases.iter().for_each(|phase| output::deliver(&loaded.ostreams, &phase.ordered));
-                output::deliver(&loaded.ostreams, &log);
+                let print = |bytes: &[u8]| output::deliver(&loaded.ostreams, bytes);
+                results.phases.iter().for_each(|phase| phase.ordered.read(print));
+                print(&log.0);
                 if ending == Ending::Abort {
                     let tasks = division.describe(span);
                     let text = format!("a task aborted within {tasks}; debug it with OMR_ENGINE=off");
@@ -261,8 +293,12 @@ impl Invocation {
     pub fn retrieve(&mut self) -> bool {
         let (Some(pending), Ok(loaded)) = (self.pending.take(), &self.region.loaded) else { return false };
         let (names, mut difference) = (self.names(loaded), None);
-        let committed = commit::commit(loaded, &self.entry, &names, pending, |results| {
-            difference = self.reference.as_ref().and_then(|reference| reference.difference(results, &names));
+        let committed = commit::commit(loaded, &self.entry, &names, pending, || {
+            difference = self
+                .reference
+                .as_ref()
+                .and_then(Reference::missing_change)
+                .map(|address| names.describe(address));
         });
         if let Some(what) = difference {
             self.report_difference(&what);

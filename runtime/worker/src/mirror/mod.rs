@@ -147,6 +147,15 @@ impl Mirror {
         self.blocks.get(&block).filter(|cached| cached.before.is_none()).map(|cached| cached.version)
     }
 
+    /// Whether this batch has changed any of these bytes of one block.
+    pub fn has_changed(&self, address: u64, now: &[u8]) -> bool {
+        let (block, offset) = (block_of(address), address as usize % BLOCK_BYTES);
+        let before = self.blocks.get(&block).and_then(|cached| cached.before.as_deref());
+        before.is_some_and(|before| {
+            (if before.is_empty() { &ZEROS } else { before })[offset..][..now.len()] != *now
+        })
+    }
+
     /// Makes an access possible. Returns false if the host would have crashed too.
     pub fn fault(&mut self, address: u64, writes: bool) -> io::Result<bool> {
         if self.map.find(address).is_none() {

@@ -1,0 +1,231 @@
+//! The functions that go into a region's mapper.
+//!
+//! Those that it calls by name must be there. Those that a pointer may lead to are a guess, and a wrong guess costs no
+//! correctness: every call through a pointer is looked up while it runs, and one that finds no copy runs the host's own
+//! code or gives the region back. So the guess may leave out what a worker cannot run, and stop at a budget.
+//!
+//! A virtual call is matched to the overriders in the vtables of its class, and any other to the functions of its
+//! signature whose address is taken. Each function is summarised once, so the cost is linear in the code that is matched.
+
+use std::rc::Rc;
+
+use omr_format::abi::VOUCHED;
+use omr_format::library;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::external::External;
+use super::obstacles::{PointerCall, Sight, Summary, Verdict, summarise};
+use crate::frontend::source::Source;
+use crate::llvm::{Class, Type, Value};
+use crate::queries::display_name;
+
+/// How many instructions may go into a mapper only because a pointer might lead to them.
+const MOST_GUESSED_INSTRUCTIONS: usize = 60_000;
+
+pub struct Reached {
+    /// The region's own function first.
+    pub functions: Vec<Value>,
+    /// Those of them that a pointer may lead to.
+    pub callable: Vec<Value>,
+    /// On the host, a pointer may lead to a function that was left out, and that needs its team.
+    pub hides_team_query: bool,
+}
+
+/// What a function, or any that it calls by name, does.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Habits {
+    needs_host: bool,
+    synchronises: bool,
+    sees_team: bool,
+}
+
+impl Habits {
+    fn with(self, other: Self) -> Self {
+        Self {
+            needs_host: self.needs_host || other.needs_host,
+            synchronises: self.synchronises || other.synchronises,
+            sees_team: self.sees_team || other.sees_team,
+        }
+    }
+}
+
+pub struct Scope<'a> {
+    pub source: &'a Source,
+    sight: Sight,
+    summaries: FxHashMap<Value, Rc<Summary>>,
+    habits: FxHashMap<Value, Habits>,
+    /// The functions whose address is taken.
+    by_signature: FxHashMap<Type, Vec<Value>>,
+    /// The vtables that serve each class, with the offset of its first slot.
+    vtables: FxHashMap<Class, Vec<(Value, u64)>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(source: &'a Source, vouched: Vec<String>, sight: Sight) -> Self {
+        let is_named = |function: &Value| {
+            vouched.iter().any(|pattern| {
+                library::matches(pattern, &function.name())
+                    || library::matches(pattern, &display_name(*function))
+            })
+        };
+        let declarations = source.module.functions().into_iter().filter(|function| function.is_declaration());
+        declarations.filter(is_named).for_each(|function| function.set_attribute(VOUCHED, ""));
+
+        let (summaries, habits, by_signature, vtables) = Default::default();
+        let mut scope = Self { source, sight, summaries, habits, by_signature, vtables };
+        for &function in &source.address_taken {
+            scope.by_signature.entry(function.value_type().without_variadic()).or_default().push(function);
+        }
+        for table in source.module.variables() {
+            for (class, offset) in table.vtable_classes() {
+                scope.vtables.entry(class).or_default().push((table, offset));
+            }
+        }
+        scope
+    }
+
+    /// `generous` lets pointers lead to functions that synchronise.
+    pub fn reach(&mut self, root: Value, generous: bool) -> Result<Reached, Verdict> {
+        let mut known = FxHashSet::default();
+        let mut reached =
+            Reached { functions: self.indispensable(root), callable: Vec::new(), hides_team_query: false };
+        let summaries: Vec<_> = reached.functions.iter().map(|&function| self.summary(function)).collect();
+        if let Some(obstacle) = summaries.iter().find_map(|summary| summary.obstacle.clone()) {
+            return Err(obstacle.into());
+        }
+        if summaries.iter().any(|summary| summary.needs_other_files) {
+            return Err(Verdict::NeedsOtherFiles);
+        }
+
+        known.extend(&reached.functions);
+        let (mut considered, mut calls) = (FxHashSet::default(), FxHashSet::default());
+        let (mut visited, mut guessed) = (0, 0);
+        while let Some(&function) = reached.functions.get(visited) {
+            visited += 1;
+            let summary = self.summary(function);
+            let new_calls = summary.pointer_calls.iter().filter(|&&call| calls.insert(call));
+            let mut targets: Vec<Value> = new_calls.flat_map(|&call| self.targets(call)).collect();
+            targets.sort_by_cached_key(|&target| self.summary(target).size);
+            for &target in
+                summary.mentioned.iter().chain(&targets).filter(|&&target| considered.insert(target))
+            {
+                let habits = self.habits(target);
+                let is_fit = is_callable_by_pointer(target)
+                    && !habits.needs_host
+                    && (generous || !habits.synchronises);
+                if is_fit && (guessed < MOST_GUESSED_INSTRUCTIONS || known.contains(&target)) {
+                    let added = self.closure(target, &mut known, false);
+                    guessed += added.iter().map(|&function| self.summary(function).size).sum::<usize>();
+                    reached.functions.extend(added);
+                    reached.callable.push(target);
+                } else {
+                    let why = if is_fit { "the budget is used up" } else { "it needs the host" };
+                    log::debug!("`{}` is left out: {why}", display_name(target));
+                    reached.hides_team_query |= habits.sees_team;
+                }
+            }
+        }
+        // The address of a callback may have been stored earlier, and its type is not known.
+        if self.may_be_called_back(&reached.functions) {
+            let mut strangers =
+                self.source.address_taken.iter().filter(|callback| !known.contains(*callback));
+            reached.hides_team_query |= strangers.any(|&callback| self.habits(callback).sees_team);
+        }
+        log::debug!(
+            "{} functions are reached, {} of them through pointers",
+            reached.functions.len(),
+            reached.callable.len()
+        );
+        Ok(reached)
+    }
+
+    fn targets(&self, call: PointerCall) -> Vec<Value> {
+        let by_signature = self.by_signature.get(&call.signature).into_iter().flatten().copied();
+        let Some((class, slot)) = call.slot else { return by_signature.collect() };
+        let tables = self.vtables.get(&class).into_iter().flatten();
+        let overriders = tables.filter_map(|&(table, first)| table.vtable_entry(first + slot));
+        // A file may have been compiled without the names of its classes.
+        overriders
+            .filter(|entry| entry.is_function())
+            .chain(by_signature.filter(|&function| is_in_unnamed_vtable(function)))
+            .collect()
+    }
+
+    fn may_be_called_back(&mut self, functions: &[Value]) -> bool {
+        functions.iter().any(|&function| self.summary(function).may_be_called_back)
+    }
+
+    /// A library calls back without asking whether the function was left out, so then none may be.
+    fn indispensable(&mut self, root: Value) -> Vec<Value> {
+        let named = self.closure(root, &mut FxHashSet::default(), true);
+        if self.may_be_called_back(&named) {
+            named
+        } else {
+            self.closure(root, &mut FxHashSet::default(), false)
+        }
+    }
+
+    /// `start` and all that it needs, as far as they are not yet `known`. They then are.
+    fn closure(&mut self, start: Value, known: &mut FxHashSet<Value>, with_mentioned: bool) -> Vec<Value> {
+        let (mut all, mut visited) = (Vec::from_iter(known.insert(start).then_some(start)), 0);
+        while let Some(&function) = all.get(visited) {
+            let summary = self.summary(function);
+            let mentioned =
+                summary.mentioned.iter().filter(|named| with_mentioned && !named.is_declaration());
+            all.extend(summary.required.iter().chain(mentioned).filter(|&&callee| known.insert(callee)));
+            visited += 1;
+        }
+        all
+    }
+
+    fn habits(&mut self, start: Value) -> Habits {
+        let (mut new, mut waiting) = (Vec::new(), vec![start]);
+        let mut callers = FxHashMap::<Value, Vec<Value>>::default();
+        while let Some(function) = waiting.pop() {
+            new.push(function);
+            if self.habits.contains_key(&function) {
+                continue;
+            }
+            let own = self.summary(function);
+            let habits = Habits {
+                needs_host: own.obstacle.is_some() || own.needs_other_files || own.shapes_region,
+                synchronises: own.synchronises,
+                sees_team: own.sees_team || own.shapes_region,
+            };
+            self.habits.insert(function, habits);
+            own.required.iter().for_each(|&callee| callers.entry(callee).or_default().push(function));
+            waiting.extend(&own.required);
+        }
+        while let Some(callee) = new.pop() {
+            for &caller in callers.get(&callee).into_iter().flatten() {
+                let joined = self.habits[&caller].with(self.habits[&callee]);
+                if self.habits.insert(caller, joined) != Some(joined) {
+                    new.push(caller);
+                }
+            }
+        }
+        self.habits[&start]
+    }
+
+    fn summary(&mut self, function: Value) -> Rc<Summary> {
+        let sight = self.sight;
+        Rc::clone(self.summaries.entry(function).or_insert_with(|| Rc::new(summarise(function, sight))))
+    }
+}
+
+/// A vtable is a structure of arrays of pointers.
+fn is_in_unnamed_vtable(function: Value) -> bool {
+    let users = |values: Vec<Value>| {
+        values.into_iter().filter(|value| value.is_constant()).flat_map(Value::users).collect()
+    };
+    let tables: Vec<Value> = users(users(function.users()));
+    tables.into_iter().any(|table| table.is_variable() && table.vtable_classes().is_empty())
+}
+
+fn is_callable_by_pointer(function: Value) -> bool {
+    match External::of(function) {
+        None | Some(External::Foreign) => true,
+        Some(External::Library(call)) => call.needs_no_rewriting(),
+        Some(_) => false,
+    }
+}

@@ -1,0 +1,251 @@
+//! What one function's own body shows: whom it calls, and whether a worker could run it.
+
+use std::collections::HashSet;
+
+use omr_format::library::{self, Call};
+use omr_format::message::{Number, Reason};
+
+use super::external::{External, is_indirect, is_vouched};
+use crate::frontend::source::COVERED;
+use crate::llvm::{Block, Blocks, Class, Kind, Linkage, Opcode, Type, Value, reachable};
+use crate::openmp::{self, Construct};
+use crate::queries::{self, display_name};
+
+const ONLY_THE_PROGRAM: &str =
+    "whose checks or counts only the program's own code can have; build without it to distribute the region";
+
+/// Library variables that a node's libraries would read or write in place of the host's.
+const LIBRARY_STATE: [&str; 7] =
+    ["signgam", "stdin", "_ZSt3cin", "_ZSt4wcin", "_ZSt5wcout", "_ZSt5wcerr", "_ZSt5wclog"];
+
+/// How much of the program the source holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sight {
+    /// One file, under plain clang.
+    OneFile,
+    BeforeLink,
+    WholeProgram,
+}
+
+/// Why a region has no mapper, or none yet.
+pub enum Verdict {
+    Refused(Reason),
+    NeedsOtherFiles,
+}
+
+impl From<Reason> for Verdict {
+    fn from(reason: Reason) -> Self {
+        Self::Refused(reason)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct PointerCall {
+    pub signature: Type,
+    /// Of a virtual call whose class is known.
+    pub slot: Option<(Class, u64)>,
+}
+
+#[derive(Default)]
+pub(super) struct Summary {
+    /// In instructions.
+    pub size: usize,
+    /// The functions that it calls, or hands to a library.
+    pub required: Vec<Value>,
+    /// Those whose address it takes.
+    pub mentioned: Vec<Value>,
+    pub pointer_calls: Vec<PointerCall>,
+    pub obstacle: Option<Reason>,
+    pub needs_other_files: bool,
+    pub synchronises: bool,
+    /// It holds a work-sharing loop or a barrier of its caller's team.
+    pub shapes_region: bool,
+    pub sees_team: bool,
+    /// It gives a pointer to a function that the user vouches for.
+    pub may_be_called_back: bool,
+}
+
+/// The blocks from which the function can return. The others report errors.
+pub fn returning_blocks(function: Value) -> Blocks {
+    reachable(
+        function.blocks().into_iter().filter(|block| block.terminator().is(Opcode::LLVMRet)),
+        Block::predecessors,
+    )
+}
+
+pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
+    let mut summary = Summary::default();
+    if function.is_declaration() {
+        summary.sees_team = Construct::named(&function.name()) == Some(Construct::TeamQuery);
+        return summary;
+    }
+    let place = if function.name().contains(".omp_outlined") {
+        "it".into()
+    } else {
+        format!("`{}`, which it calls,", display_name(function))
+    };
+    let mut obstruct = |number: Number, text: String| {
+        summary.obstacle.get_or_insert_with(|| number.because(format!("{place} {text}")));
+    };
+    if function.linkage() == Linkage::LLVMWeakAnyLinkage {
+        obstruct(
+            Number::UNPORTABLE_CODE,
+            "is a weak definition, which another may replace; make it an ordinary one".into(),
+        );
+    }
+    if let Some(option) = instrumentation(function) {
+        obstruct(Number::UNPORTABLE_CODE, format!("is built with {option}, {ONLY_THE_PROGRAM}"));
+    }
+    let returning = returning_blocks(function);
+    let mut seen = HashSet::new();
+    for instruction in function.instructions() {
+        summary.size += 1;
+        summary.synchronises |= queries::synchronises(instruction);
+        summary.shapes_region |= Construct::of(instruction).is_some_and(Construct::shapes_region)
+            && !function.name().contains(".omp_outlined");
+        if instruction
+            .target()
+            .is_some_and(|target| target.is_inline_assembly() && !is_arithmetic(instruction, target))
+        {
+            let text =
+                "has inline assembly that does more than compute in registers; use intrinsics or plain code";
+            obstruct(Number::UNPORTABLE_CODE, text.into());
+        }
+        // A table of labels is program data, which holds the addresses of the host's code.
+        if instruction.is(Opcode::LLVMIndirectBr) {
+            obstruct(Number::UNPORTABLE_CODE, "has a computed `goto`; use a `switch`".into());
+        }
+        summary.may_be_called_back |= instruction.callee().is_some_and(is_vouched)
+            && instruction.arguments().iter().any(|argument| argument.ty().is_pointer());
+        if is_indirect(instruction) {
+            summary.pointer_calls.push(PointerCall {
+                signature: instruction.call_type().without_variadic(),
+                slot: instruction.virtual_slot(),
+            });
+            summary.needs_other_files |= sight == Sight::BeforeLink;
+        }
+        if let Some(External::Library(Call::Comparing { comparison, .. })) = External::called_by(instruction)
+            && instruction
+                .arguments()
+                .get(comparison as usize)
+                .is_some_and(|comparison| !comparison.is_function())
+        {
+            let comparisons = super::access::comparison_types(instruction);
+            summary.pointer_calls.extend(comparisons.map(|signature| PointerCall { signature, slot: None }));
+            summary.needs_other_files |= sight == Sight::BeforeLink;
+        }
+
+        let mut operands: Vec<(Value, bool)> =
+            instruction.operands().into_iter().map(|operand| (operand, true)).collect();
+        while let Some((operand, is_direct)) = operands.pop() {
+            if operand.is_function() && !(is_direct && queries::is_called_by(operand, instruction)) {
+                summary.mentioned.push(operand);
+            } else if operand.is_function() {
+                let is_error_path =
+                    !returning.contains(instruction.block()) && instruction.target() == Some(operand);
+                match call_obstacle(operand, sight, is_error_path) {
+                    Ok(()) => summary.required.push(operand),
+                    Err(Verdict::NeedsOtherFiles) => summary.needs_other_files = true,
+                    Err(Verdict::Refused(reason)) => obstruct(reason.number, reason.text),
+                }
+            } else if let Some(reason) = operand_obstacle(operand) {
+                obstruct(reason.number, reason.text);
+            } else if operand.is_constant() && !operand.is_global() && seen.insert(operand) {
+                operands.extend(operand.operands().into_iter().map(|part| (part, false)));
+            }
+        }
+    }
+    summary
+}
+
+/// The option whose instrumentation a mapper would lack, since LLVM adds it after the pass.
+fn instrumentation(function: Value) -> Option<&'static str> {
+    const SANITIZERS: [&str; 5] =
+        ["sanitize_address", "sanitize_hwaddress", "sanitize_memory", "sanitize_thread", "optforfuzzing"];
+    const PROFILERS: [&str; 3] =
+        ["instrument-function-entry", "instrument-function-entry-inlined", "fentry-call"];
+    let has_attribute = |key: &str| function.attribute(key).is_some();
+    if SANITIZERS.iter().any(|flag| function.has_flag(flag)) {
+        Some("a sanitizer")
+    } else if has_attribute(COVERED) {
+        Some("--coverage")
+    } else {
+        PROFILERS.into_iter().any(has_attribute).then_some("-pg or -finstrument-functions")
+    }
+}
+
+/// The texts continue a sentence about the caller.
+fn call_obstacle(callee: Value, sight: Sight, is_error_path: bool) -> Result<(), Verdict> {
+    let name = || display_name(callee);
+    Err(Verdict::Refused(match External::of(callee) {
+        _ if callee.name().starts_with("__ubsan_") => {
+            Number::UNPORTABLE_CODE.because(format!("is built with a sanitizer, {ONLY_THE_PROGRAM}"))
+        }
+        // Programs have a `crc32` or a `dgemm_` of their own.
+        Some(External::Unknown | External::Foreign) if sight == Sight::BeforeLink => return Err(Verdict::NeedsOtherFiles),
+        // If a task gets there after all, the region is given back then.
+        Some(External::HostBound(_) | External::Unknown) if is_error_path => return Ok(()),
+        Some(External::Intrinsic) if callee.name().starts_with("llvm.instrprof") => {
+            Number::UNPORTABLE_CODE.because("has profiling counters; build it without -fprofile-instr-generate")
+        }
+        Some(External::UnsupportedOpenMp) => Number::OPENMP_CONSTRUCT.because(format!(
+            "uses {}, which needs threads in one process; move that out of the region",
+            openmp::describe(&callee.name())
+        )),
+        Some(External::HostBound(state)) => Number::HOST_BOUND_CALL.because(format!(
+            "calls `{}`, which depends on {state}; make the call outside the region, or use a function that is given its state",
+            name()
+        )),
+        Some(External::Unknown) => Number::UNRESOLVED_CALL.because(match sight {
+            Sight::WholeProgram => format!(
+                "calls `{0}`, whose code is not known; compile its file with omr-cc, or, if it is in a shared library \
+                 and keeps no state, add -fomr-safe={1}",
+                name(),
+                callee.name()
+            ),
+            _ => format!(
+                "calls `{0}`, which is not defined in this file; build the program with omr-cc, or, if it is in a shared \
+                 library and keeps no state, set OMR_CC_SAFE={1}",
+                name(),
+                callee.name()
+            ),
+        }),
+        _ => return Ok(()),
+    }))
+}
+
+/// The pass cannot follow what assembly does to memory, and a node's answers would not be the host's.
+fn is_arithmetic(call: Value, assembly: Value) -> bool {
+    const WITH_STATE: &str = "call* cpuid int int3 in? out? sys* rd* wr* lock rep* xgetbv push* pop pop? popf* fs gs ptr fldcw ldmxcsr byte long word";
+    let ([text, constraints], words) = (assembly.assembly(), assembly.assembly_words());
+    let has_state = |word: &String| word != "inc" && library::is_listed(WITH_STATE, word);
+    let has_pointer =
+        call.arguments().iter().chain([&call]).any(|value| value.ty().contains(&Type::is_pointer));
+    let may_touch_memory = has_pointer || text.contains(['(', '[']) || constraints.contains("memory");
+    words.is_empty() || (call.is(Opcode::LLVMCall) && !may_touch_memory && !words.iter().any(has_state))
+}
+
+fn operand_obstacle(operand: Value) -> Option<Reason> {
+    if !operand.is_global() || operand.ty().kind() != Kind::Pointer {
+        return None;
+    }
+    let name = || display_name(operand);
+    if operand.is_thread_local() {
+        Some(Number::THREAD_LOCAL.because(format!(
+            "uses the thread-local `{}`; make that a private variable of the region",
+            name()
+        )))
+    } else if LIBRARY_STATE.contains(&operand.name().as_str()) {
+        Some(Number::HOST_BOUND_CALL.because(format!(
+            "uses `{}`, which belongs to the host's libraries; use it outside the region",
+            name()
+        )))
+    } else if !operand.is_variable() {
+        Some(Number::UNPORTABLE_CODE.because(format!(
+            "uses `{}`, which is chosen when the program loads; name one definition",
+            name()
+        )))
+    } else {
+        None
+    }
+}

@@ -1,0 +1,149 @@
+//! A work-sharing loop, as clang lays it out.
+
+use crate::llvm::{Block, Blocks, Opcode, Predicate, Structure, Value};
+use crate::openmp::{CRITICAL_LOCK, Construct};
+
+pub struct SharedLoop {
+    /// The call that starts it.
+    pub start: Value,
+    pub body: Blocks,
+    /// The variables that the runtime fills in: is last, lower bound, upper bound and stride.
+    pub bounds: Vec<Value>,
+}
+
+fn holds(block: Block, construct: Construct) -> bool {
+    Construct::of(block.first()) == Some(construct)
+}
+
+impl SharedLoop {
+    /// `None` for a loop that is not in clang's form.
+    pub fn all(function: Value) -> Vec<Option<Self>> {
+        let starts =
+            function.instructions().into_iter().filter_map(|call| Some((call, Construct::of(call)?)));
+        starts
+            .filter_map(|(start, construct)| match construct {
+                Construct::StaticLoop => {
+                    let body = start.block().onward(|block| holds(block, Construct::StaticLoopEnd));
+                    Some(start.arguments().get(3..7).map(|bounds| Self {
+                        start,
+                        body,
+                        bounds: bounds.to_vec(),
+                    }))
+                }
+                Construct::DynamicLoop => Some(Self::dynamic(start)),
+                _ => None,
+            })
+            .collect()
+    }
+
+    fn dynamic(start: Value) -> Option<Self> {
+        let header = *start
+            .block()
+            .onward(|_| false)
+            .as_slice()
+            .iter()
+            .find(|&&block| holds(block, Construct::NextChunk))?;
+        let next = header.first();
+        let (has_chunk, _) = branch_on_nonzero(next)?;
+        let mut body: Blocks = [header, header.successors()[0], has_chunk].into_iter().collect();
+        body.extend(has_chunk.onward(|block| block == header).as_slice().iter().copied());
+        Some(Self { start, body, bounds: next.arguments().get(2..6)?.to_vec() })
+    }
+
+    /// Whether a program can know which thread gets an iteration, given the size of the team.
+    pub fn may_be_static(&self) -> bool {
+        const DYNAMIC: i64 = 35;
+        const GUIDED: i64 = 36;
+        // The upper bits of libomp's `sched_type` hold modifiers.
+        !matches!(self.start.operand(2).integer().map(|kind| kind & 0xff), Some(DYNAMIC | GUIDED))
+    }
+
+    pub fn is_bound(&self, value: Value) -> bool {
+        match value.opcode() {
+            Some(Opcode::LLVMLoad) => self.bounds.contains(&value.operand(0)),
+            _ => value.is_cast() && self.is_bound(value.operand(0)),
+        }
+    }
+
+    /// The phis that count iterations.
+    pub fn counters(&self) -> Vec<Value> {
+        let is_counter = |phi: &Value| {
+            phi.is(Opcode::LLVMPHI)
+                && phi
+                    .incoming()
+                    .iter()
+                    .any(|&(value, _)| self.is_bound(value) && value.operands().contains(&self.bounds[1]))
+        };
+        self.body.instructions().into_iter().filter(is_counter).collect()
+    }
+
+    /// What only the task with the last iteration runs: the copying out of `lastprivate` and `linear`.
+    pub fn copies_out(&self, structure: &Structure) -> Vec<Blocks> {
+        let flags = self.bounds[0].users().into_iter().filter(|user| user.is(Opcode::LLVMLoad));
+        let guarded = |(taken, _): (Block, Block)| {
+            crate::llvm::reachable([taken], |block| {
+                block.successors().into_iter().filter(|&next| structure.dominates(taken, next)).collect()
+            })
+        };
+        flags
+            .filter_map(branch_on_nonzero)
+            .filter(|(taken, _)| taken.predecessors().len() == 1)
+            .map(guarded)
+            .collect()
+    }
+}
+
+/// The conditions that decide whether an iteration of the loop at `header` runs `block`. `None` for a switch.
+pub fn tests_before(header: Block, block: Block) -> Vec<Option<Value>> {
+    let back = |block: Block| if block == header { Vec::new() } else { block.predecessors() };
+    let (leads_there, goes_on) =
+        (crate::llvm::reachable([block], back), crate::llvm::reachable([header], Block::predecessors));
+    let decides = |earlier: &&Block| {
+        let ways: Vec<Block> =
+            earlier.successors().into_iter().filter(|&way| goes_on.contains(way)).collect();
+        let misses = |way: &Block| {
+            *way == header || (*way != block && way.onward(|next| next == block).contains(header))
+        };
+        ![header, block].contains(earlier) && ways.len() >= 2 && ways.iter().any(misses)
+    };
+    leads_there.as_slice().iter().filter(decides).map(|earlier| earlier.terminator().condition()).collect()
+}
+
+/// Where control goes when `value` is not zero, and when it is.
+fn branch_on_nonzero(value: Value) -> Option<(Block, Block)> {
+    let test = value
+        .users()
+        .into_iter()
+        .find(|user| user.predicate().is_some() && user.operand(1).integer() == Some(0))?;
+    let successors =
+        test.users().into_iter().find(|user| user.condition() == Some(test))?.block().successors();
+    match test.predicate()? {
+        Predicate::LLVMIntNE => Some((successors[0], successors[1])),
+        Predicate::LLVMIntEQ => Some((successors[1], successors[0])),
+        _ => None,
+    }
+}
+
+/// The blocks between a reduction's or a critical section's calls, without exception paths.
+pub fn enclosed(begin: Value) -> Blocks {
+    let ends = |block: Block| is_end_of(begin, block.first());
+    let next = |block: Block| {
+        let normal = if block.terminator().is(Opcode::LLVMInvoke) {
+            vec![block.successors()[0]]
+        } else {
+            block.successors()
+        };
+        normal.into_iter().filter(|&successor| !ends(successor)).collect::<Vec<_>>()
+    };
+    crate::llvm::reachable(next(begin.block()), next)
+}
+
+pub fn is_end_of(begin: Value, instruction: Value) -> bool {
+    match (Construct::of(begin), Construct::of(instruction)) {
+        (Some(Construct::Reduce), Some(Construct::ReduceEnd)) => true,
+        (Some(Construct::Critical), Some(Construct::CriticalEnd)) => {
+            begin.operand(CRITICAL_LOCK) == instruction.operand(CRITICAL_LOCK)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,192 @@
+//! Whether one iteration of a loop may use what an earlier one on the same thread left behind.
+//!
+//! A thread carries state in SSA values, in its stack variables, and in the shared elements that it alone touches. A
+//! finer split starts each task without that state. State that was given a first value before the loop always counts.
+//!
+//! State without a first value is harmless under `dynamic` and `guided`: any chunk may be a thread's first, so a correct
+//! program sets the state anew in each chunk, and chunks stay whole. Under a static schedule a program may know where
+//! each thread begins. There such state counts too, unless every iteration overwrites it before reading it.
+
+use omr_format::library::is_listed;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::access::{Size, advances_state};
+use crate::analysis::alias::Accessed;
+use crate::analysis::external::is_indirect;
+use crate::analysis::points_to::{Access, Effects, Object, PointsTo};
+use crate::frontend::loops::SharedLoop;
+use crate::llvm::{Module, Opcode, Structure, Value};
+
+/// Clang's names for values that live within one expression. It gives them no lifetime markers.
+const TEMPORARIES: &str = "agg.tmp* ref.tmp* byval-temp* indirect-arg-temp* atomic-temp* .atomictmp* .compoundliteral* \
+    agg.captured* .dep.arr.addr* dep.counter.addr* .threadid_temp.* .bound.zero.addr*";
+
+pub struct Carried<'a> {
+    pub module: &'a Module,
+    pub memory: &'a PointsTo,
+    pub structure: &'a Structure,
+    pub shared_loop: &'a SharedLoop,
+    pub inside: &'a Effects<'a>,
+}
+
+impl Carried<'_> {
+    pub fn in_values(&self) -> bool {
+        let (body, counters) = (&self.shared_loop.body, self.shared_loop.counters());
+        let beside_counters = counters.iter().flat_map(|counter| counter.block().instructions());
+        let phis: Vec<Value> =
+            beside_counters.filter(|phi| phi.is(Opcode::LLVMPHI) && !counters.contains(phi)).collect();
+        let is_static = self.shared_loop.may_be_static();
+        let (mut waiting, mut seen) = (
+            Vec::from_iter(phis.iter().copied().filter(|&phi| is_static || self.has_first_value(phi))),
+            FxHashSet::default(),
+        );
+        while let Some(value) = waiting.pop() {
+            for user in
+                value.users().into_iter().filter(|user| body.contains(user.block()) && seen.insert(*user))
+            {
+                // A conditional assignment only passes the old value on, which `lastprivate` then shows.
+                let passes_on =
+                    user.is(Opcode::LLVMPHI) || (user.is(Opcode::LLVMSelect) && user.operand(0) != value);
+                let starts_chunk = user.is(Opcode::LLVMPHI)
+                    && counters.iter().any(|counter| self.structure.dominates(user.block(), counter.block()));
+                if !passes_on || is_static && !starts_chunk {
+                    return true;
+                }
+                waiting.push(user);
+            }
+        }
+        counters.is_empty()
+    }
+
+    fn has_first_value(&self, value: Value) -> bool {
+        if !value.is(Opcode::LLVMPHI) {
+            return !value.is_undefined();
+        }
+        let mut incoming = value.incoming().into_iter();
+        incoming.any(|(first, from)| {
+            !self.structure.dominates(value.block(), from) && self.has_first_value(first)
+        })
+    }
+
+    /// `set_up` are the variables that are written before the loop, and `is_exempt` tells those of reductions and bounds.
+    pub fn in_variables(
+        &self,
+        whole: &Effects<'_>,
+        set_up: &FxHashSet<Value>,
+        is_exempt: impl Fn(Value) -> bool,
+    ) -> bool {
+        let (memory, root) = (self.memory, self.shared_loop.start.function());
+        // On the host a pointer may lead to code that is not known, which may use any variable that it can reach.
+        let pointer_calls = self.inside.instructions.iter().filter(|&&call| is_indirect(call));
+        let unseen = memory
+            .published(&whole.accesses, &pointer_calls.flat_map(|call| call.arguments()).collect::<Vec<_>>());
+        let objects = |accesses: &[&Access], is_wanted: fn(&Access) -> bool| -> FxHashSet<Object> {
+            let wanted = accesses.iter().filter(|access| is_wanted(access));
+            wanted.flat_map(|access| memory.objects_of(access)).chain(unseen.iter().copied()).collect()
+        };
+        let (written, read) = (
+            objects(&self.inside.accesses, |access| access.writes),
+            objects(&whole.accesses, Access::may_read),
+        );
+        let carries = |variable: Value| {
+            set_up.contains(&variable)
+                || self.shared_loop.may_be_static()
+                    && read.contains(&Object::Stack(variable))
+                    && !self.is_new_in_each_iteration(variable)
+        };
+        written.into_iter().any(|object| {
+            matches!(object, Object::Stack(variable) if variable.function() == root && !is_exempt(variable) && carries(variable))
+        })
+    }
+
+    fn is_new_in_each_iteration(&self, variable: Value) -> bool {
+        let (body, bytes) = (&self.shared_loop.body, variable.allocated_type().bytes(self.module));
+        if body.contains(variable.block()) || is_listed(TEMPORARIES, &variable.name()) {
+            return true;
+        }
+        let (mut users, mut waiting) = (Vec::new(), variable.users());
+        while let Some(user) = waiting.pop() {
+            if user.is(Opcode::LLVMGetElementPtr) { waiting.extend(user.users()) } else { users.push(user) }
+        }
+        let (markers, users): (Vec<Value>, Vec<Value>) =
+            users.into_iter().partition(|user| user.calls_any("llvm.lifetime"));
+        if markers
+            .iter()
+            .any(|marker| marker.calls_any("llvm.lifetime.start") && body.contains(marker.block()))
+        {
+            return true;
+        }
+        let overwrites = |user: &&Value| {
+            let is_whole = |access: &Access| {
+                access.writes
+                    && access.pointer == variable
+                    && matches!(access.size, Size::Fixed(size) if size == bytes)
+            };
+            let only_writes = !user.is_atomic() && !advances_state(&user.callee_name());
+            body.contains(user.block()) && only_writes && self.memory.accesses_of(**user).any(is_whole)
+        };
+        variable.operand(0).integer() == Some(1)
+            && users.iter().filter(overwrites).any(|&first| {
+                users.iter().all(|&user| {
+                    user == first
+                        || body.contains(user.block()) && self.structure.always_precedes(first, user)
+                })
+            })
+    }
+
+    /// As in `part[i / block]++` or `bits[i / 8] |= bit`, which is no race if libomp's blocks keep those iterations together.
+    pub fn in_shared_elements(&self) -> bool {
+        let (reads, mut known) =
+            (self.inside.accesses.iter().copied().filter(|access| !access.writes), FxHashMap::default());
+        let (reads, counters) = (Accessed::by(self.memory, reads), self.shared_loop.counters());
+        let mut stores =
+            self.inside.accesses.iter().filter(|access| access.instruction.is(Opcode::LLVMStore));
+        self.shared_loop.may_be_static()
+            && stores.any(|store| {
+                let uses = counter_uses(store.pointer, &counters, &mut known, 0);
+                (uses == QUOTIENT || uses == REMAINDER) && reads.must_alias(store, |_| true).is_some()
+            })
+    }
+}
+
+// How a value depends on the counter. A quotient and a remainder together lose nothing of it.
+const QUOTIENT: u8 = 1;
+const REMAINDER: u8 = 2;
+
+fn counter_uses(value: Value, counters: &[Value], known: &mut FxHashMap<Value, u8>, depth: u32) -> u8 {
+    use Opcode::*;
+    const WHOLE: u8 = QUOTIENT | REMAINDER;
+    if let Some(&uses) = known.get(&value) {
+        return uses;
+    }
+    let mut operands = || {
+        value
+            .operands()
+            .into_iter()
+            .fold(0, |uses, operand| uses | counter_uses(operand, counters, known, depth + 1))
+    };
+    let uses = match value.opcode() {
+        _ if counters.contains(&value) || depth > 40 => WHOLE,
+        Some(LLVMSDiv | LLVMUDiv | LLVMLShr | LLVMAShr) => {
+            if operands() == 0 {
+                0
+            } else {
+                QUOTIENT
+            }
+        }
+        Some(LLVMSRem | LLVMURem | LLVMAnd) => {
+            if operands() == 0 {
+                0
+            } else {
+                REMAINDER
+            }
+        }
+        Some(
+            LLVMGetElementPtr | LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMSExt | LLVMZExt | LLVMTrunc
+            | LLVMLoad,
+        ) => operands(),
+        _ => 0,
+    };
+    known.insert(value, uses);
+    uses
+}

@@ -1,0 +1,98 @@
+//! Liberty: reading a shared `volatile` away from the host.
+//!
+//! A worker's memory is a copy from the start of the entry, so it would never see a *flag* change: a `volatile` whose
+//! value decides something, and which is not the iteration's own element. If only the host can set it, as a signal handler
+//! or another thread does, the load is *polled*: the worker asks the host for the current value. If the region may set it
+//! too, or answers through another `volatile` while it waits, tasks talk to each other, and it runs as plain OpenMP.
+
+use omr_format::message::Reason;
+use rustc_hash::FxHashSet;
+
+use super::sections::refusal;
+use super::{Region, words};
+use crate::analysis::alias::Accessed;
+use crate::analysis::footprints;
+use crate::analysis::inner_loops::InnerLoops;
+use crate::analysis::points_to::{Access, Effects, Manner, PointsTo};
+use crate::llvm::{Opcode, Value};
+
+pub fn polled_loads(
+    region: Region<'_>,
+    memory: &PointsTo,
+    in_task: &Effects<'_>,
+) -> Result<Vec<Value>, Reason> {
+    let is_volatile = |access: &&Access, opcode| {
+        access.instruction.is(opcode)
+            && access.instruction.is_volatile()
+            && !access.instruction.is_atomic()
+            && memory.is_shared(access)
+    };
+    let loads: Vec<&Access> =
+        in_task.accesses.iter().copied().filter(|access| is_volatile(access, Opcode::LLVMLoad)).collect();
+    if loads.is_empty() {
+        return Ok(Vec::new());
+    }
+    let all = memory.all_effects(region.root.instructions()).accesses;
+    let signals: Vec<&Access> = all
+        .iter()
+        .copied()
+        .filter(|access| access.manner == Manner::Update || is_volatile(access, Opcode::LLVMStore))
+        .collect();
+    let (answers, signals) =
+        (signals.iter().any(|signal| signal.manner == Manner::Plain), Accessed::by(memory, signals));
+    let (all, inference, mut polled) =
+        (Accessed::by(memory, all), footprints::inference(region.module, region.root), Vec::new());
+    for load in loads {
+        let decisions = decisions(load.instruction);
+        let waits = decisions.iter().any(|&decision| may_wait(decision));
+        let is_own_element = inference
+            .whole(load.pointer)
+            .and_then(|address| words::stride(&address))
+            .is_some_and(|stride| stride != 0);
+        if decisions.is_empty() || is_own_element && !waits {
+            continue;
+        }
+        if signals.may_alias(load) || all.must_alias(load, |_| true).is_some() || waits && answers {
+            return Err(refusal(&format!(
+                "its threads signal through the `volatile` {}, so tasks would have to see each other's writes; \
+                 use a reduction, or set the flag outside the region",
+                memory.name_of(load)
+            )));
+        }
+        log::debug!("{} is polled", memory.name_of(load));
+        polled.extend(load.size.fixed().filter(|&bytes| bytes <= 8).map(|_| load.instruction));
+    }
+    Ok(polled)
+}
+
+/// The branches and choices that a value feeds, and the calls and returns that take it out of sight.
+fn decisions(value: Value) -> Vec<Value> {
+    let (mut waiting, mut seen, mut found) = (value.users(), FxHashSet::default(), Vec::new());
+    while let Some(user) = waiting.pop() {
+        if !seen.insert(user) {
+            continue;
+        }
+        let is_call = user.is_call() && !user.callee().is_some_and(Value::is_intrinsic);
+        if user.is_terminator() || user.is(Opcode::LLVMSelect) || is_call {
+            found.push(user);
+        }
+        waiting.extend(user.users().into_iter().filter(|_| !is_call));
+    }
+    found
+}
+
+/// A loop that counts up to a `volatile` bound ends by itself.
+fn may_wait(decision: Value) -> bool {
+    match decision.opcode() {
+        Some(Opcode::LLVMRet) => true,
+        Some(Opcode::LLVMBr | Opcode::LLVMSwitch) => {
+            let loops = InnerLoops::of(decision.function());
+            let counts = |test: Value| {
+                test.predicate().is_some()
+                    && test.operands().into_iter().any(|side| loops.structure.recurrence(side).is_some())
+            };
+            loops.is_left_from(decision.block()) && !decision.condition().is_some_and(counts)
+        }
+        _ => false,
+    }
+}

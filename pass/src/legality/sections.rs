@@ -1,0 +1,184 @@
+//! Liberty: letting the host run a task's `critical` blocks and `atomic` updates later, in task order.
+//!
+//! OpenMP allows any order between threads, and task order is one. Within a task, the code comes later than the program
+//! says, which cannot show if it gives nothing back ([`super::deferral`]) and the task does not touch its target
+//! afterwards ([`super::watches`]). This module finds that code. A block that changes no shared memory stays in place.
+
+use omr_format::message::{Number, Reason};
+use rustc_hash::FxHashSet;
+
+use super::updates::Update;
+use crate::analysis::alias::Accessed;
+use crate::analysis::points_to::{Access, Object, PointsTo};
+use crate::frontend::loops::{SharedLoop, enclosed};
+use crate::llvm::{Block, Module, Opcode, Structure, Value};
+use crate::openmp::{self, Construct};
+use crate::queries;
+
+/// On a load that was moved out of a critical section, and so must be watched wherever it is.
+pub const HOISTED: &str = "omr.hoisted";
+pub const ERRNO: &str = "__errno_location";
+/// An update has a byte for the number of its lock.
+const MOST_UPDATE_LOCKS: usize = u8::MAX as usize;
+
+pub fn refusal(text: &str) -> Reason {
+    Number::SYNCHRONISATION.because(text)
+}
+
+/// A critical section that changes shared memory.
+pub struct Section {
+    pub begin: Value,
+    /// The loads whose variable no deferred code names. The task may make them, before the section.
+    pub stable_loads: FxHashSet<Value>,
+}
+
+/// What becomes of a region's `critical` and `atomic`.
+#[derive(Default)]
+pub struct Treatment {
+    pub atomics: Vec<(Value, Update)>,
+    /// The sections that consist of updates, by their first call.
+    pub combined: Vec<(Value, Vec<Update>)>,
+    /// The other sections, with whether each reads `errno`.
+    pub replayed: Vec<(Value, bool)>,
+}
+
+/// The last task must not overwrite a variable that is also `firstprivate`, or `linear`, before all have read it.
+/// Where tasks are threads and cannot be held back, its copying out becomes a critical section.
+pub(super) fn late_copies(root: Value, memory: &PointsTo) -> Vec<[Value; 2]> {
+    let (structure, mut copies) = (Structure::of(root), Vec::new());
+    for shared_loop in SharedLoop::all(root).into_iter().flatten() {
+        let before = Accessed::by(
+            memory,
+            memory.all_effects(shared_loop.start.block().earlier().instructions()).accesses,
+        );
+        for copy in shared_loop.copies_out(&structure) {
+            let mut accesses = memory.all_effects(copy.instructions()).accesses.into_iter();
+            let is_read_before =
+                accesses.any(|access| access.writes && before.must_alias(access, |_| true).is_some());
+            let leaves = |block: &&Block| block.successors().iter().any(|&next| !copy.contains(next));
+            if let [last] = copy.as_slice().iter().filter(leaves).collect::<Vec<_>>()[..]
+                && is_read_before
+                && last.successors().len() == 1
+            {
+                copies.push([copy.as_slice()[0].first(), last.terminator()]);
+            }
+        }
+    }
+    copies
+}
+
+fn accesses_of(memory: &PointsTo, begin: Value) -> Vec<&Access> {
+    memory.all_effects(enclosed(begin).instructions()).accesses
+}
+
+pub fn find(root: Value, memory: &PointsTo) -> Vec<Section> {
+    let reached = memory.all_effects(root.instructions()).instructions;
+    let all = Construct::Critical.among(&reached);
+    let within: FxHashSet<Block> =
+        all.iter().flat_map(|&outer| enclosed(outer).as_slice().to_vec()).collect();
+    // One that only prints needs nothing: output is put in order anyway.
+    let is_deferred = |&begin: &Value| {
+        !within.contains(&begin.block())
+            && accesses_of(memory, begin).iter().any(|access| memory.writes_shared(access))
+    };
+    let begins: Vec<Value> = all.into_iter().filter(is_deferred).collect();
+
+    let atomics =
+        reached.iter().filter(|atomic| atomic.is_atomic()).flat_map(|&atomic| memory.accesses_of(atomic));
+    let writes: Vec<&Access> = begins
+        .iter()
+        .flat_map(|&begin| accesses_of(memory, begin))
+        .chain(atomics)
+        .filter(|access| access.writes)
+        .collect();
+    let (shared_writes, private_writes): (_, Vec<&Access>) = (
+        Accessed::by(memory, writes.iter().copied()),
+        writes.iter().copied().filter(|write| memory.objects_of(write).any(Object::is_private)).collect(),
+    );
+    let is_stable = |access: &Access| {
+        shared_writes.must_alias(access, |_| true).is_none()
+            && !private_writes.iter().any(|write| memory.must_overlap(access, write))
+            && !memory.objects_of(access).any(|object| object == Object::Unknown)
+    };
+    let section = |begin: Value| {
+        let is_plain_load =
+            |load: &Value| load.is(Opcode::LLVMLoad) && !load.is_volatile() && !load.is_atomic();
+        let loads = enclosed(begin).instructions().into_iter().filter(is_plain_load);
+        Section {
+            begin,
+            stable_loads: loads.filter(|&load| memory.accesses_of(load).all(is_stable)).collect(),
+        }
+    };
+    begins.into_iter().map(section).collect()
+}
+
+/// `sections` have had their stable loads moved out.
+pub fn treat(
+    module: &Module,
+    root: Value,
+    memory: &PointsTo,
+    sections: &[Section],
+) -> Result<Treatment, Reason> {
+    let reached = memory.all_effects(root.instructions()).instructions;
+    let mut treatment =
+        Treatment { atomics: shared_atomics(module, memory, &reached)?, ..Treatment::default() };
+    let updates_of = |begin: Value| {
+        let body = enclosed(begin);
+        let instructions: Vec<Value> =
+            body.instructions().into_iter().filter(|each| !each.is_terminator()).collect();
+        let is_wholly_shared =
+            |access: &&Access| !access.writes || memory.objects_of(access).all(Object::is_shared);
+        let has_lock_number =
+            sections.len() <= MOST_UPDATE_LOCKS && begin.operand(openmp::CRITICAL_LOCK).is_constant();
+        (body.as_slice().len() == 1
+            && has_lock_number
+            && accesses_of(memory, begin).iter().all(is_wholly_shared))
+        .then(|| Update::of_block(module, &instructions))?
+    };
+    let candidates: Vec<_> =
+        sections.iter().map(|section| (section.begin, updates_of(section.begin))).collect();
+    let others = candidates.iter().filter(|(_, updates)| updates.is_none());
+    let others = Accessed::by(memory, others.flat_map(|&(begin, _)| accesses_of(memory, begin)));
+    for (begin, updates) in candidates {
+        // Any other overlap with a replayed block is found at run time.
+        match updates.filter(|_| {
+            accesses_of(memory, begin).iter().all(|own| others.must_alias(own, |_| true).is_none())
+        }) {
+            Some(updates) => treatment.combined.push((begin, updates)),
+            None => {
+                let calls = memory.all_effects(enclosed(begin).instructions()).instructions;
+                treatment.replayed.push((
+                    begin,
+                    calls.iter().any(|call| ["perror", ERRNO].contains(&call.callee_name().as_str())),
+                ));
+            }
+        }
+    }
+    Ok(treatment)
+}
+
+fn shared_atomics(
+    module: &Module,
+    memory: &PointsTo,
+    reached: &[Value],
+) -> Result<Vec<(Value, Update)>, Reason> {
+    let mut atomics = Vec::new();
+    for &atomic in
+        reached.iter().filter(|&&instruction| instruction.is_atomic() && queries::synchronises(instruction))
+    {
+        let Some(access) = memory.accesses_of(atomic).find(|access| memory.is_shared(access)) else {
+            continue;
+        };
+        let update =
+            Update::of_atomic(module, atomic).filter(|_| memory.objects_of(access).all(Object::is_shared));
+        let unsupported = || {
+            refusal(&format!(
+                "it reads {} atomically, so tasks would have to see each other's updates; \
+                 do all that depends on the value inside one `critical` block",
+                memory.name_of(access)
+            ))
+        };
+        atomics.push((atomic, update.ok_or_else(unsupported)?));
+    }
+    Ok(atomics)
+}

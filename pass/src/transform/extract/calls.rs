@@ -1,0 +1,204 @@
+//! Redirects the calls that cannot run in a task as they stand.
+
+use std::collections::HashMap;
+
+use omr_format::abi;
+use omr_format::bundle::Split;
+use omr_format::library::{self, Call};
+use omr_format::log::Stream;
+
+use super::{bind, unpacking_entry};
+use crate::analysis::external::{External, is_indirect};
+use crate::analysis::points_to::Signatures;
+use crate::legality::Nested;
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::openmp::{self, Construct};
+use crate::queries::display_name;
+
+pub fn run_nested(mapper: &Module, nested: &[Nested]) {
+    let mut entries = HashMap::new();
+    for &Nested { fork, split } in nested {
+        let outlined = fork.operand(openmp::FORK_FUNCTION);
+        let entry =
+            *entries.entry(outlined).or_insert_with(|| unpacking_entry(mapper, outlined, "omr.nested"));
+        let builder = Builder::before(mapper, fork);
+        let flags = [split != Split::Team, matches!(split, Split::Loop(shape) if shape.fusable)]
+            .map(|flag| mapper.integer(32).constant(flag.into()));
+        builder.call_void(
+            abi::NESTED,
+            &[entry, builder.pack(&fork.arguments()[openmp::FORK_FUNCTION + 1..]), flags[0], flags[1]],
+        );
+        fork.erase();
+    }
+}
+
+/// Only the region's own barriers divide it into phases. Nested ones have a team of one.
+pub fn mark_barriers(mapper: &Module, root: Value) {
+    for barrier in Construct::Barrier.among(&root.instructions()) {
+        Builder::before(mapper, barrier).call_void(abi::BARRIER, &[]);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Mapper,
+    /// It calls the host's code where it is.
+    Reducer,
+}
+
+/// With `signatures`, a call through a pointer reaches only the copies that the analysis has linked to it.
+pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
+    forget_effects(module);
+    let translates = role == Role::Mapper;
+    let translated = |call: Value, pointer: Value| {
+        let signature =
+            signatures.filter(|_| is_indirect(call)).map_or(0, |all| all.number(call.call_type()));
+        let arguments = [pointer, module.integer(32).constant(signature.into())];
+        let here = Builder::before(module, call).call_named(abi::CODE, module.pointer(), &arguments);
+        // It is a pure function of the address, which lets LLVM move it out of loops.
+        here.callee()
+            .into_iter()
+            .for_each(|code| ["memory", "willreturn"].into_iter().for_each(|flag| code.add_flag(flag)));
+        here
+    };
+    for call in module
+        .defined_functions()
+        .into_iter()
+        .flat_map(Value::instructions)
+        .filter(|instruction| instruction.is_call())
+        .collect::<Vec<_>>()
+    {
+        match External::called_by(call) {
+            None if translates && is_indirect(call) => {
+                call.set_target(translated(call, call.target().unwrap_or(call)))
+            }
+            Some(External::OpenMp(construct)) => simplify_construct(module, call, construct),
+            Some(External::Library(Call::Comparing { comparison, .. }))
+                if translates && !call.operand(comparison as usize).is_function() =>
+            {
+                call.set_operand(comparison as usize, translated(call, call.operand(comparison as usize)));
+            }
+            Some(External::Library(Call::Print { file })) => {
+                let stream = Builder::before(module, call).call_named(
+                    abi::STREAM,
+                    module.pointer(),
+                    &[call.operand(file as usize)],
+                );
+                call.set_operand(file as usize, stream);
+            }
+            Some(External::Library(Call::PrintStandard)) if call.callee_name() == "printf" => {
+                print_to_file(module, call, "fprintf")
+            }
+            Some(External::Library(Call::PrintStandard)) if call.callee_name() == "__printf_chk" => {
+                print_to_file(module, call, "__fprintf_chk")
+            }
+            Some(External::Library(_))
+                if translates
+                    && library::takes_stream(&call.callee_name())
+                    && !call.operand(0).is_constant() =>
+            {
+                Builder::before(module, call).call_void(abi::OWN_STREAM, &[call.operand(0)]);
+            }
+            Some(External::Library(Call::HostIfReached)) => {
+                leave_to_host(
+                    module,
+                    call,
+                    "initialises a function's static variable; call that function once before the region",
+                );
+            }
+            Some(External::HostBound(_) | External::Unknown) => {
+                let name = call.callee().map(display_name).unwrap_or_default();
+                leave_to_host(
+                    module,
+                    call,
+                    &format!(
+                        "reaches a call of `{name}`, which only the host can make; make it after the region"
+                    ),
+                );
+            }
+            _ => {}
+        }
+    }
+    substitute_streams(module);
+}
+
+/// An optimised file says which memory each function touches. That leaves out the calls of the runtime that are added.
+fn forget_effects(module: &Module) {
+    for function in module.defined_functions() {
+        let calls = function.instructions().into_iter().filter(|&call| is_indirect(call));
+        for claim in [function].into_iter().chain(function.calls()).chain(calls) {
+            ["memory", "nosync", "nofree", "speculatable"]
+                .into_iter()
+                .for_each(|flag| claim.remove_flag(flag));
+        }
+    }
+}
+
+fn simplify_construct(module: &Module, call: Value, construct: Construct) {
+    use Construct::*;
+    let null = module.pointer().zero();
+    match construct {
+        Critical | CriticalEnd if !call.operand(openmp::CRITICAL_LOCK).is_null() => call.set_operand(0, null),
+        ForkClause | StaticLoopEnd | Barrier | ReduceEnd | Critical | CriticalEnd | Nothing => {
+            if call.ty().is_integer() {
+                call.replace_with(call.ty().zero());
+            }
+            call.erase();
+        }
+        StaticLoop | NextChunk => pass_copies(module, call),
+        // Their locations and locks would only keep the host's variables in use.
+        Reduce => [0, openmp::REDUCE_FUNCTION, openmp::REDUCE_FUNCTION + 1]
+            .into_iter()
+            .for_each(|index| call.set_operand(index, null)),
+        _ if call.callee_name().starts_with("__kmpc_") => call.set_operand(0, null),
+        _ => {}
+    }
+}
+
+/// A bound whose address has escaped is read again after every store, and then its loop cannot be vectorised.
+fn pass_copies(module: &Module, call: Value) {
+    call.set_operand(0, module.pointer().zero());
+    let Some(next) = call.next().filter(|_| call.is(Opcode::LLVMCall)) else { return };
+    let (before, after) = (Builder::before(module, call), Builder::before(module, next));
+    for (position, bound) in
+        call.arguments().into_iter().enumerate().filter(|(_, bound)| bound.is(Opcode::LLVMAlloca))
+    {
+        let (ty, copy) = (bound.allocated_type(), before.local(bound.allocated_type()));
+        before.store(before.load(ty, bound), copy);
+        call.set_operand(position, copy);
+        after.store(after.load(ty, copy), bound);
+    }
+}
+
+/// Rust cannot define a variadic function, so these get a file instead.
+fn print_to_file(module: &Module, call: Value, name: &str) {
+    let call = if call.is(Opcode::LLVMInvoke) { call.invoke_to_call() } else { call };
+    let fixed = if name == "fprintf" {
+        vec![module.pointer(); 2]
+    } else {
+        vec![module.pointer(), module.integer(32), module.pointer()]
+    };
+    let callee =
+        module.function(name).unwrap_or_else(|| module.add_function(name, call.ty().function(&fixed, true)));
+    let file = Builder::before(module, call).call_named(abi::STANDARD_OUTPUT, module.pointer(), &[]);
+    call.prepend_argument(callee, file);
+}
+
+/// `why` completes "a task ...".
+fn leave_to_host(module: &Module, call: Value, why: &str) {
+    Builder::before(module, call).call_void(abi::HOST_ONLY, &[module.add_text(why)]);
+    if let Some(callee) = call.callee() {
+        call.set_target(bind::host_address(module, callee));
+    }
+}
+
+fn substitute_streams(module: &Module) {
+    for (index, object) in Stream::ALL.iter().filter_map(|stream| stream.object_name()).enumerate() {
+        let Some(object) = module.global(object) else { continue };
+        // The host's object is passed only so that the program records its address.
+        let arguments = [module.integer(32).constant(index as u64), object];
+        module.replace_in_each_function(object, |builder| {
+            builder.call_named(abi::OSTREAM, module.pointer(), &arguments)
+        });
+    }
+}

@@ -1,0 +1,8 @@
+//! Changes the IR, as the legality stage has allowed. Nothing here decides what is safe.
+
+pub mod extract;
+pub mod outline;
+pub mod prepare;
+mod retry_loops;
+pub mod rewrite;
+pub mod variables;

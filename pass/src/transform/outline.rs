@@ -1,0 +1,178 @@
+//! Sets apart the code that belongs to the reduce step: atomics become calls of `__omr_update`, and reductions
+//! and critical sections move to functions of their own.
+
+use omr_format::abi;
+use omr_format::message::Reason;
+use omr_format::update::UpdateKind;
+
+use super::{prepare, retry_loops};
+use crate::frontend::loops::{enclosed, is_end_of};
+use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
+use crate::legality::sections::{ERRNO, HOISTED, Section, Treatment, refusal};
+use crate::legality::updates::Update;
+use crate::legality::{Outlined, Shape};
+use crate::llvm::{Block, Blocks, Builder, Kind, Module, Opcode, Value};
+use crate::openmp::{CRITICAL_LOCK, Construct};
+
+pub fn apply_shape(module: &Module, shape: &Shape) {
+    shape.dependent.iter().for_each(|access| access.remove_metadata("llvm.access.group"));
+    shape.replaced_barriers.iter().copied().for_each(Value::erase);
+    for &[first, last] in &shape.late_copies {
+        retry_loops::make_critical(module, first, last).into_iter().for_each(prepare::isolate);
+    }
+}
+
+/// Lets the task compute what a section starts with. The section then gets plain values, and may use what the task has
+/// just written.
+pub fn hoist(module: &Module, Section { begin, stable_loads }: &Section) {
+    let body = enclosed(*begin);
+    let Some(&first) = body.as_slice().first().filter(|first| first.predecessors().len() == 1) else {
+        return;
+    };
+    let is_stable = |instruction: Value| match instruction.opcode() {
+        Some(Opcode::LLVMLoad) => stable_loads.contains(&instruction),
+        Some(Opcode::LLVMPHI | Opcode::LLVMAlloca) => false,
+        _ => !instruction.has_effects() && !instruction.is_terminator(),
+    };
+    let (mut hoisted, mut is_sure_to_run) = (Vec::<Value>::new(), true);
+    for instruction in body.instructions() {
+        let is_ready = instruction
+            .operands()
+            .iter()
+            .all(|operand| !operand.is_instruction() || !body.contains(operand.block()));
+        let may_stop = instruction.is_call() && !instruction.callee().is_some_and(Value::is_intrinsic);
+        if let Some(&twin) = hoisted.iter().find(|twin| twin.is_identical_to(instruction)) {
+            instruction.replace_with(twin);
+            instruction.erase();
+        } else if is_sure_to_run && instruction.block() == first && is_ready && is_stable(instruction) {
+            instruction.move_before(begin.block().predecessors()[0].terminator());
+            instruction.set_metadata(HOISTED, module.metadata_node(&[]));
+            hoisted.push(instruction);
+        }
+        is_sure_to_run &= !may_stop;
+    }
+}
+
+/// Also returns the names of the locks that updates hold, in the order of their numbers.
+pub fn outline(
+    module: &Module,
+    root: Value,
+    treatment: Treatment,
+) -> Result<(Vec<Outlined>, Vec<String>), Reason> {
+    let mut locks = Vec::new();
+    for (begin, updates) in treatment.combined {
+        let lock = Some(begin.operand(CRITICAL_LOCK)).filter(|lock| lock.is_variable()).map(|lock| {
+            locks.extend(Some(lock.name()).filter(|name| !locks.contains(name)));
+            locks.iter().position(|name| *name == lock.name()).unwrap_or(0) as u8
+        });
+        updates.iter().for_each(|update| emit(module, update, lock, begin));
+        let (body, ends) = (enclosed(begin).instructions(), ends(begin));
+        let markers = ends.as_slice().iter().map(|block| block.first()).chain([begin]);
+        body.into_iter().filter(|each| !each.is_terminator()).chain(markers).for_each(Value::erase);
+    }
+    for (atomic, update) in treatment.atomics {
+        emit(module, &update, None, atomic);
+        atomic.erase();
+    }
+
+    let reductions = Construct::Reduce.among(&root.instructions()).into_iter().map(|begin| {
+        let reduction = Reduction::of(begin)?;
+        reduction.combine.set_attribute(FOLDS_PARTIALS, "");
+        Ok(Outlined { call: move_out(begin)?, reduction: Some(reduction) })
+    });
+    let criticals = treatment.replayed.into_iter().map(|(begin, reads_errno)| {
+        if reads_errno {
+            pass_errno(module, begin);
+        }
+        let lock = begin.operand(CRITICAL_LOCK);
+        let call = move_out(begin)?;
+        call.callee()
+            .into_iter()
+            .filter(|_| !lock.is_null())
+            .for_each(|code| hold_throughout(module, code, lock));
+        Ok(Outlined { call, reduction: None })
+    });
+    Ok((reductions.chain(criticals).collect::<Result<_, Reason>>()?, locks))
+}
+
+fn emit(module: &Module, update: &Update, lock: Option<u8>, before: Value) {
+    let (builder, mut operand) = (Builder::before(module, before), update.operand);
+    if update.operator.is_float() && operand.ty().kind() == Kind::Float {
+        operand = builder.cast(Opcode::LLVMFPExt, operand, module.double());
+    }
+    if update.negates {
+        operand = builder.negate(operand);
+    }
+    let kind = UpdateKind::new(update.operator, update.target.ty().bytes(module), lock);
+    let kind = module.integer(32).constant(kind.0.into());
+    builder
+        .call_void(abi::UPDATE, &[update.pointer, builder.word(operand, update.operator.is_signed()), kind]);
+}
+
+/// So the host takes a lock when the program would, and no other.
+fn hold_throughout(module: &Module, code: Value, lock: Value) {
+    for last in code.instructions().into_iter().filter(|last| last.is(Opcode::LLVMRet)) {
+        retry_loops::lock_call(module, Construct::CriticalEnd, lock, last);
+    }
+    retry_loops::lock_call(module, Construct::Critical, lock, code.entry().terminator());
+}
+
+/// Gives a section the task's `errno`.
+fn pass_errno(module: &Module, begin: Value) {
+    let address = |builder: &Builder<'_>| builder.call_named(ERRNO, module.pointer(), &[]);
+    let first =
+        enclosed(begin).instructions().into_iter().find(|instruction| !instruction.is(Opcode::LLVMPHI));
+    let before = Builder::before(module, begin.block().predecessors()[0].terminator());
+    if let Some(inside) = first.map(|first| Builder::before(module, first)) {
+        inside.store(before.load(module.integer(32), address(&before)), address(&inside));
+    }
+}
+
+/// The blocks that hold the calls which end a section.
+fn ends(begin: Value) -> Blocks {
+    let successors =
+        enclosed(begin).as_slice().iter().flat_map(|block| block.successors()).collect::<Vec<_>>();
+    successors.into_iter().filter(|block| is_end_of(begin, block.first())).collect()
+}
+
+/// Returns the call that stands in for the code between `begin` and its end.
+fn move_out(begin: Value) -> Result<Value, Reason> {
+    let (body, ends) = (enclosed(begin), ends(begin));
+    let invokes: Vec<Value> = body
+        .as_slice()
+        .iter()
+        .map(|block| block.terminator())
+        .filter(|last| last.is(Opcode::LLVMInvoke))
+        .collect();
+    let catches = |invoke: &Value| {
+        let handling = invoke.block().successors()[1].onward(|block| is_end_of(begin, block.first()));
+        handling
+            .as_slice()
+            .iter()
+            .flat_map(|block| block.successors())
+            .any(|block| body.contains(block) || ends.contains(block))
+    };
+    if invokes.iter().any(catches) {
+        return Err(refusal(
+            "a `critical` block catches exceptions; move the `try` into a function that it calls",
+        ));
+    }
+    // An exception that leaves the block ends the program, and does so without these too.
+    for invoke in invokes {
+        invoke.invoke_to_call();
+    }
+    let function = begin.function();
+    function.remove_unreachable_blocks();
+
+    let tangled =
+        || refusal("a `critical` block shares code with what surrounds it; move its body into a function");
+    let call = Block::outline(enclosed(begin).as_slice())
+        .and_then(|outlined| outlined.calls().pop())
+        .ok_or_else(tangled)?;
+    if call.ty().kind() != Kind::Void {
+        return Err(tangled());
+    }
+    let markers = ends.as_slice().iter().map(|block| block.first());
+    markers.chain([begin]).for_each(Value::erase);
+    Ok(call)
+}

@@ -1,0 +1,248 @@
+//! Brings a region into the form that the analyses read: SSA, with its OpenMP constructs in its own function,
+//! each in a block of its own.
+
+use std::collections::{HashMap, HashSet};
+
+use omr_format::message::{Number, Reason};
+
+use super::retry_loops;
+use crate::frontend::reduction;
+use crate::frontend::source::UNOPTIMISED;
+use crate::legality::fault;
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::openmp::{self, Construct};
+use crate::queries::{self, display_name};
+
+pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
+/// Accessors and iterators are smaller than this.
+const SMALL_INSTRUCTIONS: usize = 40;
+/// Where pointers must be told apart, inlining goes on until the region has this size.
+const MOST_INSTRUCTIONS: usize = 8_000;
+const MOST_DEPTH: usize = 24;
+
+pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), Reason> {
+    for function in module.defined_functions().into_iter().filter(|function| function.has_flag("optnone")) {
+        function.remove_flag("optnone");
+        function.set_attribute(UNOPTIMISED, "");
+    }
+    let simplify = || simplify(module);
+    simplify()?;
+    let nested = module.calls_of(openmp::FORK).into_iter().map(|fork| fork.operand(openmp::FORK_FUNCTION));
+    let mut seen = HashSet::new();
+    let roots: Vec<Value> =
+        std::iter::once(root).chain(nested).filter(|&root| root.is_function() && seen.insert(root)).collect();
+
+    let shaping = || {
+        functions_containing(module, |instruction| {
+            Construct::of(instruction).is_some_and(Construct::shapes_region)
+        })
+    };
+    let needed = shaping();
+    let is_debug_body =
+        |callee: Value| callee.name().contains(".omp_outlined") && callee.name().contains("_debug__");
+    for &root in &roots {
+        inline(root, usize::MAX, |callee| needed.contains(&callee) || is_debug_body(callee));
+        inline(root, MOST_INSTRUCTIONS, |callee| size(callee) <= SMALL_INSTRUCTIONS);
+        drop_final_barriers(root);
+    }
+    let synchronising = functions_containing(module, queries::synchronises);
+    let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
+    let calls_library =
+        |call: Value| call.callee().is_some_and(|callee| callee.is_declaration() && !callee.is_intrinsic());
+    let allocating = functions_containing(module, calls_library);
+    let has_owning_reduction = Construct::Reduce
+        .among(&root.instructions())
+        .iter()
+        .any(|reduce| allocating.contains(&reduce.operand(openmp::REDUCE_FUNCTION)));
+    if !synchronising.is_empty() || has_barrier || has_owning_reduction {
+        inline(root, MOST_INSTRUCTIONS, |callee| synchronising.contains(&callee));
+        inline(root, MOST_INSTRUCTIONS, |_| true);
+        measure_string_copies(module);
+    }
+    drop_unused(module, root, callable);
+    simplify()?;
+    if retry_loops::replace_retry_loops(module) {
+        simplify()?;
+    }
+    let needed = shaping();
+    if let Some(callee) =
+        root.instructions().into_iter().filter_map(Value::callee).find(|callee| needed.contains(callee))
+    {
+        let text = format!(
+            "`{}`, which it calls, shares out work recursively; put its `omp for` in the region itself",
+            display_name(callee)
+        );
+        return Err(Number::OPENMP_CONSTRUCT.because(text));
+    }
+    module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
+    module.verify().map_err(fault)
+}
+
+/// Keeps the stores to reductions apart. Folded into its initialiser, `sum += 1` before the loop would count once per task.
+fn simplify(module: &Module) -> Result<(), Reason> {
+    const KEPT: &str = "omr.kept";
+    let instructions = || module.defined_functions().into_iter().flat_map(Value::instructions);
+    let reductions = instructions().filter(|&call| Construct::of(call) == Some(Construct::Reduce));
+    for store in reductions.flat_map(reduction::stores_to_items).filter(|store| !store.is_volatile()) {
+        store.set_volatile(true);
+        store.set_metadata(KEPT, module.metadata_node(&[]));
+    }
+    module.run_passes(SIMPLIFY, "x86-64").map_err(fault)?;
+    for store in instructions().filter(|store| store.metadata(KEPT).is_some()) {
+        store.set_volatile(false);
+        store.remove_metadata(KEPT);
+    }
+    Ok(())
+}
+
+/// The same at every optimisation level, since the split depends on what is inlined.
+fn size(function: Value) -> usize {
+    function
+        .instructions()
+        .into_iter()
+        .filter(|instruction| !instruction.callee().is_some_and(Value::is_intrinsic))
+        .count()
+}
+
+/// With those that call them directly.
+fn functions_containing(module: &Module, is_wanted: impl Fn(Value) -> bool) -> HashSet<Value> {
+    let mut waiting: Vec<Value> = module
+        .defined_functions()
+        .into_iter()
+        .filter(|function| function.instructions().into_iter().any(&is_wanted))
+        .collect();
+    let mut found = HashSet::new();
+    while let Some(function) = waiting.pop() {
+        if found.insert(function) {
+            waiting.extend(function.calls().into_iter().map(Value::function));
+        }
+    }
+    found
+}
+
+/// Those that `root` may reach by name, and that may call themselves.
+fn recursive_functions(root: Value) -> HashSet<Value> {
+    let mut calls = petgraph::graphmap::DiGraphMap::<usize, ()>::new();
+    let (mut all, mut numbers) = (vec![root], HashMap::from([(root, 0)]));
+    let mut caller = 0;
+    while let Some(&function) = all.get(caller) {
+        for callee in function.instructions().into_iter().filter_map(Value::callee) {
+            let number = *numbers.entry(callee).or_insert_with(|| {
+                all.push(callee);
+                all.len() - 1
+            });
+            calls.add_edge(caller, number, ());
+        }
+        caller += 1;
+    }
+    let circles = petgraph::algo::kosaraju_scc(&calls).into_iter();
+    circles
+        .filter(|circle| circle.len() > 1 || calls.contains_edge(circle[0], circle[0]))
+        .flatten()
+        .map(|number| all[number])
+        .collect()
+}
+
+pub fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -> bool) {
+    let mut verdicts = HashMap::new();
+    let recursive = recursive_functions(root);
+    for _ in 0..MOST_DEPTH {
+        let (mut total, mut changed) = (size(root), false);
+        for call in
+            root.instructions().into_iter().filter(|instruction| instruction.is_call()).collect::<Vec<_>>()
+        {
+            let Some(callee) = call
+                .callee()
+                .filter(|callee| !callee.is_declaration() && callee.value_type() == call.call_type())
+            else {
+                continue;
+            };
+            let added = *verdicts.entry(callee).or_insert_with(|| {
+                (is_wanted(callee) && !callee.value_type().is_variadic() && !recursive.contains(&callee))
+                    .then(|| size(callee))
+            });
+            if let Some(added) = added.filter(|added| total + added <= most_instructions)
+                && call.inline()
+            {
+                (total, changed) = (total + added, true);
+            }
+        }
+        if !changed {
+            break;
+        }
+    }
+}
+
+fn drop_unused(module: &Module, root: Value, callable: &[Value]) {
+    let kept: HashSet<Value> = callable.iter().copied().chain([root]).collect();
+    let is_unused = |function: &Value| !kept.contains(function) && function.users().is_empty();
+    while let unused @ [_, ..] =
+        module.defined_functions().into_iter().filter(is_unused).collect::<Vec<_>>().as_slice()
+    {
+        unused.iter().copied().for_each(Value::erase);
+    }
+}
+
+/// A write can only be checked and taken back if its size is known beforehand.
+fn measure_string_copies(module: &Module) {
+    let word = module.integer(64);
+    for call in module
+        .calls_of("strcpy")
+        .into_iter()
+        .filter(|call| call.is(Opcode::LLVMCall) && call.arguments().len() == 2)
+    {
+        let (builder, to, from) = (Builder::before(module, call), call.operand(0), call.operand(1));
+        let bytes =
+            builder.binary(Opcode::LLVMAdd, builder.call_named("strlen", word, &[from]), word.constant(1));
+        builder.call_void("llvm.memcpy.p0.p0.i64", &[to, from, bytes, module.integer(1).zero()]);
+        call.replace_with(to);
+        call.erase();
+    }
+}
+
+/// A barrier that nothing follows is needless, since the region's end is one too.
+fn drop_final_barriers(root: Value) {
+    let is_idle = |instruction: Value| match instruction.opcode() {
+        Some(Opcode::LLVMLoad) => {
+            instruction.operand(0).is_parameter() && instruction.operand(0) == root.parameters()[0]
+        }
+        _ if Construct::of(instruction)
+            .is_some_and(|construct| matches!(construct, Construct::Barrier | Construct::Nothing)) =>
+        {
+            true
+        }
+        _ => {
+            !instruction.has_effects()
+                || ["llvm.lifetime", "llvm.stackrestore"]
+                    .iter()
+                    .any(|prefix| instruction.callee_name().starts_with(prefix))
+        }
+    };
+    for barrier in Construct::Barrier.among(&root.instructions()) {
+        let rest_of_block = barrier.following();
+        if rest_of_block.chain(barrier.block().onward(|_| false).instructions()).all(is_idle) {
+            barrier.erase();
+        }
+    }
+}
+
+pub fn isolate(instruction: Value) {
+    use Construct::*;
+    if matches!(
+        Construct::of(instruction),
+        Some(
+            StaticLoop
+                | StaticLoopEnd
+                | DynamicLoop
+                | NextChunk
+                | Barrier
+                | Reduce
+                | ReduceEnd
+                | Critical
+                | CriticalEnd
+        )
+    ) {
+        instruction.split_before();
+        instruction.next().into_iter().for_each(Value::split_before);
+    }
+}

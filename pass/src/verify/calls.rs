@@ -1,0 +1,54 @@
+//! Accounts for each call of a mapper.
+
+use omr_format::abi;
+use omr_format::library::{self, Call};
+use rustc_hash::FxHashSet;
+
+use crate::llvm::{Module, Value};
+
+/// The functions that a task can run: those that its entry names, and all the exported ones once it calls through a pointer.
+pub fn runnable(mapper: &Module) -> Vec<Value> {
+    let (mut all, mut visited) = (Vec::from_iter(mapper.function(abi::MAP)), 0);
+    let mut exported: Vec<Value> =
+        mapper.defined_functions().into_iter().filter(|function| !function.is_local()).collect();
+    let mut seen: FxHashSet<Value> = all.iter().copied().collect();
+    while let Some(&function) = all.get(visited) {
+        visited += 1;
+        for call in function.instructions().into_iter().filter(|call| call.is_call()) {
+            let is_through_pointer = call.target().is_some_and(|target| target.callee_name() == abi::CODE);
+            let named = call
+                .operands()
+                .into_iter()
+                .filter(|operand| operand.is_function() && !operand.is_declaration());
+            let by_pointer = if is_through_pointer { std::mem::take(&mut exported) } else { Vec::new() };
+            all.extend(named.chain(by_pointer).filter(|&callee| seen.insert(callee)));
+        }
+    }
+    all
+}
+
+pub fn classify(call: Value) -> Result<(), String> {
+    let Some(target) = call.target() else { return Ok(()) };
+    let (name, is_trapped) =
+        (target.name(), call.previous().is_some_and(|trap| trap.callee_name() == abi::HOST_ONLY));
+    let is_known = if !target.is_function() {
+        target.is_inline_assembly() || target.callee_name() == abi::CODE || is_trapped
+    } else if !target.is_declaration()
+        || target.is_intrinsic()
+        || library::is_listed(abi::PROVIDED, &name)
+        || target.attribute(abi::VOUCHED).is_some()
+        || library::is_safe_foreign(&name)
+    {
+        true
+    } else {
+        match library::classify(&name) {
+            Some(Call::Print { file }) => [abi::STREAM, abi::STANDARD_OUTPUT]
+                .contains(&call.operand(file as usize).callee_name().as_str()),
+            // The runtime has its own of the others.
+            Some(Call::PrintStandard) => !["printf", "__printf_chk"].contains(&name.as_str()),
+            Some(Call::HostBound(_) | Call::HostIfReached) | None => false,
+            Some(_) => true,
+        }
+    };
+    if is_known { Ok(()) } else { Err(format!("a call of `{name}` that a worker cannot make")) }
+}

@@ -1,0 +1,192 @@
+//! Lets the deferred effects of the host's threads happen while the entry runs, in task order.
+//!
+//! **Invariant.** Every span before `results.next` has taken effect whole, and so has all that the span at
+//! `results.next` has handed over, unless it could not replay just then. The logs of later spans wait. Whichever thread
+//! moves the turn on sees to them, so no thread waits for its own turn, and logs stay short.
+//!
+//! Nothing is taken back here. The pass has shown that no task touches what its deferred code does, so this order is one
+//! that OpenMP's threads could have had. A task that runs code which the pass has not seen *forces* its log out of turn.
+//! The result is then still OpenMP's, but may differ from run to run.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use omr_format::lock;
+use omr_format::log::{Captured, Log};
+use omr_format::message::Reason;
+use omr_format::protocol::{Entry, Span};
+use omr_task::replay::Replay;
+use omr_task::{Reducer, Turns};
+
+use super::barrier::spin_until;
+use crate::backlog::Backlog;
+use crate::node::HostNode;
+use crate::region::Loaded;
+use crate::results::{Cursor, Effects, Results};
+use crate::{commit, messages, output};
+
+/// What a span has handed over.
+#[derive(Default)]
+struct Waiting {
+    log: Backlog,
+    cursor: Cursor,
+    /// Present once the span is done.
+    end: Option<u32>,
+}
+
+struct State {
+    results: Results,
+    /// By the span's first task.
+    waiting: BTreeMap<u32, Waiting>,
+}
+
+pub struct InTurn<'a> {
+    loaded: &'static Loaded,
+    entry: &'a Entry,
+    state: Mutex<State>,
+    /// A copy of `results.next`, to be read without the lock.
+    turn: AtomicU32,
+    /// Why tasks keep no order any more.
+    unordered: OnceLock<Reason>,
+}
+
+/// Tasks have written, and nothing can take that back. Only invalid OpenMP leads here.
+pub fn or_stop<T>(outcome: Result<T, Reason>) -> T {
+    outcome.unwrap_or_else(|reason| messages::stop(None, &reason))
+}
+
+impl<'a> InTurn<'a> {
+    pub fn new(
+        loaded: &'static Loaded,
+        entry: &'a Entry,
+        results: Results,
+        unordered: Option<Reason>,
+    ) -> Self {
+        let (turn, unordered) = (results.next.into(), unordered.map_or_else(OnceLock::new, OnceLock::from));
+        Self {
+            loaded,
+            entry,
+            state: Mutex::new(State { results, waiting: BTreeMap::new() }),
+            turn,
+            unordered,
+        }
+    }
+
+    /// With the reason why order was given up, if it was.
+    pub fn into_results(self) -> (Results, Option<Reason>) {
+        (self.state.into_inner().unwrap_or_else(PoisonError::into_inner).results, self.unordered.into_inner())
+    }
+
+    /// Takes the start of a span's log.
+    pub fn relieve(&self, span: Span, log: &mut Log, may_replay: bool) {
+        let mut state = lock(&self.state);
+        let State { results, waiting } = &mut *state;
+        let own = waiting.entry(span.first).or_default();
+        if span.first == results.next && (may_replay || own.log.is_empty() && !self.loaded.has_criticals()) {
+            self.settle(results, own, log);
+        } else {
+            own.log.append(std::mem::take(log));
+        }
+    }
+
+    /// Takes the rest of a span's log. At a barrier, the last span to have its turn ends the phase.
+    pub fn finish(&self, span: Span, log: &mut Log, is_at_barrier: bool) {
+        let mut state = lock(&self.state);
+        let State { results, waiting } = &mut *state;
+        let mut own = waiting.remove(&span.first).unwrap_or_default();
+        if span.first != results.next {
+            own.log.append(std::mem::take(log));
+            waiting.insert(span.first, Waiting { end: Some(span.end), ..own });
+            return;
+        }
+        self.settle(results, &mut own, log);
+        results.next = span.end;
+        while let Some(next) = waiting.get_mut(&results.next) {
+            self.settle(results, next, &mut Log::default());
+            let Some(end) = next.end else { break };
+            waiting.remove(&std::mem::replace(&mut results.next, end));
+        }
+        if is_at_barrier && results.next == self.entry.tasks {
+            or_stop(commit::end_phase(self.loaded, self.entry, &std::mem::take(&mut results.phases)));
+            results.next = 0;
+        }
+        self.turn.store(results.next, Ordering::Release);
+    }
+
+    /// For a task that ends the program: the exit handlers see all that came before.
+    pub fn end(&self, span: Span, mut log: Log) {
+        // Earlier tasks print first, and may end the program first. At a barrier they would wait for this one.
+        while !self.loaded.code.traits.has_barriers && !self.has_turn(span) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.force(span, &mut log);
+        let mut phases = std::mem::take(&mut lock(&self.state).results.phases);
+        phases.iter_mut().for_each(|phase| (phase.partials, phase.closing) = Default::default());
+        or_stop(commit::end_phase(self.loaded, self.entry, &phases));
+    }
+
+    /// Lets what a span has handed over take effect, and then `log`, which is left empty.
+    fn settle(&self, results: &mut Results, span: &mut Waiting, log: &mut Log) {
+        let (loaded, cursor) = (self.loaded, &mut span.cursor);
+        let mut settle = |bytes: &[u8]| {
+            let mut task = cursor.task;
+            if !results.fold(self.entry, bytes, cursor, Effects::Callers)? {
+                return Ok(());
+            } else if !loaded.has_criticals() {
+                output::deliver(&loaded.ostreams, bytes);
+                return Ok(());
+            }
+            let node = HostNode::alone(loaded);
+            let mut replay = Replay::new(&node, loaded.modules(), self.entry, &loaded.locks, false);
+            replay.run_log(bytes, &mut task, |kind| !kind.ends_phase())?;
+            output::deliver(&loaded.ostreams, &replay.take_output().0);
+            Ok(())
+        };
+        or_stop(std::mem::take(&mut span.log).try_read(&mut settle).and_then(|()| settle(&log.0)));
+        log.0.clear();
+    }
+}
+
+impl Turns for InTurn<'_> {
+    fn reducer(&self) -> &Reducer {
+        &self.loaded.reducer
+    }
+
+    fn locks(&self) -> &[usize] {
+        &self.loaded.locks
+    }
+
+    fn has_turn(&self, span: Span) -> bool {
+        self.turn.load(Ordering::Acquire) == span.first
+    }
+
+    fn force(&self, span: Span, log: &mut Log) {
+        let mut state = lock(&self.state);
+        let State { results, waiting } = &mut *state;
+        self.settle(results, waiting.entry(span.first).or_default(), log);
+    }
+
+    fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool {
+        // Two copies of the partial results would take about this long.
+        let patience =
+            Duration::from_nanos(objects.iter().map(|object| object.bytes.len() as u64).sum::<u64>() / 2);
+        spin_until(patience, || self.has_turn(span)) && {
+            let mut state = lock(&self.state);
+            let State { results, waiting } = &mut *state;
+            let own = waiting.entry(span.first).or_default();
+            self.settle(results, own, log);
+            or_stop(results.fold_partial(self.entry, &mut own.cursor, site, objects, true));
+            true
+        }
+    }
+
+    fn is_unordered(&self) -> bool {
+        self.unordered.get().is_some()
+    }
+
+    fn give_up_order(&self, why: Reason) {
+        self.unordered.get_or_init(|| why);
+    }
+}

@@ -1,0 +1,148 @@
+//! Runs tasks on the host that may touch the targets of their own deferred code.
+//!
+//! Such a task saves each byte before it first writes it, and reports what it touched. Nothing takes effect until all the
+//! tasks of a *round* are done. Their deferred code is then replayed under a guard, and if that meets their ranges, the
+//! whole round is taken back. A loop has many rounds, so that logs and saved bytes stay few; a team has one.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use omr_format::lock;
+use omr_format::log::{self, Event, Log};
+use omr_format::message::Reason;
+use omr_format::protocol::{Entry, Span};
+use omr_format::update::Update;
+use omr_task::replay::{Replay, Touched};
+use omr_task::totals::Totals;
+use omr_task::undo::Undo;
+
+use crate::backlog::Backlog;
+use crate::commit::{Memory, Pending};
+use crate::node::HostNode;
+use crate::output;
+use crate::region::Loaded;
+use crate::results::{Cursor, Effects, Results};
+
+/// Of logs and saved bytes: enough to outweigh the start of a round, and few enough to stay in the cache.
+const BYTES_PER_THREAD: usize = 2 << 20;
+
+#[derive(Default)]
+pub struct Round {
+    /// By the span's first task.
+    logs: Mutex<BTreeMap<u32, (Span, Backlog)>>,
+    /// With their phases.
+    undos: Mutex<Vec<(usize, Undo)>>,
+    bytes: AtomicUsize,
+    pub refusal: OnceLock<Reason>,
+}
+
+impl Round {
+    /// Takes a span's log, or the start of it. `saved` is how many more bytes its tasks have saved.
+    pub fn keep(&self, span: Span, log: &mut Log, saved: usize) {
+        self.bytes.fetch_add(log.0.len() + saved, Relaxed);
+        lock(&self.logs)
+            .entry(span.first)
+            .or_insert((span, Backlog::default()))
+            .1
+            .append(std::mem::take(log));
+    }
+
+    /// One thread's, by phase.
+    pub fn keep_undos(&self, undos: Vec<Undo>) {
+        lock(&self.undos).extend(undos.into_iter().enumerate());
+    }
+
+    pub fn is_full(&self, threads: u32) -> bool {
+        self.bytes.load(Relaxed) > BYTES_PER_THREAD * threads as usize
+    }
+
+    /// Gives `keep` the logs. If it fails, or a task was refused, the tasks' writes are taken back; else they are returned.
+    fn close(
+        self,
+        keep: impl FnOnce(Vec<(Span, Backlog)>) -> Result<(), Reason>,
+    ) -> Result<Vec<Undo>, Reason> {
+        // Threads may write one byte in different phases, so the latest is taken back first.
+        let mut undos = self.undos.into_inner().unwrap_or_else(PoisonError::into_inner);
+        undos.sort_by_key(|&(phase, _)| std::cmp::Reverse(phase));
+        let undos = undos.into_iter().map(|(_, undo)| undo);
+        let logs = self.logs.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect();
+        match self.refusal.into_inner().map_or_else(|| keep(logs), Err) {
+            Ok(()) => Ok(undos.collect()),
+            Err(reason) => {
+                undos.for_each(Undo::apply);
+                Err(reason)
+            }
+        }
+    }
+
+    /// Leaves a whole entry to the commit.
+    pub fn into_pending(self, entry: &Entry, mut results: Results) -> Result<Pending, Reason> {
+        let undos = self.close(|logs| {
+            logs.into_iter().try_for_each(|(span, log)| results.add_backlog(entry, span, log))
+        })?;
+        Ok(Pending { results, memory: Memory::Speculated(undos) })
+    }
+
+    /// Lets a round of a loop stand. On an error, memory and `results` are as they were before it.
+    pub fn settle(self, loaded: &'static Loaded, entry: &Entry, results: &mut Results) -> Result<(), Reason> {
+        let settled = self.close(|logs| {
+            let earlier = results.phases.first().map(|phase| &phase.updates);
+            let printed = replay(loaded, entry, &logs, earlier)?;
+            printed.read(|bytes| output::deliver(&loaded.ostreams, bytes));
+            for (span, log) in logs {
+                let mut cursor = Cursor::default();
+                super::in_turn::or_stop(
+                    log.try_read(|bytes| results.fold(entry, bytes, &mut cursor, Effects::Callers).map(drop)),
+                );
+                results.next = span.end;
+            }
+            Ok(())
+        });
+        settled.map(drop)
+    }
+}
+
+/// Returns the output. `earlier` are the updates of earlier rounds, which wait for the loop's end.
+fn replay(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    logs: &[(Span, Backlog)],
+    earlier: Option<&Totals>,
+) -> Result<Backlog, Reason> {
+    let (mut touched, mut updated) = (Touched::new(), Totals::default());
+    for (_, log) in logs {
+        log.read(|bytes| {
+            for event in log::events(bytes).flatten() {
+                match event {
+                    Event::Touched { watch, start, end } => {
+                        touched.entry(watch as usize).or_default().add(start..end)
+                    }
+                    Event::Updates { packed, .. } if loaded.has_criticals() => {
+                        Update::unpack(packed).for_each(|update| updated.add(update))
+                    }
+                    _ => {}
+                }
+            }
+        });
+    }
+    touched.values_mut().for_each(|ranges| ranges.settle());
+
+    let (node, mut printed, mut task) = (HostNode::alone(loaded), Backlog::default(), 0);
+    let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, true);
+    replay.avoid(touched, earlier.into_iter().chain([&updated]).collect());
+    for (_, log) in logs {
+        log.try_read(|bytes| {
+            for event in log::events(bytes).flatten() {
+                if let Event::Updates { start, end, packed } = event {
+                    replay.check_updates(&(start..end), Update::unpack(packed))?;
+                }
+            }
+            replay
+                .run_log(bytes, &mut task, |kind| !kind.ends_phase())
+                .map(|()| printed.append(replay.take_output()))
+        })?;
+    }
+    replay.commit();
+    Ok(printed)
+}

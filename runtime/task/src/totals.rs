@@ -1,0 +1,168 @@
+//! The updates of all tasks so far, combined per address in task order.
+//!
+//! A histogram may have millions of bins, so the operands lie in tables that mirror the targets' pages. An update that
+//! cannot be combined with the last one of its bytes pushes that one out, into a list that is applied first.
+
+use std::ops::Range;
+
+use omr_format::memory::PAGE_BYTES;
+use omr_format::update::{Update, UpdateKind};
+use rustc_hash::FxHashMap;
+
+const PAGE: u64 = PAGE_BYTES as u64;
+
+/// The operands of one kind whose targets start in one page, a whole number of targets apart.
+#[derive(Clone)]
+struct Table {
+    first: u64,
+    kind: UpdateKind,
+    operands: Box<[u64]>,
+    /// One bit for each operand.
+    present: Box<[u64]>,
+}
+
+impl Table {
+    fn update(&self, slot: usize) -> Option<Update> {
+        let address = self.first + (slot * self.kind.bytes()) as u64;
+        (self.present[slot / 64] >> (slot % 64) & 1 != 0).then(|| Update {
+            address,
+            operand: self.operands[slot],
+            kind: self.kind,
+        })
+    }
+
+    /// Those whose targets overlap a range.
+    fn slots(&self, range: &Range<u64>) -> Range<usize> {
+        let (bytes, offset) = (self.kind.bytes() as u64, |address: u64| address.saturating_sub(self.first));
+        (offset(range.start) / bytes) as usize
+            ..offset(range.end).div_ceil(bytes).min(self.operands.len() as u64) as usize
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Totals {
+    earlier: Vec<Update>,
+    /// By page.
+    tables: FxHashMap<u64, Vec<Table>>,
+}
+
+impl Totals {
+    #[inline]
+    pub fn add(&mut self, update: Update) {
+        let Update { address, operand, kind } = update;
+        let shift = kind.bytes().trailing_zeros();
+        let (first, slot) = (address & !(PAGE - (1 << shift)), (address % PAGE) as usize >> shift);
+        let tables = self.tables.entry(address / PAGE).or_default();
+        let own = match &tables[..] {
+            [only] if (only.first, only.kind) == (first, kind) => 0,
+            _ => Self::make_room(tables, &mut self.earlier, first, update),
+        };
+        let table = &mut tables[own];
+        let known = table.update(slot);
+        let both = known.and_then(|known| kind.operator().regroup(known.operand, operand));
+        self.earlier.extend(known.filter(|_| both.is_none()));
+        table.operands[slot] = both.unwrap_or(operand);
+        table.present[slot / 64] |= 1 << (slot % 64);
+    }
+
+    /// Pushes out the other kinds of update of the same bytes, and returns the index of the update's own table.
+    #[cold]
+    fn make_room(tables: &mut Vec<Table>, earlier: &mut Vec<Update>, first: u64, update: Update) -> usize {
+        let is_own = |table: &Table| (table.first, table.kind) == (first, update.kind);
+        for other in tables.iter_mut().filter(|table| !is_own(table)) {
+            for slot in other.slots(&update.target()) {
+                earlier.extend(other.update(slot));
+                other.present[slot / 64] &= !(1 << (slot % 64));
+            }
+        }
+        tables.iter().position(is_own).unwrap_or_else(|| {
+            let slots = PAGE_BYTES / update.kind.bytes();
+            tables.push(Table {
+                first,
+                kind: update.kind,
+                operands: vec![0; slots].into(),
+                present: vec![0; slots / 64].into(),
+            });
+            tables.len() - 1
+        })
+    }
+
+    /// In an order in which they can be made. The latest of each lock come together.
+    pub fn iter(&self) -> impl Iterator<Item = Update> {
+        let mut tables: Vec<&Table> = self.tables.values().flatten().collect();
+        tables.sort_unstable_by_key(|table| (table.kind.lock(), table.first, table.kind));
+        let latest = tables
+            .into_iter()
+            .flat_map(|table| (0..table.operands.len()).filter_map(|slot| table.update(slot)));
+        self.earlier.iter().copied().chain(latest)
+    }
+
+    /// Whether some address has more than one operand.
+    pub fn is_partial(&self) -> bool {
+        !self.earlier.is_empty()
+    }
+
+    /// Covers all targets.
+    pub fn bounds(&self) -> Range<u64> {
+        let pages = || self.tables.keys().copied();
+        pages()
+            .min()
+            .zip(pages().max())
+            .map_or(0..0, |(first, last)| first * PAGE..((last + 1) * PAGE).saturating_add(8))
+    }
+
+    /// An update that was pushed out is overlapped by a later one.
+    pub fn overlaps(&self, range: &Range<u64>) -> bool {
+        let meets = |table: &Table| table.slots(range).any(|slot| table.update(slot).is_some());
+        let pages = range.start.saturating_sub(7) / PAGE..=range.end / PAGE;
+        if pages.end() - pages.start() > self.tables.len() as u64 {
+            self.tables.values().flatten().any(meets)
+        } else {
+            pages.filter_map(|page| self.tables.get(&page)).flatten().any(meets)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use omr_format::update::Operator;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn apply(memory: &mut [u8], updates: impl Iterator<Item = Update>) {
+        for Update { address, operand, kind } in updates {
+            kind.apply(&mut memory[address as usize..][..kind.bytes()], operand);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn updates_of_any_kind_and_size_keep_their_effect(
+            all in prop::collection::vec((0..24u64, 0..4usize, 0..4u32, 0..9u64), 0..60),
+        ) {
+            let operators = [Operator::Add, Operator::Multiply, Operator::Xor, Operator::Store];
+            let updates = all.iter().map(|&(address, operator, size, operand)| Update {
+                address,
+                operand,
+                kind: UpdateKind::new(operators[operator], 1 << size, None),
+            });
+            let (mut totals, mut wanted, mut got) = (Totals::default(), [3; 32], [3; 32]);
+            updates.clone().for_each(|update| totals.add(update));
+            apply(&mut wanted, updates);
+            apply(&mut got, totals.iter());
+            prop_assert_eq!(got, wanted);
+        }
+    }
+
+    #[test]
+    fn a_neighbour_of_a_target_does_not_overlap() {
+        let mut totals = Totals::default();
+        totals.add(Update { address: 0x5008, operand: 1, kind: UpdateKind::new(Operator::Add, 4, None) });
+        let ranges = [0x5000..0x5008, 0x500b..0x500c, 0x500c..0x6000, 0..u64::MAX];
+        assert_eq!(ranges.map(|range| totals.overlaps(&range)), [false, true, false, true]);
+    }
+}
