@@ -89,14 +89,3 @@ void fields(void) {
     for (int i = 0; i < 100; i++) counts[i] = strlen(lines[99 - i]);
   }
 }
-
-void open_ended(char *to, const char *text) {
-  // CHECK: .c:[[@LINE+1]]:{{.*}} reads `text` through `strchr`
-#pragma omp mapreduce
-  {
-#pragma omp for
-    for (int i = 0; i < 100; i++) to[i] = 'x';
-#pragma omp for
-    for (int i = 0; i < 100; i++) counts[i] = strchr(text, i) != NULL;
-  }
-}

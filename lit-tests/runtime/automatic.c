@@ -33,7 +33,7 @@ int main(int count, char **arguments) {
   for (int i = 0; i < N; i += 8)
     for (int j = 0; j < 8; j++) values[i + j] += i;
   // It waits, so that its length does not depend on the machine.
-#pragma omp mapreduce for reduction(+ : sum) num_threads(2)
+#pragma omp mapreduce for reduction(+ : sum) num_threads(2) schedule(dynamic)
   for (int i = 0; i < STEPS; i++) {
     usleep(2000);
     sum += steps[i] += 1.0 / (i + 3);

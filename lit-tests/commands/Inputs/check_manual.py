@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 root = Path(sys.argv[1])
-INTERNAL = {"OMR_CC_WRAPPER", "OMR_WORKER_RESTARTED"}
+INTERNAL = {"OMR_CC_TYPE_TESTS", "OMR_CC_WRAPPER", "OMR_WORKER_RESTARTED"}
 
 
 def text(*patterns: str) -> str:

@@ -89,18 +89,16 @@ const TABLE: &[(Call, &str)] = &[
         "bzero explicit_bzero memccpy memcpy memmove mempcpy memset stpcpy stpncpy strcat strcpy strncat strncpy \
          strxfrm wcscpy wmemcpy wmemmove wmemset snprintf sprintf vsnprintf vsprintf __memcpy_chk __memmove_chk \
          __memset_chk __snprintf_chk __sprintf_chk __strcat_chk __strcpy_chk __strncat_chk __strncpy_chk \
-         __vsnprintf_chk __vsprintf_chk erand48 jrand48 nrand48 rand_r time gettimeofday",
+         __vsnprintf_chk __vsprintf_chk erand48 jrand48 nrand48 rand_r time gettimeofday strsep",
     ),
+    (Call::Stateless { writes: 0b101 }, "strtok_r"),
     (
         Call::Stateless { writes: !1 },
         "strtod strtof strtol strtold strtoll strtoul strtoull strtoimax strtoumax __isoc23_strto* sscanf \
          __isoc99_sscanf __isoc23_sscanf lgamma_r lgammaf_r lgammal_r nanosleep clock_gettime \
          srand48_r",
     ),
-    (
-        Call::Stateless { writes: ALL },
-        "bcopy strsep strtok_r drand48_r lrand48_r mrand48_r erand48_r jrand48_r nrand48_r",
-    ),
+    (Call::Stateless { writes: ALL }, "bcopy drand48_r lrand48_r mrand48_r erand48_r jrand48_r nrand48_r"),
     (Call::Comparing { comparison: 3, sorts: true }, "qsort qsort_r"),
     (Call::Comparing { comparison: 4, sorts: false }, "bsearch"),
     (Call::Allocate, "malloc calloc aligned_alloc memalign _Znwm _Znam"),

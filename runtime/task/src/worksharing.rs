@@ -41,13 +41,6 @@ index!(i32 u32 i64 u64);
 
 fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chunks {
     let Member { span, tasks, follows_schedule, iterations, .. } = task.member;
-    // OpenMP runs a chunk in order on one thread, and a program may rely on that.
-    let whole = if matches!(schedule & 0xff, STATIC_CHUNKED | DYNAMIC_CHUNKED) { chunk.max(1) } else { 1 };
-    task.member.chunk = whole;
-    let own =
-        || iterations.map_or_else(|| span.chunked_iterations(tasks, trip, whole), |(first, end)| first..end);
-    let contiguous = || Chunks::contiguous(own(), trip);
-    let round_robin = |size| Chunks::round_robin(span.first, tasks, size, trip);
     let (schedule, chunk) = match schedule & 0xff {
         RUNTIME | RUNTIME_SIMD => match task.entry.openmp.schedule {
             (kind, chunk) if kind & 0xff == 1 && chunk < 1 => (STATIC, 0),
@@ -56,6 +49,13 @@ fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chun
         ordered if ordered > 2 * ORDERED_OFFSET => (ordered - ORDERED_OFFSET, chunk),
         schedule => (schedule, chunk),
     };
+    // OpenMP runs a chunk in order on one thread, and a program may rely on that.
+    let whole = if matches!(schedule, STATIC_CHUNKED | DYNAMIC_CHUNKED) { chunk.max(1) } else { 1 };
+    task.member.chunk = whole;
+    let own =
+        || iterations.map_or_else(|| span.chunked_iterations(tasks, trip, whole), |(first, end)| first..end);
+    let contiguous = || Chunks::contiguous(own(), trip);
+    let round_robin = |size| Chunks::round_robin(span.first, tasks, size, trip);
     task.member.is_static = schedule == STATIC;
     task.member.chunks = match schedule {
         _ if !follows_schedule => contiguous(),

@@ -91,6 +91,10 @@ impl Object {
         !self.is_shared()
     }
 
+    fn is_constant(self) -> bool {
+        matches!(self, Self::Variable(variable) if variable.is_constant_variable())
+    }
+
     pub fn is_library(self) -> bool {
         matches!(self, Self::Library(_))
     }
@@ -247,13 +251,11 @@ impl PointsTo {
 
     /// Those that can change: constants are left out.
     pub fn shared_places(&self, access: &Access) -> impl Iterator<Item = Place> {
-        let is_constant =
-            |object: Object| matches!(object, Object::Variable(variable) if variable.is_constant_variable());
         access
             .places
             .iter()
             .copied()
-            .filter(move |&(id, _)| self.object(id).is_shared() && !is_constant(self.object(id)))
+            .filter(move |&(id, _)| self.object(id).is_shared() && !self.object(id).is_constant())
     }
 
     pub fn is_shared(&self, access: &Access) -> bool {

@@ -184,7 +184,7 @@ impl<'a> Solver<'a> {
             let stored: Vec<Place> = self.sets[value].iter().filter(is_telling).copied().collect();
             self.steps += 1 + self.sets[value].len();
             // What is stored in a stream's stand-in never comes out again as a pointer.
-            if stored.is_empty() || matches!(object, Object::Runtime | Object::Null) {
+            if stored.is_empty() || object.is_constant() || matches!(object, Object::Runtime | Object::Null) {
                 continue;
             }
             self.put(id, at.covering(size), &stored);
