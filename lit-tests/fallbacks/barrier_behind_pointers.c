@@ -1,5 +1,5 @@
 // RUN: %like_openmp %s --falls-back OMR201 -DFILL='first(i)' -DUSE='second(i)'
-// RUN: %like_openmp %s --falls-back OMR306 -w -DFILL='((void (*)())unprototyped)(i)' -DUSE='b[i] = a[N - 1 - i]'
+// RUN: %like_openmp %s --falls-back OMR201 -w -DFILL='((void (*)())unprototyped)(i)' -DUSE='b[i] = a[N - 1 - i]'
 // RUN: %like_openmp %s --falls-back OMR306 -DFILL='a[i] = i + 1' -DUSE='b[i] = ((long *)(high << 16 | low))[N - 1 - i]'
 // Data crosses a barrier through callbacks that need the host, a pointer of no function's type, and an integer.
 #include <stdio.h>

@@ -163,7 +163,7 @@ fn cpu_seconds() -> f64 {
 /// One entry, whose work would take `ideal` seconds if it were shared perfectly.
 fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64) -> Result<(), Reason> {
     let shape = Loop { light: false, fusable: false, last_task_waits: false, setup_bytes: 0 };
-    let (tasks, all_slots) = (shape.task_count(ITERATIONS, 8, None), nodes * slots);
+    let (tasks, all_slots) = (shape.task_count(ITERATIONS, 8, slots, None), nodes * slots);
     let scale = ideal * f64::from(all_slots) / (0..ITERATIONS).map(profile).sum::<f64>();
     let before = (0..=ITERATIONS)
         .scan(0.0, |sum, iteration| Some(std::mem::replace(sum, *sum + scale * profile(iteration))));
