@@ -3,7 +3,8 @@
 use std::process::Command;
 
 const MAJOR: u32 = if cfg!(feature = "llvm22") { 22 } else { 19 };
-const SOURCES: [&str; 3] = ["src/llvm/shim.cpp", "src/llvm/analyses.cpp", "src/llvm/lines.cpp"];
+const SOURCES: [&str; 4] =
+    ["src/llvm/shim.cpp", "src/llvm/jamming.cpp", "src/llvm/analyses.cpp", "src/llvm/lines.cpp"];
 
 fn main() {
     SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));

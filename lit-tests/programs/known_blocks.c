@@ -2,6 +2,7 @@
 // Each loop relies on iterations that its schedule keeps on one thread.
 #include <omp.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { CHUNK = 97, N = CHUNK * 30 };
 long chained[N], carried[N], part[3], thirds[3];
@@ -23,6 +24,10 @@ int main(void) {
 
 #pragma omp mapreduce for
   for (int i = 0; i < N; i++) thirds[i / (N / 3)] += i;
+
+  unsigned seeds[3] = {1, 2, 3};
+#pragma omp mapreduce for schedule(static, 1)
+  for (int i = 0; i < N; i++) carried[i] += rand_r(&seeds[i % 3]) % 100;
 
   long sums[2] = {0};
   for (int i = 0; i < N; i++) sums[0] += chained[i], sums[1] += carried[i];

@@ -26,7 +26,8 @@ int main(void) {
   // CHECK: check.c:[[@LINE+1]]: warning: `chain` at byte {{[0-9]+}} differs from a serial run{{.*}} [OMR310]
 #pragma omp mapreduce for
   for (int i = 1; i < 5000; i++) chain[i] = chain[before[i]] + 1;
+#pragma omp declare reduction(halving : long : omp_out = omp_out / 2 + omp_in / 3)
   // CHECK: check.c:[[@LINE+1]]: warning: the reduction of `running` differs
-#pragma omp mapreduce for reduction(+:running)
+#pragma omp mapreduce for reduction(halving:running)
   for (int i = 0; i < 5000; i++) running = running / 2 + i;
 }

@@ -28,7 +28,8 @@ int main(void) {
   for (int i = 0; i < N; i++)
 #pragma omp atomic
     atomic += y[i] / (i + 0.3);
-#pragma omp mapreduce for reduction(^:hash)
+#pragma omp declare reduction(chain : unsigned : omp_out = omp_out * 31 ^ omp_in / 2)
+#pragma omp mapreduce for reduction(chain:hash)
   for (int i = 0; i < N; i++) hash = hash * 31 ^ i;
 #pragma omp mapreduce for
   for (int k = 0; k < 3; k++) {

@@ -149,6 +149,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
                     Err(Verdict::Refused(reason)) => obstruct(reason.number, reason.text),
                 }
             } else if let Some(reason) = operand_obstacle(operand) {
+                summary.sees_team |= reason.number == Number::THREAD_LOCAL;
                 obstruct(reason.number, reason.text);
             } else if operand.is_constant() && !operand.is_global() && seen.insert(operand) {
                 operands.extend(operand.operands().into_iter().map(|part| (part, false)));

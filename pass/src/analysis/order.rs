@@ -6,7 +6,8 @@
 use rustc_hash::FxHashSet;
 
 use super::points_to::PointsTo;
-use crate::llvm::{Block, Value, reachable};
+use crate::llvm::{Block, Structure, Value, reachable};
+use crate::openmp::Construct;
 
 /// What may run after any of the `points`, without passing a block that `stops`.
 pub fn after(memory: &PointsTo, root: Value, points: &[Value], stops: impl Fn(Block) -> bool) -> Vec<Value> {
@@ -31,4 +32,18 @@ pub fn after(memory: &PointsTo, root: Value, points: &[Value], stops: impl Fn(Bl
 pub fn before(points: &[Value]) -> Vec<Value> {
     reachable(points.iter().flat_map(|point| point.block().predecessors()), Block::predecessors)
         .instructions()
+}
+
+/// The barriers at which other threads may wait while one waits at any of `barriers`. Threads meet by counting barriers, so
+/// one in a function that two branches call is two here. Only a barrier that is sure to have a lower count is ruled out.
+pub fn partners(root: Value, barriers: &[Value]) -> Vec<Value> {
+    let (all, structure) = (Construct::Barrier.among(&root.instructions()), Structure::of(root));
+    let dominates = |a: Value, b: Value| a != b && structure.dominates(a.block(), b.block());
+    let has_fixed_count = |barrier: Value| {
+        let earlier = barrier.block().earlier();
+        all.iter().all(|&other| !earlier.contains(other.block()) || dominates(other, barrier))
+    };
+    let is_always_earlier =
+        |other: Value| barriers.iter().all(|&own| dominates(other, own)) && has_fixed_count(other);
+    all.iter().copied().filter(|&other| !barriers.is_empty() && !is_always_earlier(other)).collect()
 }

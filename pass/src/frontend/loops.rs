@@ -58,6 +58,12 @@ impl SharedLoop {
         !matches!(self.start.operand(2).integer().map(|kind| kind & 0xff), Some(DYNAMIC | GUIDED))
     }
 
+    /// As `schedule(static, 1)` does.
+    pub fn deals_static_chunks(&self) -> bool {
+        const STATIC_CHUNKED: i64 = 33;
+        self.start.operand(2).integer().is_some_and(|kind| kind & 0xff == STATIC_CHUNKED)
+    }
+
     pub fn is_bound(&self, value: Value) -> bool {
         match value.opcode() {
             Some(Opcode::LLVMLoad) => self.bounds.contains(&value.operand(0)),

@@ -18,7 +18,7 @@ use crate::frontend::loops::SharedLoop;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
 /// Clang's names for values that live within one expression. It gives them no lifetime markers.
-const TEMPORARIES: &str = "agg.tmp* ref.tmp* byval-temp* indirect-arg-temp* atomic-temp* .atomictmp* .compoundliteral* \
+pub const TEMPORARIES: &str = "agg.tmp* ref.tmp* byval-temp* indirect-arg-temp* atomic-temp* .atomictmp* .compoundliteral* \
     agg.captured* .dep.arr.addr* dep.counter.addr* .threadid_temp.* .bound.zero.addr*";
 
 pub struct Carried<'a> {
@@ -134,18 +134,37 @@ impl Carried<'_> {
             })
     }
 
-    /// As in `part[i / block]++` or `bits[i / 8] |= bit`, which is no race if libomp's blocks keep those iterations together.
+    /// As in `part[i / block]++` or `add(&sums[i % threads])`, which is no race if libomp keeps those iterations together.
     pub fn in_shared_elements(&self) -> bool {
-        let (reads, mut known) =
-            (self.inside.accesses.iter().copied().filter(|access| !access.writes), FxHashMap::default());
-        let (reads, counters) = (Accessed::by(self.memory, reads), self.shared_loop.counters());
-        let mut stores =
-            self.inside.accesses.iter().filter(|access| access.instruction.is(Opcode::LLVMStore));
-        self.shared_loop.may_be_static()
-            && stores.any(|store| {
-                let uses = counter_uses(store.pointer, &counters, &mut known, 0);
-                (uses == QUOTIENT || uses == REMAINDER) && reads.must_alias(store, |_| true).is_some()
+        let (memory, counters, mut known) = (self.memory, self.shared_loop.counters(), FxHashMap::default());
+        let reads =
+            Accessed::by(memory, self.inside.accesses.iter().copied().filter(|access| access.may_read()));
+        let mut uses = |value: Value| counter_uses(value, &counters, &mut known, 0);
+        let updates_element = |instruction: Value| {
+            let given = if instruction.is_call() {
+                instruction.arguments()
+            } else {
+                instruction.operands().split_off(1)
+            };
+            let parts: Vec<(Value, u8)> = given.into_iter().map(|value| (value, uses(value))).collect();
+            let is_shared_out = |&(pointer, own): &(Value, u8)| {
+                let has_other_part = parts.iter().any(|&(_, other)| other == own ^ (QUOTIENT | REMAINDER));
+                pointer.ty().is_pointer() && (own == QUOTIENT || own == REMAINDER) && !has_other_part
+            };
+            parts.iter().filter(|part| is_shared_out(part)).any(|&(pointer, _)| {
+                memory.all_effects(vec![instruction]).accesses.into_iter().any(|write| {
+                    write.writes
+                        && !write.instruction.is_atomic()
+                        && memory
+                            .objects_of(write)
+                            .any(|object| memory.targets(pointer).any(|own| own == object))
+                        && reads.must_alias(write, |_| true).is_some()
+                })
             })
+        };
+        let body = self.shared_loop.body.instructions().into_iter();
+        self.shared_loop.may_be_static()
+            && body.filter(|each| each.is(Opcode::LLVMStore) || each.is_call()).any(updates_element)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Refuses a region in which data plainly crosses a barrier, or is used both inside and outside deferred code.
 //!
 //! This is for the user's sake: the check at run time would fail at every entry, and a message at compile time can name
-//! the variable. No result rests on it. What it misses is left to [`super::watches`].
+//! the variable. What it misses is left to [`super::watches`] and [`super::waiting`].
 
 use omr_format::message::{Number, Reason};
 use rustc_hash::FxHashSet;

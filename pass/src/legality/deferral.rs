@@ -7,14 +7,17 @@
 use std::collections::HashSet;
 
 use omr_format::bundle::{Scalar, Site, SiteKind};
+use omr_format::library::is_listed;
 use omr_format::message::{Number, Reason};
 
+use super::carried::TEMPORARIES;
 use super::{Deferred, Outlined};
 use crate::analysis::access::{Size, direct_accesses};
+use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect, starts_argument_list};
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::frontend::reduction::Reduction;
-use crate::llvm::{Module, Opcode, Value};
+use crate::llvm::{Blocks, Module, Opcode, Structure, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
 
@@ -171,6 +174,10 @@ impl Code<'_> {
                 refuse("a reduction's type owns memory in a way that cannot be followed; reduce over an array section or a std::vector")
             });
         }
+        if self.combiner_reads_results(&reduction, deep) {
+            // Partial results are folded as they arrive, which is before workers' writes are merged.
+            return self.as_critical(true);
+        }
         if self
             .tasks_objects()
             .into_iter()
@@ -193,6 +200,26 @@ impl Code<'_> {
             deep,
             SiteKind::Reduction(items),
         ))
+    }
+
+    /// As when it compares the scores of two candidates, which it is given by index or by pointer.
+    fn combiner_reads_results(&self, reduction: &Reduction, holds_pointers: bool) -> bool {
+        let memory = self.memory;
+        let others = self.calls.iter().copied().filter(|&call| call != self.call).collect();
+        let all = self.in_task.accesses.iter().copied().chain(memory.all_effects(others).accesses);
+        let written = Accessed::by(memory, all.filter(|access| access.writes));
+        let is_of_item = |access: &&&Access| memory.objects_of(access).any(|object| self.is_tasks(object));
+        let held: HashSet<_> =
+            self.inside.accesses.iter().filter(is_of_item).flat_map(|access| &access.carried).collect();
+        let behind_items = self
+            .inside
+            .accesses
+            .iter()
+            .copied()
+            .filter(|access| holds_pointers && access.places.iter().any(|(id, _)| held.contains(id)));
+        let mut reads =
+            memory.all_effects(reduction.combine.instructions()).accesses.into_iter().chain(behind_items);
+        reads.any(|access| !access.writes && written.may_alias(access))
     }
 
     fn as_critical(&self, ends_phase: bool) -> Result<Deferred, Reason> {
@@ -266,6 +293,11 @@ impl Code<'_> {
             if is_parallel {
                 return Err(refusal("contains `parallel`, `task` or `atomic`; move that out of the block"));
             }
+            if instruction.callee_name() == "__cxa_rethrow"
+                && !self.inside.instructions.iter().any(|each| each.callee_name() == "__cxa_begin_catch")
+            {
+                return Err(refusal("throws the task's exception again; look at it before the block"));
+            }
             let is_on_stream = || {
                 instruction.arguments().first().is_some_and(|&object| {
                     self.memory.targets(object).all(|object| object == Object::Runtime)
@@ -298,6 +330,34 @@ impl Code<'_> {
         }
     }
 
+    /// Whether no run of the block can read what an earlier one left in an object that only the block uses.
+    fn is_new_at_each_run(&self, object: Object) -> bool {
+        let Object::Stack(variable) = object else { return false };
+        let is_start = |user: &Value| user.calls_any("llvm.lifetime.start");
+        let starts: Blocks = variable.users().into_iter().filter(is_start).map(Value::block).collect();
+        let own = self.call.block();
+        let uses = || {
+            self.inside
+                .accesses
+                .iter()
+                .filter(|access| self.memory.objects_of(access).any(|used| used == object))
+        };
+        let overwrites = |first: &&Access| {
+            let (writer, structure) = (first.instruction, Structure::of(first.instruction.function()));
+            let is_whole = first.size.fixed() == Some(variable.allocated_type().bytes(self.module));
+            let precedes = |other: &&Access| {
+                other.instruction == writer
+                    || other.instruction.function() == writer.function()
+                        && structure.always_precedes(writer, other.instruction)
+            };
+            (is_whole || writer.callee_name().contains("printf")) && uses().all(precedes)
+        };
+        is_listed(TEMPORARIES, &variable.name())
+            || starts.contains(own)
+            || !own.onward(|block| starts.contains(block)).contains(own)
+            || uses().copied().filter(|access| access.writes).any(|first| overwrites(&first))
+    }
+
     /// The block will write to copies, which the task never sees.
     fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
         let (later_in_task, later_anywhere) = (self.later(false), self.later(true));
@@ -305,16 +365,17 @@ impl Code<'_> {
             self.memory.accesses.iter().filter(|access| !self.made_inside.contains(&access.instruction));
         let used_elsewhere: HashSet<Object> =
             elsewhere.flat_map(|access| self.memory.objects_of(access)).collect();
+        let published = self.memory.published(&self.in_task.accesses, &[]);
         for write in self.inside.accesses.iter().filter(|access| access.writes) {
             for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
                 let object = self.memory.object(place.0);
                 let is_kept = keeps_heap && object.is_heap();
-                let is_temporary = !used_elsewhere.contains(&object);
+                let is_temporary = !used_elsewhere.contains(&object) && self.is_new_at_each_run(object);
                 let readers = if is_kept || is_temporary { &later_in_task } else { &later_anywhere };
                 let is_read = readers.iter().any(|access| {
                     access.may_read() && access.places.iter().any(|&read| self.memory.overlap(place, read))
                 });
-                if is_read || (write.manner == Manner::Free && !is_kept) {
+                if is_read || published.contains(&object) || (write.manner == Manner::Free && !is_kept) {
                     return Err(flows_back());
                 }
             }

@@ -6,13 +6,12 @@
 //! too, or answers through another `volatile` while it waits, tasks talk to each other, and it runs as plain OpenMP.
 
 use omr_format::message::Reason;
-use rustc_hash::FxHashSet;
 
 use super::sections::refusal;
+use super::waiting::{Loops, decisions};
 use super::{Region, words};
 use crate::analysis::alias::Accessed;
 use crate::analysis::footprints;
-use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, Effects, Manner, PointsTo};
 use crate::llvm::{Opcode, Value};
 
@@ -42,9 +41,12 @@ pub fn polled_loads(
         (signals.iter().any(|signal| signal.manner == Manner::Plain), Accessed::by(memory, signals));
     let (all, inference, mut polled) =
         (Accessed::by(memory, all), footprints::inference(region.module, region.root), Vec::new());
+    let mut loops = Loops::default();
     for load in loads {
         let decisions = decisions(load.instruction);
-        let waits = decisions.iter().any(|&decision| may_wait(decision));
+        let waits = decisions
+            .iter()
+            .any(|&decision| decision.is(Opcode::LLVMRet) || loops.kept_going_by(decision).is_some());
         let is_own_element = inference
             .whole(load.pointer)
             .and_then(|address| words::stride(&address))
@@ -63,36 +65,4 @@ pub fn polled_loads(
         polled.extend(load.size.fixed().filter(|&bytes| bytes <= 8).map(|_| load.instruction));
     }
     Ok(polled)
-}
-
-/// The branches and choices that a value feeds, and the calls and returns that take it out of sight.
-fn decisions(value: Value) -> Vec<Value> {
-    let (mut waiting, mut seen, mut found) = (value.users(), FxHashSet::default(), Vec::new());
-    while let Some(user) = waiting.pop() {
-        if !seen.insert(user) {
-            continue;
-        }
-        let is_call = user.is_call() && !user.callee().is_some_and(Value::is_intrinsic);
-        if user.is_terminator() || user.is(Opcode::LLVMSelect) || is_call {
-            found.push(user);
-        }
-        waiting.extend(user.users().into_iter().filter(|_| !is_call));
-    }
-    found
-}
-
-/// A loop that counts up to a `volatile` bound ends by itself.
-fn may_wait(decision: Value) -> bool {
-    match decision.opcode() {
-        Some(Opcode::LLVMRet) => true,
-        Some(Opcode::LLVMBr | Opcode::LLVMSwitch) => {
-            let loops = InnerLoops::of(decision.function());
-            let counts = |test: Value| {
-                test.predicate().is_some()
-                    && test.operands().into_iter().any(|side| loops.structure.recurrence(side).is_some())
-            };
-            loops.is_left_from(decision.block()) && !decision.condition().is_some_and(counts)
-        }
-        _ => false,
-    }
 }

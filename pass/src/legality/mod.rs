@@ -5,11 +5,13 @@
 //!
 //! | Liberty | Module |
 //! |---|---|
-//! | Cutting a loop finer than the team | [`split`], [`carried`] |
+//! | Cutting a loop finer than the team | [`split`], [`carried`], [`folds`] |
 //! | Running neighbouring tasks as one | [`reductions`] |
 //! | Keeping a claim that iterations are independent | [`independence`] |
 //! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
 //! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
+//! | Computing with a value that may be stale | [`waiting`] |
+//! | Giving each task its own C++ streams | [`formats`] |
 //! | Merging workers' changes byte by byte | [`words`] |
 //! | Reading a `volatile` away from the host | [`flags`] |
 
@@ -17,18 +19,22 @@ mod carried;
 mod crossings;
 mod deferral;
 mod flags;
+mod folds;
+mod formats;
 mod independence;
 mod reductions;
 mod remarks;
 pub mod sections;
 mod split;
 pub mod updates;
+mod waiting;
 mod watches;
 mod words;
 
 use omr_format::bundle::{NestedTeams, Site, SiteKind, Split};
 use omr_format::footprint::{ExactAccess, Footprint};
 use omr_format::library::{self, Call};
+use omr_format::log::Stream;
 use omr_format::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
@@ -121,6 +127,8 @@ pub fn fault(error: String) -> Reason {
 
 /// `hides_team_query` says that the host may call a function which was left out, and which needs its team.
 pub fn shape(region: Region<'_>, memory: &PointsTo, hides_team_query: bool) -> Result<Shape, Reason> {
+    formats::check(region, memory)?;
+    sections::refuse_handlers(region.root, memory)?;
     let split = if hides_team_query { Split::Team } else { split::decide(region, memory)? };
     let barriers = || Construct::Barrier.among(&region.root.instructions());
     Ok(Shape {
@@ -152,7 +160,12 @@ pub fn plan(
 
     let mut split = shape.split;
     if let Split::Loop(shape) = &mut split {
-        shape.fusable &= !updates::has_float_updates(module);
+        // Each task starts its streams' formats afresh.
+        let has_streams = Stream::ALL
+            .iter()
+            .filter_map(|stream| stream.object_name())
+            .any(|name| module.global(name).is_some());
+        shape.fusable &= !updates::has_float_updates(module) && !has_streams;
     }
     let shared: Vec<_> = in_task.accesses.iter().copied().filter(|access| memory.is_shared(access)).collect();
     let is_plain = is_closed(&in_task) && split != Split::Team && !checks.defers;

@@ -9,8 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::updates::Update;
 use crate::analysis::alias::Accessed;
+use crate::analysis::obstacles::returning_blocks;
 use crate::analysis::points_to::{Access, Object, PointsTo};
-use crate::frontend::loops::{SharedLoop, enclosed};
+use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
 use crate::llvm::{Block, Module, Opcode, Structure, Value};
 use crate::openmp::{self, Construct};
 use crate::queries;
@@ -65,6 +66,27 @@ pub(super) fn late_copies(root: Value, memory: &PointsTo) -> Vec<[Value; 2]> {
         }
     }
     copies
+}
+
+/// The rest of the pass leaves out a section's paths for exceptions, which is right only if they end the program.
+pub(super) fn refuse_handlers(root: Value, memory: &PointsTo) -> Result<(), Reason> {
+    for begin in Construct::Critical.among(&memory.all_effects(root.instructions()).instructions) {
+        let whole = begin.block().onward(|block| is_end_of(begin, block.first()));
+        let is_handler =
+            |block: &&Block| block.instructions().iter().any(|first| first.is(Opcode::LLVMLandingPad));
+        let handlers: Vec<&Block> = whole.as_slice().iter().filter(is_handler).collect();
+        let returning = if handlers.is_empty() { continue } else { returning_blocks(begin.function()) };
+        if handlers.into_iter().any(|&handler| returning.contains(handler))
+            && memory
+                .all_effects(whole.instructions())
+                .accesses
+                .iter()
+                .any(|access| memory.writes_shared(access))
+        {
+            return Err(refusal("a `critical` block catches exceptions; do what may throw before the block"));
+        }
+    }
+    Ok(())
 }
 
 fn accesses_of(memory: &PointsTo, begin: Value) -> Vec<&Access> {

@@ -5,8 +5,10 @@
 //!
 //! - there is one work-sharing loop, run once, and nothing asks about the team;
 //! - the user has not fixed both the team and a static schedule, which would tell each iteration's thread;
+//! - under static chunks, whose threads follow from the team's size alone, each write goes to the iteration's own element;
 //! - the code around the loop may run any number of times, since it only sets up private data, and cheaply;
-//! - no iteration uses what an earlier one on its thread left ([`super::carried`]), or how far a reduction has come.
+//! - no iteration uses what an earlier one on its thread left ([`super::carried`]), or how far a reduction has come
+//!   ([`super::folds`]).
 //!
 //! Any other region gets one task for each thread, with the iterations that libomp would give that thread.
 
@@ -15,12 +17,12 @@ use omr_format::library::Call;
 use omr_format::message::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Region;
 use super::carried::Carried;
+use super::{Region, folds, words};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, Object, PointsTo};
-use crate::analysis::running_totals;
+use crate::analysis::{footprints, running_totals};
 use crate::frontend::loops::{SharedLoop, enclosed};
 use crate::frontend::recognise::FIXED_TEAM;
 use crate::frontend::reduction::Reduction;
@@ -156,6 +158,14 @@ impl OneLoop<'_> {
             items.is_empty() || !running_totals::are_shown(memory, loops, body, &items),
             "a running total has effects",
         )?;
+        let folds = |(reduce, reduction): &(Value, Reduction)| {
+            reduction.items.iter().all(|&item| folds::only_folds(memory, *reduce, item, &inside.accesses))
+        };
+        require(self.reductions.iter().all(folds), "a reduction's variable is not only folded into")?;
+        require(
+            !shared_loop.deals_static_chunks() || self.writes_own_elements(&inside.accesses),
+            "its static chunks tell each iteration's thread, and it may write what another iteration does",
+        )?;
         Ok(Loop {
             light: self.is_light(),
             fusable: self
@@ -165,6 +175,25 @@ impl OneLoop<'_> {
             last_task_waits: !barriers.is_empty(),
             setup_bytes: set_up.iter().map(|variable| variable.allocated_type().bytes(self.module)).sum(),
         })
+    }
+
+    /// Whether each plain write to shared memory moves with the iteration.
+    fn writes_own_elements(&self, accesses: &[&Access]) -> bool {
+        let memory = self.memory;
+        let sections = Construct::Critical.among(&memory.all_effects(self.root.instructions()).instructions);
+        let locked = memory
+            .all_effects(sections.into_iter().flat_map(|begin| enclosed(begin).instructions()).collect());
+        let locked: FxHashSet<Value> = locked.instructions.into_iter().collect();
+        let inference = footprints::inference(self.module, self.root);
+        let moves = |write: &Access| {
+            inference
+                .whole(write.pointer)
+                .and_then(|address| words::stride(&address))
+                .is_some_and(|stride| stride != 0)
+        };
+        let mut writes = accesses.iter().filter(|access| memory.writes_shared(access));
+        writes
+            .all(|write| write.instruction.is_atomic() || locked.contains(&write.instruction) || moves(write))
     }
 
     fn is_item(&self, object: Object) -> bool {

@@ -13,8 +13,8 @@
 //! result stands.
 //!
 //! The host's own threads depart less. They have real barriers, at which deferred code takes effect, and an update whose
-//! order cannot show runs there at once. If anything is still watched there, tasks *speculate*: each write first saves the
-//! old bytes, so that it can be taken back.
+//! order cannot show runs there at once. If anything is still watched there, tasks *speculate*: they defer and watch as
+//! workers do, and each write first saves the old bytes, so that it can be taken back.
 
 use omr_format::bundle::{Field, SiteKind, Watch};
 use omr_format::library::Call;
@@ -23,11 +23,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::crossings::Fields;
 use super::sections::{HOISTED, refusal};
+use super::waiting::{self, Bounded, Loops};
 use super::{Deferred, Region, updates, words};
 use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect};
-use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::order;
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
@@ -65,6 +65,7 @@ pub struct Checks {
     pub deferred: bool,
     pub speculates: bool,
     pub watched: Vec<Watched>,
+    pub bounded: Vec<Bounded>,
     /// The writes of a task that speculates: instruction, pointer and size.
     pub saved: Vec<(Value, Value, Size)>,
     /// The updates that the host's threads make at once.
@@ -123,10 +124,10 @@ pub fn decide<'a>(
 
     // On workers.
     let barriers = Construct::Barrier.among(&root.instructions());
-    let late = task.after(&with_updates(&updates), |_| false);
+    let late = task.after_in_team(&with_updates(&updates));
     let mut after_deferred = task.meeting(&late, &with_updates(&updates));
     let after_reductions = Construct::Barrier.among(&order::after(memory, root, &reductions, |_| false));
-    after_deferred.extend(task.meeting(&task.after(&after_reductions, |_| false), &reductions));
+    after_deferred.extend(task.meeting(&task.after_in_team(&after_reductions), &reductions));
     let across_barrier = task.across(&barriers);
     task.refuse_published(in_task, &late, &with_updates(&updates))?;
 
@@ -143,12 +144,8 @@ pub fn decide<'a>(
         !with_updates(&held).is_empty() && in_place.instructions.iter().any(|&call| may_trap(call));
 
     let speculates = !on_host.is_empty() || mixes(&held) || may_fail || traps_under_lock;
-    // An update that was made at once could not be taken back.
-    let (direct, on_host) = if speculates && !direct.is_empty() {
-        (Vec::new(), task.meeting(&task.after(&with_updates(&updates), is_barrier), &with_updates(&updates)))
-    } else {
-        (direct, on_host)
-    };
+    // Then nothing takes effect before the end, as on workers, and an update made at once could not be taken back.
+    let direct = if speculates { Vec::new() } else { direct };
 
     let (word_bytes, wide) = words::decide(module, root, &plain);
     let mut checks = Checks {
@@ -160,8 +157,7 @@ pub fn decide<'a>(
         word_bytes,
         ..Checks::default()
     };
-    let (late, fields, mut loops) =
-        (identities(late), Fields::new(module, root, memory), FxHashMap::default());
+    let (late, fields, mut loops) = (identities(late), Fields::new(module, root, memory), Loops::default());
     for &access in in_task.accesses.iter().filter(|access| access.manner != Manner::Update) {
         let (id, instruction) = (std::ptr::from_ref(access), access.instruction);
         let watch = Watch {
@@ -192,17 +188,16 @@ pub fn decide<'a>(
         checks.saved.extend(is_saved.then_some((instruction, access.pointer, access.size)));
         // A worker that frees the host's memory gives the region back by itself.
         if (proof == Proof::Watched || watch.word.is_some()) && access.manner != Manner::Free {
-            let loops =
-                loops.entry(instruction.function()).or_insert_with(|| InnerLoops::of(instruction.function()));
             let reported_at = if memory.is_scattered(access) {
-                loops.exits_around(instruction, access.pointer)
+                loops.of(instruction.function()).exits_around(instruction, access.pointer)
             } else {
                 Some(Vec::new())
             };
-            let (pointer, size, on_host) = (access.pointer, access.size, on_host.contains(&id));
+            let (pointer, size, on_host) = (access.pointer, access.size, speculates && watch.after_deferred);
             checks.watched.push(Watched { instruction, pointer, size, reported_at, on_host, watch });
         }
     }
+    checks.bounded = waiting::bounded_loops(memory, &checks.watched, &in_place.accesses, &mut loops)?;
     log::debug!(
         "{} accesses are watched; the host {}",
         checks.watched.len(),
@@ -225,6 +220,13 @@ impl<'a> Task<'a> {
             .into_iter()
             .chain(unlocked)
             .collect()
+    }
+
+    /// The same, with what other threads do after a barrier that follows.
+    fn after_in_team(&self, points: &[Value]) -> Vec<&'a Access> {
+        let reached = [points, &order::after(self.memory, self.root, points, |_| false)].concat();
+        let barriers = Construct::Barrier.among(&reached);
+        self.after(&[points, &order::partners(self.root, &barriers)].concat(), |_| false)
     }
 
     /// Those of `late` that may meet what the deferred calls do.

@@ -1,6 +1,7 @@
 //! Values that are functions or global variables.
 
 use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMAttributeRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMVisibility};
 
 use super::{Block, Linkage, Type, Value, bytes, c_string, list};
@@ -75,13 +76,23 @@ impl Value {
         (0..ffi!(LLVMCountParams(self.0))).map(|index| Self(ffi!(LLVMGetParam(self.0, index)))).collect()
     }
 
+    fn parameter_attribute(self, parameter: usize, name: &str) -> Option<LLVMAttributeRef> {
+        let attribute = ffi!(LLVMGetEnumAttributeAtIndex(self.0, parameter as u32 + 1, attribute_kind(name)));
+        (!attribute.is_null()).then_some(attribute)
+    }
+
     pub fn dereferenceable_bytes(self, parameter: usize) -> u64 {
-        let attribute = ffi!(LLVMGetEnumAttributeAtIndex(
-            self.0,
-            parameter as u32 + 1,
-            attribute_kind("dereferenceable")
-        ));
-        if attribute.is_null() { 0 } else { ffi!(LLVMGetEnumAttributeValue(attribute)) }
+        self.parameter_attribute(parameter, "dereferenceable")
+            .map_or(0, |bytes| ffi!(LLVMGetEnumAttributeValue(bytes)))
+    }
+
+    pub fn parameter_alignment(self, parameter: usize) -> u32 {
+        self.parameter_attribute(parameter, "align")
+            .map_or(1, |bytes| ffi!(LLVMGetEnumAttributeValue(bytes)) as u32)
+    }
+
+    pub fn takes_by_value(self, parameter: usize) -> Option<Type> {
+        self.parameter_attribute(parameter, "byval").map(|ty| Type(ffi!(LLVMGetTypeAttributeValue(ty))))
     }
 
     pub fn blocks(self) -> Vec<Block> {

@@ -28,6 +28,9 @@
 
 using namespace llvm;
 
+// In `jamming.cpp`.
+void addJamming(PassBuilder &Builder);
+
 extern "C" bool omr_run_at_start(Module *, unsigned Level);
 extern "C" void omr_run_before_vectorising(Module *);
 
@@ -234,6 +237,7 @@ void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned Ve
   Tuning.LoopVectorization = true;
   Tuning.SLPVectorization = PacksScalars;
   PassBuilder Builder(Machine, Tuning);
+  addJamming(Builder);
   LoopAnalysisManager Loops;
   FunctionAnalysisManager Functions;
   CGSCCAnalysisManager Components;

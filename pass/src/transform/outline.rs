@@ -144,19 +144,6 @@ fn move_out(begin: Value) -> Result<Value, Reason> {
         .map(|block| block.terminator())
         .filter(|last| last.is(Opcode::LLVMInvoke))
         .collect();
-    let catches = |invoke: &Value| {
-        let handling = invoke.block().successors()[1].onward(|block| is_end_of(begin, block.first()));
-        handling
-            .as_slice()
-            .iter()
-            .flat_map(|block| block.successors())
-            .any(|block| body.contains(block) || ends.contains(block))
-    };
-    if invokes.iter().any(catches) {
-        return Err(refusal(
-            "a `critical` block catches exceptions; move the `try` into a function that it calls",
-        ));
-    }
     // An exception that leaves the block ends the program, and does so without these too.
     for invoke in invokes {
         invoke.invoke_to_call();

@@ -7,7 +7,7 @@ use omr_format::message::{Number, Reason};
 
 use super::retry_loops;
 use crate::frontend::reduction;
-use crate::frontend::source::UNOPTIMISED;
+use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
 use crate::legality::fault;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
@@ -25,6 +25,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         function.remove_flag("optnone");
         function.set_attribute(UNOPTIMISED, "");
     }
+    module.defined_functions().into_iter().for_each(|function| copy_parameters(module, function));
     let simplify = || simplify(module);
     simplify()?;
     let nested = module.calls_of(openmp::FORK).into_iter().map(|fork| fork.operand(openmp::FORK_FUNCTION));
@@ -76,6 +77,18 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     module.verify().map_err(fault)
+}
+
+/// A structure that is passed by value looks like a pointer to the caller's, but is the function's own.
+fn copy_parameters(module: &Module, function: Value) {
+    for (index, parameter) in function.parameters().into_iter().enumerate() {
+        let Some(ty) = function.takes_by_value(index) else { continue };
+        let builder = Builder::before(module, function.entry().first());
+        let own = builder.local(ty);
+        own.set_alignment(own.alignment().max(function.parameter_alignment(index)));
+        parameter.replace_with(own);
+        builder.copy(own, parameter, ty.bytes(module), 1);
+    }
 }
 
 /// Keeps the stores to reductions apart. Folded into its initialiser, `sum += 1` before the loop would count once per task.
@@ -200,7 +213,8 @@ fn measure_string_copies(module: &Module) {
     }
 }
 
-/// A barrier that nothing follows is needless, since the region's end is one too.
+/// A barrier that nothing follows is needless, since the region's end is one too. After another barrier it stays: threads
+/// may have reached that one by different ways, or have shown each other variables that die before the region ends.
 fn drop_final_barriers(root: Value) {
     let is_idle = |instruction: Value| match instruction.opcode() {
         Some(Opcode::LLVMLoad) => {
@@ -218,11 +232,19 @@ fn drop_final_barriers(root: Value) {
                     .any(|prefix| instruction.callee_name().starts_with(prefix))
         }
     };
-    for barrier in Construct::Barrier.among(&root.instructions()) {
-        let rest_of_block = barrier.following();
-        if rest_of_block.chain(barrier.block().onward(|_| false).instructions()).all(is_idle) {
-            barrier.erase();
-        }
+    let is_final = |barrier: &Value| {
+        barrier.following().chain(barrier.block().onward(|_| false).instructions()).all(is_idle)
+    };
+    let (last, others): (Vec<Value>, Vec<Value>) =
+        Construct::Barrier.among(&root.instructions()).into_iter().partition(is_final);
+    // Clang adds one for `firstprivate`, which the program cannot count on.
+    let precedes_all_work = |barrier: &Value| {
+        let earlier = std::iter::successors(barrier.previous(), |each| each.previous());
+        let mut earlier = earlier.chain(barrier.block().earlier().instructions()).filter_map(Construct::of);
+        barrier.metadata(IMPLICIT).is_some() && !earlier.any(Construct::shapes_region)
+    };
+    if others.iter().all(precedes_all_work) {
+        last.into_iter().for_each(Value::erase);
     }
 }
 

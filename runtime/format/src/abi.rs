@@ -81,6 +81,7 @@ pub const REPLAY_ACCESS: &str = "__omr_replay_access";
 pub const SAVE: &str = "__omr_save";
 pub const STANDARD_OUTPUT: &str = "__omr_standard_output";
 pub const STREAM: &str = "__omr_stream";
+pub const STUCK: &str = "__omr_stuck";
 pub const TOUCHED: &str = "__omr_touched";
 pub const UPDATE: &str = "__omr_update";
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use omr_engines::Batch;
 use omr_format::bundle::{Traits, Watch};
 use omr_format::dataset::Writes;
+use omr_format::lock;
 use omr_format::memory::MemoryMap;
 use omr_format::message::{Number, Reason};
 use omr_format::protocol::Entry;
@@ -158,9 +159,8 @@ fn replay(
     phases: &[Phase],
     is_guarded: bool,
 ) -> Result<Backlog, Reason> {
-    let mut printed = Backlog::default();
     if phases.is_empty() {
-        return Ok(printed);
+        return Ok(Backlog::default());
     }
     let mut from_phase = vec![Touched::new(); phases.len() + 1];
     for (index, phase) in phases.iter().enumerate().rev().filter(|_| is_guarded) {
@@ -169,10 +169,12 @@ fn replay(
     }
     let node = HostNode::alone(loaded);
     let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, is_guarded);
-    let mut run = |replay: &mut Replay<'_>, log: &Backlog| {
+    let run = |replay: &mut Replay<'_>, log: &Backlog| {
         let mut task = 0;
         log.try_read(|bytes| {
-            replay.run_log(bytes, &mut task, |_| true).map(|()| printed.append(replay.take_output()))
+            replay
+                .run_log(bytes, &mut task, |_| true)
+                .map(|()| lock(&node.printed).append(replay.take_output()))
         })
     };
 
@@ -190,6 +192,7 @@ fn replay(
         run(&mut replay, &phase.closing)?;
         phase.partials.iter().try_for_each(|partial| replay.run(0, partial.site, &partial.record))?;
     }
+    let mut printed = std::mem::take(&mut *lock(&node.printed));
     printed.append(replay.take_output());
     replay.commit();
     Ok(printed)

@@ -1,4 +1,5 @@
-//! Shows the backtrace of a task that crashes on the host's own threads. No debugger knows a mapper's lines.
+//! Sees to a task that crashes on the host's own threads: its deferred code and output, and its backtrace. No debugger
+//! knows a mapper's lines.
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
@@ -11,12 +12,12 @@ use crate::messages;
 
 /// The crash may have left a lock held that the backtrace needs.
 const PATIENCE_SECONDS: u32 = 5;
-const CRASHES: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
+const CRASHES: [c_int; 5] = [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 
-/// Only under -g, and only for the signals that the program leaves alone.
-pub fn watch() {
+/// Only under -g or for a region that `defers` something, and only for the signals that the program leaves alone.
+pub fn watch(defers: bool) {
     static INSTALL: Once = Once::new();
-    if !backtrace::has_lines() {
+    if !defers && !backtrace::has_lines() {
         return;
     }
     // SAFETY: the actions are zeroed, and the new one is given a handler of the form that SA_SIGINFO asks for.
@@ -55,11 +56,18 @@ pub fn give_back(signal: c_int, own: libc::sighandler_t, previous: &libc::sigact
 ///
 /// # Safety
 /// The arguments must be those of a signal handler.
-pub unsafe extern "C" fn handle(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+pub unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     static IS_ENDING: AtomicBool = AtomicBool::new(false);
     // SAFETY: plain system calls, and the kernel's own context.
     unsafe {
-        if omr_task::current_tasks().is_some() && backtrace::has_lines() {
+        if omr_task::current_tasks().is_some() && (*details).si_code != libc::SI_USER {
+            // This may not return, and a second crash must still end the program.
+            let mut own: libc::sigset_t = std::mem::zeroed();
+            libc::sigaddset(&mut own, signal);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &own, std::ptr::null_mut());
+            omr_task::after_crash();
+        }
+        if omr_task::current_tasks().is_some() && backtrace::has_lines() && signal != libc::SIGABRT {
             if IS_ENDING.swap(true, Ordering::Relaxed) {
                 // Another thread is telling of its crash.
                 libc::sleep(PATIENCE_SECONDS);

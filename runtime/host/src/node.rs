@@ -1,11 +1,13 @@
 //! The host, as a place where tasks and the reducer run.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicI32;
 
 use omr_format::log::Log;
 use omr_format::protocol::{Ending, Span};
 use omr_task::{Node, Turns};
 
+use crate::backlog::Backlog;
 use crate::region::Loaded;
 use crate::{libomp, output, symbols};
 
@@ -28,11 +30,13 @@ pub struct HostNode<'a> {
     pub idle_cores: AtomicI32,
     /// Absent for a probe or a replay.
     pub run: Option<&'a dyn Run>,
+    /// The output of a replay so far, which waits for the commit or for the program's end.
+    pub printed: Mutex<Backlog>,
 }
 
 impl HostNode<'_> {
     pub fn alone(loaded: &'static Loaded) -> Self {
-        Self { loaded, idle_cores: AtomicI32::new(0), run: None }
+        Self { loaded, idle_cores: AtomicI32::new(0), run: None, printed: Mutex::default() }
     }
 }
 
@@ -84,7 +88,11 @@ impl Node for HostNode<'_> {
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
         match self.run {
             Some(run) => run.end(span, log),
-            None => output::deliver(&self.loaded.ostreams, &log.0),
+            None => {
+                let mut printed = omr_format::lock(&self.printed);
+                printed.append(log);
+                printed.read(|bytes| output::deliver(&self.loaded.ostreams, bytes));
+            }
         }
         output::end_program(ending)
     }

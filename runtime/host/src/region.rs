@@ -87,7 +87,9 @@ impl Region {
                 "it calls into other files, and the program was not linked by omr-cc; link it with omr-cc or omr-c++",
             )),
         };
-        crate::crashes::watch();
+        crate::crashes::watch(
+            loaded.as_ref().is_ok_and(|loaded| loaded.code.traits.defers || loaded.code.traits.logs),
+        );
         Self { place, loaded, last_nanoseconds: u64::MAX.into(), history: Mutex::default() }
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use omr_format::log::Event;
 use omr_format::message::Number;
 
-use crate::task::{catch_up, is_final, refuse, undisturbed, use_host, with_task};
+use crate::task::{catch_up, is_final, print_at_once, refuse, undisturbed, use_host, with_task};
 
 /// `__omr_host_only`: precedes a call that most runs never reach. `why` completes "a task ...".
 pub unsafe extern "C" fn host_only(why: *const c_char) {
@@ -28,7 +28,6 @@ pub extern "C" fn barrier() {
         refuse(Number::BARRIER.because("another task gave the region back"));
     }
     with_task(|task| {
-        task.is_behind = false;
         if log.0.is_empty() {
             log.push(&Event::Task(task.running.first));
         }
@@ -53,11 +52,19 @@ pub extern "C" fn code(address: usize, signature: u32) -> usize {
         {
             mapper.translate(address, || node.function_name(address)).unwrap_or_else(|reason| {
                 use_host(|| reason);
+                print_at_once();
                 address
             })
         }
-        None => {
+        None if mapper.traits.defers => {
             catch_up(true);
+            print_at_once();
+            address
+        }
+        None => {
+            if mapper.traits.logs && mapper.translate(address, || node.function_name(address)).is_err() {
+                print_at_once();
+            }
             address
         }
     }

@@ -71,12 +71,11 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
         {
             return in_place(turns);
         }
-        (&SiteKind::Critical { keeps_heap, ends_phase, .. }, _) => {
+        (&SiteKind::Critical { keeps_heap, .. }, _) => {
             if let Err(reason) = with_task(|task| capture(task, site, objects.clone(), keeps_heap)) {
                 use_host(|| reason.clone());
                 return turns.map_or_else(|| refuse(reason), in_place);
             }
-            with_task(|task| task.is_behind |= !ends_phase);
         }
     }
     with_task(|task| task.log.push(&Event::Record { site }));

@@ -6,12 +6,12 @@ use omr_format::log::{Log, Stream};
 use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
-use crate::task::{check_arithmetic, is_final, refuse, release_locks, with_task};
+use crate::task::{catch_up, check_arithmetic, is_final, refuse, release_locks, with_task};
 use crate::{backtrace, output};
 
 fn end(ending: Ending) -> ! {
-    let is_provisional =
-        with_task(|task| task.mapper.traits.is_checked() || task.mapper.traits.defers) && !is_final();
+    let traits = with_task(|task| &task.mapper.traits);
+    let is_provisional = (traits.is_checked() || traits.defers || traits.has_barriers) && !is_final();
     if is_provisional {
         refuse(Number::HOST_BOUND_STATE.because(
             "a task ends the program before the region's barriers or deferred blocks could be checked; \
@@ -21,12 +21,32 @@ fn end(ending: Ending) -> ! {
     // Earlier tasks must be able to finish.
     release_locks();
     let (node, entry, span, log) = with_task(|task| {
+        task.is_ending = true;
         task.pending.flush(&mut task.log);
+        task.ostreams.finish(&mut task.log);
         let parts = task.earlier_logs.iter().map(|log| &log.0[..]).chain([&task.log.0[..]]);
         (task.node, task.entry, task.span, Log(parts.collect::<Vec<_>>().concat()))
     });
     check_arithmetic(node, entry);
     node.end(span, log, ending)
+}
+
+/// For a signal handler on the host, where this thread's task has crashed. Returns if the crash is the program's own.
+///
+/// A task that speculates may have followed a stale pointer, so it gives the region back. Any other first lets its
+/// deferred code run, which may have been meant to end the program before this, and prints what it has to say.
+pub fn after_crash() {
+    if !is_final() {
+        refuse(Number::OVERLAP.because(
+            "a task crashed, perhaps on data that its deferred code was to change; keep that data out of the rest of the region",
+        ));
+    }
+    if with_task(|task| {
+        !std::mem::replace(&mut task.is_ending, true) && !task.is_in_deferred_code && task.locks.are_free()
+    }) {
+        with_task(|task| task.ostreams.finish(&mut task.log));
+        catch_up(false);
+    }
 }
 
 pub extern "C" fn exit(status: c_int) -> ! {

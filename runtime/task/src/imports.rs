@@ -31,6 +31,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         abi::SAVE => watching::save,
         abi::STANDARD_OUTPUT => output::standard_output,
         abi::STREAM => output::stream,
+        abi::STUCK => watching::stuck,
         abi::TOUCHED => watching::touched,
         abi::UPDATE => deferred::update,
 

@@ -40,6 +40,7 @@ pub mod undo;
 mod watching;
 mod worksharing;
 
+pub use ending::after_crash;
 pub use libraries::node_function;
 pub use loading::Linkage;
 pub use module::{Mapper, Reducer};

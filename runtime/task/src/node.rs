@@ -20,6 +20,9 @@ pub trait Turns: Sync {
     /// Takes the start of a span's log. All that the span has logged takes effect now, out of turn if need be.
     fn force(&self, span: Span, log: &mut Log);
 
+    /// Prints a span's text now, and takes it out of its log.
+    fn print(&self, span: Span, log: &mut Log);
+
     /// Folds partial results where they are, if the span's turn comes soon. Returns whether it did.
     fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool;
 

@@ -7,7 +7,7 @@ use libc::FILE;
 use omr_format::log::{Event, Stream};
 use omr_format::message::Number;
 
-use crate::task::{is_final, relieve_log, use_host, with_task};
+use crate::task::{is_final, print_at_once, relieve_log, use_host, with_task};
 
 #[repr(C)]
 struct CookieFunctions {
@@ -27,8 +27,12 @@ thread_local! {
 }
 
 pub fn print(stream: Stream, text: &[u8]) {
-    with_task(|task| task.log.push(&Event::Text(stream, text)));
-    relieve_log(false);
+    emit(&Event::Text(stream, text));
+}
+
+fn emit(event: &Event<'_>) {
+    with_task(|task| task.log.push(event));
+    if with_task(|task| task.prints_at_once) { print_at_once() } else { relieve_log(false) }
 }
 
 unsafe extern "C" fn write_to_log(stream: *mut c_void, text: *const u8, bytes: usize) -> isize {
@@ -81,7 +85,7 @@ pub unsafe extern "C" fn flush(target: *mut FILE) -> c_int {
     let standard = [Stream::Stdout, Stream::Stderr];
     let named = standard.into_iter().find(|&stream| file(stream) == target);
     for stream in standard.into_iter().filter(|&stream| target.is_null() || named == Some(stream)) {
-        with_task(|task| task.log.push(&Event::Flush(stream)));
+        emit(&Event::Flush(stream));
     }
     // SAFETY: the program's own call. `stream` lets tasks write to other files on the host only.
     if named.is_none() && is_final() { unsafe { libc::fflush(target) } } else { 0 }

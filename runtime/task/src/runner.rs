@@ -55,7 +55,7 @@ impl<'a> Runner<'a> {
         let task = &mut self.task;
         let fuses = !singly && matches!(task.mapper.traits.split, Split::Loop(shape) if shape.fusable);
         let step = if fuses { span.end - span.first } else { 1 };
-        (task.span, task.is_behind, task.bytes_handed_over) = (span, false, 0);
+        (task.span, task.bytes_handed_over) = (span, 0);
         for first in (span.first..span.end).step_by(step as usize) {
             self.task.start(Span { first, end: first + step });
             self.call_mapper()?;

@@ -36,8 +36,10 @@ pub(crate) struct Task<'a> {
     pub pending: Pending,
     pub heap: Heap,
     pub locks: Locks,
-    /// The span has logged `critical` blocks or updates that may not have taken effect yet.
-    pub is_behind: bool,
+    /// It runs code of the host's that may print, so its own text must not wait.
+    pub prints_at_once: bool,
+    /// It has ended the program or crashed, and its log must not be delivered again at a further signal.
+    pub is_ending: bool,
     /// Deferred code is running, in place or in a replay.
     pub is_in_deferred_code: bool,
     pub ostreams: ostream::InUse,
@@ -93,8 +95,8 @@ pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
 /// Lets the task's deferred code so far take effect now. Only where [`is_final`] is true.
 pub(crate) fn catch_up(with_updates: bool) {
     let (node, span, log) = with_task(|task| {
-        let log = std::mem::take(&mut task.is_behind).then(|| std::mem::take(&mut task.log));
-        (task.node, task.span, log)
+        let is_behind = !task.log.0.is_empty() && task.node.turns().is_some();
+        (task.node, task.span, is_behind.then(|| std::mem::take(&mut task.log)))
     });
     let Some(turns) = node.turns() else { return };
     if let Some(mut log) = log {
@@ -105,6 +107,18 @@ pub(crate) fn catch_up(with_updates: bool) {
         // SAFETY: the program's own accesses, made late.
         with_task(|task| unsafe { task.locks.apply(node, turns.locks(), task.pending.take_updates()) });
     }
+}
+
+/// Precedes code of the host's that may print directly. The task's text so far must come first, and all its later text
+/// must keep its place, so none waits for the task's turn any more.
+pub(crate) fn print_at_once() {
+    let Some(turns) = with_task(|task| task.node.turns()) else { return };
+    let (span, mut log) = with_task(|task| {
+        task.prints_at_once = true;
+        (task.span, std::mem::take(&mut task.log))
+    });
+    turns.print(span, &mut log);
+    with_task(|task| task.log = log);
 }
 
 /// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
@@ -191,7 +205,8 @@ impl<'a> Task<'a> {
             pending: Pending::default(),
             heap: Heap::default(),
             locks: Locks::default(),
-            is_behind: false,
+            prints_at_once: false,
+            is_ending: false,
             is_in_deferred_code: false,
             ostreams: ostream::InUse::default(),
             undo: None,

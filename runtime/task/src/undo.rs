@@ -37,6 +37,8 @@ impl Undo {
     /// They must be readable, and stay writable until the undo is applied or dropped.
     #[inline]
     pub unsafe fn save_line(&mut self, line: usize, mask: u64) {
+        // SAFETY: the caller's line. After a stale pointer this faults, before the line is noted as one to write back.
+        unsafe { (line as *const u8).read_volatile() };
         let offset = line % PAGE_BYTES;
         let page = self.page(line - offset);
         let mut fresh = mask & !page.saved[offset / LINE_BYTES];

@@ -4,9 +4,10 @@ use std::ffi::c_char;
 use std::ops::Range;
 
 use omr_format::abi::{IN_REPLAY, Measure};
+use omr_format::message::Number;
 
 use crate::ranges::Ranges;
-use crate::task::{refuse, with_task};
+use crate::task::{is_final, refuse, with_task};
 
 /// `__omr_touched`
 pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
@@ -19,6 +20,15 @@ pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
             ranges[watch].add(start..end);
         }
     });
+}
+
+/// `__omr_stuck`: a loop that a watched value steers has gone on for very long.
+pub extern "C" fn stuck() {
+    if !is_final() {
+        refuse(Number::OVERLAP.because(
+            "a task's loop does not end, perhaps on data that another task changes; tag each loop as a region of its own",
+        ));
+    }
 }
 
 /// `__omr_save`: precedes a write to shared memory.

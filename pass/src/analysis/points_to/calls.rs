@@ -36,14 +36,19 @@ impl Gatherer<'_> {
             arguments.iter().for_each(|&argument| self.flow(to, argument, Extent::ANY));
         }
         for target in targets {
+            // A pointer may lead to a library function that takes fewer, such as the stand-in for a pure virtual one.
+            let taken =
+                if target.value_type().is_variadic() { usize::MAX } else { target.parameters().len() };
+            let arguments =
+                &arguments[..if is_indirect(call) { taken.min(arguments.len()) } else { arguments.len() }];
             match *self.externals.entry(target).or_insert_with(|| External::of(target)) {
                 None => {
-                    self.enter(call, target, &arguments, 0);
+                    self.enter(call, target, arguments, 0);
                     let (to, from) = (self.node(call), self.result(target));
                     self.all.rules.push(Rule::Flow { to, from, shift: Extent::START });
                 }
                 Some(External::Intrinsic) if starts_argument_list(call) => {
-                    self.argument_list(call, &arguments)
+                    self.argument_list(call, arguments)
                 }
                 Some(External::Intrinsic) if call.ty().is_pointer() => {
                     let to = self.node(call);
@@ -60,12 +65,12 @@ impl Gatherer<'_> {
                         carried,
                     );
                 }
-                Some(External::OpenMp(construct)) => self.construct(call, construct, &arguments),
-                Some(External::Library(kind)) => self.library(call, kind, &target.name(), &arguments),
+                Some(External::OpenMp(construct)) => self.construct(call, construct, arguments),
+                Some(External::Library(kind)) => self.library(call, kind, &target.name(), arguments),
                 Some(External::Foreign) => {
-                    self.opaque(call, u32::MAX, true, Size::Unknown, &arguments);
+                    self.opaque(call, u32::MAX, true, Size::Unknown, arguments);
                     if is_vouched(target) {
-                        self.vouched(call, &arguments);
+                        self.vouched(call, arguments);
                     }
                 }
                 // The rest is only on paths that end the program.

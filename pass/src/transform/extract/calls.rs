@@ -10,7 +10,7 @@ use omr_format::log::Stream;
 use super::{bind, unpacking_entry};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::Signatures;
-use crate::legality::Nested;
+use crate::legality::{Deferred, Nested};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::display_name;
@@ -36,6 +36,17 @@ pub fn run_nested(mapper: &Module, nested: &[Nested]) {
 pub fn mark_barriers(mapper: &Module, root: Value) {
     for barrier in Construct::Barrier.among(&root.instructions()) {
         Builder::before(mapper, barrier).call_void(abi::BARRIER, &[]);
+    }
+}
+
+/// No code follows a `critical` block that always ends the program, so a task must not go on past its record.
+pub fn trap_endless_blocks(mapper: &Module, deferred: &[Deferred]) {
+    let returns = |code: Value| code.instructions().iter().any(|last| last.is(Opcode::LLVMRet));
+    let endless = deferred.iter().filter(|each| !each.call.callee().is_some_and(returns));
+    for next in endless.filter_map(|each| each.call.next()) {
+        let why =
+            mapper.add_text("ends the program in a `critical` block; test for the error after the region");
+        Builder::before(mapper, next).call_void(abi::HOST_ONLY, &[why]);
     }
 }
 

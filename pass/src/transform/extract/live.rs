@@ -6,6 +6,7 @@
 use omr_format::abi;
 use omr_format::update::{Operator, UpdateKind};
 
+use super::watch::COUNT_ROUND;
 use crate::legality::Plan;
 use crate::llvm::{AtomicOperator, Builder, Linkage, Module, Value};
 use crate::openmp::Construct;
@@ -35,6 +36,7 @@ pub fn split_off(mapper: &Module, plan: &Plan, locks: &[String]) -> Option<Modul
     };
     let reports = [abi::TOUCHED, abi::READS].into_iter().flat_map(|name| live.calls_of(name));
     reports.filter(|report| !is_kept(report)).for_each(Value::erase);
+    live.calls_of(COUNT_ROUND).into_iter().filter(|_| !checks.speculates).for_each(Value::erase);
     for poll in live.calls_of(abi::POLL) {
         poll.replace_with(poll.operand(0));
         poll.erase();

@@ -70,8 +70,10 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     let required = callable.iter().map(function).chain(locks.iter().map(lock)).collect();
 
     watch::watch(&mapper, root, checks);
+    watch::bound(&mapper, checks)?;
     watch::poll(&mapper, &plan.polled);
     live::mark_direct_updates(&mapper, &checks.direct);
+    calls::trap_endless_blocks(&mapper, &plan.deferred);
     records::record(&mapper, &plan.deferred);
     calls::run_nested(&mapper, &plan.nested);
     calls::mark_barriers(&mapper, root);

@@ -9,6 +9,8 @@ use crate::legality::{Checks, Proof};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
 
+/// In `rounds.ll`.
+pub const COUNT_ROUND: &str = "omr.count_round";
 /// More running minima and maxima than this would only be spilled.
 const MOST_LOCAL_RANGES: usize = 512;
 
@@ -114,6 +116,28 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
         // Each local goes to the very start of the function, so `start` stands after `end`.
         reset(&Builder::before(mapper, start.next().unwrap_or(start)));
     }
+}
+
+/// Counts the rounds of the loops that a stale value may keep going.
+pub fn bound(mapper: &Module, checks: &Checks) -> Result<(), String> {
+    if checks.bounded.is_empty() {
+        return Ok(());
+    }
+    mapper.link(Module::parse(include_bytes!("rounds.ll"))?)?;
+    for bounded in &checks.bounded {
+        let first = bounded
+            .header
+            .instructions()
+            .into_iter()
+            .find(|each| !each.is(Opcode::LLVMPHI) && !each.is(Opcode::LLVMLandingPad));
+        let builder = Builder::before(mapper, first.unwrap_or(bounded.header.terminator()));
+        let rounds = builder.local(mapper.integer(32));
+        builder.call_void(COUNT_ROUND, &[rounds]);
+        for entry in &bounded.entries {
+            Builder::before(mapper, entry.terminator()).store(mapper.integer(32).zero(), rounds);
+        }
+    }
+    Ok(())
 }
 
 /// Has each load read where the runtime says: the variable itself, or a fresh copy of the host's.

@@ -23,6 +23,8 @@ use crate::staleness::Current;
 use crate::{Batch, Engine, Job, Outcome, Policy, Pool, Progress, Usage};
 
 const TICK: Duration = Duration::from_millis(250);
+/// How long a task that ends the program waits for earlier ones. They may never end, as in a search.
+const PATIENCE_AT_END: Duration = Duration::from_secs(10);
 /// A longer gap means that the host was stopped or busy, and says nothing of the workers.
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 /// How long the first workers on one machine wait for the rest.
@@ -143,10 +145,13 @@ impl<'a> Run<'a> {
         {
             self.hear(TICK)?;
         }
+        let mut ended_at = None;
         loop {
             let ledger = &self.board.ledger;
+            ended_at = ended_at.or(self.ended.as_ref().map(|_| self.board.now));
+            let is_overdue = ended_at.is_some_and(|then| self.board.now > then + PATIENCE_AT_END);
             if let Some((span, log, ending)) =
-                self.ended.take_if(|(span, ..)| ledger.has_reported_all_before(*span))
+                self.ended.take_if(|(span, ..)| ledger.has_reported_all_before(*span) || is_overdue)
             {
                 self.held_logs.take_any().try_for_each(|(span, log)| (self.results)(span, log))?;
                 return Ok(Outcome::Ended { span, log, ending });

@@ -11,10 +11,10 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use omr_format::lock;
-use omr_format::log::{Captured, Log};
+use omr_format::log::{self, Captured, Event, Log};
 use omr_format::message::Reason;
 use omr_format::protocol::{Entry, Span};
 use omr_task::replay::Replay;
@@ -24,14 +24,19 @@ use super::barrier::spin_until;
 use crate::backlog::Backlog;
 use crate::node::HostNode;
 use crate::region::Loaded;
-use crate::results::{Cursor, Effects, Results};
+use crate::results::{Cursor, Effects, Phase, Results};
 use crate::{commit, messages, output};
+
+/// Earlier tasks may never end, as in a search that stops at its first find.
+const PATIENCE_AT_END: Duration = Duration::from_secs(2);
 
 /// What a span has handed over.
 #[derive(Default)]
 struct Waiting {
     log: Backlog,
     cursor: Cursor,
+    /// Its text does not wait here any more.
+    has_printed: bool,
     /// Present once the span is done.
     end: Option<u32>,
 }
@@ -58,20 +63,9 @@ pub fn or_stop<T>(outcome: Result<T, Reason>) -> T {
 }
 
 impl<'a> InTurn<'a> {
-    pub fn new(
-        loaded: &'static Loaded,
-        entry: &'a Entry,
-        results: Results,
-        unordered: Option<Reason>,
-    ) -> Self {
-        let (turn, unordered) = (results.next.into(), unordered.map_or_else(OnceLock::new, OnceLock::from));
-        Self {
-            loaded,
-            entry,
-            state: Mutex::new(State { results, waiting: BTreeMap::new() }),
-            turn,
-            unordered,
-        }
+    pub fn new(loaded: &'static Loaded, entry: &'a Entry, results: Results) -> Self {
+        let (turn, state) = (results.next.into(), Mutex::new(State { results, waiting: BTreeMap::new() }));
+        Self { loaded, entry, state, turn, unordered: OnceLock::new() }
     }
 
     /// With the reason why order was given up, if it was.
@@ -118,7 +112,11 @@ impl<'a> InTurn<'a> {
     /// For a task that ends the program: the exit handlers see all that came before.
     pub fn end(&self, span: Span, mut log: Log) {
         // Earlier tasks print first, and may end the program first. At a barrier they would wait for this one.
-        while !self.loaded.code.traits.has_barriers && !self.has_turn(span) {
+        let started = Instant::now();
+        while !self.loaded.code.traits.has_barriers
+            && !self.has_turn(span)
+            && started.elapsed() < PATIENCE_AT_END
+        {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.force(span, &mut log);
@@ -146,6 +144,17 @@ impl<'a> InTurn<'a> {
         };
         or_stop(std::mem::take(&mut span.log).try_read(&mut settle).and_then(|()| settle(&log.0)));
         log.0.clear();
+        if self.is_unordered() {
+            self.update_now(results);
+        }
+    }
+
+    /// Updates otherwise wait for the phase's end, but code that runs in any order may read their targets.
+    fn update_now(&self, results: &mut Results) {
+        let updates =
+            |phase: &mut Phase| Phase { updates: std::mem::take(&mut phase.updates), ..Phase::default() };
+        let phases = results.phases.iter_mut().filter(|phase| !phase.updates.bounds().is_empty());
+        or_stop(commit::end_phase(self.loaded, self.entry, &phases.map(updates).collect::<Vec<_>>()));
     }
 }
 
@@ -168,6 +177,27 @@ impl Turns for InTurn<'_> {
         self.settle(results, waiting.entry(span.first).or_default(), log);
     }
 
+    fn print(&self, span: Span, log: &mut Log) {
+        let mut state = lock(&self.state);
+        let own = state.waiting.entry(span.first).or_default();
+        let mut rest = Log::default();
+        let mut print = |bytes: &[u8]| {
+            output::deliver(&self.loaded.ostreams, bytes);
+            let is_output =
+                |event: &Event<'_>| matches!(event, Event::Text(..) | Event::Flush(_) | Event::Format(..));
+            log::events(bytes)
+                .flatten()
+                .filter(|event| !is_output(event))
+                .for_each(|event| rest.push(&event));
+        };
+        if !std::mem::replace(&mut own.has_printed, true) {
+            std::mem::take(&mut own.log).read(&mut print);
+        }
+        print(&log.0);
+        own.log.append(rest);
+        log.0.clear();
+    }
+
     fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool {
         // Two copies of the partial results would take about this long.
         let patience =
@@ -188,5 +218,6 @@ impl Turns for InTurn<'_> {
 
     fn give_up_order(&self, why: Reason) {
         self.unordered.get_or_init(|| why);
+        self.update_now(&mut lock(&self.state).results);
     }
 }

@@ -106,7 +106,8 @@ impl Threads<'_> {
             _ => {}
         }
         let (next, is_whole) = (results.next, first == 0 && unordered.is_none());
-        let in_turn = InTurn::new(self.loaded, self.entry, results, unordered);
+        let in_turn = InTurn::new(self.loaded, self.entry, results);
+        unordered.into_iter().for_each(|why| in_turn.give_up_order(why));
         match traits.split {
             Split::Team => self.run_team(Order::InTurn(&in_turn))?,
             Split::Loop(shape) => drop(self.run_loop(shape, next, is_whole, Order::InTurn(&in_turn))),
@@ -189,7 +190,7 @@ fn single(task: u32) -> Span {
 impl Team<'_> {
     fn node(&self) -> HostNode<'_> {
         let idle_cores = AtomicI32::new(self.run.threads.saturating_sub(self.run.entry.tasks) as i32);
-        HostNode { loaded: self.run.loaded, idle_cores, run: Some(self) }
+        HostNode { idle_cores, run: Some(self), ..HostNode::alone(self.run.loaded) }
     }
 
     fn timed<T>(&self, span: Span, run: impl FnOnce() -> T) -> T {

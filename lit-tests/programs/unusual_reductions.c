@@ -1,0 +1,41 @@
+// RUN: %like_openmp %s --same-team
+// A combiner that reads what the loop writes, and variables that the loop does not only fold into.
+#include <stdio.h>
+
+enum { N = 3000 };
+double score[N];
+
+static int better(int a, int b) { return score[a] > score[b] ? a : b; }
+
+#pragma omp declare reduction(best : int : omp_out = better(omp_in, omp_out)) initializer(omp_priv = omp_orig)
+#pragma omp declare reduction(best : double * : omp_out = *omp_in > *omp_out ? omp_in : omp_out) \
+    initializer(omp_priv = omp_orig)
+
+int main(void) {
+  static double lowest = -1;
+  double *pointer = &lowest;
+  int index = 0, any = 0, capped = 0, busiest = 0;
+  unsigned hash = 0;
+  score[0] = -1;
+#pragma omp mapreduce for reduction(best : index)
+  for (int i = 1; i < N; i++) {
+    score[i] = i * 7919 % 3001;
+    if (score[i] > score[index]) index = i;
+  }
+#pragma omp mapreduce for reduction(best : pointer)
+  for (int i = 1; i < N; i++) {
+    score[i] = i * 104729 % 3001;
+    if (score[i] > *pointer) pointer = score + i;
+  }
+#pragma omp mapreduce for reduction(+ : any)
+  for (int i = 0; i < N; i++)
+    if (i % 50 == 0) any = 1;
+#pragma omp mapreduce for reduction(+ : capped)
+  for (int i = 0; i < N; i++)
+    if (capped < 10) capped++;
+#pragma omp mapreduce for reduction(^ : hash)
+  for (int i = 0; i < N; i++) hash = hash * 31 + i;
+#pragma omp mapreduce for reduction(max : busiest)
+  for (int i = 0; i < N; i++) busiest++;
+  printf("%d %td %d %d %x %d\n", index, pointer - score, any, capped, hash, busiest);
+}

@@ -1,0 +1,89 @@
+//! Liberty: starting a reduction afresh in each task, where OpenMP starts it once in each thread.
+//!
+//! That cannot show if the loop only folds values in with the reduction's own operator. `bad = 1` under `+` counts the
+//! threads that found something, and `count++` under `max` finds the busiest one. So for `+`, `*` and `^`, every value that
+//! is stored must be the item's last one with something folded in, and the running value must have no other use. For an
+//! operator that selects, the running value must not go into arithmetic. A declared reduction of another kind is taken
+//! at its word.
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::points_to::{Access, Object, PointsTo};
+use crate::frontend::loops::enclosed;
+use crate::llvm::{Opcode, Opcode::*, Value};
+
+const FOLDS: [Opcode; 5] = [LLVMAdd, LLVMFAdd, LLVMMul, LLVMFMul, LLVMXor];
+const SELECTIONS: [Opcode; 7] = [LLVMICmp, LLVMFCmp, LLVMSelect, LLVMPHI, LLVMAnd, LLVMOr, LLVMStore];
+const ARITHMETIC: [Opcode; 6] = [LLVMAdd, LLVMFAdd, LLVMSub, LLVMFSub, LLVMMul, LLVMFMul];
+
+fn users_past_casts(value: Value) -> Vec<Value> {
+    value
+        .users()
+        .into_iter()
+        .flat_map(|user| if user.is_cast() { users_past_casts(user) } else { vec![user] })
+        .collect()
+}
+
+/// `reduce` is the call that starts the item's combining, and `in_loop` are the loop's accesses.
+pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Access]) -> bool {
+    let is_of_item = |access: &&Access| memory.objects_of(access).any(|object| object == Object::Stack(item));
+    let combined =
+        memory.all_effects(enclosed(reduce).instructions()).accesses.into_iter().filter(is_of_item);
+    let operators: Vec<Value> = combined.flat_map(|access| users_past_casts(access.instruction)).collect();
+    let (writes, reads): (Vec<&Access>, Vec<&Access>) =
+        in_loop.iter().copied().filter(is_of_item).partition(|access| access.writes);
+    let stores: FxHashSet<Value> = writes.iter().map(|write| write.instruction).collect();
+
+    match FOLDS.into_iter().find(|&fold| operators.iter().all(|operator| operator.is(fold))) {
+        _ if operators.is_empty() => true,
+        Some(fold) => {
+            let running = flows_from(&reads, |step| !is_assertion(step));
+            let is_running = |value: Value| running.contains(&value);
+            let is_fold = |&step: &Value| {
+                let operands = if step.is_call() { step.arguments() } else { step.operands() };
+                let positions: Vec<usize> =
+                    (0..operands.len()).filter(|&at| is_running(operands[at])).collect();
+                match step.opcode() {
+                    Some(LLVMLoad) => positions.is_empty(),
+                    Some(LLVMStore) => positions == [0] && stores.contains(&step),
+                    Some(LLVMPHI) => operands.iter().all(|&each| is_running(each) || each.is_undefined()),
+                    Some(LLVMSelect) => positions == [1, 2],
+                    Some(LLVMSub) => fold == LLVMAdd && positions == [0],
+                    Some(LLVMFSub) => fold == LLVMFAdd && positions == [0],
+                    Some(LLVMFDiv) => fold == LLVMFMul && positions == [0],
+                    _ if is_assertion(step) => true,
+                    _ if step.calls_any("llvm.fma.") => fold == LLVMFAdd && positions == [2],
+                    _ if step.is(LLVMFAdd) && fold == LLVMAdd => positions.len() == 1,
+                    _ => step.is_cast() || step.is(fold) && positions.len() == 1,
+                }
+            };
+            running.iter().all(is_fold) && stores.iter().all(|&store| is_running(store))
+        }
+        None if operators.iter().all(|operator| SELECTIONS.iter().any(|&each| operator.is(each))) => {
+            let running = flows_from(&reads, |step| !step.is(LLVMICmp) && !step.is(LLVMFCmp));
+            !running.iter().any(|step| ARITHMETIC.iter().any(|&each| step.is(each)))
+        }
+        None => true,
+    }
+}
+
+/// A test that decides only whether the program ends.
+fn is_assertion(test: Value) -> bool {
+    let may_end = |branch: &Value| {
+        branch.is(LLVMBr)
+            && branch.block().successors().iter().any(|way| way.terminator().is(LLVMUnreachable))
+    };
+    (test.is(LLVMICmp) || test.is(LLVMFCmp)) && test.users().iter().all(may_end)
+}
+
+/// The reads, and all that is computed from them through steps that `pass` it on.
+fn flows_from(reads: &[&Access], pass: impl Fn(Value) -> bool) -> FxHashSet<Value> {
+    let (mut waiting, mut found) =
+        (Vec::from_iter(reads.iter().map(|read| read.instruction)), FxHashSet::default());
+    while let Some(step) = waiting.pop() {
+        if found.insert(step) && pass(step) {
+            waiting.extend(step.users());
+        }
+    }
+    found
+}
