@@ -26,7 +26,7 @@ int main(int count, char **arguments) {
 #pragma omp mapreduce for reduction(+ : ended)
   for (int i = 0; i < 8; i++) {
     while (!is_warned) usleep(1000);
-    ended++;
+    ended += is_warned;
   }
   pthread_t releaser;
   pthread_create(&releaser, NULL, release, NULL);

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::points_to::PointsTo;
+use crate::frontend::source::IMPLICIT;
 use crate::llvm::{Block, Structure, Value, reachable};
 use crate::openmp::Construct;
 
@@ -43,7 +44,12 @@ pub fn partners(root: Value, barriers: &[Value]) -> Vec<Value> {
         let earlier = barrier.block().earlier();
         all.iter().all(|&other| !earlier.contains(other.block()) || dominates(other, barrier))
     };
+    // All threads meet the same work-sharing loops in the same order, and so the same of clang's own barriers.
+    let is_earlier = |other: Value, own: Value| match other.metadata(IMPLICIT) {
+        Some(_) => own.block().earlier().contains(other.block()),
+        None => dominates(other, own) && has_fixed_count(other),
+    };
     let is_always_earlier =
-        |other: Value| barriers.iter().all(|&own| dominates(other, own)) && has_fixed_count(other);
+        |other: Value| !barriers.contains(&other) && barriers.iter().all(|&own| is_earlier(other, own));
     all.iter().copied().filter(|&other| !barriers.is_empty() && !is_always_earlier(other)).collect()
 }

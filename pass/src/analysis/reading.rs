@@ -36,6 +36,7 @@ impl Reading {
     pub fn of(call: Value, position: usize) -> Self {
         let (name, count) = (call.callee_name(), call.arguments().len());
         let reading = match name.as_str() {
+            _ if !Self::follows(call, position) => Self::Fixed(0),
             "memcmp" | "bcmp" | "memchr" | "memrchr" | "memcpy" | "memmove" | "mempcpy" | "__memcpy_chk"
             | "__memmove_chk" => Self::Counted(2),
             "memmem" => Self::Counted(position + 1),

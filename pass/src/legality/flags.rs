@@ -32,16 +32,13 @@ pub fn polled_loads(
         return Ok(Vec::new());
     }
     let all = memory.all_effects(region.root.instructions()).accesses;
-    let signals: Vec<&Access> = all
-        .iter()
-        .copied()
-        .filter(|access| access.manner == Manner::Update || is_volatile(access, Opcode::LLVMStore))
-        .collect();
-    let (answers, signals) =
-        (signals.iter().any(|signal| signal.manner == Manner::Plain), Accessed::by(memory, signals));
+    let stores: Vec<&Access> =
+        all.iter().copied().filter(|access| is_volatile(access, Opcode::LLVMStore)).collect();
+    let updates = Accessed::by(memory, all.iter().copied().filter(|access| access.manner == Manner::Update));
+    let (answers, stores) = (!stores.is_empty(), Accessed::by(memory, stores));
     let (all, inference, mut polled) =
         (Accessed::by(memory, all), footprints::inference(region.module, region.root), Vec::new());
-    let mut loops = Loops::default();
+    let (mut loops, mut others) = (Loops::default(), Vec::new());
     for load in loads {
         let decisions = decisions(load.instruction);
         let waits = decisions
@@ -51,10 +48,13 @@ pub fn polled_loads(
             .whole(load.pointer)
             .and_then(|address| words::stride(&address))
             .is_some_and(|stride| stride != 0);
+        let is_written = stores.may_alias(load) || all.must_alias(load, |_| true).is_some();
+        let small = load.size.fixed().filter(|&bytes| bytes <= 8).map(|_| load.instruction);
         if decisions.is_empty() || is_own_element && !waits {
+            others.extend(small.filter(|_| !is_written && !is_own_element));
             continue;
         }
-        if signals.may_alias(load) || all.must_alias(load, |_| true).is_some() || waits && answers {
+        if is_written || waits && (answers || updates.may_alias(load)) {
             return Err(refusal(&format!(
                 "its threads signal through the `volatile` {}, so tasks would have to see each other's writes; \
                  use a reduction, or set the flag outside the region",
@@ -62,7 +62,11 @@ pub fn polled_loads(
             )));
         }
         log::debug!("{} is polled", memory.name_of(load));
-        polled.extend(load.size.fixed().filter(|&bytes| bytes <= 8).map(|_| load.instruction));
+        polled.extend(small);
+    }
+    // What a handler sets beside a flag, or the flag itself when it is read again, must be no older than the flag.
+    if !polled.is_empty() {
+        polled.extend(others);
     }
     Ok(polled)
 }

@@ -19,6 +19,8 @@ struct Flags {
     entry: Option<Instant>,
     /// By aligned address: when the host was asked, and its answer if that is to replace the worker's own memory.
     words: FxHashMap<u64, (Instant, Option<[u8; 8]>)>,
+    /// When a flag was last found to have changed. What was set before it must then be asked for again.
+    changed: Option<Instant>,
 }
 
 thread_local! {
@@ -30,18 +32,23 @@ pub fn poll(worker: &Worker, entry: Instant, address: u64, value: &mut [u8]) -> 
     let (start, offset) = (address & !7, address as usize % 8);
     FLAGS.with_borrow_mut(|flags| {
         if flags.entry.replace(entry) != Some(entry) || flags.words.len() > MOST_FLAGS {
-            flags.words.clear();
+            *flags = Flags { entry: Some(entry), ..Flags::default() };
         }
-        let (asked, answer) = flags.words.entry(start).or_insert_with(|| (Instant::now(), None));
-        if asked.elapsed() > FRESH && offset + value.len() <= 8 && worker.is_host_address(address) {
+        let first_seen = || if flags.changed.is_some() { entry } else { Instant::now() };
+        let (asked, answer) = flags.words.entry(start).or_insert_with(|| (first_seen(), None));
+        let is_due = asked.elapsed() > FRESH || flags.changed.is_some_and(|changed| *asked < changed);
+        if is_due && offset + value.len() <= 8 && worker.is_host_address(address) {
             // SAFETY: the task is about to read the flag, and an aligned word lies within one page.
             let own = unsafe { (start as *const [u8; 8]).read_volatile() };
             let mut mirror = worker.mirror();
             // A task's own write comes later than any of the host's.
             let is_written = mirror.has_changed(address, &own[offset..][..value.len()]);
-            *answer =
+            let new =
                 or_exit(or_give_up(mirror.source()).word(start)).filter(|word| !is_written && *word != own);
             *asked = Instant::now();
+            if std::mem::replace(answer, new) != new {
+                flags.changed = Some(*asked);
+            }
         }
         answer
             .and_then(|word| word.get(offset..offset + value.len()).map(|bytes| value.copy_from_slice(bytes)))
