@@ -74,6 +74,16 @@ impl Backlog {
         if self.open.0.is_empty() { Ok(()) } else { read(&self.open.0) }
     }
 
+    /// The memory of the parts, emptied, to serve other logs.
+    pub fn into_spare_logs(self) -> impl Iterator<Item = Log> {
+        self.parts.into_iter().filter_map(|mut part| {
+            BYTES_IN_MEMORY.fetch_sub(part.bytes_in_memory(), Relaxed);
+            let Kept::InMemory(bytes) = &mut part.0 else { return None };
+            bytes.clear();
+            Some(Log(std::mem::take(bytes)))
+        })
+    }
+
     pub fn read(&self, mut read: impl FnMut(&[u8])) {
         let Ok(()) = self.try_read(|bytes| {
             read(bytes);

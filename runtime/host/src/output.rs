@@ -7,6 +7,9 @@ use omr_format::log::{self, Event, Stream};
 use omr_format::protocol::Ending;
 use omr_task::ostream::{Ostream, STREAMS};
 
+/// Text is written in pieces of this size, which pass by the C library's small buffer.
+const GATHERED_BYTES: usize = 32 << 10;
+
 unsafe extern "C" {
     static stdout: *mut FILE;
     static stderr: *mut FILE;
@@ -48,16 +51,25 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
             .filter(|&stream| Some(stream) != kept && std::mem::take(&mut unflushed[stream as usize]))
             .for_each(flush);
     };
+    let write = |stream: Stream, text: &mut Vec<u8>| {
+        match ostream(stream) {
+            _ if text.is_empty() => {}
+            Some(ostream) => ostream.write(text),
+            // SAFETY: the pointer and length are a vector's.
+            None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file(stream)) }),
+        }
+        text.clear();
+    };
+    let (mut current, mut gathered) = (Stream::Stdout, Vec::new());
     for event in log::events(log).flatten() {
         match event {
             Event::Text(stream, text) => {
+                if stream != current || gathered.len() >= GATHERED_BYTES {
+                    write(std::mem::replace(&mut current, stream), &mut gathered);
+                }
                 // Flushes in a row count as one, but must come before text for another stream.
                 flush_except(Some(stream), &mut unflushed);
-                match ostream(stream) {
-                    Some(ostream) => ostream.write(text),
-                    // SAFETY: the pointer and length are a slice's.
-                    None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file(stream)) }),
-                }
+                gathered.extend_from_slice(text);
             }
             Event::Flush(stream) => unflushed[stream as usize] = true,
             Event::Format(stream, format) => {
@@ -66,6 +78,7 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
             _ => {}
         }
     }
+    write(current, &mut gathered);
     flush_except(None, &mut unflushed);
 }
 

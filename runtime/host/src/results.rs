@@ -120,10 +120,7 @@ impl Results {
                 Event::Task(task) => *cursor = Cursor { task, ..Cursor::default() },
                 Event::Barrier => (cursor.phase, cursor.reductions) = (cursor.phase + 1, 0),
                 Event::Object(object) => objects.push(object),
-                Event::Updates { packed, .. } => {
-                    let totals = &mut self.phase(cursor).updates;
-                    Update::unpack(packed).for_each(|update| totals.add(update));
-                }
+                Event::Updates { packed, .. } => self.phase(cursor).updates.add_all(Update::unpack(packed)),
                 Event::Touched { watch, .. } if watch as usize >= traits.watches.len() => {
                     return Err(malformed());
                 }

@@ -18,7 +18,7 @@ const LARGE_PARTIAL_BYTES: usize = 16 << 10;
 pub extern "C" fn update(address: u64, operand: u64, kind: u16) {
     let is_unordered = with_task(|task| {
         task.pending.add(Update { address, operand, kind: UpdateKind(kind) });
-        task.node.turns().is_some_and(Turns::is_unordered)
+        task.undo.is_none() && task.node.turns().is_some_and(Turns::is_unordered)
     });
     if is_unordered {
         catch_up(true);

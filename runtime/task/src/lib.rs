@@ -25,6 +25,7 @@ mod module;
 mod nested;
 mod node;
 mod openmp;
+mod operands;
 pub mod ostream;
 mod output;
 mod pending;

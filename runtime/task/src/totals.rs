@@ -5,84 +5,124 @@
 
 use std::ops::Range;
 
-use omr_format::memory::PAGE_BYTES;
 use omr_format::update::{Update, UpdateKind};
 use rustc_hash::FxHashMap;
 
-const PAGE: u64 = PAGE_BYTES as u64;
+use crate::cpu;
+use crate::operands::Operands;
+
+/// Large enough that the index of a big histogram's tables stays in the cache.
+const PAGE: u64 = 64 << 10;
+/// How many updates ahead an operand is fetched.
+const LOOKAHEAD: usize = 16;
 
 /// The operands of one kind whose targets start in one page, a whole number of targets apart.
-#[derive(Clone)]
 struct Table {
     first: u64,
     kind: UpdateKind,
-    operands: Box<[u64]>,
-    /// One bit for each operand.
+    /// The index of its first operand.
+    start: usize,
+    /// One bit for each operand that has a value.
     present: Box<[u64]>,
 }
 
 impl Table {
-    fn update(&self, slot: usize) -> Option<Update> {
-        let address = self.first + (slot * self.kind.bytes()) as u64;
-        (self.present[slot / 64] >> (slot % 64) & 1 != 0).then(|| Update {
-            address,
-            operand: self.operands[slot],
+    #[inline]
+    fn has(&self, slot: usize) -> bool {
+        self.present[slot / 64] >> (slot % 64) & 1 != 0
+    }
+
+    #[inline]
+    fn update(&self, operands: &Operands, slot: usize) -> Option<Update> {
+        self.has(slot).then(|| Update {
+            address: self.first + (slot * self.kind.bytes()) as u64,
+            // SAFETY: it has a value.
+            operand: unsafe { operands.get(self.start + slot).assume_init() },
             kind: self.kind,
         })
+    }
+
+    fn updates<'a>(&'a self, operands: &'a Operands) -> impl Iterator<Item = Update> + Clone {
+        let words = self.present.iter().enumerate().filter(|(_, bits)| **bits != 0);
+        words.flat_map(|(word, _)| word * 64..(word + 1) * 64).filter_map(|slot| self.update(operands, slot))
     }
 
     /// Those whose targets overlap a range.
     fn slots(&self, range: &Range<u64>) -> Range<usize> {
         let (bytes, offset) = (self.kind.bytes() as u64, |address: u64| address.saturating_sub(self.first));
-        (offset(range.start) / bytes) as usize
-            ..offset(range.end).div_ceil(bytes).min(self.operands.len() as u64) as usize
+        (offset(range.start) / bytes) as usize..offset(range.end).div_ceil(bytes).min(PAGE / bytes) as usize
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Totals {
     earlier: Vec<Update>,
     /// By page.
     tables: FxHashMap<u64, Vec<Table>>,
+    operands: Operands,
+}
+
+impl Clone for Totals {
+    fn clone(&self) -> Self {
+        let mut copy = Self { earlier: self.earlier.clone(), ..Self::default() };
+        self.tables.values().flatten().for_each(|table| copy.add_all(table.updates(&self.operands)));
+        copy
+    }
 }
 
 impl Totals {
+    /// Scattered targets would each wait for memory, so the coming ones are fetched meanwhile.
+    pub fn add_all(&mut self, updates: impl Iterator<Item = Update> + Clone) {
+        let mut coming = updates.clone().skip(LOOKAHEAD);
+        for update in updates {
+            if let Some(Update { address, kind, .. }) = coming.next()
+                && let Some([table]) = self.tables.get(&(address / PAGE)).map(Vec::as_slice)
+                && table.kind == kind
+            {
+                let slot = (address % PAGE) as usize >> kind.bytes().trailing_zeros();
+                cpu::prefetch(self.operands.get(table.start + slot).as_ptr().cast());
+                cpu::prefetch(table.present.as_ptr().wrapping_add(slot / 64).cast());
+            }
+            self.add(update);
+        }
+    }
+
     #[inline]
-    pub fn add(&mut self, update: Update) {
+    fn add(&mut self, update: Update) {
         let Update { address, operand, kind } = update;
         let shift = kind.bytes().trailing_zeros();
         let (first, slot) = (address & !(PAGE - (1 << shift)), (address % PAGE) as usize >> shift);
-        let tables = self.tables.entry(address / PAGE).or_default();
-        let own = match &tables[..] {
-            [only] if (only.first, only.kind) == (first, kind) => 0,
-            _ => Self::make_room(tables, &mut self.earlier, first, update),
+        let table = match self.tables.get_mut(&(address / PAGE)).map(Vec::as_mut_slice) {
+            Some([only]) if (only.first, only.kind) == (first, kind) => only,
+            _ => {
+                let own = self.make_room(first, update);
+                &mut self.tables.entry(address / PAGE).or_default()[own]
+            }
         };
-        let table = &mut tables[own];
-        let known = table.update(slot);
+        let known = table.update(&self.operands, slot);
         let both = known.and_then(|known| kind.operator().regroup(known.operand, operand));
-        self.earlier.extend(known.filter(|_| both.is_none()));
-        table.operands[slot] = both.unwrap_or(operand);
+        if let Some(known) = known.filter(|_| both.is_none()) {
+            self.earlier.push(known);
+        }
+        self.operands.set(table.start + slot, both.unwrap_or(operand));
         table.present[slot / 64] |= 1 << (slot % 64);
     }
 
     /// Pushes out the other kinds of update of the same bytes, and returns the index of the update's own table.
     #[cold]
-    fn make_room(tables: &mut Vec<Table>, earlier: &mut Vec<Update>, first: u64, update: Update) -> usize {
+    fn make_room(&mut self, first: u64, update: Update) -> usize {
+        let tables = self.tables.entry(update.address / PAGE).or_default();
         let is_own = |table: &Table| (table.first, table.kind) == (first, update.kind);
         for other in tables.iter_mut().filter(|table| !is_own(table)) {
             for slot in other.slots(&update.target()) {
-                earlier.extend(other.update(slot));
+                self.earlier.extend(other.update(&self.operands, slot));
                 other.present[slot / 64] &= !(1 << (slot % 64));
             }
         }
         tables.iter().position(is_own).unwrap_or_else(|| {
-            let slots = PAGE_BYTES / update.kind.bytes();
-            tables.push(Table {
-                first,
-                kind: update.kind,
-                operands: vec![0; slots].into(),
-                present: vec![0; slots / 64].into(),
-            });
+            let slots = PAGE as usize / update.kind.bytes();
+            let (start, present) = (self.operands.reserve(slots), vec![0; slots / 64].into());
+            tables.push(Table { first, kind: update.kind, start, present });
             tables.len() - 1
         })
     }
@@ -91,9 +131,7 @@ impl Totals {
     pub fn iter(&self) -> impl Iterator<Item = Update> {
         let mut tables: Vec<&Table> = self.tables.values().flatten().collect();
         tables.sort_unstable_by_key(|table| (table.kind.lock(), table.first, table.kind));
-        let latest = tables
-            .into_iter()
-            .flat_map(|table| (0..table.operands.len()).filter_map(|slot| table.update(slot)));
+        let latest = tables.into_iter().flat_map(|table| table.updates(&self.operands));
         self.earlier.iter().copied().chain(latest)
     }
 
@@ -113,7 +151,7 @@ impl Totals {
 
     /// An update that was pushed out is overlapped by a later one.
     pub fn overlaps(&self, range: &Range<u64>) -> bool {
-        let meets = |table: &Table| table.slots(range).any(|slot| table.update(slot).is_some());
+        let meets = |table: &Table| table.slots(range).any(|slot| table.has(slot));
         let pages = range.start.saturating_sub(7) / PAGE..=range.end / PAGE;
         if pages.end() - pages.start() > self.tables.len() as u64 {
             self.tables.values().flatten().any(meets)

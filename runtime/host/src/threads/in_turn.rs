@@ -30,6 +30,8 @@ use crate::{commit, messages, output};
 /// Earlier tasks may never end, as in a search that stops at its first find.
 const PATIENCE_AT_END: Duration = Duration::from_secs(2);
 
+const MOST_SPARE_LOGS: usize = 16;
+
 /// What a span has handed over.
 #[derive(Default)]
 struct Waiting {
@@ -51,6 +53,7 @@ pub struct InTurn<'a> {
     loaded: &'static Loaded,
     entry: &'a Entry,
     state: Mutex<State>,
+    spare_logs: Mutex<Vec<Log>>,
     /// A copy of `results.next`, to be read without the lock.
     turn: AtomicU32,
     /// Why tasks keep no order any more.
@@ -65,7 +68,7 @@ pub fn or_stop<T>(outcome: Result<T, Reason>) -> T {
 impl<'a> InTurn<'a> {
     pub fn new(loaded: &'static Loaded, entry: &'a Entry, results: Results) -> Self {
         let (turn, state) = (results.next.into(), Mutex::new(State { results, waiting: BTreeMap::new() }));
-        Self { loaded, entry, state, turn, unordered: OnceLock::new() }
+        Self { loaded, entry, state, spare_logs: Mutex::default(), turn, unordered: OnceLock::new() }
     }
 
     /// With the reason why order was given up, if it was.
@@ -81,7 +84,7 @@ impl<'a> InTurn<'a> {
         if span.first == results.next && (may_replay || own.log.is_empty() && !self.loaded.has_criticals()) {
             self.settle(results, own, log);
         } else {
-            own.log.append(std::mem::take(log));
+            own.log.append(self.exchange(log));
         }
     }
 
@@ -91,7 +94,7 @@ impl<'a> InTurn<'a> {
         let State { results, waiting } = &mut *state;
         let mut own = waiting.remove(&span.first).unwrap_or_default();
         if span.first != results.next {
-            own.log.append(std::mem::take(log));
+            own.log.append(self.exchange(log));
             waiting.insert(span.first, Waiting { end: Some(span.end), ..own });
             return;
         }
@@ -125,6 +128,11 @@ impl<'a> InTurn<'a> {
         or_stop(commit::end_phase(self.loaded, self.entry, &phases));
     }
 
+    /// Takes a log that must wait, and leaves one whose pages are already there.
+    fn exchange(&self, log: &mut Log) -> Log {
+        std::mem::replace(log, lock(&self.spare_logs).pop().unwrap_or_default())
+    }
+
     /// Lets what a span has handed over take effect, and then `log`, which is left empty.
     fn settle(&self, results: &mut Results, span: &mut Waiting, log: &mut Log) {
         let (loaded, cursor) = (self.loaded, &mut span.cursor);
@@ -142,7 +150,13 @@ impl<'a> InTurn<'a> {
             output::deliver(&loaded.ostreams, &replay.take_output().0);
             Ok(())
         };
-        or_stop(std::mem::take(&mut span.log).try_read(&mut settle).and_then(|()| settle(&log.0)));
+        let earlier = std::mem::take(&mut span.log);
+        or_stop(earlier.try_read(&mut settle).and_then(|()| settle(&log.0)));
+        if !earlier.is_empty() {
+            let mut spare = lock(&self.spare_logs);
+            spare.extend(earlier.into_spare_logs());
+            spare.truncate(MOST_SPARE_LOGS);
+        }
         log.0.clear();
         if self.is_unordered() {
             self.update_now(results);

@@ -119,7 +119,7 @@ fn replay(
                         touched.entry(watch as usize).or_default().add(start..end)
                     }
                     Event::Updates { packed, .. } if loaded.has_criticals() => {
-                        Update::unpack(packed).for_each(|update| updated.add(update))
+                        updated.add_all(Update::unpack(packed))
                     }
                     _ => {}
                 }

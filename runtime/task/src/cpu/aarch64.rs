@@ -189,3 +189,6 @@ pub unsafe fn call_handler(
     // SAFETY: by the contract above.
     unsafe { handler(signal, details, context) }
 }
+
+/// Only the host has a use for it.
+pub(crate) fn prefetch(_: *const u8) {}

@@ -136,3 +136,9 @@ pub unsafe extern "C" fn call_handler(
         "leave; .cfi_def_cfa rsp, 8; ret; .cfi_endproc",
     )
 }
+
+#[inline]
+pub(crate) fn prefetch(address: *const u8) {
+    // SAFETY: a hint, which cannot fault.
+    unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast()) }
+}
