@@ -62,5 +62,13 @@ void formatting() {
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++)
 #pragma omp critical
-    std::cout << i << std::setw(20) << std::setprecision(12) << i / 3.0;
+    std::cout << i << std::setw(20) << std::fixed << std::setprecision(12) << i / 3.0;
+  // CHECK: .cpp:[[@LINE+1]]:{{.*}} warning: {{.*}} in a format that another iteration
+#pragma omp mapreduce
+  {
+#pragma omp single
+    std::cout << std::hex;
+#pragma omp critical
+    std::cout << std::setprecision(3) << 255;
+  }
 }

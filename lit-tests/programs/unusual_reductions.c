@@ -37,5 +37,12 @@ int main(void) {
   for (int i = 0; i < N; i++) hash = hash * 31 + i;
 #pragma omp mapreduce for reduction(max : busiest)
   for (int i = 0; i < N; i++) busiest++;
+  long truncated = 0;
+  int last_fits = 1;
+#pragma omp mapreduce for reduction(+ : truncated)
+  for (int i = 0; i < N; i++) truncated += i % 7 - 2.7;
+#pragma omp mapreduce for reduction(&& : last_fits)
+  for (int i = 0; i < N; i++) last_fits = i % 1000 == 999;
+  printf("%ld %d\n", truncated, last_fits);
   printf("%d %td %d %d %x %d\n", index, pointer - score, any, capped, hash, busiest);
 }

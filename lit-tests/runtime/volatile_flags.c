@@ -32,7 +32,8 @@ int main(int count, char **arguments) {
   pthread_create(&releaser, NULL, release, NULL);
 #pragma omp mapreduce for reduction(+ : ended)
   for (int i = 0; i < 8; i++) {
-    while (!may_go) {}
+    int copies[2] = {0};
+    while (!copies[count % 2]) copies[count % 2] = may_go;
     ended++;
   }
   // CHECK: 16 ended

@@ -67,39 +67,47 @@ struct Analysis<'a> {
 }
 
 pub fn check(module: &Module, root: Value, memory: &PointsTo) -> Result<(), Reason> {
-    for shared_loop in
-        SharedLoop::all(root).into_iter().flatten().filter(|found| found.body.as_slice().len() <= MOST_BLOCKS)
-    {
-        let &[counter] = shared_loop.counters().as_slice() else { continue };
-        let writes: Vec<_> = memory
-            .all_effects(shared_loop.body.instructions())
-            .accesses
+    let mut all = SharedLoop::all(root).into_iter().flatten();
+    all.find_map(|shared_loop| search(module, &shared_loop, memory, true)).map_or(Ok(()), |(name, distance)| {
+        Err(Number::DEPENDENCE.because(format!(
+            "each iteration uses an element of {name} that the iteration {distance} away writes, which is a race under OpenMP too; \
+             write to a second array, or leave the loop serial"
+        )))
+    })
+}
+
+/// Whether there is such a pair of addresses, whatever conditions stand in the way.
+pub fn may_cross_iterations(module: &Module, shared_loop: &SharedLoop, memory: &PointsTo) -> bool {
+    search(module, shared_loop, memory, false).is_some()
+}
+
+/// Returns the array's name and the distance.
+fn search(
+    module: &Module,
+    shared_loop: &SharedLoop,
+    memory: &PointsTo,
+    must_be_sure: bool,
+) -> Option<(String, i64)> {
+    let &[counter] = shared_loop.counters().as_slice() else { return None };
+    let body = Some(&shared_loop.body).filter(|body| body.as_slice().len() <= MOST_BLOCKS)?;
+    let writes: Vec<_> =
+        memory.all_effects(body.instructions()).accesses.into_iter().filter(|access| access.writes).collect();
+    let mut analysis = Analysis {
+        module,
+        memory,
+        body,
+        counter,
+        structure: Structure::of(counter.function()),
+        shared_writes: Accessed::by(memory, writes.iter().copied()),
+        private_writes: writes
             .into_iter()
-            .filter(|access| access.writes)
-            .collect();
-        let mut analysis = Analysis {
-            module,
-            memory,
-            body: &shared_loop.body,
-            counter,
-            structure: Structure::of(root),
-            shared_writes: Accessed::by(memory, writes.iter().copied()),
-            private_writes: writes
-                .into_iter()
-                .filter(|write| !memory.is_shared(write))
-                .take(MOST_ACCESSES)
-                .collect(),
-            atoms: HashMap::new(),
-            known: HashMap::new(),
-        };
-        if let Some((name, distance)) = analysis.find(constant_trip(&shared_loop)) {
-            return Err(Number::DEPENDENCE.because(format!(
-                "each iteration uses an element of {name} that the iteration {distance} away writes, which is a race under OpenMP too; \
-                 write to a second array, or leave the loop serial"
-            )));
-        }
-    }
-    Ok(())
+            .filter(|write| !memory.is_shared(write))
+            .take(MOST_ACCESSES)
+            .collect(),
+        atoms: HashMap::new(),
+        known: HashMap::new(),
+    };
+    analysis.find(constant_trip(shared_loop), must_be_sure)
 }
 
 /// Clang stores the last iteration's number in the upper bound, or passes it to `dispatch_init`.
@@ -112,7 +120,7 @@ fn constant_trip(shared_loop: &SharedLoop) -> Option<i64> {
 }
 
 impl Analysis<'_> {
-    fn find(&mut self, trip: Option<i64>) -> Option<(String, i64)> {
+    fn find(&mut self, trip: Option<i64>, must_be_sure: bool) -> Option<(String, i64)> {
         let memory = self.memory;
         let is_plain =
             |instruction: &Value| instruction.is(Opcode::LLVMLoad) || instruction.is(Opcode::LLVMStore);
@@ -151,8 +159,9 @@ impl Analysis<'_> {
                     self.evaluate(write.pointer, distance, 0).as_ref() == Some(other_address)
                 });
                 if let Some(distance) = distance.filter(|_| {
-                    self.runs_regularly(write.instruction.block())
-                        && self.runs_regularly(other.instruction.block())
+                    !must_be_sure
+                        || self.runs_regularly(write.instruction.block())
+                            && self.runs_regularly(other.instruction.block())
                 }) {
                     return Some((memory.name(memory.must_conflict(write, other)?), distance.abs()));
                 }

@@ -12,6 +12,7 @@ pub mod call_graph;
 pub mod dependence;
 pub mod external;
 pub mod footprints;
+pub mod indices;
 pub mod inner_loops;
 pub mod obstacles;
 pub mod order;

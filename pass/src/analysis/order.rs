@@ -6,6 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::points_to::PointsTo;
+use crate::frontend::loops::enclosed;
 use crate::frontend::source::IMPLICIT;
 use crate::llvm::{Block, Structure, Value, reachable};
 use crate::openmp::Construct;
@@ -52,4 +53,11 @@ pub fn partners(root: Value, barriers: &[Value]) -> Vec<Value> {
     let is_always_earlier =
         |other: Value| !barriers.contains(&other) && barriers.iter().all(|&own| is_earlier(other, own));
     all.iter().copied().filter(|&other| !barriers.is_empty() && !is_always_earlier(other)).collect()
+}
+
+/// What runs inside `critical` blocks. It may also run outside them.
+pub fn under_locks(memory: &PointsTo, root: Value) -> FxHashSet<Value> {
+    let sections = Construct::Critical.among(&memory.all_effects(root.instructions()).instructions);
+    let own = sections.into_iter().flat_map(|begin| enclosed(begin).instructions());
+    memory.all_effects(own.collect()).instructions.into_iter().collect()
 }

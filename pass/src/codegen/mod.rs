@@ -5,6 +5,7 @@ mod accumulators;
 pub mod bundle;
 mod conversions;
 mod extrema;
+mod gathers;
 mod libdevice;
 mod nvptx;
 mod recurrences;
@@ -17,7 +18,7 @@ use omr_format::kernel::Kernel;
 use omr_format::message::Reason;
 use omr_format::variant::Variant;
 
-use crate::llvm::{Kind, Module, Opcode, Value};
+use crate::llvm::{Module, Vectors};
 use crate::options::Options;
 use crate::transform::extract::{Extracted, kernel};
 
@@ -55,15 +56,22 @@ impl Settings<'_> {
         module.mend_lines();
         let has_avx2 = [Variant::X86_64V3, Variant::X86_64V4].map(Variant::name).contains(&cpu);
         let spare = has_avx2.then(|| module.copy());
-        module.optimise(self.level, cpu, vector_math_bits, true)?;
-        let spare = spare.filter(|_| gathers_bytes(module));
-        spare.iter().try_for_each(|spare| spare.optimise(self.level, cpu, vector_math_bits, false))?;
-        let module = spare.as_ref().unwrap_or(module);
+        module.optimise(self.level, cpu, vector_math_bits, Vectors::All)?;
+        let spare = spare.zip(gathers::fewer_vectors(module));
+        spare
+            .iter()
+            .try_for_each(|(spare, vectors)| spare.optimise(self.level, cpu, vector_math_bits, *vectors))?;
+        let module = spare.as_ref().map_or(module, |(spare, _)| spare);
         if has_avx2 {
             accumulators::unfuse(module);
             vector_registers::use_for_maxima(module);
             module.run_passes("function(dce)", cpu)?;
             recurrences::shorten(module, &["v4i32"]);
+            // LLVM orders "generic" code for a CPU from before AVX2.
+            module
+                .defined_functions()
+                .into_iter()
+                .for_each(|function| function.set_attribute("tune-cpu", "skylake"));
         }
         if cpu != kernel::CPU {
             recurrences::shorten(module, &["i32", "i64"]);
@@ -107,14 +115,4 @@ pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -
         }
     }
     Ok(variants)
-}
-
-/// LLVM underrates the cost of filling vectors a byte at a time, as from a table. The scalar code is quicker.
-fn gathers_bytes(module: &Module) -> bool {
-    const MOST_INSERTIONS: usize = 32;
-    let inserts_byte = |instruction: &Value| {
-        instruction.is(Opcode::LLVMInsertElement) && instruction.operand(1).ty().kind() == Kind::Integer(8)
-    };
-    let insertions = |function: Value| function.instructions().into_iter().filter(inserts_byte).count();
-    module.defined_functions().into_iter().any(|function| insertions(function) > MOST_INSERTIONS)
 }

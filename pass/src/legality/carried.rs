@@ -8,12 +8,14 @@
 //! each thread begins. There such state counts too, unless every iteration overwrites it before reading it.
 
 use omr_format::library::is_listed;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::access::{Size, advances_state};
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::is_indirect;
+use crate::analysis::indices::Indices;
 use crate::analysis::points_to::{Access, Effects, Object, PointsTo};
+use crate::analysis::{dependence, order};
 use crate::frontend::loops::SharedLoop;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
@@ -134,78 +136,23 @@ impl Carried<'_> {
             })
     }
 
-    /// As in `part[i / block]++` or `add(&sums[i % threads])`, which is no race if libomp keeps those iterations together.
+    /// As in `part[i / block]++`, or a scan that starts anew in each block. Neither is a race if libomp keeps those
+    /// iterations together.
     pub fn in_shared_elements(&self) -> bool {
-        let (memory, counters, mut known) = (self.memory, self.shared_loop.counters(), FxHashMap::default());
-        let reads =
-            Accessed::by(memory, self.inside.accesses.iter().copied().filter(|access| access.may_read()));
-        let mut uses = |value: Value| counter_uses(value, &counters, &mut known, 0);
-        let updates_element = |instruction: Value| {
-            let given = if instruction.is_call() {
-                instruction.arguments()
-            } else {
-                instruction.operands().split_off(1)
-            };
-            let parts: Vec<(Value, u8)> = given.into_iter().map(|value| (value, uses(value))).collect();
-            let is_shared_out = |&(pointer, own): &(Value, u8)| {
-                let has_other_part = parts.iter().any(|&(_, other)| other == own ^ (QUOTIENT | REMAINDER));
-                pointer.ty().is_pointer() && (own == QUOTIENT || own == REMAINDER) && !has_other_part
-            };
-            parts.iter().filter(|part| is_shared_out(part)).any(|&(pointer, _)| {
-                memory.all_effects(vec![instruction]).accesses.into_iter().any(|write| {
-                    write.writes
-                        && !write.instruction.is_atomic()
-                        && memory
-                            .objects_of(write)
-                            .any(|object| memory.targets(pointer).any(|own| own == object))
-                        && reads.must_alias(write, |_| true).is_some()
-                })
-            })
-        };
-        let body = self.shared_loop.body.instructions().into_iter();
+        let reads = Accessed::by(
+            self.memory,
+            self.inside.accesses.iter().copied().filter(|access| access.may_read()),
+        );
+        let mut indices = Indices::new(self.shared_loop.counters());
+        let mut writes =
+            self.inside.accesses.iter().filter(|access| access.writes && !access.instruction.is_atomic());
+        let locked = order::under_locks(self.memory, self.shared_loop.start.function());
         self.shared_loop.may_be_static()
-            && body.filter(|each| each.is(Opcode::LLVMStore) || each.is_call()).any(updates_element)
+            && (dependence::may_cross_iterations(self.module, self.shared_loop, self.memory)
+                || writes.any(|write| {
+                    !locked.contains(&write.instruction)
+                        && indices.is_shared_by_neighbours(write.pointer)
+                        && reads.must_alias(write, |_| true).is_some()
+                }))
     }
-}
-
-// How a value depends on the counter. A quotient and a remainder together lose nothing of it.
-const QUOTIENT: u8 = 1;
-const REMAINDER: u8 = 2;
-
-fn counter_uses(value: Value, counters: &[Value], known: &mut FxHashMap<Value, u8>, depth: u32) -> u8 {
-    use Opcode::*;
-    const WHOLE: u8 = QUOTIENT | REMAINDER;
-    if let Some(&uses) = known.get(&value) {
-        return uses;
-    }
-    let mut operands = || {
-        value
-            .operands()
-            .into_iter()
-            .fold(0, |uses, operand| uses | counter_uses(operand, counters, known, depth + 1))
-    };
-    let uses = match value.opcode() {
-        _ if counters.contains(&value) || depth > 40 => WHOLE,
-        Some(LLVMSDiv | LLVMUDiv | LLVMLShr | LLVMAShr) => {
-            if operands() == 0 {
-                0
-            } else {
-                QUOTIENT
-            }
-        }
-        Some(LLVMSRem | LLVMURem | LLVMAnd) => {
-            if operands() == 0 {
-                0
-            } else {
-                REMAINDER
-            }
-        }
-        Some(
-            LLVMGetElementPtr | LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMSExt | LLVMZExt | LLVMTrunc
-            | LLVMLoad,
-        ) => operands(),
-        _ => 0,
-    };
-    known.insert(value, uses);
-    uses
 }

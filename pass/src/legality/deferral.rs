@@ -350,7 +350,10 @@ impl Code<'_> {
                     || other.instruction.function() == writer.function()
                         && structure.always_precedes(writer, other.instruction)
             };
-            (is_whole || writer.callee_name().contains("printf")) && uses().all(precedes)
+            (is_whole
+                || writer.callee_name().contains("printf")
+                    && first.places.iter().all(|(_, bytes)| bytes.first == 0))
+                && uses().all(precedes)
         };
         is_listed(TEMPORARIES, &variable.name())
             || starts.contains(own)

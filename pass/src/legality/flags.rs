@@ -40,7 +40,13 @@ pub fn polled_loads(
         (Accessed::by(memory, all), footprints::inference(region.module, region.root), Vec::new());
     let (mut loops, mut others) = (Loops::default(), Vec::new());
     for load in loads {
-        let decisions = decisions(load.instruction);
+        let is_written = stores.may_alias(load) || all.must_alias(load, |_| true).is_some();
+        // A copy in private memory may decide something later.
+        let may_decide = |each: &Value| {
+            !each.is(Opcode::LLVMStore)
+                || !is_written && memory.accesses_of(*each).any(|copy| !memory.is_shared(copy))
+        };
+        let decisions: Vec<Value> = decisions(load.instruction).into_iter().filter(may_decide).collect();
         let waits = decisions
             .iter()
             .any(|&decision| decision.is(Opcode::LLVMRet) || loops.kept_going_by(decision).is_some());
@@ -48,7 +54,6 @@ pub fn polled_loads(
             .whole(load.pointer)
             .and_then(|address| words::stride(&address))
             .is_some_and(|stride| stride != 0);
-        let is_written = stores.may_alias(load) || all.must_alias(load, |_| true).is_some();
         let small = load.size.fixed().filter(|&bytes| bytes <= 8).map(|_| load.instruction);
         if decisions.is_empty() || is_own_element && !waits {
             others.extend(small.filter(|_| !is_written && !is_own_element));

@@ -3,7 +3,7 @@
 //! That cannot show if the loop only folds values in with the reduction's own operator. `bad = 1` under `+` counts the
 //! threads that found something, and `count++` under `max` finds the busiest one. So for `+`, `*` and `^`, every value that
 //! is stored must be the item's last one with something folded in, and the running value must have no other use. For an
-//! operator that selects, the running value must not go into arithmetic. A declared reduction of another kind is taken
+//! operator that selects, the running value must not go into arithmetic, or be overwritten unseen. A declared reduction of another kind is taken
 //! at its word.
 
 use rustc_hash::FxHashSet;
@@ -53,7 +53,6 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                     Some(LLVMFDiv) => fold == LLVMFMul && positions == [0],
                     _ if is_assertion(step) => true,
                     _ if step.calls_any("llvm.fma.") => fold == LLVMFAdd && positions == [2],
-                    _ if step.is(LLVMFAdd) && fold == LLVMAdd => positions.len() == 1,
                     _ => step.is_cast() || step.is(fold) && positions.len() == 1,
                 }
             };
@@ -61,17 +60,20 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
         }
         None if operators.iter().all(|operator| SELECTIONS.iter().any(|&each| operator.is(each))) => {
             let running = flows_from(&reads, |step| !step.is(LLVMICmp) && !step.is(LLVMFCmp));
-            !running.iter().any(|step| ARITHMETIC.iter().any(|&each| step.is(each)))
+            let overwrites = reads.is_empty() && stores.iter().any(|store| !store.operand(0).is_constant());
+            !overwrites && !running.iter().any(|step| ARITHMETIC.iter().any(|&each| step.is(each)))
         }
         None => true,
     }
 }
 
-/// A test that decides only whether the program ends.
+/// A correct program passes it however it is split.
 fn is_assertion(test: Value) -> bool {
     let may_end = |branch: &Value| {
         branch.is(LLVMBr)
-            && branch.block().successors().iter().any(|way| way.terminator().is(LLVMUnreachable))
+            && branch.block().successors().iter().any(|way| {
+                way.terminator().previous().is_some_and(|call| call.callee_name() == "__assert_fail")
+            })
     };
     (test.is(LLVMICmp) || test.is(LLVMFCmp)) && test.users().iter().all(may_end)
 }

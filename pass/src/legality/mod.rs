@@ -127,7 +127,6 @@ pub fn fault(error: String) -> Reason {
 
 /// `hides_team_query` says that the host may call a function which was left out, and which needs its team.
 pub fn shape(region: Region<'_>, memory: &PointsTo, hides_team_query: bool) -> Result<Shape, Reason> {
-    formats::check(region, memory)?;
     sections::refuse_handlers(region.root, memory)?;
     let split = if hides_team_query { Split::Team } else { split::decide(region, memory)? };
     let barriers = || Construct::Barrier.among(&region.root.instructions());
@@ -154,6 +153,7 @@ pub fn plan(
     let deferred = deferral::decide(module, root, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     crossings::refuse_plain_ones(module, root, memory, &deferred)?;
+    formats::check(region, memory, &deferred)?;
     let polled = flags::polled_loads(region, memory, &in_task)?;
     let checks = watches::decide(region, memory, &in_task, &deferred)?;
     dependence::check(module, root, memory)?;

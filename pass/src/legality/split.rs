@@ -22,7 +22,7 @@ use super::{Region, folds, words};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, Object, PointsTo};
-use crate::analysis::{footprints, running_totals};
+use crate::analysis::{footprints, order, running_totals};
 use crate::frontend::loops::{SharedLoop, enclosed};
 use crate::frontend::recognise::FIXED_TEAM;
 use crate::frontend::reduction::Reduction;
@@ -180,10 +180,7 @@ impl OneLoop<'_> {
     /// Whether each plain write to shared memory moves with the iteration.
     fn writes_own_elements(&self, accesses: &[&Access]) -> bool {
         let memory = self.memory;
-        let sections = Construct::Critical.among(&memory.all_effects(self.root.instructions()).instructions);
-        let locked = memory
-            .all_effects(sections.into_iter().flat_map(|begin| enclosed(begin).instructions()).collect());
-        let locked: FxHashSet<Value> = locked.instructions.into_iter().collect();
+        let locked = order::under_locks(memory, self.root);
         let inference = footprints::inference(self.module, self.root);
         let moves = |write: &Access| {
             inference

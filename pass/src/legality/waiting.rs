@@ -14,7 +14,7 @@ use crate::analysis::points_to::{Access, PointsTo};
 use crate::llvm::{Block, Blocks, Opcode, Value};
 use crate::openmp::Construct;
 
-/// The branches and choices that a value feeds, and the calls and returns that take it out of sight.
+/// The branches and choices that a value feeds, and the calls, returns and stores that take it out of sight.
 pub fn decisions(value: Value) -> Vec<Value> {
     const MOST_USES: usize = 2_000;
     let (mut waiting, mut seen, mut found) = (value.users(), FxHashSet::default(), Vec::new());
@@ -24,7 +24,12 @@ pub fn decisions(value: Value) -> Vec<Value> {
         }
         let is_lost = seen.len() > MOST_USES;
         let is_call = user.is_call() && !user.callee().is_some_and(Value::is_intrinsic);
-        if user.is_terminator() || user.is(Opcode::LLVMSelect) || is_call || is_lost {
+        if user.is_terminator()
+            || user.is(Opcode::LLVMSelect)
+            || user.is(Opcode::LLVMStore)
+            || is_call
+            || is_lost
+        {
             found.push(user);
         }
         waiting.extend(
@@ -66,11 +71,13 @@ pub struct Bounded {
     pub entries: Vec<Block>,
 }
 
-/// `under_lock` are the accesses of the `critical` blocks that stay in the task.
+/// `under_lock` are the accesses of the `critical` blocks that stay in the task. `unguarded` is what follows a deferred
+/// block that may end the program, and so may have been meant to keep the task from going on.
 pub fn bounded_loops(
     memory: &PointsTo,
     watched: &[Watched],
     under_lock: &[&Access],
+    unguarded: &[Value],
     loops: &mut Loops,
 ) -> Result<Vec<Bounded>, Reason> {
     let mut steered_by = |load: Value| -> Vec<Block> {
@@ -112,6 +119,9 @@ pub fn bounded_loops(
         }
         headers.extend(steered);
     }
+    headers.extend(
+        unguarded.iter().filter(|last| last.is_terminator()).filter_map(|&last| loops.kept_going_by(last)),
+    );
     let mut bounded = |header: Block| {
         let body = loops.of(header.function()).structure.loop_blocks(header);
         Bounded {

@@ -197,7 +197,20 @@ pub fn decide<'a>(
             checks.watched.push(Watched { instruction, pointer, size, reported_at, on_host, watch });
         }
     }
-    checks.bounded = waiting::bounded_loops(memory, &checks.watched, &in_place.accesses, &mut loops)?;
+    let may_end = |call: &Value| {
+        let mut inside = memory.all_effects(vec![*call]).instructions.into_iter();
+        inside.any(|each| External::called_by(each) == Some(External::Library(Call::End)))
+    };
+    let guards: Vec<Value> = criticals.iter().copied().filter(may_end).collect();
+    let unguarded =
+        memory.effects_without(order::after(memory, root, &guards, |_| false), criticals.iter().copied());
+    checks.bounded = waiting::bounded_loops(
+        memory,
+        &checks.watched,
+        &in_place.accesses,
+        &unguarded.instructions,
+        &mut loops,
+    )?;
     log::debug!(
         "{} accesses are watched; the host {}",
         checks.watched.len(),

@@ -81,6 +81,13 @@ impl Value {
         (!attribute.is_null()).then_some(attribute)
     }
 
+    /// Of a parameter: what the direct calls of its function pass.
+    pub fn passed_arguments(self) -> Vec<Self> {
+        let function = Self(ffi!(LLVMGetParamParent(self.0)));
+        let position = function.parameters().iter().position(|&parameter| parameter == self);
+        function.calls().into_iter().filter_map(|call| call.arguments().get(position?).copied()).collect()
+    }
+
     pub fn dereferenceable_bytes(self, parameter: usize) -> u64 {
         self.parameter_attribute(parameter, "dereferenceable")
             .map_or(0, |bytes| ffi!(LLVMGetEnumAttributeValue(bytes)))

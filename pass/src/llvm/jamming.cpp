@@ -7,7 +7,7 @@
 //
 // The argument: the nest's only write goes to a different element in each inner iteration, and to the same ones in each
 // round. Every read is of that very element or of another object. So inner iterations do not depend on each other, and
-// their order is all that jamming changes. LLVM's own test must agree, but it is off by default, and is not trusted alone.
+// their order is all that jamming changes.
 
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/AssumptionCache.h"
@@ -29,8 +29,8 @@ const unsigned Rounds = 4;
 // A longer loop is not held up by its one store.
 const unsigned MostInstructions = 24;
 
-// `Outer` holds `Inner` and no other loop.
-bool accumulates(Loop &Outer, Loop &Inner, ScalarEvolution &Evolution) {
+// Returns the nest's one write, if the argument above holds. `Outer` holds `Inner` and no other loop.
+StoreInst *accumulation(Loop &Outer, Loop &Inner, ScalarEvolution &Evolution) {
   SmallVector<StoreInst *> Stores;
   SmallVector<LoadInst *> Loads;
   for (BasicBlock *Block : Outer.blocks())
@@ -40,9 +40,9 @@ bool accumulates(Loop &Outer, Loop &Inner, ScalarEvolution &Evolution) {
       else if (auto *Load = dyn_cast<LoadInst>(&I); Load && Load->isSimple())
         Loads.push_back(Load);
       else if (I.mayReadOrWriteMemory() || I.mayHaveSideEffects())
-        return false;
+        return nullptr;
   if (Stores.size() != 1 || !Inner.contains(Stores[0]))
-    return false;
+    return nullptr;
 
   Type *Element = Stores[0]->getValueOperand()->getType();
   const Value *Target = getUnderlyingObject(Stores[0]->getPointerOperand());
@@ -50,7 +50,7 @@ bool accumulates(Loop &Outer, Loop &Inner, ScalarEvolution &Evolution) {
   auto *Step = Address ? dyn_cast<SCEVConstant>(Address->getStepRecurrence(Evolution)) : nullptr;
   if (!Step || Address->getLoop() != &Inner || !Evolution.isLoopInvariant(Address->getStart(), &Outer) ||
       Step->getAPInt() != Stores[0]->getModule()->getDataLayout().getTypeStoreSize(Element).getFixedValue())
-    return false;
+    return nullptr;
   auto IsOfElement = [&](LoadInst *Load) {
     return Inner.contains(Load) && Load->getType() == Element && Evolution.getSCEV(Load->getPointerOperand()) == Address;
   };
@@ -58,7 +58,7 @@ bool accumulates(Loop &Outer, Loop &Inner, ScalarEvolution &Evolution) {
     const Value *Source = getUnderlyingObject(Load->getPointerOperand());
     return IsOfElement(Load) || (Source != Target && isIdentifiedObject(Source) && isIdentifiedObject(Target));
   };
-  return any_of(Loads, IsOfElement) && all_of(Loads, IsHarmless);
+  return any_of(Loads, IsOfElement) && all_of(Loads, IsHarmless) ? Stores[0] : nullptr;
 }
 
 bool jam(BasicBlock &InnerHeader, FunctionAnalysisManager &Analyses) {
@@ -67,9 +67,17 @@ bool jam(BasicBlock &InnerHeader, FunctionAnalysisManager &Analyses) {
   auto &Evolution = Analyses.getResult<ScalarEvolutionAnalysis>(F);
   auto &Dominators = Analyses.getResult<DominatorTreeAnalysis>(F);
   Loop *Inner = Loops.getLoopFor(&InnerHeader), *Outer = Inner ? Inner->getParentLoop() : nullptr;
-  if (!Outer || Outer->getSubLoops().size() != 1 || Inner->getNumBlocks() != 1 ||
-      InnerHeader.size() > MostInstructions || !accumulates(*Outer, *Inner, Evolution) ||
-      !isSafeToUnrollAndJam(Outer, Evolution, Dominators, Analyses.getResult<DependenceAnalysis>(F), Loops))
+  if (!Outer || Outer->getSubLoops().size() != 1 || Inner->getNumBlocks() != 1 || InnerHeader.size() > MostInstructions)
+    return false;
+  StoreInst *Write = accumulation(*Outer, *Inner, Evolution);
+  if (!Write)
+    return false;
+  // LLVM's test is asked only about the shape of the loops. It cannot follow the subscripts of a tiled nest.
+  auto Place = std::next(Write->getIterator());
+  Write->removeFromParent();
+  bool HasShape = isSafeToUnrollAndJam(Outer, Evolution, Dominators, Analyses.getResult<DependenceAnalysis>(F), Loops);
+  Write->insertBefore(InnerHeader, Place);
+  if (!HasShape)
     return false;
   unsigned Trips = Evolution.getSmallConstantTripCount(Outer);
   if (Trips != 0 && Trips <= Rounds)

@@ -33,7 +33,7 @@ pub use inkwell::llvm_sys::{
 pub use module::Module;
 pub use shim::demangle;
 pub use structure::{Class, Structure};
-pub use target::VECTOR_MATH;
+pub use target::{VECTOR_MATH, Vectors};
 pub use types::{Kind, Type};
 pub use value::Value;
 

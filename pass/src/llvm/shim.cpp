@@ -215,7 +215,8 @@ void omr_erase_named_metadata(Module *M) {
 }
 
 // LLVM's own table of glibc's vector math lacks AVX-512, and names AVX2 functions whatever the CPU.
-void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned VectorMathBits, bool PacksScalars) {
+void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned VectorMathBits, bool PacksLoops,
+                  bool PacksScalars) {
   TargetLibraryInfoImpl Library(Machine->getTargetTriple());
   BumpPtrAllocator Memory;
   StringSaver Names(Memory);
@@ -234,7 +235,7 @@ void omr_optimise(TargetMachine *Machine, Module *M, unsigned Level, unsigned Ve
                                                      ));
       }
   PipelineTuningOptions Tuning;
-  Tuning.LoopVectorization = true;
+  Tuning.LoopVectorization = Tuning.LoopInterleaving = PacksLoops;
   Tuning.SLPVectorization = PacksScalars;
   PassBuilder Builder(Machine, Tuning);
   addJamming(Builder);

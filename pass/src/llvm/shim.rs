@@ -46,6 +46,7 @@ unsafe extern "C" {
         module: LLVMModuleRef,
         level: u32,
         vector_math_bits: u32,
+        packs_loops: bool,
         packs_scalars: bool,
     );
     pub(super) fn omr_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef) -> LLVMMemoryBufferRef;

@@ -11,6 +11,15 @@ use super::{Module, Opcode, Value, shim};
 /// On each function of a file that is compiled with `-fveclib`. `shim.cpp` sets it.
 pub const VECTOR_MATH: &str = "omr-vector-math";
 
+/// What the optimiser may put in vectors.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vectors {
+    All,
+    /// Iterations of a loop, and no neighbouring statements.
+    Loops,
+    None,
+}
+
 impl Module {
     fn machine(&self, cpu: &str) -> Result<TargetMachine, String> {
         let initialise = match self.triple().split('-').next() {
@@ -54,17 +63,17 @@ impl Module {
         last_error()
     }
 
-    /// As -O3 for level 3, and else as -O2. Loops may call glibc's vector math, up to a width. `packs_scalars` is the
-    /// SLP vectoriser.
+    /// As -O3 for level 3, and else as -O2. Loops may call glibc's vector math, up to a width.
     pub fn optimise(
         &self,
         level: u32,
         cpu: &str,
         vector_math_bits: u32,
-        packs_scalars: bool,
+        vectors: Vectors,
     ) -> Result<(), String> {
         let machine = self.machine(cpu)?;
-        ffi!(shim::omr_optimise(machine.as_mut_ptr(), self.raw(), level, vector_math_bits, packs_scalars));
+        let (loops, scalars) = (vectors != Vectors::None, vectors == Vectors::All);
+        ffi!(shim::omr_optimise(machine.as_mut_ptr(), self.raw(), level, vector_math_bits, loops, scalars));
         last_error()
     }
 

@@ -85,14 +85,16 @@ impl Node for HostNode<'_> {
         libomp::lock_by_proxy(lock).map(|holder| Box::new(holder) as _)
     }
 
+    fn print_last(&self, log: Log) {
+        let mut printed = omr_format::lock(&self.printed);
+        printed.append(log);
+        printed.read(|bytes| output::deliver(&self.loaded.ostreams, bytes));
+    }
+
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
         match self.run {
             Some(run) => run.end(span, log),
-            None => {
-                let mut printed = omr_format::lock(&self.printed);
-                printed.append(log);
-                printed.read(|bytes| output::deliver(&self.loaded.ostreams, bytes));
-            }
+            None => self.print_last(log),
         }
         output::end_program(ending)
     }

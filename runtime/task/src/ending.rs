@@ -6,7 +6,7 @@ use omr_format::log::{Log, Stream};
 use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
-use crate::task::{catch_up, check_arithmetic, is_final, refuse, release_locks, with_task};
+use crate::task::{catch_up, check_arithmetic, is_final, print_so_far, refuse, release_locks, with_task};
 use crate::{backtrace, output};
 
 fn end(ending: Ending) -> ! {
@@ -41,11 +41,16 @@ pub fn after_crash() {
             "a task crashed, perhaps on data that its deferred code was to change; keep that data out of the rest of the region",
         ));
     }
-    if with_task(|task| {
-        !std::mem::replace(&mut task.is_ending, true) && !task.is_in_deferred_code && task.locks.are_free()
-    }) {
-        with_task(|task| task.ostreams.finish(&mut task.log));
-        catch_up(false);
+    if with_task(|task| std::mem::replace(&mut task.is_ending, true)) {
+        return;
+    }
+    with_task(|task| task.ostreams.finish(&mut task.log));
+    match with_task(|task| (task.node, !task.is_in_deferred_code && task.locks.are_free())) {
+        (node, _) if node.turns().is_none() => {
+            node.print_last(with_task(|task| std::mem::take(&mut task.log)))
+        }
+        (_, true) => catch_up(false),
+        (_, false) => print_so_far(),
     }
 }
 

@@ -83,6 +83,9 @@ pub trait Node: Sync {
     /// A task cannot go on here. If this returns, the task is abandoned.
     fn refuse(&self, _reason: &Reason) {}
 
+    /// Prints the output of a replay that will not come to its end.
+    fn print_last(&self, _log: Log) {}
+
     /// A task ends the program. `log` holds what its span has produced so far.
     fn end(&self, span: Span, log: Log, ending: Ending) -> !;
 }

@@ -8,7 +8,7 @@ use omr_format::message::Number;
 use crate::libraries::node_function;
 use crate::ostream::{Ostream, STREAMS};
 use crate::output;
-use crate::task::{print_at_once, refuse, with_task};
+use crate::task::{print_so_far, refuse, with_task};
 
 thread_local! {
     static STAND_INS: [Cell<Option<Ostream>>; STREAMS.len()] = const { [const { Cell::new(None) }; _] };
@@ -36,8 +36,8 @@ pub extern "C" fn own_stream(stream: usize) {
     let node = with_task(|task| task.node);
     static STANDARD: LazyLock<[Option<usize>; STREAMS.len()]> =
         LazyLock::new(|| STREAMS.map(|stream| node_function(stream.object_name()?)));
-    if node.is_host() && with_task(|task| !task.prints_at_once) && STANDARD.contains(&Some(stream)) {
-        print_at_once();
+    if node.is_host() && STANDARD.contains(&Some(stream)) {
+        print_so_far();
     } else if !node.is_host() && node.is_host_address(stream) {
         refuse(Number::HOST_BOUND_STATE.because(
             "a task uses a C++ stream of the host's; name std::cout or std::cerr in the region, or write after the region",

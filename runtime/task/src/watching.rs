@@ -7,7 +7,7 @@ use omr_format::abi::{IN_REPLAY, Measure};
 use omr_format::message::Number;
 
 use crate::ranges::Ranges;
-use crate::task::{is_final, refuse, with_task};
+use crate::task::{refuse, use_host, with_task};
 
 /// `__omr_touched`
 pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
@@ -22,13 +22,14 @@ pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
     });
 }
 
-/// `__omr_stuck`: a loop that a watched value steers has gone on for very long.
+/// `__omr_stuck`: a loop that a stale value may steer has gone on for very long.
 pub extern "C" fn stuck() {
-    if !is_final() {
-        refuse(Number::OVERLAP.because(
-            "a task's loop does not end, perhaps on data that another task changes; tag each loop as a region of its own",
-        ));
-    }
+    use_host(|| {
+        Number::OVERLAP.because(
+            "a task's loop does not end, perhaps for want of what another task or a `critical` block does; \
+             tag each loop as a region of its own",
+        )
+    });
 }
 
 /// `__omr_save`: precedes a write to shared memory.

@@ -36,7 +36,7 @@ pub fn split_off(mapper: &Module, plan: &Plan, locks: &[String]) -> Option<Modul
     };
     let reports = [abi::TOUCHED, abi::READS].into_iter().flat_map(|name| live.calls_of(name));
     reports.filter(|report| !is_kept(report)).for_each(Value::erase);
-    live.calls_of(COUNT_ROUND).into_iter().filter(|_| !checks.speculates).for_each(Value::erase);
+    live.calls_of(COUNT_ROUND).into_iter().filter(|_| !checks.defers).for_each(Value::erase);
     for poll in live.calls_of(abi::POLL) {
         poll.replace_with(poll.operand(0));
         poll.erase();

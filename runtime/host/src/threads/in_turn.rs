@@ -37,8 +37,7 @@ const MOST_SPARE_LOGS: usize = 16;
 struct Waiting {
     log: Backlog,
     cursor: Cursor,
-    /// Its text does not wait here any more.
-    has_printed: bool,
+    may_hold_text: bool,
     /// Present once the span is done.
     end: Option<u32>,
 }
@@ -84,6 +83,7 @@ impl<'a> InTurn<'a> {
         if span.first == results.next && (may_replay || own.log.is_empty() && !self.loaded.has_criticals()) {
             self.settle(results, own, log);
         } else {
+            own.may_hold_text = true;
             own.log.append(self.exchange(log));
         }
     }
@@ -204,7 +204,7 @@ impl Turns for InTurn<'_> {
                 .filter(|event| !is_output(event))
                 .for_each(|event| rest.push(&event));
         };
-        if !std::mem::replace(&mut own.has_printed, true) {
+        if std::mem::take(&mut own.may_hold_text) {
             std::mem::take(&mut own.log).read(&mut print);
         }
         print(&log.0);
