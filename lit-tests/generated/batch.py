@@ -18,6 +18,7 @@ LARGEST_BATCH = 12
 class Verdict(Enum):
     PASSED = "passed"
     FELL_BACK = "fell back"
+    REFUSED = "refused"
     FAILED = "failed"
     SKIPPED = "skipped"
 
@@ -57,6 +58,9 @@ def try_batch(binaries: Path, keep: Path | None, programs: list[Program]) -> lis
             if alone.verdict is Verdict.FAILED or isinstance(error, FallbackError):
                 results.append(alone)
                 continue
+        if isinstance(error, FallbackError):
+            results.append(Result(program.seed, Verdict.REFUSED, str(error)))
+            continue
         needs_folder = True
         company = "" if len(programs) == 1 else "it failed in a shared executable, and then not alone; "
         results.append(Result(program.seed, Verdict.FAILED, f"{company}files in {folder}\n{error}"))

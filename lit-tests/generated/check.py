@@ -32,7 +32,7 @@ def check(program: Program, folder: Path) -> bool:
     if reference.status < 0:
         raise CheckError(reference, f"the reference died of signal {-reference.status}")
 
-    fell_back = False
+    refusal: FallbackError | None = None
     first: Outcome | None = None
     for settings in _runs(program):
         (folder / STATS).write_text("")
@@ -41,17 +41,19 @@ def check(program: Program, folder: Path) -> bool:
         if difference := _difference(reference, subject):
             _excuse_clang(program, folder, reference, subject, entries)
             raise CheckError(subject, difference)
-        if "OMR_ENGINE" in settings:
-            fell_back |= _check_stats(program, subject, settings, entries)
+        if "OMR_ENGINE" in settings and (problem := _fallback(program, subject, settings, entries)):
+            refusal = FallbackError(subject, problem)
         # Plain OpenMP does not promise the same bits.
-        if program.traits.may_fall_back and any(entry["engine"] == "off" for entry in entries):
+        if any(entry["engine"] == "off" for entry in entries):
             continue
         first = first or subject
         if _inexact(subject) != _inexact(first):
             raise CheckError(
                 subject, f"not the same bits: {_inexact(subject)}, {_inexact(first)} by\n$ {first.command}"
             )
-    return fell_back
+    if refusal and not program.traits.may_fall_back:
+        raise refusal
+    return refusal is not None
 
 
 def _runs(program: Program) -> Iterator[dict[str, str]]:
@@ -67,8 +69,8 @@ def _runs(program: Program) -> Iterator[dict[str, str]]:
     yield {}
 
 
-def _check_stats(program: Program, subject: Outcome, settings: dict[str, str], entries: list[Entry]) -> bool:
-    """Returns whether an entry fell back, as it may."""
+def _fallback(program: Program, subject: Outcome, settings: dict[str, str], entries: list[Entry]) -> str:
+    """Says why an entry did not run on its engine, if one did not."""
     engine, variant = settings["OMR_ENGINE"], settings["OMR_VARIANT"]
     problem = ""
     if not program.parallel_entries <= len(entries) <= program.entries:
@@ -78,14 +80,12 @@ def _check_stats(program: Program, subject: Outcome, settings: dict[str, str], e
             problem = f"{entry['region']} ran on {entry['engine']}, not on {engine}: {entry['fallback']}"
         elif set(entry["variants"]) - {variant}:
             raise CheckError(subject, f"{entry['region']} ran as {entry['variants']}, not as {variant}")
-    if problem and not program.traits.may_fall_back:
-        raise FallbackError(subject, problem)
-    return bool(problem)
+    return problem
 
 
 def _excuse_clang(program: Program, folder: Path, reference: Outcome, subject: Outcome, entries: list[Entry]) -> None:
     """Raises `ClangFaultError` if clang's own code ran, and is to blame for every wrong line."""
-    fell_back = program.traits.may_fall_back and any(entry["engine"] == "off" for entry in entries)
+    fell_back = any(entry["engine"] == "off" for entry in entries)
     wrong = _wrong_labels(reference, subject)
     if subject.status < 0 or not wrong:
         return

@@ -107,7 +107,10 @@ def _by_thread(r: Region, trips: list[int]) -> Axis:
 def _any_schedule(r: Region) -> None:
     kind = r.rng.choice(["", "", "static", "static", "dynamic", "guided", "auto", "runtime"])
     if kind in ("static", "dynamic", "guided"):
-        modifiers = ["", "", "", "monotonic: "] + ["nonmonotonic: "] * (kind != "static") + ["simd: "] * r.simd
+        modifiers = ["", "", "", "monotonic: "] + ["nonmonotonic: "] * (kind != "static")
+        # libomp repeats iterations under `simd: static` with a chunk size, so only a mapper may run that on a team.
+        if r.simd and not (kind == "static" and (r.traits.needs_team or r.traits.may_fall_back)):
+            modifiers.append("simd: ")
         kind = r.rng.choice(modifiers) + kind
         if r.chance(0.6):
             kind += ", " + _per_round(r, "int", [str(r.rng.choice([1, 2, 7, 64, 100000]))] * r.rounds)

@@ -15,7 +15,7 @@ from program import generate
 
 ROOT = Path(__file__).resolve().parents[2]
 # The shares of all seeds that a long run may have.
-LIMITS = {Verdict.SKIPPED: 0.03, Verdict.FELL_BACK: 0.2}
+LIMITS = {Verdict.SKIPPED: 0.03, Verdict.FELL_BACK: 0.2, Verdict.REFUSED: 0.01}
 
 
 def seed_of_commit() -> int:
@@ -54,8 +54,8 @@ def report(results: list[Result], counts: Counter[Verdict], arguments: argparse.
         if result.verdict is Verdict.FAILED:
             again = shlex.join([sys.argv[0], "--bin", str(arguments.bin), "--first", str(result.seed), "--count", "1"])
             print(f"FAIL seed {result.seed}: {result.detail}\nTo repeat it: python3 {again}\n")
-        elif result.verdict is Verdict.SKIPPED:
-            print(f"SKIP seed {result.seed}: {result.detail}")
+        elif result.verdict in (Verdict.SKIPPED, Verdict.REFUSED):
+            print(f"{result.verdict.name} seed {result.seed}: {result.detail}")
     totals = ", ".join(f"{counts[verdict]} {verdict.value}" for verdict in Verdict)
     print(f"{counts.total()} of {arguments.count}: {totals}", flush=True)
 

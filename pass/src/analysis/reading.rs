@@ -72,8 +72,8 @@ impl Reading {
     /// Whether the argument is data at all, and not a stream or something of the library's own.
     pub fn follows(call: Value, position: usize) -> bool {
         let name = call.callee_name();
-        !(position == 0 && library::takes_stream(&name))
-            && !is_listed("__cxa_* _ZNKSt5ctype* _ZSt9terminatev", &name)
+        !(position == 0 && library::takes_stream(&name)
+            || is_listed("__cxa_* _ZNKSt5ctype* _ZSt9terminatev", &name))
     }
 
     /// Goes by the format, which is the last fixed argument.

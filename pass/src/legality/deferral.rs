@@ -233,21 +233,22 @@ impl Code<'_> {
                 "uses private data that a library or another function holds; copy it to a local array first",
             ));
         }
+        let structure = Structure::of(self.call.function());
+        if objects.iter().any(|object| matches!(object, Object::Stack(variable) if !structure.always_precedes(*variable, self.call))) {
+            return Err(refusal("uses memory from an `alloca` that does not always run; use `malloc`"));
+        }
         let starts = self.in_task.instructions.iter().filter(|&&call| starts_argument_list(call));
         if starts.flat_map(|start| self.memory.targets(start.operand(0))).any(|list| objects.contains(&list))
         {
             return Err(refusal("uses a `va_list`; format the text with vsnprintf before the block"));
         }
-        let leaks = |is_wanted: fn(Object) -> bool| {
-            self.inside
-                .accesses
-                .iter()
-                .any(|access| self.memory.leaks(access, |object| is_wanted(object) && self.is_tasks(object)))
-        };
-        let keeps_heap = leaks(Object::is_heap);
+        // What the block links into shared data outlives it, with all that it points to.
+        let mut kept = self.memory.published(&self.inside.accesses, &[]);
+        kept.retain(|&object| self.is_tasks(object));
+        let keeps_heap = !kept.is_empty();
         let also_leaks_outside =
             || self.in_task.accesses.iter().any(|access| self.memory.leaks(access, Object::is_heap));
-        if leaks(|object| matches!(object, Object::Stack(_))) || (keeps_heap && also_leaks_outside()) {
+        if !kept.iter().all(|object| object.is_heap()) || (keeps_heap && also_leaks_outside()) {
             return Err(refusal(
                 "stores a pointer to private data in shared memory; store a copy of the data",
             ));
@@ -261,7 +262,18 @@ impl Code<'_> {
                 && (is_opaque
                     || (!access.writes && access.carried.iter().any(|&id| is_tasks(self.memory.object(id)))))
         };
-        let deep = self.inside.accesses.iter().any(reads_private_pointer);
+        let deep = self.memory.are_linked(&kept) || self.inside.accesses.iter().any(reads_private_pointer);
+        let hides_pointer = |store: &&Access| {
+            let is_unaligned = store.instruction.is(Opcode::LLVMStore) && store.instruction.alignment() < 8;
+            is_unaligned
+                && store.carried.iter().any(|&id| self.is_tasks(self.memory.object(id)))
+                && store.instruction.operand(0).ty().is_pointer()
+        };
+        if deep && self.in_task.accesses.iter().any(hides_pointer) {
+            return Err(refusal(
+                "may follow a pointer to private data in a packed structure; pass the pointer itself",
+            ));
+        }
         let captured = objects
             .iter()
             .filter_map(|object| if let Object::Stack(variable) = object { Some(*variable) } else { None })

@@ -8,7 +8,6 @@ use omr_format::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sections::refusal;
-use super::watches::Watched;
 use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, PointsTo};
 use crate::llvm::{Block, Blocks, Opcode, Value};
@@ -75,7 +74,7 @@ pub struct Bounded {
 /// block that may end the program, and so may have been meant to keep the task from going on.
 pub fn bounded_loops(
     memory: &PointsTo,
-    watched: &[Watched],
+    watched: &[&Access],
     under_lock: &[&Access],
     unguarded: &[Value],
     loops: &mut Loops,
@@ -93,11 +92,7 @@ pub fn bounded_loops(
         .filter(|access| memory.is_shared(access))
         .map(|access| (access, steered_by(access.instruction)))
         .collect();
-    let stale: Vec<_> = watched
-        .iter()
-        .filter(|each| each.watch.across_barrier || each.watch.after_deferred)
-        .map(|each| (each, steered_by(each.instruction)))
-        .collect();
+    let stale: Vec<_> = watched.iter().map(|access| (access, steered_by(access.instruction))).collect();
 
     for (access, headers) in locked {
         if headers.into_iter().any(|header| holds(header, Construct::Critical, loops)) {
@@ -114,7 +109,7 @@ pub fn bounded_loops(
             return Err(Number::BARRIER.because(format!(
                 "{} decides whether its barriers are repeated, and may change between them; \
                  put that loop around the region",
-                watched.watch.name
+                memory.name_of(watched)
             )));
         }
         headers.extend(steered);

@@ -158,6 +158,7 @@ pub fn decide<'a>(
         ..Checks::default()
     };
     let (late, fields, mut loops) = (identities(late), Fields::new(module, root, memory), Loops::default());
+    let mut may_be_stale = Vec::new();
     for &access in in_task.accesses.iter().filter(|access| access.manner != Manner::Update) {
         let (id, instruction) = (std::ptr::from_ref(access), access.instruction);
         let watch = Watch {
@@ -175,6 +176,7 @@ pub fn decide<'a>(
             _ => Proof::Early,
         };
         checks.proofs.entry(instruction).and_modify(|known| *known = proof.max(*known)).or_insert(proof);
+        may_be_stale.extend((proof == Proof::Watched).then_some(access));
         let is_saved = checks.speculates && memory.writes_shared(access);
         if proof == Proof::Watched || is_saved {
             log::debug!(
@@ -206,7 +208,7 @@ pub fn decide<'a>(
         memory.effects_without(order::after(memory, root, &guards, |_| false), criticals.iter().copied());
     checks.bounded = waiting::bounded_loops(
         memory,
-        &checks.watched,
+        &may_be_stale,
         &in_place.accesses,
         &unguarded.instructions,
         &mut loops,

@@ -56,8 +56,8 @@ pub fn is_usual_operator_new(name: &str, address: u64, neighbour: u64) -> bool {
     let owner = |name: &str, address: u64| {
         (address != 0 && !is_programs_own(address, neighbour)).then(|| library_of(name, address))?
     };
-    // SAFETY: plain look-ups, with terminated names.
     let beside = [c"malloc", c"_ZSt9terminatev"].map(|name| {
+        // SAFETY: a plain look-up, with a terminated name.
         owner(&name.to_string_lossy(), unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
     });
     beside.contains(&owner(name, address))

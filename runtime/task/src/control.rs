@@ -10,10 +10,8 @@ use crate::task::{catch_up, is_final, print_at_once, refuse, undisturbed, use_ho
 /// `__omr_host_only`: precedes a call that most runs never reach. `why` completes "a task ...".
 pub unsafe extern "C" fn host_only(why: *const c_char) {
     // SAFETY: the pass made a terminated string.
-    use_host(|| {
-        Number::HOST_BOUND_STATE
-            .because(format!("a task {}", unsafe { CStr::from_ptr(why) }.to_string_lossy()))
-    });
+    let why = || unsafe { CStr::from_ptr(why) }.to_string_lossy();
+    use_host(|| Number::HOST_BOUND_STATE.because(format!("a task {}", why())));
 }
 
 /// `__omr_barrier`: what follows belongs to the region's next phase.

@@ -2,6 +2,8 @@
 //!
 //! On the host, a task whose turn it is need not copy anything: running the code in place gives the same order.
 
+use std::collections::BTreeSet;
+
 use omr_format::bundle::SiteKind;
 use omr_format::log::{Captured, Event};
 use omr_format::message::{Number, Reason};
@@ -107,26 +109,33 @@ fn capture<'a>(
 ) -> Result<(), Reason> {
     let site = &task.mapper.traits.sites[site as usize];
     let mut objects: Vec<_> = objects.collect();
-    let mut scanned = 0;
+    // By start. There may be a whole list or tree of them.
+    let mut allocations = BTreeSet::new();
+    let (mut scanned, on_stack) = (0, objects.len());
     while let Some(&object) = objects.get(scanned) {
         let pointers =
             if scanned == 0 { site.pointers as usize } else { usize::MAX * usize::from(site.deep) };
         for (index, pointer) in words(object.bytes).take(pointers).enumerate() {
-            if objects
-                .iter()
-                .any(|known| (known.origin..=known.origin + known.bytes.len() as u64).contains(&pointer))
+            let holds = |known: &Captured<'_>| pointer.wrapping_sub(known.origin) <= known.bytes.len() as u64;
+            if objects[..on_stack].iter().any(holds)
+                || task.heap.find(pointer).is_some_and(|(start, _)| allocations.contains(&start))
             {
                 continue;
             }
+            let is_private = scanned == 0 && index < site.private_pointers as usize && pointer != 0;
+            let is_just_before = task.heap.is_just_before_allocation(pointer);
             match task.heap.capture(pointer, keeps_heap)? {
-                Some(allocation) => objects.push(allocation),
-                None if scanned == 0 && index < site.private_pointers as usize && pointer != 0 => {
+                Some(allocation) if !is_just_before => {
+                    allocations.insert(allocation.origin);
+                    objects.push(allocation);
+                }
+                _ if is_private || is_just_before => {
                     return Err(Number::ALLOCATION.because(
                         "a `critical` block uses a pointer that lies outside the private data it refers to; \
                          pass the start of the data",
                     ));
                 }
-                None => {}
+                _ => {}
             }
         }
         scanned += 1;

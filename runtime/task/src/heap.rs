@@ -46,6 +46,15 @@ impl Heap {
         (pointer - start <= bytes as u64).then_some((start, bytes))
     }
 
+    /// As a pointer is whose elements are numbered from one.
+    pub fn is_just_before_allocation(&self, pointer: u64) -> bool {
+        const HEADER_BYTES: u64 = 8;
+        self.live
+            .range(pointer.saturating_add(1)..)
+            .next()
+            .is_some_and(|(&start, _)| start - pointer <= HEADER_BYTES)
+    }
+
     pub fn is_given(&self, start: u64) -> bool {
         self.given.contains_key(&start)
     }

@@ -11,12 +11,15 @@ use omr_format::update::Update;
 
 use crate::node::Node;
 
+/// Lets go of a lock when it is dropped.
+type Holder = Box<dyn Send>;
+
 #[derive(Default)]
 pub(crate) struct Locks {
     /// Those of the blocks that the code is in, outermost first.
     entered: Vec<usize>,
     /// Present if locks are kept past their blocks: the first is this thread's, and the node holds the others.
-    kept: Option<Vec<(usize, Option<Box<dyn Send>>)>>,
+    kept: Option<Vec<(usize, Option<Holder>)>>,
 }
 
 impl Locks {

@@ -6,6 +6,7 @@ use omr_format::bundle::{Site, SiteKind};
 use omr_format::log::{Captured, MOST_KEPT_BYTES, OBJECTS_BEFORE_PARTIALS};
 use omr_format::message::{Number, Reason};
 
+const HUGE_PAGE_BITS: u32 = 21;
 const LIST: usize = OBJECTS_BEFORE_PARTIALS - 1;
 
 pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
@@ -27,7 +28,7 @@ struct Aligned(#[expect(dead_code, reason = "reached through pointers")] MaybeUn
 /// The code may rely on the alignment that the task asked for.
 fn allocate_like(origin: u64, bytes: usize) -> *mut u8 {
     // SAFETY: any size may be asked for, and the alignment is a power of two.
-    unsafe { libc::memalign(1 << origin.trailing_zeros().clamp(4, 6), bytes) }.cast()
+    unsafe { libc::memalign(1 << origin.trailing_zeros().clamp(4, HUGE_PAGE_BITS), bytes) }.cast()
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,8 @@ pub(crate) struct Rebuilt {
 pub struct Record {
     storage: Vec<Aligned>,
     pub(crate) objects: Vec<Rebuilt>,
+    /// The same without the inputs, in the order of the task's addresses.
+    by_origin: Vec<Rebuilt>,
 }
 
 impl Record {
@@ -73,6 +76,9 @@ impl Record {
                 });
             }
         }
+        self.by_origin.clear();
+        self.by_origin.extend(&self.objects[1..]);
+        self.by_origin.sort_unstable_by_key(|object| (object.origin, object.bytes));
         for (index, (object, rebuilt)) in objects.iter().zip(&self.objects).enumerate() {
             let is_list = index == LIST && matches!(site.kind, SiteKind::Reduction(_));
             let pointers = if index == 0 {
@@ -97,7 +103,7 @@ impl Record {
             bytes: object.bytes.len(),
             on_heap: false,
         };
-        Self { storage: Vec::new(), objects: objects.iter().map(object).collect() }
+        Self { objects: objects.iter().map(object).collect(), ..Self::default() }
     }
 
     /// Only of a reduction.
@@ -119,12 +125,10 @@ impl Record {
 
     /// A pointer just past one object may also be the start of the next, which then wins.
     fn redirect(&self, pointer: u64) -> Option<u64> {
-        let reaching = self
-            .objects
-            .iter()
-            .skip(1)
-            .filter(|object| pointer.wrapping_sub(object.origin) <= object.bytes as u64);
-        reaching.max_by_key(|object| object.origin).map(|object| object.start + (pointer - object.origin))
+        let object =
+            self.by_origin[..self.by_origin.partition_point(|object| object.origin <= pointer)].last()?;
+        let offset = pointer - object.origin;
+        (offset <= object.bytes as u64).then(|| object.start + offset)
     }
 
     pub(crate) fn inputs(&self) -> *const u64 {

@@ -169,7 +169,13 @@ impl Gatherer<'_> {
                 self.opaque(call, 0, false, Size::Unknown, &text);
             }
             Call::Comparing { comparison, sorts } if arguments.len() > comparison as usize => {
-                self.opaque(call, sorts.into(), false, Size::Unknown, arguments);
+                self.opaque(call, 0, false, Size::Unknown, &arguments[usize::from(sorts)..]);
+                if sorts {
+                    // It moves the elements about, and makes no new pointer.
+                    let touch = Touch { pointer: arguments[0], size: Size::Unknown, writes: true };
+                    let moved = self.copy(arguments[0], arguments[0], Size::Unknown);
+                    self.access(call, touch, Manner::Plain, Some(moved));
+                }
                 let (comparison, types) = (arguments[comparison as usize], access::comparison_types(call));
                 let by_type = self
                     .callable

@@ -4,64 +4,15 @@
 //! cast must then be meant to reach them. The runtime lets it reach no other copy. The calls and functions of one
 //! signature meet at common nodes, so the rules grow with their sum and not with their product.
 
-use rustc_hash::FxHashMap;
-
 use super::Extent;
-use super::rules::{Gatherer, Node, Rule};
-use crate::analysis::external::is_indirect;
-use crate::llvm::{Module, Type, Value};
-
-/// Numbers the signatures of a module's calls through pointers, from one.
-pub struct Signatures(FxHashMap<Type, u32>);
-
-impl Signatures {
-    pub fn of_calls_in(module: &Module) -> Self {
-        let mut numbers = FxHashMap::default();
-        for call in module
-            .defined_functions()
-            .into_iter()
-            .flat_map(Value::instructions)
-            .filter(|&call| is_indirect(call))
-        {
-            let next = numbers.len() as u32 + 1;
-            numbers.entry(call.call_type().without_variadic()).or_insert(next);
-        }
-        Self(numbers)
-    }
-
-    /// Zero for a function type that no call has.
-    pub fn number(&self, ty: Type) -> u32 {
-        self.0.get(&ty.without_variadic()).copied().unwrap_or(0)
-    }
-}
-
-/// Where the calls and the functions of one signature meet.
-#[derive(Clone)]
-struct Junction {
-    /// Arguments past the last go to the last.
-    arguments: Vec<Node>,
-    result: Node,
-    group: usize,
-    /// Those without a body, whose rules depend on the call.
-    declared: Vec<Value>,
-}
-
-pub(super) struct PointerCalls {
-    signatures: Signatures,
-    junctions: FxHashMap<u32, Junction>,
-}
-
-impl PointerCalls {
-    pub fn new(module: &Module) -> Self {
-        Self { signatures: Signatures::of_calls_in(module), junctions: FxHashMap::default() }
-    }
-}
+use super::rules::{Gatherer, Junction, Rule};
+use crate::llvm::Value;
 
 impl Gatherer<'_> {
     /// Links a call to the functions with a body, and returns the others that it may reach.
     pub(super) fn call_through_pointer(&mut self, call: Value) -> Vec<Value> {
         let mut declared = Vec::new();
-        for signature in [self.pointer_calls.signatures.number(call.call_type()), 0] {
+        for signature in [self.signatures.number(call.call_type()), 0] {
             let junction = self.junction(signature);
             for (index, argument) in call.arguments().into_iter().enumerate() {
                 self.flow(
@@ -84,11 +35,10 @@ impl Gatherer<'_> {
     }
 
     fn junction(&mut self, signature: u32) -> Junction {
-        if let Some(known) = self.pointer_calls.junctions.get(&signature) {
+        if let Some(known) = self.junctions.get(&signature) {
             return known.clone();
         }
-        let matches =
-            |function: &Value| self.pointer_calls.signatures.number(function.value_type()) == signature;
+        let matches = |function: &Value| self.signatures.number(function.value_type()) == signature;
         let (declared, defined): (Vec<Value>, Vec<Value>) =
             self.callable.iter().copied().filter(matches).partition(|function| function.is_declaration());
         // After a cast, any argument may arrive as any parameter.
@@ -109,7 +59,7 @@ impl Gatherer<'_> {
         }
         let junction = Junction { arguments, result, group: self.all.callees.groups.len(), declared };
         self.all.callees.groups.push(defined);
-        self.pointer_calls.junctions.insert(signature, junction.clone());
+        self.junctions.insert(signature, junction.clone());
         junction
     }
 }

@@ -16,12 +16,13 @@
 mod calls;
 mod indirect;
 mod rules;
+mod signatures;
 mod solve;
 mod vouched;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::indirect::Signatures;
+pub use self::signatures::Signatures;
 use super::access::{Size, advances_state};
 use super::origins::{Origin, Origins};
 use crate::llvm::{Module, Opcode, Value};
@@ -210,6 +211,12 @@ impl PointsTo {
             }
         }
         found
+    }
+
+    /// Whether any of these objects may hold a pointer to one of them.
+    pub fn are_linked(&self, objects: &FxHashSet<Object>) -> bool {
+        let is_among = |id: &ObjectId| objects.contains(&self.object(*id));
+        (0..self.objects.len()).filter(is_among).any(|id| self.contents[id].iter().any(is_among))
     }
 
     /// The calls that may lead to any of these instructions, directly or not.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use omr_format::log::Stream;
 
-use super::indirect::PointerCalls;
+use super::signatures::Signatures;
 use super::{Callees, Extent, Manner, Object};
 use crate::analysis::access::{Size, Touch, direct_accesses};
 use crate::analysis::external::External;
@@ -51,11 +51,23 @@ pub struct Rules {
     variable_arguments: FxHashMap<Value, Node>,
 }
 
+/// Where the calls and the functions of one signature meet.
+#[derive(Clone)]
+pub(super) struct Junction {
+    /// Arguments past the last go to the last.
+    pub arguments: Vec<Node>,
+    pub result: Node,
+    pub group: usize,
+    /// Those without a body, whose rules depend on the call.
+    pub declared: Vec<Value>,
+}
+
 pub(super) struct Gatherer<'a> {
     module: &'a Module,
     pub callable: &'a [Value],
     pub externals: FxHashMap<Value, Option<External>>,
-    pub pointer_calls: PointerCalls,
+    pub signatures: Signatures,
+    pub junctions: FxHashMap<u32, Junction>,
     pub all: Rules,
 }
 
@@ -88,7 +100,8 @@ pub fn gather(module: &Module, root: Value, callable: &[Value]) -> Rules {
         module,
         callable,
         externals: FxHashMap::default(),
-        pointer_calls: PointerCalls::new(module),
+        signatures: Signatures::of_calls_in(module),
+        junctions: FxHashMap::default(),
         all: Rules { node_count: THROWN + 1, ..Rules::default() },
     };
     for (index, parameter) in root.parameters().into_iter().enumerate() {

@@ -8,7 +8,7 @@ use super::rules::{EXPOSED, Node, Rule, Rules};
 use super::{Access, Extent, Object, ObjectId, Place, PointsTo};
 use crate::analysis::access::Size;
 use crate::analysis::origins::{Origin, Origins};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Kind, Opcode, Type, Value};
 
 /// Steps for each rule. Usual code takes under a hundred.
 pub const BUDGET: usize = 2_000;
@@ -25,6 +25,8 @@ struct Known {
     object: Object,
     origin: Origin,
     depth: u32,
+    /// It is a private array of arrays. Programs walk through all its rows by way of the first.
+    has_rows: bool,
     /// The pointers stored in each of its parts.
     contents: Vec<(Extent, Vec<Place>)>,
     /// The rules that load from it.
@@ -64,6 +66,10 @@ fn add(set: &mut Vec<Place>, (id, at): Place, objects: &[Known]) -> bool {
             true
         }
     }
+}
+
+fn has_rows(ty: Type) -> bool {
+    matches!(ty.kind(), Kind::Array(row, _) if matches!(row.kind(), Kind::Array(..)))
 }
 
 impl<'a> Solver<'a> {
@@ -110,6 +116,7 @@ impl<'a> Solver<'a> {
                 object,
                 origin,
                 depth,
+                has_rows: matches!(object, Object::Stack(variable) if has_rows(variable.allocated_type())),
                 contents: Vec::new(),
                 loads: FxHashSet::default(),
             });
@@ -136,7 +143,10 @@ impl<'a> Solver<'a> {
             let (to, found) = match self.rules[index] {
                 Rule::Is { to, object, at } => (to, vec![(self.id(object), at)]),
                 Rule::Flow { to, from, shift } => {
-                    (to, self.sets[from].iter().map(|&(id, at)| (id, at.plus(shift))).collect())
+                    let leaves_row = |id: ObjectId| shift.first != shift.last && self.objects[id].has_rows;
+                    let moved =
+                        |&(id, at): &Place| (id, if leaves_row(id) { Extent::ANY } else { at.plus(shift) });
+                    (to, self.sets[from].iter().map(moved).collect())
                 }
                 Rule::Filter { to, from, keeps } => {
                     let kept = self.sets[from].iter().filter(|(id, _)| keeps(self.objects[*id].object));
