@@ -1,8 +1,6 @@
 // RUN: omr-c++ -O2 -c %s -o %t.o 2>&1 | FileCheck %s --implicit-check-not=warning:
 // RUN: omr-c++ -O0 -c %s -o %t.o 2>&1 | FileCheck %s --implicit-check-not=warning:
 #include <cstdlib>
-#include <iomanip>
-#include <iostream>
 #include <omp.h>
 
 long total, *parts[64];
@@ -51,24 +49,4 @@ void catching() {
     } catch (int) {
       total = total / 2 + i;
     }
-}
-
-void formatting() {
-  // CHECK: .cpp:[[@LINE+1]]:{{.*}} warning: {{.*}} in a format that another iteration
-#pragma omp mapreduce for
-  for (int i = 0; i < 100; i++)
-#pragma omp critical
-    std::cout << i / 7.0 << std::setprecision(12) << i / 3.0;
-#pragma omp mapreduce for
-  for (int i = 0; i < 100; i++)
-#pragma omp critical
-    std::cout << i << std::setw(20) << std::fixed << std::setprecision(12) << i / 3.0;
-  // CHECK: .cpp:[[@LINE+1]]:{{.*}} warning: {{.*}} in a format that another iteration
-#pragma omp mapreduce
-  {
-#pragma omp single
-    std::cout << std::hex;
-#pragma omp critical
-    std::cout << std::setprecision(3) << 255;
-  }
 }

@@ -38,6 +38,7 @@ use omr_format::log::Stream;
 use omr_format::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
+pub use self::formats::is_manipulator;
 pub use self::watches::{Checks, Proof};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::origins::Origins;

@@ -8,7 +8,7 @@ use omr_format::message::{Number, Reason};
 use super::retry_loops;
 use crate::frontend::reduction;
 use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
-use crate::legality::fault;
+use crate::legality::{fault, is_manipulator};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};
@@ -26,6 +26,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         function.set_attribute(UNOPTIMISED, "");
     }
     module.defined_functions().into_iter().for_each(|function| copy_parameters(module, function));
+    use_library_manipulators(module, callable);
     let simplify = || simplify(module);
     simplify()?;
     let nested = module.calls_of(openmp::FORK).into_iter().map(|fork| fork.operand(openmp::FORK_FUNCTION));
@@ -77,6 +78,20 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     module.verify().map_err(fault)
+}
+
+/// When it optimises, clang also shows the bodies of `<< setw(n)` and its kin, which libstdc++ exports. The analyses know
+/// more of a call of the library: that it returns the very stream which it was given.
+fn use_library_manipulators(module: &Module, callable: &[Value]) {
+    let is_exported = |function: &Value| {
+        is_manipulator(*function) && function.name().starts_with("_ZStlsIc") && !callable.contains(function)
+    };
+    for function in module.defined_functions().into_iter().filter(is_exported) {
+        let name = function.name();
+        function.set_name("");
+        function.replace_with(module.add_function(&name, function.value_type()));
+        function.erase();
+    }
 }
 
 /// A structure that is passed by value looks like a pointer to the caller's, but is the function's own.
@@ -171,8 +186,10 @@ pub fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -
                 continue;
             };
             let added = *verdicts.entry(callee).or_insert_with(|| {
-                (is_wanted(callee) && !callee.value_type().is_variadic() && !recursive.contains(&callee))
-                    .then(|| size(callee))
+                let must_stay = callee.value_type().is_variadic()
+                    || recursive.contains(&callee)
+                    || is_manipulator(callee);
+                (is_wanted(callee) && !must_stay).then(|| size(callee))
             });
             if let Some(added) = added.filter(|added| total + added <= most_instructions)
                 && call.inline()

@@ -5,9 +5,15 @@ use std::ffi::c_void;
 use crate::heap::used_after_giving;
 use crate::task::{refuse, with_task};
 
+/// Whether allocations are searched for pointers. They then start as zeros, or what an earlier owner left in a field that
+/// is not yet set, or in padding, would pass for a pointer.
+fn are_searched() -> bool {
+    with_task(|task| task.mapper.traits.sites.iter().any(|site| site.deep))
+}
+
 pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
     // SAFETY: any size may be asked for.
-    let start = unsafe { libc::malloc(bytes) };
+    let start = unsafe { if are_searched() { libc::calloc(1, bytes) } else { libc::malloc(bytes) } };
     with_task(|task| task.heap.insert(start, bytes))
 }
 
@@ -26,6 +32,10 @@ pub extern "C-unwind" fn operator_new(bytes: usize) -> *mut c_void {
 pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
     // SAFETY: any size may be asked for, and a wrong alignment gives null.
     let start = unsafe { libc::memalign(alignment, bytes) };
+    if !start.is_null() && are_searched() {
+        // SAFETY: it has this size.
+        unsafe { start.write_bytes(0, bytes) };
+    }
     with_task(|task| task.heap.insert(start, bytes))
 }
 

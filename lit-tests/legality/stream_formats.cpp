@@ -1,0 +1,36 @@
+// RUN: omr-c++ -O2 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
+// RUN: grep -c warning: %t.log | grep -x 3
+// RUN: omr-c++ -O0 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
+// RUN: grep -c warning: %t.log | grep -x 3
+// A number may not be printed in a format that another task has set.
+#include <iomanip>
+#include <iostream>
+
+void formatting() {
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++)
+#pragma omp critical
+    std::cout << i / 7.0 << std::setprecision(12) << i / 3.0;
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++)
+#pragma omp critical
+    std::cout << i << std::setw(20) << std::fixed << std::setprecision(12) << i / 3.0;
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce
+  {
+#pragma omp single
+    std::cout << std::hex;
+#pragma omp critical
+    std::cout << std::setprecision(3) << 255;
+  }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++)
+#pragma omp critical
+    std::cout << std::setw(9) << "row" << std::setfill('0') << std::setw(4) << i;
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++)
+#pragma omp critical
+    std::cout << i << std::setw(9) << std::left << std::setfill('.') << "row";
+}
