@@ -1,7 +1,7 @@
 // RUN: omr-c++ -O2 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
-// RUN: grep -c warning: %t.log | grep -x 3
+// RUN: grep -c warning: %t.log | grep -x 8
 // RUN: omr-c++ -O0 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
-// RUN: grep -c warning: %t.log | grep -x 3
+// RUN: grep -c warning: %t.log | grep -x 8
 // A number may not be printed in a format that another task has set.
 #include <iomanip>
 #include <iostream>
@@ -33,4 +33,39 @@ void formatting() {
   for (int i = 0; i < 100; i++)
 #pragma omp critical
     std::cout << i << std::setw(9) << std::left << std::setfill('.') << "row";
+}
+
+static void header(int row) {
+  if (row == 0) std::cout << std::setprecision(3);
+}
+
+void members(std::ios &model, long *seen) {
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    std::cout.setf(std::ios::showpos);
+    std::cout << 0.5;
+    std::cout.setf(std::ios::fixed);
+  }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    header(i);
+    std::cout << 0.5;
+  }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    if (i == 0) std::cout.copyfmt(model);
+    std::cout << 0.5;
+  }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    seen[i] = std::cout.precision();
+    std::cout.precision(3);
+  }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) std::cout << i << std::setw(3);
 }

@@ -43,6 +43,20 @@ int main(void) {
   for (int i = 0; i < N; i++) truncated += i % 7 - 2.7;
 #pragma omp mapreduce for reduction(&& : last_fits)
   for (int i = 0; i < N; i++) last_fits = i % 1000 == 999;
+  double step = 1;
+  unsigned bits = 0;
+  int fits = 1;
+#pragma omp mapreduce for reduction(min : step)
+  for (int i = 0; i < N; i++)
+    if (i % 100 == 0) step = (step > 1 ? 1 : step) / 2;
+#pragma omp mapreduce for reduction(| : bits)
+  for (int i = 0; i < N; i++) bits ^= 1u << i / 500 % 2 * 5 | (i == 0);
+#pragma omp mapreduce for reduction(&& : fits)
+  for (int i = 0; i < N; i++) {
+    if (i % 1000 == 900) fits = 1;
+    if (i % 1000 == 100) fits = 0;
+  }
+  printf("%g %u %d\n", step, bits, fits);
   printf("%ld %d\n", truncated, last_fits);
   printf("%d %td %d %d %x %d\n", index, pointer - score, any, capped, hash, busiest);
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use omr_format::message::{Number, Reason};
 
 use super::alias::Accessed;
-use super::points_to::{Access, PointsTo};
+use super::points_to::{Access, Manner, PointsTo};
 use crate::frontend::loops::{SharedLoop, tests_before};
 use crate::llvm::{Block, Blocks, Module, Opcode, Predicate, Structure, Value};
 
@@ -54,11 +54,22 @@ fn product(a: &Polynomial, b: &Polynomial) -> Polynomial {
     a.iter().fold(Polynomial::new(), |total, (atoms, &coefficient)| sum(total, &times(atoms), coefficient))
 }
 
+/// Whether a term of `gap` is a whole number of times a term of `stride`.
+fn has_multiple(gap: &Polynomial, stride: &Polynomial) -> bool {
+    gap.iter().any(|(atoms, coefficient)| {
+        stride.iter().any(|(factors, step)| {
+            coefficient.checked_rem(*step) == Some(0) && factors.iter().all(|factor| atoms.contains(factor))
+        })
+    })
+}
+
 struct Analysis<'a> {
     module: &'a Module,
     memory: &'a PointsTo,
     body: &'a Blocks,
     counter: Value,
+    /// A dependence that may exist does not count.
+    must_be_sure: bool,
     structure: Structure,
     shared_writes: Accessed<'a>,
     private_writes: Vec<&'a Access>,
@@ -76,7 +87,8 @@ pub fn check(module: &Module, root: Value, memory: &PointsTo) -> Result<(), Reas
     })
 }
 
-/// Whether there is such a pair of addresses, whatever conditions stand in the way.
+/// Whether there is such a pair of addresses, whatever conditions stand in the way. Under static chunks the distance may
+/// be one that is only known at run time, such as the number of threads.
 pub fn may_cross_iterations(module: &Module, shared_loop: &SharedLoop, memory: &PointsTo) -> bool {
     search(module, shared_loop, memory, false).is_some()
 }
@@ -97,6 +109,7 @@ fn search(
         memory,
         body,
         counter,
+        must_be_sure,
         structure: Structure::of(counter.function()),
         shared_writes: Accessed::by(memory, writes.iter().copied()),
         private_writes: writes
@@ -107,7 +120,7 @@ fn search(
         atoms: HashMap::new(),
         known: HashMap::new(),
     };
-    analysis.find(constant_trip(shared_loop), must_be_sure)
+    analysis.find(constant_trip(shared_loop), !must_be_sure && shared_loop.may_deal_static_chunks())
 }
 
 /// Clang stores the last iteration's number in the upper bound, or passes it to `dispatch_init`.
@@ -120,10 +133,13 @@ fn constant_trip(shared_loop: &SharedLoop) -> Option<i64> {
 }
 
 impl Analysis<'_> {
-    fn find(&mut self, trip: Option<i64>, must_be_sure: bool) -> Option<(String, i64)> {
-        let memory = self.memory;
-        let is_plain =
-            |instruction: &Value| instruction.is(Opcode::LLVMLoad) || instruction.is(Opcode::LLVMStore);
+    fn find(&mut self, trip: Option<i64>, takes_any_distance: bool) -> Option<(String, i64)> {
+        let Self { memory, must_be_sure, .. } = *self;
+        let is_plain = |instruction: &Value| {
+            instruction.is(Opcode::LLVMLoad)
+                || instruction.is(Opcode::LLVMStore)
+                || !must_be_sure && instruction.is_call()
+        };
         let accesses = self
             .body
             .instructions()
@@ -131,7 +147,7 @@ impl Analysis<'_> {
             .filter(is_plain)
             .flat_map(|instruction| memory.accesses_of(instruction));
         let accesses: Vec<(&Access, Polynomial)> = accesses
-            .filter(|access| memory.is_shared(access))
+            .filter(|access| memory.is_shared(access) && access.manner == Manner::Plain)
             .filter_map(|access| Some((access, self.evaluate(access.pointer, 0, 0)?)))
             .take(MOST_ACCESSES)
             .collect();
@@ -158,6 +174,15 @@ impl Analysis<'_> {
                 let distance = distances.find(|&distance| {
                     self.evaluate(write.pointer, distance, 0).as_ref() == Some(other_address)
                 });
+                let is_in_other_iteration = |analysis: &mut Self| {
+                    let step =
+                        analysis.evaluate(other.pointer, 1, 0).map(|next| sum(next, other_address, -1));
+                    step.is_some_and(|step| {
+                        !step.is_empty() && (step != stride || has_multiple(&gap, &stride))
+                    })
+                };
+                let distance =
+                    distance.or_else(|| (takes_any_distance && is_in_other_iteration(self)).then_some(0));
                 if let Some(distance) = distance.filter(|_| {
                     !must_be_sure
                         || self.runs_regularly(write.instruction.block())
@@ -214,6 +239,10 @@ impl Analysis<'_> {
             Some(Opcode::LLVMLoad) if !is_invariant && self.is_unchanging(value) => {
                 let address = self.evaluate(value.operand(0), shift, depth)?;
                 Some(self.atom(Atom::Loaded(address)))
+            }
+            // Neighbouring iterations mostly share a quotient, such as the outer counter of collapsed loops.
+            Some(Opcode::LLVMSDiv | Opcode::LLVMUDiv) if !self.must_be_sure => {
+                Some(self.atom(Atom::Value(value)))
             }
             Some(Opcode::LLVMPHI) if !is_invariant && self.is_inner_counter(value, depth) => {
                 Some(self.atom(Atom::Value(value)))

@@ -20,6 +20,7 @@ pub mod origins;
 pub mod points_to;
 pub mod reading;
 pub mod running_totals;
+pub mod streams;
 pub mod terms;
 #[cfg(test)]
 mod tests;

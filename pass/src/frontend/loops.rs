@@ -59,9 +59,10 @@ impl SharedLoop {
     }
 
     /// As `schedule(static, 1)` does.
-    pub fn deals_static_chunks(&self) -> bool {
+    pub fn may_deal_static_chunks(&self) -> bool {
         const STATIC_CHUNKED: i64 = 33;
-        self.start.operand(2).integer().is_some_and(|kind| kind & 0xff == STATIC_CHUNKED)
+        const RUNTIME: i64 = 37;
+        matches!(self.start.operand(2).integer().map(|kind| kind & 0xff), Some(STATIC_CHUNKED | RUNTIME))
     }
 
     pub fn is_bound(&self, value: Value) -> bool {

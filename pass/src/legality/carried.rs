@@ -150,9 +150,12 @@ impl Carried<'_> {
         self.shared_loop.may_be_static()
             && (dependence::may_cross_iterations(self.module, self.shared_loop, self.memory)
                 || writes.any(|write| {
+                    let is_mark =
+                        write.instruction.is(Opcode::LLVMStore) && write.instruction.operand(0).is_constant();
                     !locked.contains(&write.instruction)
+                        && self.memory.is_shared(write)
                         && indices.is_shared_by_neighbours(write.pointer)
-                        && reads.must_alias(write, |_| true).is_some()
+                        && (!is_mark || reads.must_alias(write, |_| true).is_some())
                 }))
     }
 }

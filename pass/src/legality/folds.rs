@@ -3,9 +3,10 @@
 //! That cannot show if the loop only folds values in with the reduction's own operator. `bad = 1` under `+` counts the
 //! threads that found something, and `count++` under `max` finds the busiest one. So for `+`, `*` and `^`, every value that
 //! is stored must be the item's last one with something folded in, and the running value must have no other use. For an
-//! operator that selects, the running value must not go into arithmetic, or be overwritten unseen. A declared reduction of another kind is taken
-//! at its word.
+//! operator that selects, the running value may only be compared and chosen, and must not be overwritten unseen. A
+//! declared reduction of another kind is taken at its word.
 
+use omr_format::library::is_listed;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::points_to::{Access, Object, PointsTo};
@@ -14,7 +15,9 @@ use crate::llvm::{Opcode, Opcode::*, Value};
 
 const FOLDS: [Opcode; 5] = [LLVMAdd, LLVMFAdd, LLVMMul, LLVMFMul, LLVMXor];
 const SELECTIONS: [Opcode; 7] = [LLVMICmp, LLVMFCmp, LLVMSelect, LLVMPHI, LLVMAnd, LLVMOr, LLVMStore];
-const ARITHMETIC: [Opcode; 6] = [LLVMAdd, LLVMFAdd, LLVMSub, LLVMFSub, LLVMMul, LLVMFMul];
+/// Intrinsics and functions of libm that may serve to select.
+const SELECTING_CALLS: &str = "llvm.smax* llvm.smin* llvm.umax* llvm.umin* llvm.max* llvm.min* llvm.fabs* llvm.abs* \
+    fmax* fmin* fabs* abs labs llabs";
 
 fn users_past_casts(value: Value) -> Vec<Value> {
     value
@@ -60,8 +63,29 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
         }
         None if operators.iter().all(|operator| SELECTIONS.iter().any(|&each| operator.is(each))) => {
             let running = flows_from(&reads, |step| !step.is(LLVMICmp) && !step.is(LLVMFCmp));
-            let overwrites = reads.is_empty() && stores.iter().any(|store| !store.operand(0).is_constant());
-            !overwrites && !running.iter().any(|step| ARITHMETIC.iter().any(|&each| step.is(each)))
+            let selects = |step: &Value| match step.callee() {
+                Some(callee) => {
+                    !callee.is_declaration()
+                        || is_listed(SELECTING_CALLS, &callee.name())
+                        || step.users().is_empty()
+                }
+                None => {
+                    step.is_cast()
+                        || step.is(LLVMLoad)
+                        || step.is(LLVMGetElementPtr)
+                        || SELECTIONS.iter().any(|&each| step.is(each))
+                }
+            };
+            let stored: FxHashSet<Value> = stores.iter().map(|store| store.operand(0)).collect();
+            // Setting one constant is the same whenever it happens, but not beside any other change.
+            let is_fold = match Vec::from_iter(&stored)[..] {
+                [only] if only.is_constant() => true,
+                _ => {
+                    !stored.iter().any(|value| value.is_constant())
+                        && (stored.is_empty() || !reads.is_empty())
+                }
+            };
+            is_fold && running.iter().all(selects)
         }
         None => true,
     }

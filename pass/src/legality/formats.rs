@@ -1,136 +1,189 @@
 //! Liberty: giving each task a stand-in of its own for `std::cout`, which starts in the format that the region found.
 //!
 //! Under OpenMP, a precision or a flag that one iteration sets holds for whatever any thread prints next. That cannot
-//! show if, for each part of the format that the region sets anywhere, every number that it affects comes after a setting
-//! of that part. Deferred code has a stand-in of its own, so the setting must be on the same side.
+//! show if, for each part of the format that the region sets anywhere, every use of that part comes after a setting of it.
+//! Deferred code has a stand-in of its own, so the setting must be on the same side. A value that is only saved and put
+//! back is no use, if it is put back after every setting. A width must be used up by the code that sets it.
+//!
+//! What the settings leave for the code after the region, tasks log.
 
-use omr_format::library::is_listed;
+use omr_format::log::format_parts;
 use omr_format::message::{Number, Reason};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Deferred, Region};
 use crate::analysis::points_to::{Object, PointsTo};
-use crate::llvm::{Structure, Value};
+use crate::analysis::streams::{FormatUse, format_use, is_manipulator};
+use crate::llvm::{Block, Opcode, Structure, Value, reachable};
 
-/// What a part of the format applies to.
-#[derive(Clone, Copy)]
-enum Affects {
-    Reals,
-    WholeNumbers,
-    AllNumbers,
-    /// Anything that is printed with a width.
-    Padded,
+/// An instruction that sets parts of a stream's format.
+pub struct FormatSetting {
+    pub instruction: Value,
+    /// A pointer into the stream.
+    pub stream: Value,
+    pub parts: u32,
 }
-
-/// The parts of a stream's format, each with pieces of the mangled names of the functions that set it.
-const PARTS: [(&[&str], Affects); 9] = [
-    (&["ES6_St13_Setprecision", "ios_base9precisionEl"], Affects::Reals),
-    (&["_ZSt5fixedR", "_ZSt10scientificR", "_ZSt8hexfloatR", "_ZSt12defaultfloatR"], Affects::Reals),
-    (&["_ZSt9showpointR", "_ZSt11noshowpointR"], Affects::Reals),
-    (&["_ZSt3hexR", "_ZSt3octR", "_ZSt3decR", "ES6_St8_Setbase"], Affects::WholeNumbers),
-    (
-        &["_ZSt9boolalphaR", "_ZSt11noboolalphaR", "_ZSt8showbaseR", "_ZSt10noshowbaseR"],
-        Affects::WholeNumbers,
-    ),
-    (&["_ZSt7showposR", "_ZSt9noshowposR", "_ZSt9uppercaseR", "_ZSt11nouppercaseR"], Affects::AllNumbers),
-    (&["_ZSt4leftR", "_ZSt5rightR", "_ZSt8internalR"], Affects::Padded),
-    (
-        &[
-            "ES6_St12_Setiosflags",
-            "ES6_St14_Resetiosflags",
-            "ios_base4setfE",
-            "ios_base6unsetfE",
-            "ios_base5flagsES",
-        ],
-        Affects::AllNumbers,
-    ),
-    (&["ES6_St8_Setfill", "11char_traitsIcEE4fillEc"], Affects::Padded),
-];
-/// A width lasts for one item only.
-const WIDTH_SETTERS: &[&str] = &["ES6_St5_Setw", "ios_base5widthEl"];
-const PRINTERS_OF_REALS: &str =
-    "_ZNSolsEd _ZNSolsEf _ZNSolsEe _ZNSo9_M_insertIdE* _ZNSo9_M_insertIeE* _ZStlsIdc* _ZStlsIfc*";
-const PRINTERS_OF_WHOLE_NUMBERS: &str = "_ZNSolsE? _ZNSo9_M_insertIbE* _ZNSo9_M_insertIlE* _ZNSo9_M_insertImE* _ZNSo9_M_insertIxE* _ZNSo9_M_insertIyE*";
 
 pub fn check(
-    Region { root, .. }: Region<'_>,
+    Region { module, root, .. }: Region<'_>,
     memory: &PointsTo,
     deferred: &[Deferred],
-) -> Result<(), Reason> {
+) -> Result<Vec<FormatSetting>, Reason> {
     let is_standard = |stream: Value| memory.targets(stream).any(|object| object == Object::Runtime);
-    // What a manipulator does inside is counted at its call.
-    let is_on_stream = |call: &Value| {
-        call.is_call()
-            && !is_manipulator(call.function())
-            && call.arguments().first().is_some_and(|&stream| is_standard(stream))
-    };
-    let all: Vec<Value> =
-        memory.all_effects(root.instructions()).instructions.into_iter().filter(is_on_stream).collect();
-    let is_deferred = |call: &Value| deferred.iter().any(|each| each.call == *call);
-    for (names, affects) in PARTS {
-        let own_setters: Vec<Value> = all.iter().copied().filter(|&call| applies(call, names)).collect();
-        if own_setters.is_empty() {
-            continue;
-        }
-        let mut setters: FxHashSet<Value> = memory.calls_leading_to(&own_setters);
-        setters.retain(|call| !is_deferred(call));
-        setters.extend(own_setters);
-        let follows_setter = |point: Value| {
-            let structure = Structure::of(point.function());
-            let mut own = setters.iter().filter(|setter| setter.function() == point.function());
-            own.any(|&setter| structure.always_precedes(setter, point))
+    let (mut formats, mut settings) = (
+        Formats { memory, root, deferred, uses: FxHashMap::default(), structures: FxHashMap::default() },
+        Vec::new(),
+    );
+    for instruction in memory.all_effects(root.instructions()).instructions {
+        let Some((stream, usage)) = format_use(module, instruction, is_standard) else { continue };
+        let function = instruction.function();
+        // What a manipulator does inside is counted at its call, unless that is through a pointer.
+        let usage = match is_manipulator(function) {
+            true if instruction.is_call() => FormatUse { may_set: usage.may_set, ..FormatUse::default() },
+            true => continue,
+            false => usage,
         };
-        let inherits = |print: Value| {
-            let leading = memory.calls_leading_to(&[print]);
-            let side =
-                leading.iter().find(|call| is_deferred(call)).and_then(|call| call.callee()).unwrap_or(root);
+        if usage.must_set != 0 {
+            settings.push(FormatSetting { instruction, stream, parts: usage.must_set });
+        }
+        formats.uses.insert(instruction, usage);
+    }
+    if formats.uses.values().all(|usage| usage.may_set == 0 && !usage.sets_width) {
+        return Ok(settings);
+    }
+    let points = Vec::from_iter(formats.uses.keys().copied());
+    for point in memory.calls_leading_to(&points).into_iter().chain(points) {
+        formats.structures.entry(point.function()).or_insert_with(|| Structure::of(point.function()));
+    }
+    let mut parts = (0..u32::BITS).map(|bit| 1 << bit & format_parts::ALL);
+    if !formats.take_widths() || parts.any(|part| formats.is_inherited(part)) {
+        return Err(Number::HOST_BOUND_CALL.because(
+            "it prints a number in a format that another iteration or thread may have set; \
+             set the format before the region, or before each number",
+        ));
+    }
+    Ok(settings)
+}
+
+struct Formats<'a> {
+    memory: &'a PointsTo,
+    root: Value,
+    deferred: &'a [Deferred],
+    uses: FxHashMap<Value, FormatUse>,
+    /// By function.
+    structures: FxHashMap<Value, Structure>,
+}
+
+impl Formats<'_> {
+    fn those(&self, is_wanted: impl Fn(&FormatUse) -> bool) -> Vec<Value> {
+        self.uses.iter().filter(|(_, usage)| is_wanted(usage)).map(|(&instruction, _)| instruction).collect()
+    }
+
+    fn always_precedes(&self, first: Value, second: Value) -> bool {
+        first.function() == second.function()
+            && self.structures.get(&first.function()).is_some_and(|own| own.always_precedes(first, second))
+    }
+
+    fn is_deferred(&self, call: Value) -> bool {
+        self.deferred.iter().any(|each| each.call == call)
+    }
+
+    /// Marks the prints that may be padded. Returns whether each width has one.
+    fn take_widths(&mut self) -> bool {
+        let printers = self.those(|usage| usage.takes_width);
+        let leading = self.memory.calls_leading_to(&printers);
+        for setter in self.those(|usage| usage.sets_width) {
+            let takes = |each: &Value| {
+                self.uses.get(each).is_some_and(|usage| usage.takes_width) || leading.contains(each)
+            };
+            let next = first_after(setter, takes);
+            if next.is_empty() || next.iter().any(|&call| self.is_deferred(call)) {
+                return false;
+            }
+            for print in next {
+                let usage = self.uses.entry(print).or_default();
+                *usage = usage.padded();
+            }
+        }
+        true
+    }
+
+    /// Whether something may use a part as another iteration or thread has set it.
+    fn is_inherited(&self, part: u32) -> bool {
+        let setters = self.those(|usage| usage.may_set & part != 0);
+        if setters.is_empty() {
+            return false;
+        }
+        let (mut restorers, mut users) = (Vec::new(), self.those(|usage| usage.prints_by & part != 0));
+        for getter in self.those(|usage| usage.gets & part != 0) {
+            match self.put_back_by(getter) {
+                Some(own) => {
+                    restorers.extend(own.into_iter().filter(|last| last.operands().contains(&getter)))
+                }
+                None => users.push(getter),
+            }
+        }
+        if setters.iter().all(|setter| restorers.contains(setter)) {
+            return false;
+        }
+        let stays = |&setter: &Value| {
+            !restorers.iter().any(|&last| last == setter || self.always_precedes(setter, last))
+                && !is_manipulator(setter.function())
+        };
+        let sure = self.with_callers(self.those(|usage| usage.must_set & part != 0));
+        let follows_setter = |point: Value| sure.iter().any(|&setter| self.always_precedes(setter, point));
+        let inherits = |user: Value| {
+            let leading = self.memory.calls_leading_to(&[user]);
+            let side = leading.iter().find(|&&call| self.is_deferred(call)).and_then(|call| call.callee());
+            let side = side.unwrap_or(self.root);
             let mut outermost = leading.iter().copied().filter(|call| call.function() == side);
-            !follows_setter(print) && (print.function() == side || !outermost.all(follows_setter))
+            user.function() == side || !outermost.all(follows_setter)
         };
-        if all.iter().flat_map(|&call| affected_prints(call, affects)).any(inherits) {
-            return Err(Number::HOST_BOUND_CALL.because(
-                "it prints a number in a format that another iteration or thread may have set; \
-                 set the format before the region, or before each number",
-            ));
+        let follows_restorer = |&user: &Value| restorers.iter().any(|&last| self.always_precedes(last, user));
+        setters.iter().any(stays) && users.iter().any(follows_restorer)
+            || users.into_iter().any(|user| !follows_setter(user) && inherits(user))
+    }
+
+    /// The setters that a value goes to, if it goes nowhere else. An inlined `setf` changes some bits on the way.
+    fn put_back_by(&self, value: Value) -> Option<Vec<Value>> {
+        let mut setters = Vec::new();
+        for user in value.users() {
+            if self.uses.get(&user).is_some_and(|usage| usage.may_set != 0) {
+                setters.push(user);
+            } else if user.is_cast() || user.is(Opcode::LLVMAnd) || user.is(Opcode::LLVMOr) {
+                setters.extend(self.put_back_by(user)?);
+            } else {
+                return None;
+            }
         }
+        Some(setters)
     }
-    Ok(())
+
+    /// Adds the calls of functions that always run one of these.
+    fn with_callers(&self, mut waiting: Vec<Value>) -> FxHashSet<Value> {
+        let mut found = FxHashSet::default();
+        while let Some(setter) = waiting.pop() {
+            let mut ends = setter.function().blocks().into_iter().map(|block| block.terminator());
+            if found.insert(setter)
+                && ends.all(|end| !end.is(Opcode::LLVMRet) || self.always_precedes(setter, end))
+            {
+                waiting.extend(setter.function().calls().into_iter().filter(|&call| !self.is_deferred(call)));
+            }
+        }
+        found
+    }
 }
 
-/// The call itself, if it prints something of that kind. For one that sets a width, the prints that may use the width.
-fn affected_prints(call: Value, affects: Affects) -> Vec<Value> {
-    let name = call.callee_name();
-    let prints_real = is_listed(PRINTERS_OF_REALS, &name);
-    let prints_whole_number = !prints_real && is_listed(PRINTERS_OF_WHOLE_NUMBERS, &name);
-    match affects {
-        Affects::Reals if prints_real => vec![call],
-        Affects::WholeNumbers if prints_whole_number => vec![call],
-        Affects::AllNumbers if prints_real || prints_whole_number => vec![call],
-        Affects::Padded if applies(call, WIDTH_SETTERS) => next_prints(call),
-        _ => Vec::new(),
+/// The first wanted instruction on each way from `start`, before its function returns or a loop goes round again.
+fn first_after(start: Value, is_wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
+    if let Some(first) = start.following().find(&is_wanted) {
+        return vec![first];
     }
-}
-
-/// Follows a chain of `<<` past its manipulators, as far as it goes.
-fn next_prints(setter: Value) -> Vec<Value> {
-    let next = setter.users().into_iter().filter(|user| user.is_call() && user.operand(0) == setter);
-    let prints = |call: Value| {
-        if call.operands().into_iter().any(is_manipulator) { next_prints(call) } else { vec![call] }
+    let structure = Structure::of(start.function());
+    let first_in = |block: Block| block.instructions().into_iter().find(&is_wanted);
+    let onward = |block: Block| {
+        let next = block.successors().into_iter().filter(|&next| !structure.dominates(next, start.block()));
+        next.filter(|_| block == start.block() || first_in(block).is_none()).collect::<Vec<_>>()
     };
-    let prints: Vec<Value> = next.flat_map(prints).collect();
-    if prints.is_empty() { vec![setter] } else { prints }
-}
-
-/// Whether it calls one of these functions, or hands one to `<<`.
-fn applies(call: Value, names: &[&str]) -> bool {
-    call.operands().into_iter().any(|operand| is_among(operand, names))
-}
-
-fn is_among(function: Value, names: &[&str]) -> bool {
-    function.is_function() && names.iter().any(|name| function.name().contains(name))
-}
-
-/// These are known by name, so they must not be inlined before [`check`] has run.
-pub fn is_manipulator(function: Value) -> bool {
-    is_among(function, WIDTH_SETTERS) || PARTS.iter().any(|(names, _)| is_among(function, names))
+    reachable(onward(start.block()), onward).as_slice().iter().copied().filter_map(first_in).collect()
 }

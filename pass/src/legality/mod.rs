@@ -38,7 +38,7 @@ use omr_format::log::Stream;
 use omr_format::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
-pub use self::formats::is_manipulator;
+pub use self::formats::FormatSetting;
 pub use self::watches::{Checks, Proof};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::origins::Origins;
@@ -110,6 +110,7 @@ pub struct Plan {
     pub checks: Checks,
     /// The loads that workers must ask the host for.
     pub polled: Vec<Value>,
+    pub format_settings: Vec<FormatSetting>,
     pub footprints: Vec<Footprint>,
     pub has_all_footprints: bool,
     pub exact_accesses: Vec<ExactAccess>,
@@ -154,7 +155,7 @@ pub fn plan(
     let deferred = deferral::decide(module, root, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     crossings::refuse_plain_ones(module, root, memory, &deferred)?;
-    formats::check(region, memory, &deferred)?;
+    let format_settings = formats::check(region, memory, &deferred)?;
     let polled = flags::polled_loads(region, memory, &in_task)?;
     let checks = watches::decide(region, memory, &in_task, &deferred)?;
     dependence::check(module, root, memory)?;
@@ -199,6 +200,7 @@ pub fn plan(
         deferred,
         checks,
         polled,
+        format_settings,
     })
 }
 

@@ -5,7 +5,8 @@
 //!
 //! - there is one work-sharing loop, run once, and nothing asks about the team;
 //! - the user has not fixed both the team and a static schedule, which would tell each iteration's thread;
-//! - under static chunks, whose threads follow from the team's size alone, each write goes to the iteration's own element;
+//! - under static chunks, whose threads follow from the team's size alone, each write goes to the iteration's own element,
+//!   which no other iteration may read;
 //! - the code around the loop may run any number of times, since it only sets up private data, and cheaply;
 //! - no iteration uses what an earlier one on its thread left ([`super::carried`]), or how far a reduction has come
 //!   ([`super::folds`]).
@@ -163,7 +164,7 @@ impl OneLoop<'_> {
         };
         require(self.reductions.iter().all(folds), "a reduction's variable is not only folded into")?;
         require(
-            !shared_loop.deals_static_chunks() || self.writes_own_elements(&inside.accesses),
+            !shared_loop.may_deal_static_chunks() || self.writes_own_elements(&inside.accesses),
             "its static chunks tell each iteration's thread, and it may write what another iteration does",
         )?;
         Ok(Loop {

@@ -6,9 +6,10 @@ use std::collections::{HashMap, HashSet};
 use omr_format::message::{Number, Reason};
 
 use super::retry_loops;
+use crate::analysis::streams::is_manipulator;
 use crate::frontend::reduction;
 use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
-use crate::legality::{fault, is_manipulator};
+use crate::legality::fault;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};

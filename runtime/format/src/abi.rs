@@ -79,6 +79,7 @@ pub const POLL: &str = "__omr_poll";
 pub const READS: &str = "__omr_reads";
 pub const REPLAY_ACCESS: &str = "__omr_replay_access";
 pub const SAVE: &str = "__omr_save";
+pub const SETS_FORMAT: &str = "__omr_sets_format";
 pub const STANDARD_OUTPUT: &str = "__omr_standard_output";
 pub const STREAM: &str = "__omr_stream";
 pub const STUCK: &str = "__omr_stuck";

@@ -40,6 +40,42 @@ pub struct StreamFormat {
     pub fill: u8,
 }
 
+/// The parts of a [`StreamFormat`], as bits. Those of the flags are libstdc++'s own.
+pub mod format_parts {
+    pub const BOOL_ALPHA: u32 = 0x1;
+    pub const BASE_FIELD: u32 = 0x4a;
+    pub const FLOAT_FIELD: u32 = 0x104;
+    pub const ADJUST_FIELD: u32 = 0xb0;
+    pub const SHOW_BASE: u32 = 0x200;
+    pub const SHOW_POINT: u32 = 0x400;
+    pub const SHOW_POSITIVE: u32 = 0x800;
+    pub const UPPER_CASE: u32 = 0x4000;
+    pub const FLAGS: u32 = 0xffff;
+    pub const PRECISION: u32 = 1 << 16;
+    pub const FILL: u32 = 1 << 17;
+    pub const ALL: u32 = FLAGS | PRECISION | FILL;
+}
+
+impl StreamFormat {
+    /// The parts in which two formats differ.
+    pub fn difference(self, other: Self) -> u32 {
+        (self.flags ^ other.flags) & format_parts::FLAGS
+            | if self.precision == other.precision { 0 } else { format_parts::PRECISION }
+            | if self.fill == other.fill { 0 } else { format_parts::FILL }
+    }
+
+    /// With some parts taken from another format.
+    pub fn with(self, parts: u32, other: Self) -> Self {
+        let from = |part: u32| if parts & part == 0 { self } else { other };
+        let flags = parts & format_parts::FLAGS;
+        Self {
+            precision: from(format_parts::PRECISION).precision,
+            flags: self.flags & !flags | other.flags & flags,
+            fill: from(format_parts::FILL).fill,
+        }
+    }
+}
+
 /// A copy of private data, and where the task had it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Captured<'a> {
@@ -56,7 +92,8 @@ pub enum Event<'a> {
     Barrier,
     Text(Stream, #[serde(with = "serde_bytes")] &'a [u8]),
     Flush(Stream),
-    Format(Stream, StreamFormat),
+    /// Sets these [`format_parts`].
+    Format(Stream, u32, StreamFormat),
     /// Belongs to the next `Record`.
     Object(Captured<'a>),
     Record {

@@ -72,8 +72,9 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
                 gathered.extend_from_slice(text);
             }
             Event::Flush(stream) => unflushed[stream as usize] = true,
-            Event::Format(stream, format) => {
-                ostream(stream).into_iter().for_each(|ostream| ostream.set_format(format))
+            Event::Format(stream, parts, format) => {
+                let set = |ostream: Ostream| ostream.set_format(ostream.format().with(parts, format));
+                ostream(stream).into_iter().for_each(set)
             }
             _ => {}
         }

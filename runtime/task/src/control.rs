@@ -18,6 +18,7 @@ pub unsafe extern "C" fn host_only(why: *const c_char) {
 pub extern "C" fn barrier() {
     let (node, span, mut log) = with_task(|task| {
         task.pending.flush(&mut task.log);
+        task.ostreams.log_formats(&mut task.log);
         task.log.push(&Event::Barrier);
         task.earlier_undos.extend(task.undo.as_mut().map(std::mem::take));
         (task.node, task.span, std::mem::take(&mut task.log))

@@ -47,6 +47,7 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
     if with_task(|task| task.probed_bytes.as_mut().map(|probed| *probed += bytes as u64)).is_some() {
         return;
     }
+    with_task(|task| task.ostreams.log_formats(&mut task.log));
     let in_place = |turns: &dyn Turns| {
         catch_up(turns.is_unordered());
         with_task(|task| task.bytes_handed_over += bytes);

@@ -24,6 +24,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         abi::HOST_ONLY => control::host_only,
         abi::NESTED => nested::parallel,
         abi::OSTREAM => stand_ins::ostream,
+        abi::SETS_FORMAT => stand_ins::sets_format,
         abi::OWN_STREAM => stand_ins::own_stream,
         abi::POLL => control::poll,
         abi::READS => watching::reads,

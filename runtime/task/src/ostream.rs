@@ -8,6 +8,7 @@ use crate::libraries::node_function;
 
 // From the start of a `std::ostream`.
 const PRECISION: usize = 16;
+const WIDTH: usize = 24;
 const FLAGS: usize = 32;
 const LOCALE: usize = 216;
 const FILL: usize = 232;
@@ -47,6 +48,12 @@ impl Ostream {
             (*self.field(PRECISION), *self.field(FLAGS)) = (format.precision, format.flags);
             (*self.field(FILL), *self.field::<u8>(FILL_IS_SET)) = (format.fill, 1);
         }
+    }
+
+    /// Whether `setw` is waiting for the next item.
+    pub fn has_width(self) -> bool {
+        // SAFETY: a field of the stream.
+        unsafe { *self.field::<i64>(WIDTH) != 0 }
     }
 
     /// Whether it formats numbers as a stand-in does.
@@ -93,19 +100,45 @@ impl Ostream {
 /// The C++ streams, in the order of `Entry::formats`.
 pub const STREAMS: [Stream; 3] = [Stream::Cout, Stream::Cerr, Stream::Clog];
 
-/// The stand-ins that a task has used, with the format that each started from.
+#[derive(Clone, Copy)]
+pub(crate) struct StandIn {
+    pub ostream: Ostream,
+    /// The format that it started from, or last logged.
+    pub known: StreamFormat,
+    /// The parts that have been set since, whether or not that changed them.
+    pub set_parts: u32,
+}
+
+impl StandIn {
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.ostream.0) < OBJECT_BYTES
+    }
+}
+
+/// The stand-ins that a task has used.
 #[derive(Default)]
-pub(crate) struct InUse(pub [Option<(Ostream, StreamFormat)>; STREAMS.len()]);
+pub(crate) struct InUse(pub [Option<StandIn>; STREAMS.len()]);
 
 impl InUse {
-    /// Ends a task: a changed format stays in force on the host.
+    /// What a task sets stays in force on the host, until later code sets it again.
+    #[inline]
+    pub fn log_formats(&mut self, log: &mut Log) {
+        for (stream, used) in STREAMS.into_iter().zip(&mut self.0) {
+            let Some(StandIn { ostream, known, set_parts }) = used else { continue };
+            let format = ostream.format();
+            let parts = std::mem::take(set_parts) | std::mem::replace(known, format).difference(format);
+            if parts != 0 {
+                log.push(&Event::Format(stream, parts, format));
+            }
+        }
+    }
+
+    /// Ends a task.
     #[inline]
     pub fn finish(&mut self, log: &mut Log) {
+        self.log_formats(log);
         for (stream, used) in STREAMS.into_iter().zip(&mut self.0) {
-            if let Some((ostream, first_format)) = used.take() {
-                if ostream.format() != first_format {
-                    log.push(&Event::Format(stream, ostream.format()));
-                }
+            if used.take().is_some() {
                 log.push(&Event::Flush(stream));
             }
         }

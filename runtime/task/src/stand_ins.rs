@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use omr_format::message::Number;
 
 use crate::libraries::node_function;
-use crate::ostream::{Ostream, STREAMS};
+use crate::ostream::{Ostream, STREAMS, StandIn};
 use crate::output;
 use crate::task::{print_so_far, refuse, with_task};
 
@@ -17,7 +17,7 @@ thread_local! {
 /// `__omr_ostream`: takes an index into [`STREAMS`].
 pub extern "C" fn ostream(index: u32) -> usize {
     let index = index as usize;
-    if let Some((ostream, _)) = with_task(|task| task.ostreams.0[index]) {
+    if let Some(StandIn { ostream, .. }) = with_task(|task| task.ostreams.0[index]) {
         return ostream.0;
     }
     let ostream =
@@ -27,8 +27,16 @@ pub extern "C" fn ostream(index: u32) -> usize {
     };
     STAND_INS.with(|all| all[index].set(Some(ostream)));
     ostream.set_format(format);
-    with_task(|task| task.ostreams.0[index] = Some((ostream, format)));
+    with_task(|task| task.ostreams.0[index] = Some(StandIn { ostream, known: format, set_parts: 0 }));
     ostream.0
+}
+
+/// `__omr_sets_format`: precedes the setting of these parts, in the stream that `address` lies in.
+pub extern "C" fn sets_format(address: usize, parts: u32) {
+    with_task(|task| {
+        let mut used = task.ostreams.0.iter_mut().flatten();
+        used.find(|used| used.contains(address)).into_iter().for_each(|used| used.set_parts |= parts);
+    });
 }
 
 /// `__omr_own_stream`: precedes a library call on a stream. A worker's library would fail quietly on the host's.

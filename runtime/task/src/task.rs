@@ -127,7 +127,7 @@ pub(crate) fn print_so_far() {
 /// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
 pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
     let formats =
-        with_task(|task| task.ostreams.0.map(|used| used.map(|(ostream, _)| (ostream, ostream.format()))));
+        with_task(|task| task.ostreams.0.map(|used| used.map(|used| (used.ostream, used.ostream.format()))));
     // SAFETY: this thread's own variable.
     let errno = unsafe { *libc::__errno_location() };
     let result = action();

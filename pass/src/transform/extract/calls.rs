@@ -10,7 +10,7 @@ use omr_format::log::Stream;
 use super::{bind, unpacking_entry};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::Signatures;
-use crate::legality::{Deferred, Nested};
+use crate::legality::{Deferred, FormatSetting, Nested};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::display_name;
@@ -36,6 +36,14 @@ pub fn run_nested(mapper: &Module, nested: &[Nested]) {
 pub fn mark_barriers(mapper: &Module, root: Value) {
     for barrier in Construct::Barrier.among(&root.instructions()) {
         Builder::before(mapper, barrier).call_void(abi::BARRIER, &[]);
+    }
+}
+
+/// A part that is set to the value which the region found may still undo what an earlier task did.
+pub fn announce_format_settings(module: &Module, settings: &[FormatSetting]) {
+    for &FormatSetting { instruction, stream, parts } in settings {
+        let parts = module.integer(32).constant(parts.into());
+        Builder::before(module, instruction).call_void(abi::SETS_FORMAT, &[stream, parts]);
     }
 }
 

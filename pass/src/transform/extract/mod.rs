@@ -54,6 +54,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     let kernels = wants_kernels.then(|| kernel::extract(&planned));
     let Planned { module: mapper, root, callable, arguments, locks, plan } = planned;
     let (checks, mut outside) = (&plan.checks, BTreeMap::new());
+    calls::announce_format_settings(&mapper, &plan.format_settings);
     let reducer = reducer(&mapper, &plan)?;
     bind::bind(&reducer, &mut outside);
 

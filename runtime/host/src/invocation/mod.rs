@@ -108,6 +108,12 @@ impl Invocation {
                 "it uses C++ streams under a locale other than the classic one; use printf and snprintf",
             ));
         }
+        if loaded.ostreams.iter().flatten().any(|ostream| ostream.has_width()) {
+            return Err(Number::HOST_BOUND_STATE.because(
+                "a width that was set before the region waits for the first item that it prints; \
+                 put `setw` before each item",
+            ));
+        }
         if libomp::may_nest(self.team, self.entry.openmp, loaded.code.traits.nested_teams) {
             return Err(Number::OPENMP_CONSTRUCT.because(
                 "nesting is on, and it holds a `parallel` that can tell that a task gives it one thread; \
