@@ -59,6 +59,10 @@ int main(void) {
 #pragma omp mapreduce for schedule(static)
   for (int i = 0; i < N; i++) thirds[i < size ? 0 : i < 2 * size ? 1 : 2] += i;
 
+#pragma omp mapreduce for schedule(static)
+  for (int i = 0; i < N; i++)
+    if (i / size == 1) thirds[1] += i;
+
 #pragma omp mapreduce for collapse(2) schedule(static)
   for (int i = 0; i < 3; i++)
     for (int j = 0; j < N; j++) rows[i][j] = j + (j ? rows[i][j - 1] : 0);

@@ -25,6 +25,15 @@ const COUNTER: u8 = OUTER_COUNTER | INNER_COUNTER;
 
 const MOST_DEPTH: u32 = 200;
 
+/// How iterations come to have the same address.
+pub enum Repetition {
+    /// Neighbours do, as in `i / block`.
+    InRuns,
+    /// As in `i % threads`.
+    InCycles,
+    Unseen,
+}
+
 pub struct Indices(FxHashMap<Value, u8>);
 
 /// Clang gets the inner counter as `counter - counter / length * length`.
@@ -70,11 +79,25 @@ impl Indices {
         Self(counters.into_iter().map(|counter| (counter, COUNTER)).collect())
     }
 
-    pub fn is_shared_by_neighbours(&mut self, address: Value) -> bool {
-        let sources = self.sources(address, 0);
-        let is_partial =
-            sources & ANY_PART != 0 || sources & (COUNTER | CHOICE) != 0 && sources & LOOKED_UP == 0;
-        is_partial && sources & BOTH_PARTS != BOTH_PARTS && sources & COUNTER != COUNTER
+    pub fn repetition(&mut self, address: Value) -> Repetition {
+        match self.sources(address, 0) {
+            all if all & BOTH_PARTS == BOTH_PARTS || all & COUNTER == COUNTER => Repetition::Unseen,
+            all if all & QUOTIENT != 0 => Repetition::InRuns,
+            all if all & (OUTER_COUNTER | CHOICE) != 0 && all & (ANY_PART | LOOKED_UP) == 0 => {
+                Repetition::InRuns
+            }
+            all if all & ANY_PART != 0 || all == INNER_COUNTER => Repetition::InCycles,
+            _ => Repetition::Unseen,
+        }
+    }
+
+    /// As `i * (i + 1) / 2` does. The sources of the dividend must be known.
+    fn divides_square(&self, division: Value) -> bool {
+        let counts = |factor: &Value| self.0.get(factor).is_some_and(|sources| sources & COUNTER != 0);
+        let dividend = division.operand(0);
+        dividend.is(LLVMMul)
+            && dividend.operands().iter().all(counts)
+            && division.operand(1).integer().is_some_and(|by| by <= 2)
     }
 
     fn sources(&mut self, value: Value, depth: u32) -> u8 {
@@ -103,7 +126,11 @@ impl Indices {
             _ if all == 0 => 0,
             Some(LLVMSDiv | LLVMUDiv) if is_collapsing(value) => OUTER_COUNTER,
             Some(LLVMSub) if is_collapsed_rest() => INNER_COUNTER,
-            Some(LLVMSDiv | LLVMUDiv | LLVMLShr | LLVMAShr) if undoes_step(value) => all,
+            Some(LLVMSDiv | LLVMUDiv | LLVMLShr | LLVMAShr)
+                if undoes_step(value) || self.divides_square(value) =>
+            {
+                all
+            }
             Some(LLVMSDiv | LLVMUDiv | LLVMLShr | LLVMAShr) => QUOTIENT,
             Some(LLVMSRem | LLVMURem | LLVMAnd) if all & COUNTER == 0 => LONE_REMAINDER,
             Some(LLVMSRem | LLVMURem) => remainder_kind(value, |other| other.operand(1) == value.operand(1)),

@@ -13,9 +13,9 @@ use rustc_hash::FxHashSet;
 use crate::analysis::access::{Size, advances_state};
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::is_indirect;
-use crate::analysis::indices::Indices;
+use crate::analysis::indices::{Indices, Repetition};
 use crate::analysis::points_to::{Access, Effects, Object, PointsTo};
-use crate::analysis::{dependence, order};
+use crate::analysis::{dependence, footprints, order};
 use crate::frontend::loops::SharedLoop;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
@@ -139,23 +139,33 @@ impl Carried<'_> {
     /// As in `part[i / block]++`, or a scan that starts anew in each block. Neither is a race if libomp keeps those
     /// iterations together.
     pub fn in_shared_elements(&self) -> bool {
-        let reads = Accessed::by(
-            self.memory,
-            self.inside.accesses.iter().copied().filter(|access| access.may_read()),
-        );
-        let mut indices = Indices::new(self.shared_loop.counters());
-        let mut writes =
-            self.inside.accesses.iter().filter(|access| access.writes && !access.instruction.is_atomic());
-        let locked = order::under_locks(self.memory, self.shared_loop.start.function());
-        self.shared_loop.may_be_static()
-            && (dependence::may_cross_iterations(self.module, self.shared_loop, self.memory)
-                || writes.any(|write| {
-                    let is_mark =
-                        write.instruction.is(Opcode::LLVMStore) && write.instruction.operand(0).is_constant();
-                    !locked.contains(&write.instruction)
-                        && self.memory.is_shared(write)
-                        && indices.is_shared_by_neighbours(write.pointer)
-                        && (!is_mark || reads.must_alias(write, |_| true).is_some())
-                }))
+        let Self { module, memory, shared_loop, inside, .. } = *self;
+        if !shared_loop.may_be_static() {
+            return false;
+        }
+        let root = shared_loop.start.function();
+        let reads = Accessed::by(memory, inside.accesses.iter().copied().filter(|access| access.may_read()));
+        let (locked, inference) = (order::under_locks(memory, root), footprints::inference(module, root));
+        let mut indices = Indices::new(shared_loop.counters());
+        let is_shared_by_iterations = |write: &Access| {
+            let instruction = write.instruction;
+            // Storing a constant has one result, whichever iteration comes last.
+            let is_mark = instruction.is(Opcode::LLVMStore) && instruction.operand(0).is_constant();
+            let is_read = || reads.must_alias(write, |_| true).is_some();
+            match indices.repetition(write.pointer) {
+                Repetition::InRuns => !is_mark || is_read(),
+                Repetition::InCycles => is_read(),
+                Repetition::Unseen => {
+                    !is_mark && is_read() && inference.whole(write.pointer).is_some_and(|at| at.is_fixed())
+                }
+            }
+        };
+        let is_plain = |write: &&Access| {
+            memory.writes_shared(write)
+                && !write.instruction.is_atomic()
+                && !locked.contains(&write.instruction)
+        };
+        dependence::may_cross_iterations(module, shared_loop, memory)
+            || inside.accesses.iter().copied().filter(is_plain).any(is_shared_by_iterations)
     }
 }
