@@ -65,7 +65,7 @@ pub unsafe extern "C" fn reads(watch: u32, start: *const c_char, measure: Measur
                 });
             }
             Measure::Number => {
-                let mut text = (0..).map(|offset| *start.add(offset) as u8).enumerate();
+                let mut text = (0..).map(|offset| *start.cast::<u8>().add(offset)).enumerate();
                 let mut rest = text.by_ref().skip_while(|(_, letter)| letter.is_ascii_whitespace());
                 let end =
                     rest.find(|(_, letter)| !letter.is_ascii_alphanumeric() && !b"+-.,_()".contains(letter));
