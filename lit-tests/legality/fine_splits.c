@@ -77,3 +77,18 @@ int search(const double *values, int n) {
   }
   return found + any + all + most;
 }
+
+double extrema(const double *values, const int *bins, int n) {
+  double most = 0, least = 1, root = 0, tops[8] = {0}, sums[8] = {0};
+  float narrow = 0;
+#pragma omp mapreduce for reduction(max : most, root, narrow, tops) reduction(min : least) reduction(+ : sums)
+  for (int i = 0; i < n; i++) {
+    most = most > values[i] ? most : values[i];
+    if (fabs(values[i] - 1) < least) least = fabs(values[i] - 1);
+    if (sqrt(values[i]) > root) root = sqrt(values[i]);
+    if (values[i] > narrow) narrow = values[i];
+    if (values[i] >= tops[bins[i]]) tops[bins[i]] = values[i];
+    sums[bins[i]] = sums[bins[i]] + values[i];
+  }
+  return most + least + root + narrow + tops[1] + sums[1];
+}

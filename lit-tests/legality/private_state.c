@@ -89,3 +89,22 @@ void fields(void) {
     for (int i = 0; i < 100; i++) counts[i] = strlen(lines[99 - i]);
   }
 }
+
+void numbered_from_one(int rows, int low) {
+  // CHECK: .c:[[@LINE+1]]:{{.*}} lies before the private data
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    int cells[3][8] = {{i}}, *row[3];
+    for (int r = 0; r < rows; r++) row[r] = cells[r] - 1;
+#pragma omp critical
+    for (int r = 0; r < rows; r++) counts[r] += row[r][1];
+  }
+  // CHECK: .c:[[@LINE+1]]:{{.*}} lies before the private data
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    int *row[3];
+    for (int r = 0; r < rows; r++) row[r] = (int *)calloc(8, sizeof(int)) - low;
+#pragma omp critical
+    for (int r = 0; r < rows; r++) counts[r] += row[r][low];
+  }
+}

@@ -1,7 +1,7 @@
 // RUN: omr-c++ -O2 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
-// RUN: grep -c warning: %t.log | grep -x 8
+// RUN: grep -c warning: %t.log | grep -x 9
 // RUN: omr-c++ -O0 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
-// RUN: grep -c warning: %t.log | grep -x 8
+// RUN: grep -c warning: %t.log | grep -x 9
 // A number may not be printed in a format that another task has set.
 #include <iomanip>
 #include <iostream>
@@ -40,6 +40,17 @@ static void header(int row) {
 }
 
 void members(std::ios &model, long *seen) {
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    std::cerr << std::setprecision(3) << 0.5;
+    std::cout << 0.5 << std::setprecision(9) << 0.5;
+  }
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    std::cerr << 0.5;
+    std::cout << std::setprecision(9) << "is " << 0.5;
+  }
   // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} in a format that another iteration
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) {

@@ -1,5 +1,6 @@
 // RUN: %like_openmp %s --same-team
 // Each loop relies on iterations that its schedule keeps on one thread.
+#include <errno.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +78,13 @@ int main(void) {
   for (int i = 0; i < N; i++)
     if (i % 7 == 0) last[i / size] = i;
   printf("%ld %ld %ld\n", rows[1][N - 1], last[0], last[2]);
+
+#pragma omp mapreduce for schedule(static)
+  for (int i = 0; i < N; i++) {
+    if (i % size == 0) errno = 0;
+    carried[i] += strtol(i % size == 7 ? "99999999999999999999" : "1", NULL, 10) % 10;
+    carried[i] += errno == ERANGE;
+  }
 
   long sums[2] = {0};
   for (int i = 0; i < N; i++) sums[0] += chained[i], sums[1] += carried[i];

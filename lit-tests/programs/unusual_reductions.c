@@ -56,6 +56,19 @@ int main(void) {
     if (i % 1000 == 900) fits = 1;
     if (i % 1000 == 100) fits = 0;
   }
+  int first = 0, latest = 0, mixed = 0;
+  long pair[2] = {0};
+#pragma omp mapreduce for reduction(max : first)
+  for (int i = 0; i < N; i++)
+    if (first <= 0 && i % 101 == 3) first = i;
+#pragma omp mapreduce for reduction(max : latest)
+  for (int i = 0; i < N; i++)
+    if (i * 7919 % 101 != latest) latest = i * 7919 % 101;
+#pragma omp mapreduce for reduction(| : mixed)
+  for (int i = 0; i < N; i++) mixed = mixed & 7 | 1 << i % 11;
+#pragma omp mapreduce for reduction(+ : pair[:2])
+  for (int i = 0; i < N; i++) pair[0] += i, pair[1] = pair[0] + 1;
+  printf("%d %d %d %ld\n", first, latest, mixed, pair[1]);
   printf("%g %u %d\n", step, bits, fits);
   printf("%ld %d\n", truncated, last_fits);
   printf("%d %td %d %d %x %d\n", index, pointer - score, any, capped, hash, busiest);

@@ -3,8 +3,9 @@
 //! The pass meets libstdc++'s manipulators and accessors as calls, or, in a file that was optimised before the link step,
 //! as the loads and stores that they were inlined to.
 
-use omr_format::library::is_listed;
+use omr_format::library::{is_listed, takes_stream};
 use omr_format::log::format_parts::*;
+use rustc_hash::FxHashSet;
 
 use crate::llvm::{Module, Opcode, Value};
 
@@ -177,4 +178,20 @@ pub fn is_manipulator(function: Value) -> bool {
     listed_parts(&FIXED_SETTERS, &name) | listed_parts(&GETTERS, &name) != 0
         || is_listed(MASK_SETTERS, &name)
         || is_listed(WIDTH_SETTERS, &name)
+}
+
+/// The start of the chain of `<<` that a pointer comes from, or the pointer itself if there are several.
+pub fn stream_behind(pointer: Value) -> Value {
+    let returns_stream = |call: Value| {
+        call.callee().is_some_and(|callee| takes_stream(&callee.name()) || is_manipulator(callee))
+    };
+    let (mut waiting, mut seen, mut starts) = (pointer.roots(), FxHashSet::default(), Vec::new());
+    while let Some(root) = waiting.pop() {
+        match () {
+            _ if !seen.insert(root) => {}
+            _ if returns_stream(root) => waiting.extend(root.operand(0).roots()),
+            _ => starts.push(root),
+        }
+    }
+    if let [only] = starts[..] { only } else { pointer }
 }

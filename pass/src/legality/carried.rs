@@ -136,6 +136,21 @@ impl Carried<'_> {
             })
     }
 
+    /// As when some iterations clear `errno`, and all of them test it.
+    pub fn in_errno(&self) -> bool {
+        let is_of_errno = |access: &&Access| access.pointer.callee_name() == "__errno_location";
+        let (writes, reads): (Vec<&Access>, Vec<&Access>) =
+            self.inside.accesses.iter().copied().filter(is_of_errno).partition(|access| access.writes);
+        let is_inherited = |read: &&Access| {
+            let (read, function) = (read.instruction, read.instruction.function());
+            let own = || writes.iter().filter(|write| write.instruction.function() == function);
+            read.users().iter().any(|user| user.predicate().is_some())
+                && own().next().is_some()
+                && !own().any(|write| Structure::of(function).always_precedes(write.instruction, read))
+        };
+        self.shared_loop.may_be_static() && reads.iter().any(is_inherited)
+    }
+
     /// As in `part[i / block]++`, or a scan that starts anew in each block. Neither is a race if libomp keeps those
     /// iterations together.
     pub fn in_shared_elements(&self) -> bool {

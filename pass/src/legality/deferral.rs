@@ -274,12 +274,45 @@ impl Code<'_> {
                 "may follow a pointer to private data in a packed structure; pass the pointer itself",
             ));
         }
+        if deep && self.in_task.instructions.iter().any(|&step| self.keeps_pointer_before_object(step)) {
+            return Err(refusal(
+                "may follow a pointer that lies before the private data it refers to; number the elements from zero",
+            ));
+        }
         let captured = objects
             .iter()
             .filter_map(|object| if let Object::Stack(variable) = object { Some(*variable) } else { None })
             .collect();
         let reads_heap = keeps_heap || objects.iter().any(|object| object.is_heap());
         Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap, ends_phase }))
+    }
+
+    /// As `rows[r] = malloc(bytes) - 1` does, to number elements from one. A pointer in memory is known by the object that
+    /// it lies in, so this one would lead the replay astray.
+    fn keeps_pointer_before_object(&self, step: Value) -> bool {
+        fn is_negative(index: Value) -> bool {
+            let is_negation = || index.is(Opcode::LLVMSub) && index.operand(0).integer().is_some();
+            if index.is_cast() {
+                is_negative(index.operand(0))
+            } else {
+                index.integer().map_or_else(is_negation, |by| by < 0)
+            }
+        }
+        fn is_kept(pointer: Value) -> bool {
+            pointer.users().into_iter().any(|user| match user.opcode() {
+                Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == pointer,
+                Some(Opcode::LLVMGetElementPtr | Opcode::LLVMSelect) => is_kept(user),
+                _ => false,
+            })
+        }
+        if !step.is(Opcode::LLVMGetElementPtr) || !step.operands().into_iter().skip(1).any(is_negative) {
+            return false;
+        }
+        // A pointer that moves to and fro, such as the end of a vector, is loaded, and has no one offset.
+        let from = step.operand(0);
+        let is_near_start =
+            self.memory.has_one_offset(from) || !from.roots().iter().any(|root| root.is(Opcode::LLVMLoad));
+        is_near_start && is_kept(step) && self.memory.targets(from).any(|object| self.is_tasks(object))
     }
 
     /// In a recursive function, a variable that is not named directly may be that of an earlier call.

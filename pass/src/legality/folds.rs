@@ -3,7 +3,7 @@
 //! That cannot show if the loop only folds values in with the reduction's own operator. `bad = 1` under `+` counts the
 //! threads that found something, and `count++` under `max` finds the busiest one. So for `+`, `*` and `^`, every value that
 //! is stored must be the item's last one with something folded in, and the running value must have no other use. For an
-//! operator that selects, the running value may only be compared and chosen, and must not be overwritten unseen. A
+//! operator that selects, the running value may only be compared with what is to replace it, and chosen, and must not be overwritten unseen. A
 //! declared reduction of another kind is taken at its word.
 
 use omr_format::library::is_listed;
@@ -18,6 +18,9 @@ const SELECTIONS: [Opcode; 7] = [LLVMICmp, LLVMFCmp, LLVMSelect, LLVMPHI, LLVMAn
 /// Intrinsics and functions of libm that may serve to select.
 const SELECTING_CALLS: &str = "llvm.smax* llvm.smin* llvm.umax* llvm.umin* llvm.max* llvm.min* llvm.fabs* llvm.abs* \
     fmax* fmin* fabs* abs labs llabs";
+
+const MOST_DEPTH: u32 = 8;
+const MOST_READS: usize = 1000;
 
 fn users_past_casts(value: Value) -> Vec<Value> {
     value
@@ -59,36 +62,88 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                     _ => step.is_cast() || step.is(fold) && positions.len() == 1,
                 }
             };
-            running.iter().all(is_fold) && stores.iter().all(|&store| is_running(store))
+            let stays_in_its_element = |read: &&Access| {
+                let own = flows_from(&[read], |step| !is_assertion(step));
+                let mut reached = writes.iter().filter(|write| own.contains(&write.instruction));
+                reached.all(|write| is_same(write.pointer, read.pointer, MOST_DEPTH))
+            };
+            running.iter().all(is_fold)
+                && stores.iter().all(|&store| is_running(store))
+                && reads.len() <= MOST_READS
+                && reads.iter().all(stays_in_its_element)
         }
         None if operators.iter().all(|operator| SELECTIONS.iter().any(|&each| operator.is(each))) => {
-            let running = flows_from(&reads, |step| !step.is(LLVMICmp) && !step.is(LLVMFCmp));
-            let selects = |step: &Value| match step.callee() {
-                Some(callee) => {
-                    !callee.is_declaration()
-                        || is_listed(SELECTING_CALLS, &callee.name())
-                        || step.users().is_empty()
-                }
-                None => {
-                    step.is_cast()
-                        || step.is(LLVMLoad)
-                        || step.is(LLVMGetElementPtr)
-                        || SELECTIONS.iter().any(|&each| step.is(each))
-                }
-            };
-            let stored: FxHashSet<Value> = stores.iter().map(|store| store.operand(0)).collect();
-            // Setting one constant is the same whenever it happens, but not beside any other change.
-            let is_fold = match Vec::from_iter(&stored)[..] {
-                [only] if only.is_constant() => true,
-                _ => {
-                    !stored.iter().any(|value| value.is_constant())
-                        && (stored.is_empty() || !reads.is_empty())
-                }
-            };
-            is_fold && running.iter().all(selects)
+            only_selects(&operators, &reads, &stores)
         }
         None => true,
     }
+}
+
+/// For `min`, `max` and the logical and bitwise operators. `operators` are the first steps of the combining.
+fn only_selects(operators: &[Value], reads: &[&Access], stores: &FxHashSet<Value>) -> bool {
+    let is_test = |step: Value| step.is(LLVMICmp) || step.is(LLVMFCmp);
+    let running = flows_from(reads, |step| !is_test(step));
+    let combines_by = |opcode: Opcode| operators.iter().any(|operator| operator.is(opcode));
+    let is_extremum =
+        operators.iter().any(|&operator| is_test(operator) && !operator.operand(1).is_constant());
+    let stored: FxHashSet<Value> = stores.iter().map(|store| store.operand(0)).collect();
+    let candidates: Vec<Value> = stored.iter().flat_map(|&value| choices(value)).collect();
+    let compares_with_candidate = |test: Value| {
+        // `std::max` chooses between addresses, and then loads.
+        let is_chosen = |value: Value| value.is(LLVMLoad) && value.operand(0).roots().len() > 1;
+        let is_candidate = |other: Value| {
+            candidates.iter().any(|&value| is_chosen(value) || is_same(value, past_casts(other), MOST_DEPTH))
+        };
+        let mut others = test.operands().into_iter().filter(|operand| !running.contains(operand));
+        !test.is_equality() && others.all(is_candidate)
+    };
+    let selects = |&step: &Value| match step.callee() {
+        Some(callee) => {
+            !callee.is_declaration() || is_listed(SELECTING_CALLS, &callee.name()) || step.users().is_empty()
+        }
+        None if is_test(step) => !is_extremum || is_assertion(step) || compares_with_candidate(step),
+        None if step.is(LLVMAnd) => !is_extremum && !combines_by(LLVMOr),
+        None if step.is(LLVMOr) => !is_extremum && !combines_by(LLVMAnd),
+        None => {
+            step.is_cast() || [LLVMLoad, LLVMStore, LLVMSelect, LLVMPHI].iter().any(|&each| step.is(each))
+        }
+    };
+    // Setting one constant is the same whenever it happens, but not beside any other change.
+    let is_fold = match Vec::from_iter(&stored)[..] {
+        [] => true,
+        [only] if only.is_constant() => true,
+        _ => !stored.iter().any(|value| value.is_constant()) && !reads.is_empty(),
+    };
+    is_fold && running.iter().all(selects)
+}
+
+fn past_casts(value: Value) -> Value {
+    if value.is_cast() { past_casts(value.operand(0)) } else { value }
+}
+
+/// The value, and all that it may be a choice among.
+fn choices(value: Value) -> FxHashSet<Value> {
+    let (mut waiting, mut found) = (vec![value], FxHashSet::default());
+    while let Some(value) = waiting.pop().map(past_casts) {
+        match value.opcode() {
+            _ if !found.insert(value) => {}
+            Some(LLVMPHI) => waiting.extend(value.operands()),
+            Some(LLVMSelect) => waiting.extend(&value.operands()[1..]),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Whether the source seems to have written one expression twice, as in `if (f(i) > most) most = f(i)`.
+fn is_same(a: Value, b: Value, depth: u32) -> bool {
+    let has_same_operands = || {
+        let (first, second) = (a.operands(), b.operands());
+        first.len() == second.len()
+            && (depth == 0 || first.into_iter().zip(second).all(|(a, b)| is_same(a, b, depth - 1)))
+    };
+    let is_computed = a.is_instruction() && !a.is(LLVMAlloca) && a.opcode() == b.opcode();
+    a == b || is_computed && if a.is(LLVMInvoke) { a.callee() == b.callee() } else { has_same_operands() }
 }
 
 /// A correct program passes it however it is split.

@@ -7,13 +7,13 @@
 //!
 //! What the settings leave for the code after the region, tasks log.
 
-use omr_format::log::format_parts;
+use omr_format::log::{Stream, format_parts};
 use omr_format::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Deferred, Region};
 use crate::analysis::points_to::{Object, PointsTo};
-use crate::analysis::streams::{FormatUse, format_use, is_manipulator};
+use crate::analysis::streams::{FormatUse, format_use, is_manipulator, stream_behind};
 use crate::llvm::{Block, Opcode, Structure, Value, reachable};
 
 /// An instruction that sets parts of a stream's format.
@@ -30,15 +30,11 @@ pub fn check(
     deferred: &[Deferred],
 ) -> Result<Vec<FormatSetting>, Reason> {
     let is_standard = |stream: Value| memory.targets(stream).any(|object| object == Object::Runtime);
-    let (mut formats, mut settings) = (
-        Formats { memory, root, deferred, uses: FxHashMap::default(), structures: FxHashMap::default() },
-        Vec::new(),
-    );
+    let (mut found, mut settings) = (Vec::new(), Vec::new());
     for instruction in memory.all_effects(root.instructions()).instructions {
         let Some((stream, usage)) = format_use(module, instruction, is_standard) else { continue };
-        let function = instruction.function();
         // What a manipulator does inside is counted at its call, unless that is through a pointer.
-        let usage = match is_manipulator(function) {
+        let usage = match is_manipulator(instruction.function()) {
             true if instruction.is_call() => FormatUse { may_set: usage.may_set, ..FormatUse::default() },
             true => continue,
             false => usage,
@@ -46,32 +42,52 @@ pub fn check(
         if usage.must_set != 0 {
             settings.push(FormatSetting { instruction, stream, parts: usage.must_set });
         }
-        formats.uses.insert(instruction, usage);
+        found.push((instruction, stream_behind(stream), usage));
     }
-    if formats.uses.values().all(|usage| usage.may_set == 0 && !usage.sets_width) {
+    if found.iter().all(|(.., usage)| usage.may_set == 0 && !usage.sets_width) {
         return Ok(settings);
     }
-    let points = Vec::from_iter(formats.uses.keys().copied());
+    let points = Vec::from_iter(found.iter().map(|&(instruction, ..)| instruction));
+    let mut structures = FxHashMap::default();
     for point in memory.calls_leading_to(&points).into_iter().chain(points) {
-        formats.structures.entry(point.function()).or_insert_with(|| Structure::of(point.function()));
+        structures.entry(point.function()).or_insert_with(|| Structure::of(point.function()));
     }
-    let mut parts = (0..u32::BITS).map(|bit| 1 << bit & format_parts::ALL);
-    if !formats.take_widths() || parts.any(|part| formats.is_inherited(part)) {
-        return Err(Number::HOST_BOUND_CALL.because(
-            "it prints a number in a format that another iteration or thread may have set; \
-             set the format before the region, or before each number",
-        ));
+    for stream in Stream::ALL.iter().filter_map(|stream| module.global(stream.object_name()?)) {
+        let mut formats =
+            Formats { memory, root, deferred, uses: uses_of(stream, &found), structures: &structures };
+        let mut parts = (0..u32::BITS).map(|bit| 1 << bit & format_parts::ALL);
+        if !formats.take_widths() || parts.any(|part| formats.is_inherited(part)) {
+            return Err(Number::HOST_BOUND_CALL.because(
+                "it prints a number in a format that another iteration or thread may have set; \
+                 set the format before the region, or before each number",
+            ));
+        }
     }
     Ok(settings)
 }
 
+/// Of instructions with their streams, those that may be about this one.
+fn uses_of(stream: Value, found: &[(Value, Value, FormatUse)]) -> FxHashMap<Value, FormatUse> {
+    let mut by_function = FxHashMap::<Value, FxHashSet<Value>>::default();
+    let own = found.iter().filter(|&&(_, other, _)| other == stream || !other.is_variable());
+    for &(instruction, other, _) in own.clone() {
+        by_function.entry(instruction.function()).or_default().insert(other);
+    }
+    let usage = |&(instruction, other, usage): &(Value, Value, FormatUse)| {
+        let is_sure = other == stream || by_function[&instruction.function()].len() == 1;
+        (instruction, FormatUse { must_set: if is_sure { usage.must_set } else { 0 }, ..usage })
+    };
+    own.map(usage).collect()
+}
+
+/// What is done to one stream.
 struct Formats<'a> {
     memory: &'a PointsTo,
     root: Value,
     deferred: &'a [Deferred],
     uses: FxHashMap<Value, FormatUse>,
     /// By function.
-    structures: FxHashMap<Value, Structure>,
+    structures: &'a FxHashMap<Value, Structure>,
 }
 
 impl Formats<'_> {

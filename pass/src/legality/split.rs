@@ -152,6 +152,7 @@ impl OneLoop<'_> {
             !carried.in_variables(&whole, &set_up, is_exempt),
             "private memory may be carried between iterations",
         )?;
+        require(!carried.in_errno(), "`errno` may be carried between iterations")?;
         require(!carried.in_shared_elements(), "neighbouring iterations update one element")?;
         let items: Vec<Value> =
             self.reductions.iter().flat_map(|(_, reduction)| &reduction.items).copied().collect();

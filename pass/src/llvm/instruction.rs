@@ -121,6 +121,18 @@ impl Value {
         self.is(Opcode::LLVMICmp).then(|| ffi!(LLVMGetICmpPredicate(self.0)))
     }
 
+    /// Of a comparison: whether it asks only if its operands are equal.
+    pub fn is_equality(self) -> bool {
+        use inkwell::llvm_sys::LLVMRealPredicate::*;
+        match self.predicate() {
+            Some(predicate) => matches!(predicate, Predicate::LLVMIntEQ | Predicate::LLVMIntNE),
+            None => matches!(
+                ffi!(LLVMGetFCmpPredicate(self.0)),
+                LLVMRealOEQ | LLVMRealONE | LLVMRealUEQ | LLVMRealUNE
+            ),
+        }
+    }
+
     pub fn allocated_type(self) -> Type {
         Type(ffi!(LLVMGetAllocatedType(self.0)))
     }

@@ -248,6 +248,11 @@ impl PointsTo {
         self.values.get(&value).into_iter().flatten().map(|&(id, _)| self.object(id))
     }
 
+    /// Whether a pointer has a known place in each of its targets.
+    pub fn has_one_offset(&self, pointer: Value) -> bool {
+        self.values.get(&pointer).into_iter().flatten().all(|(_, at)| at.first == at.last)
+    }
+
     pub fn objects_of(&self, access: &Access) -> impl Iterator<Item = Object> {
         access.places.iter().map(|&(id, _)| self.object(id))
     }
