@@ -4,6 +4,7 @@
 //! as the loads and stores that they were inlined to.
 
 use omr_format::library::{is_listed, takes_stream};
+use omr_format::log::Stream;
 use omr_format::log::format_parts::*;
 use rustc_hash::FxHashSet;
 
@@ -170,6 +171,10 @@ fn changed_flags(value: Value) -> Option<u32> {
         Some(Opcode::LLVMAnd) => Some(earlier()? | !constant()?),
         _ => Some(FLAGS),
     }
+}
+
+pub fn is_standard_stream(value: Value) -> bool {
+    value.is_variable() && Stream::ALL.iter().any(|stream| stream.object_name() == Some(&value.name()))
 }
 
 /// These are known by name, so they must not be inlined before the format is checked.

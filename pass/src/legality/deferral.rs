@@ -233,6 +233,15 @@ impl Code<'_> {
                 "uses private data that a library or another function holds; copy it to a local array first",
             ));
         }
+        let mut given = self.call.arguments().into_iter().flat_map(|argument| self.memory.targets(argument));
+        if given.any(Object::is_stream)
+            || self.memory.may_hold(|object| objects.contains(&object), Object::is_stream)
+        {
+            // The code has stand-ins of its own. The task's may be in use, or on another node.
+            return Err(refusal(
+                "is given a standard stream by pointer or reference; name the stream inside the block",
+            ));
+        }
         let structure = Structure::of(self.call.function());
         if objects.iter().any(|object| matches!(object, Object::Stack(variable) if !structure.always_precedes(*variable, self.call))) {
             return Err(refusal("uses memory from an `alloca` that does not always run; use `malloc`"));
@@ -262,7 +271,9 @@ impl Code<'_> {
                 && (is_opaque
                     || (!access.writes && access.carried.iter().any(|&id| is_tasks(self.memory.object(id)))))
         };
-        let deep = self.memory.are_linked(&kept) || self.inside.accesses.iter().any(reads_private_pointer);
+        let is_kept = |object: Object| kept.contains(&object);
+        let deep =
+            self.memory.may_hold(is_kept, is_kept) || self.inside.accesses.iter().any(reads_private_pointer);
         let hides_pointer = |store: &&Access| {
             let is_unaligned = store.instruction.is(Opcode::LLVMStore) && store.instruction.alignment() < 8;
             is_unaligned
@@ -344,9 +355,10 @@ impl Code<'_> {
                 return Err(refusal("throws the task's exception again; look at it before the block"));
             }
             let is_on_stream = || {
-                instruction.arguments().first().is_some_and(|&object| {
-                    self.memory.targets(object).all(|object| object == Object::Runtime)
-                })
+                instruction
+                    .arguments()
+                    .first()
+                    .is_some_and(|&object| self.memory.targets(object).all(Object::is_stream))
             };
             if is_indirect(instruction) && !is_on_stream() {
                 return Err(refusal("calls through a pointer; make the call before the block"));

@@ -1,4 +1,4 @@
-//! Liberty: giving each task a stand-in of its own for `std::cout`, which starts in the format that the region found.
+//! Liberty: starting each task's [stand-in](super::stand_ins) for `std::cout` in the format that the region found.
 //!
 //! Under OpenMP, a precision or a flag that one iteration sets holds for whatever any thread prints next. That cannot
 //! show if, for each part of the format that the region sets anywhere, every use of that part comes after a setting of it.
@@ -29,7 +29,7 @@ pub fn check(
     memory: &PointsTo,
     deferred: &[Deferred],
 ) -> Result<Vec<FormatSetting>, Reason> {
-    let is_standard = |stream: Value| memory.targets(stream).any(|object| object == Object::Runtime);
+    let is_standard = |stream: Value| memory.targets(stream).any(Object::is_stream);
     let (mut found, mut settings) = (Vec::new(), Vec::new());
     for instruction in memory.all_effects(root.instructions()).instructions {
         let Some((stream, usage)) = format_use(module, instruction, is_standard) else { continue };

@@ -11,7 +11,7 @@
 //! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
 //! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
 //! | Computing with a value that may be stale | [`waiting`] |
-//! | Giving each task its own C++ streams | [`formats`] |
+//! | Giving each task its own C++ streams | [`stand_ins`], [`formats`] |
 //! | Merging workers' changes byte by byte | [`words`] |
 //! | Reading a `volatile` away from the host | [`flags`] |
 
@@ -26,6 +26,7 @@ mod reductions;
 mod remarks;
 pub mod sections;
 mod split;
+mod stand_ins;
 pub mod updates;
 mod waiting;
 mod watches;
@@ -155,6 +156,7 @@ pub fn plan(
     let deferred = deferral::decide(module, root, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     crossings::refuse_plain_ones(module, root, memory, &deferred)?;
+    stand_ins::refuse_other_uses(root, memory)?;
     let format_settings = formats::check(region, memory, &deferred)?;
     let polled = flags::polled_loads(region, memory, &in_task)?;
     let checks = watches::decide(region, memory, &in_task, &deferred)?;

@@ -72,9 +72,7 @@ pub fn nested_shapes(region: Region<'_>) -> FxHashMap<Value, NestedShape> {
         let nested = Region { root: outlined, ..region };
         let memory = nested.analyse();
         let effects = memory.all_effects(outlined.instructions());
-        let prints = |access: &&Access| {
-            access.writes && memory.objects_of(access).any(|object| object == Object::Runtime)
-        };
+        let prints = |access: &&Access| access.writes && memory.objects_of(access).any(Object::is_stream);
         let needs_log = |instruction: &Value| {
             queries::synchronises(*instruction)
                 || Construct::of(*instruction) == Some(Construct::Barrier)

@@ -38,6 +38,8 @@ pub struct StreamFormat {
     pub precision: i64,
     pub flags: u32,
     pub fill: u8,
+    /// `rdstate()`, which tasks only read. A program may set it to silence the stream.
+    pub errors: u8,
 }
 
 /// The parts of a [`StreamFormat`], as bits. Those of the flags are libstdc++'s own.
@@ -72,6 +74,7 @@ impl StreamFormat {
             precision: from(format_parts::PRECISION).precision,
             flags: self.flags & !flags | other.flags & flags,
             fill: from(format_parts::FILL).fill,
+            errors: self.errors,
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::libraries::node_function;
 const PRECISION: usize = 16;
 const WIDTH: usize = 24;
 const FLAGS: usize = 32;
+const ERRORS: usize = 40;
 const LOCALE: usize = 216;
 const FILL: usize = 232;
 const FILL_IS_SET: usize = 233;
@@ -38,7 +39,12 @@ impl Ostream {
         // SAFETY: fields of the stream.
         unsafe {
             let fill = if *self.field::<u8>(FILL_IS_SET) != 0 { *self.field(FILL) } else { b' ' };
-            StreamFormat { precision: *self.field(PRECISION), flags: *self.field(FLAGS), fill }
+            StreamFormat {
+                precision: *self.field(PRECISION),
+                flags: *self.field(FLAGS),
+                fill,
+                errors: *self.field(ERRORS),
+            }
         }
     }
 
@@ -50,10 +56,17 @@ impl Ostream {
         }
     }
 
-    /// Whether `setw` is waiting for the next item.
-    pub fn has_width(self) -> bool {
+    /// Makes a stand-in like another stream, whatever was left in it.
+    pub(crate) fn reset(self, format: StreamFormat, width: i64) {
+        self.set_format(format);
+        // SAFETY: fields of the stream.
+        unsafe { (*self.field::<u32>(ERRORS), *self.field(WIDTH)) = (format.errors.into(), width) };
+    }
+
+    /// What `setw` has set for the next item, or zero.
+    pub fn width(self) -> i64 {
         // SAFETY: a field of the stream.
-        unsafe { *self.field::<i64>(WIDTH) != 0 }
+        unsafe { *self.field(WIDTH) }
     }
 
     /// Whether it formats numbers as a stand-in does.

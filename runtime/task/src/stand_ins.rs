@@ -26,7 +26,7 @@ pub extern "C" fn ostream(index: u32) -> usize {
         refuse(Number::NO_CODE.because("a node has no libstdc++ to print with; install it there"));
     };
     STAND_INS.with(|all| all[index].set(Some(ostream)));
-    ostream.set_format(format);
+    ostream.reset(format, 0);
     with_task(|task| task.ostreams.0[index] = Some(StandIn { ostream, known: format, set_parts: 0 }));
     ostream.0
 }

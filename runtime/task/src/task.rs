@@ -126,12 +126,12 @@ pub(crate) fn print_so_far() {
 
 /// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
 pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
-    let formats =
-        with_task(|task| task.ostreams.0.map(|used| used.map(|used| (used.ostream, used.ostream.format()))));
+    let state = |ostream::StandIn { ostream, .. }| (ostream, ostream.format(), ostream.width());
+    let formats = with_task(|task| task.ostreams.0.map(|used| used.map(state)));
     // SAFETY: this thread's own variable.
     let errno = unsafe { *libc::__errno_location() };
     let result = action();
-    formats.into_iter().flatten().for_each(|(ostream, format)| ostream.set_format(format));
+    formats.into_iter().flatten().for_each(|(ostream, format, width)| ostream.reset(format, width));
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
     result

@@ -71,8 +71,10 @@ pub enum Object {
     Heap(Value, u8),
     /// Memory that a library owns, by the call that gives it out.
     Library(Value),
-    /// The stand-ins for C++ streams and thread numbers, and the copies of partial results.
+    /// Thread numbers, and the copies of partial results.
     Runtime,
+    /// A task's stand-ins for `std::cout`, `cerr` and `clog`, and all that they point to.
+    Stream,
     /// A global, or what an argument of the region points to.
     Variable(Value),
     /// What a pointer in shared memory points to.
@@ -102,6 +104,10 @@ impl Object {
 
     pub fn is_heap(self) -> bool {
         matches!(self, Self::Heap(..))
+    }
+
+    pub fn is_stream(self) -> bool {
+        self == Self::Stream
     }
 
     /// The instruction that makes a private object.
@@ -213,10 +219,10 @@ impl PointsTo {
         found
     }
 
-    /// Whether any of these objects may hold a pointer to one of them.
-    pub fn are_linked(&self, objects: &FxHashSet<Object>) -> bool {
-        let is_among = |id: &ObjectId| objects.contains(&self.object(*id));
-        (0..self.objects.len()).filter(is_among).any(|id| self.contents[id].iter().any(is_among))
+    /// Whether any object that `is_holder` accepts may hold a pointer to a wanted one.
+    pub fn may_hold(&self, is_holder: impl Fn(Object) -> bool, is_wanted: impl Fn(Object) -> bool) -> bool {
+        let holders = self.objects.iter().zip(&self.contents).filter(|&(&object, _)| is_holder(object));
+        holders.flat_map(|(_, held)| held).any(|&id| is_wanted(self.object(id)))
     }
 
     /// The calls that may lead to any of these instructions, directly or not.

@@ -1,13 +1,12 @@
 //! Turns instructions into rules about how pointers flow. A 64-bit integer may be a pointer in disguise.
 
-use rustc_hash::FxHashMap;
-
-use omr_format::log::Stream;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::signatures::Signatures;
 use super::{Callees, Extent, Manner, Object};
 use crate::analysis::access::{Size, Touch, direct_accesses};
 use crate::analysis::external::External;
+use crate::analysis::streams::is_standard_stream;
 use crate::frontend::reduction::FOLDS_PARTIALS;
 use crate::llvm::{Kind, Module, Opcode, Type, Value};
 use crate::openmp;
@@ -45,6 +44,8 @@ pub struct Rules {
     pub rules: Vec<Rule>,
     pub node_count: usize,
     pub nodes: FxHashMap<Value, Node>,
+    /// The loads whose type is a number's.
+    pub numbers: FxHashSet<Node>,
     pub accesses: Vec<RawAccess>,
     pub(super) callees: Callees,
     results: FxHashMap<Value, Node>,
@@ -137,8 +138,8 @@ impl Gatherer<'_> {
         let node = self.temporary();
         self.all.nodes.insert(value, node);
         if value.is_variable() {
-            let is_stream = Stream::ALL.iter().any(|stream| stream.object_name() == Some(&value.name()));
-            self.is(value, if is_stream { Object::Runtime } else { Object::Variable(value) }, Extent::START);
+            let object = if is_standard_stream(value) { Object::Stream } else { Object::Variable(value) };
+            self.is(value, object, Extent::START);
         } else if value.ty().is_pointer() && (value.is_function() || value.is_undefined() || value.is_null())
         {
             self.is(value, Object::Null, Extent::ANY);
@@ -253,6 +254,7 @@ impl Gatherer<'_> {
         let (pointer, size) = (self.node(touch.pointer), touch.size);
         let loaded = may_move_pointer(instruction).then(|| self.node(instruction));
         self.all.rules.extend(loaded.map(|to| Rule::Load { to, pointer, size }));
+        self.all.numbers.extend(loaded.filter(|_| matches!(instruction.ty().kind(), Kind::Integer(_))));
         let stored = if instruction.is(Opcode::LLVMStore) {
             Some(instruction.operand(0))
         } else {

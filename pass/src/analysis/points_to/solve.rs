@@ -35,6 +35,7 @@ struct Known {
 
 struct Solver<'a> {
     rules: &'a [Rule],
+    numbers: &'a FxHashSet<Node>,
     origins: &'a Origins,
     objects: Vec<Known>,
     ids: FxHashMap<Object, ObjectId>,
@@ -88,6 +89,7 @@ impl<'a> Solver<'a> {
         }
         let mut solver = Self {
             rules: &rules.rules,
+            numbers: &rules.numbers,
             origins,
             objects: Vec::new(),
             ids: FxHashMap::default(),
@@ -152,7 +154,7 @@ impl<'a> Solver<'a> {
                     let kept = self.sets[from].iter().filter(|(id, _)| keeps(self.objects[*id].object));
                     (to, kept.map(|&(id, _)| (id, Extent::ANY)).collect())
                 }
-                Rule::Load { to, pointer, size } => (to, self.load(index, pointer, size)),
+                Rule::Load { to, pointer, size } => (to, self.load(index, to, pointer, size)),
                 Rule::Store { value, pointer, size } => {
                     self.store(value, pointer, size);
                     continue;
@@ -163,7 +165,7 @@ impl<'a> Solver<'a> {
         self.steps <= most_steps
     }
 
-    fn load(&mut self, rule: usize, pointer: Node, size: Size) -> Vec<Place> {
+    fn load(&mut self, rule: usize, to: Node, pointer: Node, size: Size) -> Vec<Place> {
         let mut found = Vec::new();
         for (id, at) in self.sets[pointer].clone() {
             let (part, known) = (at.covering(size), &mut self.objects[id]);
@@ -173,7 +175,11 @@ impl<'a> Solver<'a> {
                 known.contents.iter().filter(|(stored, _)| stored.overlaps(part)).flat_map(|(_, set)| set),
             );
             match known.object {
-                Object::Library(_) | Object::Runtime | Object::Null => found.push((id, Extent::ANY)),
+                // Such as its precision.
+                Object::Stream if self.numbers.contains(&to) => {}
+                Object::Library(_) | Object::Runtime | Object::Stream | Object::Null => {
+                    found.push((id, Extent::ANY))
+                }
                 // Only constants without pointers keep their initialisers here.
                 Object::Variable(variable) if variable.initializer().is_some() => {}
                 object if object.is_shared() => {
@@ -194,7 +200,10 @@ impl<'a> Solver<'a> {
             let stored: Vec<Place> = self.sets[value].iter().filter(is_telling).copied().collect();
             self.steps += 1 + self.sets[value].len();
             // What is stored in a stream's stand-in never comes out again as a pointer.
-            if stored.is_empty() || object.is_constant() || matches!(object, Object::Runtime | Object::Null) {
+            if stored.is_empty()
+                || object.is_constant()
+                || matches!(object, Object::Runtime | Object::Stream | Object::Null)
+            {
                 continue;
             }
             self.put(id, at.covering(size), &stored);

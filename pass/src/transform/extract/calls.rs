@@ -10,6 +10,7 @@ use omr_format::log::Stream;
 use super::{bind, unpacking_entry};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::Signatures;
+use crate::analysis::streams::is_standard_stream;
 use crate::legality::{Deferred, FormatSetting, Nested};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
@@ -114,7 +115,7 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
             Some(External::Library(_))
                 if translates
                     && library::takes_stream(&call.callee_name())
-                    && !call.operand(0).is_constant() =>
+                    && !is_standard_stream(call.operand(0)) =>
             {
                 Builder::before(module, call).call_void(abi::OWN_STREAM, &[call.operand(0)]);
             }

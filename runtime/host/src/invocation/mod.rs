@@ -108,7 +108,7 @@ impl Invocation {
                 "it uses C++ streams under a locale other than the classic one; use printf and snprintf",
             ));
         }
-        if loaded.ostreams.iter().flatten().any(|ostream| ostream.has_width()) {
+        if loaded.ostreams.iter().flatten().any(|ostream| ostream.width() != 0) {
             return Err(Number::HOST_BOUND_STATE.because(
                 "a width that was set before the region waits for the first item that it prints; \
                  put `setw` before each item",
