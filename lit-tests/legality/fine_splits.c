@@ -92,3 +92,27 @@ double extrema(const double *values, const int *bins, int n) {
   }
   return most + least + root + narrow + tops[1] + sums[1];
 }
+
+void selections(const double *values, const int *counts, int n, double *out) {
+  double most = 0, least = 0, largest = 0, sum = 0;
+  int highest = 0, is_all = 1, is_any = 0, bits = 0;
+  _Bool is_valid = 1;
+  short small = 0;
+  float rough = 0;
+#pragma omp mapreduce for reduction(max : most, largest, highest) reduction(min : least) reduction(+ : sum, small, rough)
+  for (int i = 0; i < n; i++) {
+    if (counts[i] > 0 && values[i] > most) most = values[i];
+    least = values[i] < least ? values[i] : least;
+    largest = fmax(largest, fabs(values[i]));
+    if (highest < counts[i]) highest = counts[i];
+    sum += values[i], small += counts[i], rough += values[i];
+  }
+#pragma omp mapreduce for reduction(&& : is_all, is_valid) reduction(|| : is_any) reduction(| : bits)
+  for (int i = 0; i < n; i++) {
+    is_all = is_all && values[i] > 0;
+    is_valid &= counts[i] > 0;
+    is_any = is_any || counts[i];
+    bits |= counts[i];
+  }
+  *out = most + least + largest + sum + highest + is_all + is_any + bits + is_valid + small + rough;
+}

@@ -29,7 +29,7 @@ void addresses(std::ostream **chosen, std::ostream &out, int *is_standard, int *
 }
 
 void states(std::stringbuf &elsewhere, const char **names, long *positions) {
-  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} changes a standard stream's buffer
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} stream buffer that was made outside
 #pragma omp mapreduce
   {
 #pragma omp master

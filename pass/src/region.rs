@@ -48,7 +48,8 @@ fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason>
     let shape = legality::shape(region, &memory, reached.hides_team_query)?;
     outline::apply_shape(&module, &shape);
 
-    let sections = sections::find(root, &memory);
+    let sections =
+        sections::find(root, &memory, &sections::contested_locks(&scope.source.module, &reached.functions));
     if !sections.is_empty() {
         sections.iter().for_each(|section| outline::hoist(&module, section));
         memory = region.analyse();

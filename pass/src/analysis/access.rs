@@ -147,6 +147,7 @@ pub fn library_size(name: &str) -> Size {
         "erand48" | "jrand48" | "nrand48" => Size::Fixed(6),
         "rand_r" | "frexp" | "frexpf" | "sincosf" | "modff" => Size::Fixed(4),
         "time" | "sincos" | "modf" => Size::Fixed(8),
+        _ if name.contains("_Prime_rehash_policy") => Size::Fixed(16),
         _ => Size::Unknown,
     }
 }
@@ -159,5 +160,5 @@ pub fn comparison_types(call: Value) -> [Type; 2] {
 
 /// Whether a function reads the state that it then changes. Other functions with such a size only write.
 pub fn advances_state(name: &str) -> bool {
-    library::is_listed("erand48 jrand48 nrand48 rand_r", name)
+    library::is_listed("erand48 jrand48 nrand48 rand_r _ZNKSt8__detail20_Prime_rehash_policy*", name)
 }

@@ -9,9 +9,11 @@
 pub mod access;
 pub mod alias;
 pub mod call_graph;
+pub mod consultation;
 pub mod dependence;
 pub mod external;
 pub mod footprints;
+pub mod formatting;
 pub mod indices;
 pub mod inner_loops;
 pub mod obstacles;
@@ -24,3 +26,4 @@ pub mod streams;
 pub mod terms;
 #[cfg(test)]
 mod tests;
+pub mod thread_state;

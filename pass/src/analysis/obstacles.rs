@@ -18,6 +18,11 @@ const ONLY_THE_PROGRAM: &str =
 const LIBRARY_STATE: [&str; 7] =
     ["signgam", "stdin", "_ZSt3cin", "_ZSt4wcin", "_ZSt5wcout", "_ZSt5wcerr", "_ZSt5wclog"];
 
+/// The constructors of `std::streambuf`, which only a derived class may call.
+const STREAM_BUFFER_BASE: &str = "_ZNSt15basic_streambufI?St11char_traitsI?EEC*";
+const OWN_STREAM_BUFFER: &str = "makes a stream buffer of the program's own class, through which the C++ library may \
+    read, write and call anything; use a string stream";
+
 /// How much of the program the source holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sight {
@@ -114,6 +119,10 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
         // A table of labels is program data, which holds the addresses of the host's code.
         if instruction.is(Opcode::LLVMIndirectBr) {
             obstruct(Number::UNPORTABLE_CODE, "has a computed `goto`; use a `switch`".into());
+        }
+        if library::matches(STREAM_BUFFER_BASE, &instruction.callee_name()) && !is_standard_library(function)
+        {
+            obstruct(Number::UNPORTABLE_CODE, OWN_STREAM_BUFFER.into());
         }
         summary.may_be_called_back |= instruction.callee().is_some_and(is_vouched)
             && instruction.arguments().iter().any(|argument| argument.ty().is_pointer());
@@ -241,6 +250,8 @@ fn operand_obstacle(operand: Value) -> Option<Reason> {
             "uses `{}`, which belongs to the host's libraries; use it outside the region",
             name()
         )))
+    } else if is_own_buffers_vtable(operand) {
+        Some(Number::UNPORTABLE_CODE.because(OWN_STREAM_BUFFER))
     } else if !operand.is_variable() {
         Some(Number::UNPORTABLE_CODE.because(format!(
             "uses `{}`, which is chosen when the program loads; name one definition",
@@ -249,4 +260,23 @@ fn operand_obstacle(operand: Value) -> Option<Reason> {
     } else {
         None
     }
+}
+
+fn is_standard_library(global: Value) -> bool {
+    library::is_listed("_ZNSt* _ZTVSt* _ZTVNSt*", &global.name())
+}
+
+/// Such a class inherits at least one of the library's many virtual functions.
+fn is_own_buffers_vtable(table: Value) -> bool {
+    let is_inherited = |entry: Value| {
+        library::is_listed("_ZNSt15basic_streambuf* _ZNSt7__cxx1115basic_stringbuf*", &entry.name())
+    };
+    let is_own = table.is_variable() && table.name().starts_with("_ZTV") && !is_standard_library(table);
+    is_own
+        && table
+            .initializer()
+            .into_iter()
+            .flat_map(Value::operands)
+            .flat_map(Value::operands)
+            .any(is_inherited)
 }

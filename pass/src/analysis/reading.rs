@@ -1,7 +1,9 @@
 //! How far a library function reads through each of its pointers, for the accesses that must be watched.
 
 use omr_format::library::{self, is_listed};
+use omr_format::printf::{Argument, Precision};
 
+use super::formatting::Formatting;
 use crate::llvm::Value;
 
 /// Each starts at the argument itself. Numbers are the positions of other arguments.
@@ -20,6 +22,8 @@ pub enum Reading {
     Number,
     /// A `std::string`, with the characters that it points to.
     String,
+    /// The texts in a `va_list`, by the format that is this argument.
+    Arguments(usize),
     /// Not known, so any memory at all.
     Everything,
 }
@@ -46,8 +50,8 @@ impl Reading {
             "strnlen" | "strndup" => Self::TextUpTo(1),
             "fwrite" | "fwrite_unlocked" => Self::Elements(1, 2),
             "bsearch" if position == 1 => Self::Elements(2, 3),
-            // The comparison's own accesses are watched where it makes them.
-            "bsearch" | "qsort_r" => Self::Fixed(0),
+            "bsearch" => Self::by_comparison(call, 4),
+            "qsort_r" => Self::by_comparison(call, 3),
             "_ZSt11_Hash_bytesPKvmm" => Self::Counted(1),
             "nanosleep" => Self::Fixed(16),
             "__dynamic_cast" => Self::Fixed(8),
@@ -58,7 +62,7 @@ impl Reading {
             }
             // These follow the links of other nodes too, which only a library call changes, and that cannot be deferred.
             _ if is_listed("_ZSt18_Rb_tree_increment* _ZSt18_Rb_tree_decrement*", &name) => Self::Fixed(32),
-            _ if name.contains("printf") => Self::printed(call, &name, position),
+            _ if name.contains("printf") => Self::printed(call, position).unwrap_or(Self::Everything),
             _ => Self::by_string_member(call, &name, position).unwrap_or(Self::Everything),
         };
         match reading {
@@ -76,27 +80,29 @@ impl Reading {
             || is_listed("__cxa_* _ZNKSt5ctype* _ZSt9terminatev", &name))
     }
 
-    /// Goes by the format, which is the last fixed argument.
-    fn printed(call: Value, name: &str, position: usize) -> Self {
-        let takes_list = name.trim_start_matches('_').starts_with('v');
-        let fixed = call.callee().map_or(0, |callee| callee.parameters().len());
-        let Some(format) = fixed.checked_sub(1 + usize::from(takes_list)) else { return Self::Everything };
-        if position <= format {
-            return Self::Text;
-        }
-        match call.operand(format).text() {
-            Some(text)
-                if takes_list
-                    && conversions(&text, 0)
-                        .is_some_and(|all| all.iter().all(|each| *each == Self::Fixed(0))) =>
-            {
-                Self::Fixed(24)
-            }
-            Some(text) if !takes_list => conversions(&text, fixed)
-                .and_then(|all| all.get(position - fixed).copied())
-                .unwrap_or(Self::Everything),
+    /// Of a key or a context, which only the comparison at `position` follows.
+    fn by_comparison(call: Value, position: usize) -> Self {
+        match call.arguments().get(position).filter(|comparison| comparison.is_function()) {
+            // Its own accesses are watched where it makes them.
+            Some(comparison) if !comparison.is_declaration() => Self::Fixed(0),
+            Some(comparison) if is_listed(TEXT_READERS, &comparison.name()) => Self::Text,
             _ => Self::Everything,
         }
+    }
+
+    fn printed(call: Value, position: usize) -> Option<Self> {
+        let formatting = Formatting::of(call, call.callee()?)?;
+        let Some(index) = position.checked_sub(formatting.format + 1) else { return Some(Self::Text) };
+        if formatting.takes_list {
+            return Some(Self::Arguments(formatting.format));
+        }
+        Some(match formatting.arguments()?.get(index)? {
+            Argument::Text(Precision::Unlimited) => Self::Text,
+            Argument::Text(Precision::Fixed(bytes)) => Self::TextUpToFixed(*bytes),
+            Argument::Text(Precision::Previous) => Self::TextUpTo(position - 1),
+            Argument::WideText => Self::Everything,
+            _ => Self::Fixed(0),
+        })
     }
 
     /// Goes by the parameters at the end of a mangled name.
@@ -118,41 +124,5 @@ impl Reading {
             None if member.contains("RKS4_") && !member.contains("RKS3_") => Self::String,
             _ => return None,
         })
-    }
-}
-
-/// How a format reads through each argument that it takes, of which the first is at `position`.
-fn conversions(format: &str, position: usize) -> Option<Vec<Reading>> {
-    let (mut all, mut rest) = (Vec::new(), format);
-    while let Some((_, after)) = rest.split_once('%') {
-        let end = after.find(|letter: char| !"#0123456789 +-'.*hlLqjzt".contains(letter))?;
-        let (details, conversion) = (&after[..end], after[end..].chars().next()?);
-        rest = &after[end + conversion.len_utf8()..];
-        all.extend(details.matches('*').map(|_| Reading::Fixed(0)));
-        let precision = details.split_once('.').map(|(_, precision)| precision);
-        all.extend(match (conversion, precision) {
-            ('%' | 'm', _) => None,
-            // Numbered arguments, wide strings and `%n`.
-            ('$' | 'S' | 'n', _) => return None,
-            ('s', _) if details.contains('l') => return None,
-            ('s', None) => Some(Reading::Text),
-            ('s', Some("*")) => Some(Reading::TextUpTo(position + all.len() - 1)),
-            ('s', Some(digits)) => Some(Reading::TextUpToFixed(digits.parse().unwrap_or(0))),
-            _ => Some(Reading::Fixed(0)),
-        });
-    }
-    Some(all)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Reading::*;
-    use super::*;
-
-    #[test]
-    fn a_format_says_how_far_each_argument_is_read() {
-        let wanted = vec![Fixed(0), Text, Fixed(0), TextUpTo(3), TextUpToFixed(8), Fixed(0)];
-        assert_eq!(conversions("%ld%% %-9s %.*s %.8s %p", 1), Some(wanted));
-        assert_eq!(["%2$s", "%ls", "%n", "%"].map(|format| conversions(format, 1)), [None, None, None, None]);
     }
 }

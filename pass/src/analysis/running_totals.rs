@@ -4,6 +4,7 @@
 //! through values, private variables and branches. They are *shown* if they reach anything besides the reduction itself,
 //! as in `if (errors++ < 5) report()`, or decide whether real work is done, as when a running maximum prunes a search.
 
+use omr_format::library::Call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::{External, is_indirect};
@@ -14,7 +15,14 @@ use crate::llvm::{Block, Blocks, Opcode, Value};
 /// In instructions visited. Beyond it, the totals count as shown.
 const BUDGET: usize = 2_000_000;
 
-pub fn are_shown(memory: &PointsTo, loops: &InnerLoops, body: &Blocks, items: &[Value]) -> bool {
+/// Follows the values of `items`, which must not reach the `other_items` either.
+pub fn are_shown(
+    memory: &PointsTo,
+    loops: &InnerLoops,
+    body: &Blocks,
+    items: &[Value],
+    other_items: &[Value],
+) -> bool {
     let mut spent = 0;
     // What each instruction of the body does, with all that it calls.
     let mut steps = Vec::new();
@@ -50,11 +58,12 @@ pub fn are_shown(memory: &PointsTo, loops: &InnerLoops, body: &Blocks, items: &[
         }
         // One that leaves the loop is carried there by a phi or a variable, which is a matter for the split itself.
         let Some(effects) = effects_of.get(&dependent) else { return true };
-        if effects
-            .instructions
-            .iter()
-            .any(|&call| is_indirect(call) || External::called_by(call).is_some_and(External::prints))
-        {
+        let is_seen = |call: Value| {
+            let ends = External::called_by(call) == Some(External::Library(Call::End))
+                && call.callee_name() != "__assert_fail";
+            ends || is_indirect(call) || External::called_by(call).is_some_and(External::prints)
+        };
+        if effects.instructions.iter().copied().any(is_seen) {
             return true;
         }
         for object in effects
@@ -65,6 +74,7 @@ pub fn are_shown(memory: &PointsTo, loops: &InnerLoops, body: &Blocks, items: &[
         {
             match object {
                 Object::Stack(variable) if variable.function() != dependent.function() => {}
+                Object::Stack(variable) if other_items.contains(&variable) => return true,
                 Object::Stack(variable) if holders.insert(variable) => waiting.extend(readers_of(variable)),
                 Object::Stack(_) => {}
                 _ => return true,
@@ -106,13 +116,11 @@ fn decided_by(block: Block, loops: &InnerLoops, body: &Blocks) -> (Blocks, Vec<V
             from.successors().into_iter().filter(stays).collect()
         })
     };
-    // A way that ends the program decides nothing for the others.
-    let ways: Vec<Blocks> = block
-        .successors()
-        .into_iter()
-        .filter(|way| !way.terminator().is(Opcode::LLVMUnreachable))
-        .map(onward)
-        .collect();
+    // A correct program passes an assertion however it is split.
+    let fails_assertion =
+        |way: &Block| way.terminator().previous().is_some_and(|call| call.callee_name() == "__assert_fail");
+    let ways: Vec<Blocks> =
+        block.successors().into_iter().filter(|way| !fails_assertion(way)).map(onward).collect();
     let on_some = |other: &Block| !ways.iter().all(|way| way.contains(*other));
     let decided: Blocks = ways.iter().flat_map(Blocks::as_slice).copied().filter(on_some).collect();
     let chooses = |phi: &Value| {

@@ -15,6 +15,7 @@ use crate::analysis::alias::Accessed;
 use crate::analysis::external::is_indirect;
 use crate::analysis::indices::{Indices, Repetition};
 use crate::analysis::points_to::{Access, Effects, Object, PointsTo};
+use crate::analysis::thread_state::{assigns_errno, reads_errno};
 use crate::analysis::{dependence, footprints, order};
 use crate::frontend::loops::SharedLoop;
 use crate::llvm::{Module, Opcode, Structure, Value};
@@ -136,19 +137,19 @@ impl Carried<'_> {
             })
     }
 
-    /// As when some iterations clear `errno`, and all of them test it.
-    pub fn in_errno(&self) -> bool {
-        let is_of_errno = |access: &&Access| access.pointer.callee_name() == "__errno_location";
-        let (writes, reads): (Vec<&Access>, Vec<&Access>) =
-            self.inside.accesses.iter().copied().filter(is_of_errno).partition(|access| access.writes);
-        let is_inherited = |read: &&Access| {
-            let (read, function) = (read.instruction, read.instruction.function());
-            let own = || writes.iter().filter(|write| write.instruction.function() == function);
-            read.users().iter().any(|user| user.predicate().is_some())
-                && own().next().is_some()
-                && !own().any(|write| Structure::of(function).always_precedes(write.instruction, read))
+    /// As when it is cleared before the loop or in some iterations, and all of them look at it. `around` is the code
+    /// outside the loop.
+    pub fn in_errno(&self, around: &[Value]) -> bool {
+        let inside = &self.inside.instructions;
+        let writes = Vec::from_iter(inside.iter().copied().filter(|&write| assigns_errno(write)));
+        let is_inherited = |&read: &Value| {
+            let mut own = writes.iter().filter(|write| write.function() == read.function());
+            reads_errno(read)
+                && !own.any(|&write| Structure::of(read.function()).always_precedes(write, read))
         };
-        self.shared_loop.may_be_static() && reads.iter().any(is_inherited)
+        let has_first_value = around.iter().any(|&write| assigns_errno(write));
+        (has_first_value || self.shared_loop.may_be_static() && !writes.is_empty())
+            && inside.iter().any(is_inherited)
     }
 
     /// As in `part[i / block]++`, or a scan that starts anew in each block. Neither is a race if libomp keeps those
@@ -170,6 +171,8 @@ impl Carried<'_> {
             match indices.repetition(write.pointer) {
                 Repetition::InRuns => !is_mark || is_read(),
                 Repetition::InCycles => is_read(),
+                // A library may write anywhere behind its argument.
+                Repetition::Unseen if matches!(write.size, Size::Unknown) => false,
                 Repetition::Unseen => {
                     !is_mark && is_read() && inference.whole(write.pointer).is_some_and(|at| at.is_fixed())
                 }

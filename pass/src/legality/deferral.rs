@@ -11,11 +11,14 @@ use omr_format::library::is_listed;
 use omr_format::message::{Number, Reason};
 
 use super::carried::TEMPORARIES;
-use super::{Deferred, Outlined};
+use super::{Deferred, Outlined, updates};
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect, starts_argument_list};
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
+use crate::analysis::thread_state::{
+    counts_exceptions, reads_errno, reports_by_errno, sets_floating_point_mode,
+};
 use crate::frontend::reduction::Reduction;
 use crate::llvm::{Blocks, Module, Opcode, Structure, Value};
 use crate::openmp::Construct;
@@ -42,6 +45,17 @@ pub fn decide(
     {
         return Err(Number::SYNCHRONISATION
             .because("an `atomic` stores a pointer to a task's own memory; use a `critical` block"));
+    }
+    if memory.all_effects(root.instructions()).instructions.into_iter().any(sets_floating_point_mode) {
+        let criticals = outlined.iter().filter(|each| each.reduction.is_none()).map(|each| each.call);
+        let in_criticals = memory.all_effects(criticals.collect()).instructions;
+        let depends_on_mode = |step: Value| step.computes_with_reals() || sets_floating_point_mode(step);
+        if updates::has_float_updates(module) || in_criticals.into_iter().any(depends_on_mode) {
+            return Err(Number::SYNCHRONISATION.because(
+                "it sets a floating-point mode, which an `atomic` or `critical` that runs later would not have; \
+                 set the mode before the region",
+            ));
+        }
     }
     let run_in_task: HashSet<Value> = in_task.instructions.iter().copied().collect();
     let decide = |Outlined { call, reduction }| {
@@ -95,7 +109,7 @@ impl Code<'_> {
     }
 
     /// What the task may do after the call, with deferred code if `with_deferred`.
-    fn later(&self, with_deferred: bool) -> Vec<&Access> {
+    fn later(&self, with_deferred: bool) -> Effects<'_> {
         let is_in_root =
             self.in_task.instructions.first().is_some_and(|first| first.function() == self.call.function());
         let rest_of_block = self.call.following();
@@ -104,7 +118,7 @@ impl Code<'_> {
         } else {
             self.in_task.instructions.clone()
         };
-        self.memory.effects(instructions, |call| with_deferred || !self.calls.contains(&call)).accesses
+        self.memory.effects(instructions, |call| with_deferred || !self.calls.contains(&call))
     }
 
     fn deferred(&self, captured: Vec<Value>, combine: Option<Value>, deep: bool, kind: SiteKind) -> Deferred {
@@ -141,9 +155,18 @@ impl Code<'_> {
             .collect();
         originals.dedup_by_key(|pointer| self.memory.pointer_name(*pointer));
         let items = reduction.describe(self.module, self.memory, &originals);
-        let deep = items.iter().any(|item| item.fields.iter().any(|field| field.1 == Scalar::Pointer));
+        // A union or an integer may hold one too.
+        let stores_own_pointer = |write: &&Access| {
+            let value = write.instruction.is(Opcode::LLVMStore).then(|| write.instruction.operand(0));
+            write.writes
+                && value.is_none_or(|value| is_address(value, 4))
+                && self.memory.objects_of(write).any(is_item)
+                && write.carried.iter().any(|&id| self.is_tasks(self.memory.object(id)))
+        };
+        let deep = items.iter().any(|item| item.fields.iter().any(|field| field.1 == Scalar::Pointer))
+            || self.in_task.accesses.iter().any(stores_own_pointer);
 
-        let used_later = self.later(false).iter().any(|access| {
+        let used_later = self.later(false).accesses.iter().any(|access| {
             (!access.writes || matches!(access.size, Size::Unknown))
                 && self.memory.objects_of(access).any(is_item)
         });
@@ -174,7 +197,19 @@ impl Code<'_> {
                 refuse("a reduction's type owns memory in a way that cannot be followed; reduce over an array section or a std::vector")
             });
         }
-        if self.combiner_reads_results(&reduction, deep) {
+        let combining = self.memory.all_effects(reduction.combine.instructions()).accesses;
+        let combiner_writes_shared = combining.iter().any(|access| self.memory.writes_shared(access));
+        // What it does through the original's pointers, it would do through a partial result's, as when it joins lists.
+        let writes_through_pointer = |access: &&Access| {
+            access.writes
+                && self
+                    .memory
+                    .objects_of(access)
+                    .any(|object| matches!(object, Object::Pointee(..) | Object::Unknown))
+        };
+        if deep && (combiner_writes_shared || self.inside.accesses.iter().any(writes_through_pointer))
+            || self.combiner_reads_results(&reduction, deep)
+        {
             // Partial results are folded as they arrive, which is before workers' writes are merged.
             return self.as_critical(true);
         }
@@ -185,13 +220,7 @@ impl Code<'_> {
         {
             return refuse("a reduction's result is a private variable of the region; make it shared");
         }
-        if self
-            .memory
-            .all_effects(reduction.combine.instructions())
-            .accesses
-            .iter()
-            .any(|access| self.memory.writes_shared(access) && !deep)
-        {
+        if combiner_writes_shared {
             return refuse("a reduction's combiner changes shared memory; let it change omp_out alone");
         }
         Ok(self.deferred(
@@ -354,6 +383,9 @@ impl Code<'_> {
             {
                 return Err(refusal("throws the task's exception again; look at it before the block"));
             }
+            if counts_exceptions(instruction) {
+                return Err(refusal("asks about the task's exceptions; ask before the block"));
+            }
             let is_on_stream = || {
                 instruction
                     .arguments()
@@ -364,11 +396,19 @@ impl Code<'_> {
                 return Err(refusal("calls through a pointer; make the call before the block"));
             }
         }
+        if self.inside.instructions.iter().any(|&call| reports_by_errno(call))
+            && self.later(false).instructions.into_iter().any(reads_errno)
+        {
+            return Err(flows_back());
+        }
         let is_nested = || {
             let forks = Construct::Fork.among(&self.in_task.instructions);
             self.memory.all_effects(forks).instructions.contains(&self.call)
         };
-        if !Construct::TeamQuery.among(&self.inside.instructions).is_empty() && is_nested() {
+        let asks_about_team = |call: &Value| {
+            Construct::of(*call) == Some(Construct::TeamQuery) || call.callee_name() == "omp_get_level"
+        };
+        if self.inside.instructions.iter().any(asks_about_team) && is_nested() {
             return Err(refusal("asks about a nested team; ask before the block"));
         }
         let is_opaque_write = |access: &&&Access| {
@@ -420,7 +460,7 @@ impl Code<'_> {
 
     /// The block will write to copies, which the task never sees.
     fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
-        let (later_in_task, later_anywhere) = (self.later(false), self.later(true));
+        let (later_in_task, later_anywhere) = (self.later(false).accesses, self.later(true).accesses);
         let elsewhere =
             self.memory.accesses.iter().filter(|access| !self.made_inside.contains(&access.instruction));
         let used_elsewhere: HashSet<Object> =
@@ -448,5 +488,16 @@ impl Code<'_> {
 fn is_tracked(module: &Module, access: &Access) -> bool {
     direct_accesses(module, access.instruction)
         .iter()
-        .any(|touch| touch.writes && !matches!(touch.size, Size::Unknown))
+        .any(|touch| touch.writes && touch.pointer == access.pointer && !matches!(touch.size, Size::Unknown))
+}
+
+/// Whether a value is a pointer, or within a few steps an integer that one was put into.
+fn is_address(value: Value, steps: u32) -> bool {
+    use Opcode::*;
+    let passes_on = [LLVMAdd, LLVMOr, LLVMXor, LLVMSelect, LLVMPHI].iter().any(|&each| value.is(each));
+    value.ty().is_pointer()
+        || value.is(LLVMPtrToInt)
+        || steps > 0
+            && passes_on
+            && value.operands().into_iter().any(|operand| is_address(operand, steps - 1))
 }

@@ -9,9 +9,10 @@
 use omr_format::library::is_listed;
 use rustc_hash::FxHashSet;
 
+use crate::analysis::consultation;
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::frontend::loops::enclosed;
-use crate::llvm::{Opcode, Opcode::*, Value};
+use crate::llvm::{Kind, Opcode, Opcode::*, Value};
 
 const FOLDS: [Opcode; 5] = [LLVMAdd, LLVMFAdd, LLVMMul, LLVMFMul, LLVMXor];
 const SELECTIONS: [Opcode; 7] = [LLVMICmp, LLVMFCmp, LLVMSelect, LLVMPHI, LLVMAnd, LLVMOr, LLVMStore];
@@ -30,17 +31,34 @@ fn users_past_casts(value: Value) -> Vec<Value> {
         .collect()
 }
 
-/// `reduce` is the call that starts the item's combining, and `in_loop` are the loop's accesses.
+/// The first steps by which the item is combined. `reduce` is the call that starts that.
+fn operators(memory: &PointsTo, reduce: Value, item: Value) -> Vec<Value> {
+    let combined = memory.all_effects(enclosed(reduce).instructions()).accesses.into_iter();
+    let of_item =
+        combined.filter(|access| memory.objects_of(access).any(|object| object == Object::Stack(item)));
+    of_item.flat_map(|access| users_past_casts(access.instruction)).collect()
+}
+
+fn common_fold(operators: &[Value]) -> Option<Opcode> {
+    FOLDS
+        .into_iter()
+        .find(|&fold| !operators.is_empty() && operators.iter().all(|operator| operator.is(fold)))
+}
+
+/// Whether the reduction's operator is `+`, `*` or `^`.
+pub fn is_arithmetic(memory: &PointsTo, reduce: Value, item: Value) -> bool {
+    common_fold(&operators(memory, reduce, item)).is_some()
+}
+
+/// `in_loop` are the loop's accesses.
 pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Access]) -> bool {
     let is_of_item = |access: &&Access| memory.objects_of(access).any(|object| object == Object::Stack(item));
-    let combined =
-        memory.all_effects(enclosed(reduce).instructions()).accesses.into_iter().filter(is_of_item);
-    let operators: Vec<Value> = combined.flat_map(|access| users_past_casts(access.instruction)).collect();
+    let operators = operators(memory, reduce, item);
     let (writes, reads): (Vec<&Access>, Vec<&Access>) =
         in_loop.iter().copied().filter(is_of_item).partition(|access| access.writes);
     let stores: FxHashSet<Value> = writes.iter().map(|write| write.instruction).collect();
 
-    match FOLDS.into_iter().find(|&fold| operators.iter().all(|operator| operator.is(fold))) {
+    match common_fold(&operators) {
         _ if operators.is_empty() => true,
         Some(fold) => {
             let running = flows_from(&reads, |step| !is_assertion(step));
@@ -59,7 +77,8 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                     Some(LLVMFDiv) => fold == LLVMFMul && positions == [0],
                     _ if is_assertion(step) => true,
                     _ if step.calls_any("llvm.fma.") => fold == LLVMFAdd && positions == [2],
-                    _ => step.is_cast() || step.is(fold) && positions.len() == 1,
+                    Some(LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI) => false,
+                    _ => is_lossless_cast(step, &stores) || step.is(fold) && positions.len() == 1,
                 }
             };
             let stays_in_its_element = |read: &&Access| {
@@ -98,23 +117,35 @@ fn only_selects(operators: &[Value], reads: &[&Access], stores: &FxHashSet<Value
         !test.is_equality() && others.all(is_candidate)
     };
     let selects = |&step: &Value| match step.callee() {
-        Some(callee) => {
-            !callee.is_declaration() || is_listed(SELECTING_CALLS, &callee.name()) || step.users().is_empty()
-        }
+        Some(callee) => is_listed(SELECTING_CALLS, &callee.name()) || step.users().is_empty(),
         None if is_test(step) => !is_extremum || is_assertion(step) || compares_with_candidate(step),
         None if step.is(LLVMAnd) => !is_extremum && !combines_by(LLVMOr),
         None if step.is(LLVMOr) => !is_extremum && !combines_by(LLVMAnd),
         None => {
-            step.is_cast() || [LLVMLoad, LLVMStore, LLVMSelect, LLVMPHI].iter().any(|&each| step.is(each))
+            is_lossless_cast(step, stores)
+                || [LLVMLoad, LLVMStore, LLVMSelect, LLVMPHI].iter().any(|&each| step.is(each))
         }
     };
     // Setting one constant is the same whenever it happens, but not beside any other change.
     let is_fold = match Vec::from_iter(&stored)[..] {
         [] => true,
         [only] if only.is_constant() => true,
-        _ => !stored.iter().any(|value| value.is_constant()) && !reads.is_empty(),
+        _ => {
+            !stored.iter().any(|value| value.is_constant())
+                && stores.iter().all(|&store| consultation::precedes(store, &running))
+        }
     };
     is_fold && running.iter().all(selects)
+}
+
+/// Whether a cast keeps all that the item itself could hold.
+fn is_lossless_cast(step: Value, stores: &FxHashSet<Value>) -> bool {
+    let narrows = [LLVMTrunc, LLVMFPTrunc, LLVMFPToSI, LLVMFPToUI].iter().any(|&each| step.is(each));
+    // A `bool` is one bit in a register, and a byte in memory.
+    let is_stored_type = || {
+        stores.iter().any(|store| store.operand(0).ty() == step.ty()) || step.ty().kind() == Kind::Integer(1)
+    };
+    step.is_cast() && (!narrows || is_stored_type())
 }
 
 fn past_casts(value: Value) -> Value {
@@ -142,7 +173,8 @@ fn is_same(a: Value, b: Value, depth: u32) -> bool {
         first.len() == second.len()
             && (depth == 0 || first.into_iter().zip(second).all(|(a, b)| is_same(a, b, depth - 1)))
     };
-    let is_computed = a.is_instruction() && !a.is(LLVMAlloca) && a.opcode() == b.opcode();
+    let is_computed =
+        a.is_instruction() && !a.is(LLVMAlloca) && a.opcode() == b.opcode() && a.predicate() == b.predicate();
     a == b || is_computed && if a.is(LLVMInvoke) { a.callee() == b.callee() } else { has_same_operands() }
 }
 

@@ -44,6 +44,7 @@ pub use self::watches::{Checks, Proof};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::origins::Origins;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
+use crate::analysis::thread_state::{counts_exceptions, reads_errno, sets_floating_point_mode};
 use crate::analysis::{dependence, footprints};
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source::{SERIALISED, UNSPLIT};
@@ -176,7 +177,16 @@ pub fn plan(
     let prints = |&call: &Value| {
         External::called_by(call).is_some_and(External::prints) || library::takes_stream(&call.callee_name())
     };
-    let (nested, nested_teams) = nested(module, shape, &checks);
+    let is_replayed = |deferred: &Deferred| matches!(deferred.site.kind, SiteKind::Critical { .. });
+    let uses_thread_state =
+        |&step: &Value| reads_errno(step) || sets_floating_point_mode(step) || counts_exceptions(step);
+    // The threads of a split region share no such state, no log, and no record of allocations or of what to take back.
+    let may_split_nested = !checks.barriers
+        && !checks.defers
+        && !checks.deferred
+        && !deferred.iter().any(is_replayed)
+        && !in_task.instructions.iter().any(uses_thread_state);
+    let (nested, nested_teams) = nested(module, shape, may_split_nested);
     Ok(Plan {
         split,
         footprints: if split == Split::Team { Vec::new() } else { footprints::infer(module, root) },
@@ -190,8 +200,7 @@ pub fn plan(
         stores_library_pointers: memory.is_exhausted
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
         reads_clock: in_task.instructions.iter().any(|call| library::reads_clock(&call.callee_name())),
-        logs: in_task.instructions.iter().any(prints)
-            || deferred.iter().any(|deferred| matches!(deferred.site.kind, SiteKind::Critical { .. })),
+        logs: in_task.instructions.iter().any(prints) || deferred.iter().any(is_replayed),
         remarks: remarks::describe(
             root,
             split,
@@ -217,7 +226,7 @@ fn is_closed(in_task: &Effects<'_>) -> bool {
     })
 }
 
-fn nested(module: &Module, shape: &Shape, checks: &Checks) -> (Vec<Nested>, NestedTeams) {
+fn nested(module: &Module, shape: &Shape, may_split: bool) -> (Vec<Nested>, NestedTeams) {
     let (mut all, mut teams) = (Vec::new(), NestedTeams::Unseen);
     for fork in module
         .defined_functions()
@@ -226,9 +235,9 @@ fn nested(module: &Module, shape: &Shape, checks: &Checks) -> (Vec<Nested>, Nest
     {
         let (own, has_own_size) =
             (shape.nested.get(&fork.operand(openmp::FORK_FUNCTION)), fork.metadata(UNSPLIT).is_some());
-        // The threads of a split region share no log, and no record of what to take back.
-        let may_split = !checks.barriers && !checks.defers && !checks.deferred && !has_own_size;
-        let split = own.filter(|own| may_split && !own.needs_log).map_or(Split::Team, |own| own.split);
+        let split = own
+            .filter(|own| may_split && !has_own_size && !own.needs_log)
+            .map_or(Split::Team, |own| own.split);
         if own.is_none_or(|own| own.split == Split::Team) && fork.metadata(SERIALISED).is_none() {
             teams = teams.max(if has_own_size { NestedTeams::SeenWithSize } else { NestedTeams::Seen });
         }

@@ -10,7 +10,9 @@ use rustc_hash::FxHashSet;
 use super::updates::Update;
 use crate::analysis::alias::Accessed;
 use crate::analysis::obstacles::returning_blocks;
+use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Object, PointsTo};
+use crate::analysis::thread_state::may_read_errno;
 use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
 use crate::llvm::{Block, Module, Opcode, Structure, Value};
 use crate::openmp::{self, Construct};
@@ -18,7 +20,6 @@ use crate::queries;
 
 /// On a load that was moved out of a critical section, and so must be watched wherever it is.
 pub const HOISTED: &str = "omr.hoisted";
-pub const ERRNO: &str = "__errno_location";
 /// An update has a byte for the number of its lock.
 const MOST_UPDATE_LOCKS: usize = u8::MAX as usize;
 
@@ -93,7 +94,21 @@ fn accesses_of(memory: &PointsTo, begin: Value) -> Vec<&Access> {
     memory.all_effects(enclosed(begin).instructions()).accesses
 }
 
-pub fn find(root: Value, memory: &PointsTo) -> Vec<Section> {
+/// The locks, by name, that the program's other threads may take while the region runs. `reached` is the region's code in
+/// the `source`, its own function first.
+///
+/// Another `parallel` region has ended by then, unless this one lies within it.
+pub fn contested_locks(source: &Module, reached: &[Value]) -> FxHashSet<String> {
+    let is_in_region = |instruction: &Value| instruction.function().name().contains(".omp_outlined");
+    let is_nested = reached[0].users().iter().filter(|fork| fork.is_instruction()).any(is_in_region);
+    let own: FxHashSet<&Value> = reached.iter().collect();
+    let all =
+        ["__kmpc_critical", "__kmpc_critical_with_hint"].into_iter().flat_map(|name| source.calls_of(name));
+    let others = all.filter(|begin| !own.contains(&begin.function()) && (is_nested || !is_in_region(begin)));
+    others.map(|begin| begin.operand(openmp::CRITICAL_LOCK).name()).collect()
+}
+
+pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>) -> Vec<Section> {
     let reached = memory.all_effects(root.instructions()).instructions;
     let all = Construct::Critical.among(&reached);
     let within: FxHashSet<Block> =
@@ -122,7 +137,20 @@ pub fn find(root: Value, memory: &PointsTo) -> Vec<Section> {
             && !private_writes.iter().any(|write| memory.must_overlap(access, write))
             && !memory.objects_of(access).any(|object| object == Object::Unknown)
     };
+    // No other thread can be changing what it cannot reach, or what the task has written without the lock.
+    let unlocked = reached.iter().filter(|instruction| !within.contains(&instruction.block()));
+    let own_writes = Accessed::by(
+        memory,
+        unlocked.flat_map(|&each| memory.accesses_of(each)).filter(|access| access.writes),
+    );
+    let is_tasks_own = |access: &Access| {
+        let is_confined_local = |id| memory.origin(id) == Origin::Confined && !memory.is_from_global(id);
+        memory.shared_places(access).all(|(id, _)| is_confined_local(id))
+            || own_writes.must_alias(access, |_| true).is_some()
+    };
     let section = |begin: Value| {
+        let is_contested = contested_locks.contains(&begin.operand(openmp::CRITICAL_LOCK).name());
+        let is_stable = |access: &Access| is_stable(access) && (!is_contested || is_tasks_own(access));
         let is_plain_load =
             |load: &Value| load.is(Opcode::LLVMLoad) && !load.is_volatile() && !load.is_atomic();
         let loads = enclosed(begin).instructions().into_iter().filter(is_plain_load);
@@ -169,10 +197,7 @@ pub fn treat(
             Some(updates) => treatment.combined.push((begin, updates)),
             None => {
                 let calls = memory.all_effects(enclosed(begin).instructions()).instructions;
-                treatment.replayed.push((
-                    begin,
-                    calls.iter().any(|call| ["perror", ERRNO].contains(&call.callee_name().as_str())),
-                ));
+                treatment.replayed.push((begin, calls.into_iter().any(may_read_errno)));
             }
         }
     }

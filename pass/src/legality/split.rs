@@ -23,7 +23,7 @@ use super::{Region, folds, words};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, Object, PointsTo};
-use crate::analysis::{footprints, order, running_totals};
+use crate::analysis::{footprints, order, running_totals, thread_state};
 use crate::frontend::loops::{SharedLoop, enclosed};
 use crate::frontend::recognise::FIXED_TEAM;
 use crate::frontend::reduction::Reduction;
@@ -150,13 +150,12 @@ impl OneLoop<'_> {
             !carried.in_variables(&whole, &set_up, is_exempt),
             "private memory may be carried between iterations",
         )?;
-        require(!carried.in_errno(), "`errno` may be carried between iterations")?;
+        require(!carried.in_errno(&around.instructions), "`errno` may be carried between iterations")?;
         require(!carried.in_shared_elements(), "neighbouring iterations update one element")?;
-        let items: Vec<Value> =
-            self.reductions.iter().flat_map(|(_, reduction)| &reduction.items).copied().collect();
+        require(!self.shows_running_total(), "a running total has effects")?;
         require(
-            items.is_empty() || !running_totals::are_shown(memory, loops, body, &items),
-            "a running total has effects",
+            !inside.instructions.iter().any(|&call| thread_state::sets_floating_point_mode(call)),
+            "an iteration may leave its thread in another floating-point mode",
         )?;
         let folds = |(reduce, reduction): &(Value, Reduction)| {
             reduction.items.iter().all(|&item| folds::only_folds(memory, *reduce, item, &inside.accesses))
@@ -175,6 +174,23 @@ impl OneLoop<'_> {
             last_task_waits: !barriers.is_empty(),
             setup_bytes: set_up.iter().map(|variable| variable.allocated_type().bytes(self.module)).sum(),
         })
+    }
+
+    fn shows_running_total(&self) -> bool {
+        let items = self
+            .reductions
+            .iter()
+            .flat_map(|(reduce, reduction)| reduction.items.iter().map(|&item| (*reduce, item)));
+        let all: Vec<Value> = items.clone().map(|(_, item)| item).collect();
+        let are_shown = |items: &[Value], others: &[Value]| {
+            running_totals::are_shown(self.memory, self.loops, &self.shared_loop.body, items, others)
+        };
+        // `folds` shows of a sum or a product that it reaches no other item.
+        let mut compared = items.filter(|&(reduce, item)| !folds::is_arithmetic(self.memory, reduce, item));
+        let reaches_other = |(_, item): (Value, Value)| {
+            are_shown(&[item], &Vec::from_iter(all.iter().copied().filter(|&other| other != item)))
+        };
+        !all.is_empty() && are_shown(&all, &[]) || all.len() > 1 && compared.any(reaches_other)
     }
 
     /// Whether each plain write to shared memory moves with the iteration.

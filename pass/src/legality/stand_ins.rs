@@ -33,6 +33,12 @@ pub fn refuse_other_uses(root: Value, memory: &PointsTo) -> Result<(), Reason> {
                     "it compares a pointer with a standard stream's address; compare them before the region",
                 );
             }
+        } else if instruction.callee().is_some_and(takes_buffer)
+            && instruction.arguments().pop().is_some_and(is_hosts)
+        {
+            return refuse(
+                "it uses a stream buffer that was made outside the region; use a string stream of the task's own",
+            );
         } else if instruction.is_call() && instruction.arguments().first().copied().is_some_and(is_stand_in) {
             let name = instruction.callee_name();
             if is_listed(RECONFIGURERS, &name)
@@ -50,6 +56,11 @@ pub fn refuse_other_uses(root: Value, memory: &PointsTo) -> Result<(), Reason> {
         );
     }
     Ok(())
+}
+
+/// Whether a library function's last parameter is a `std::streambuf *`, which it may keep and use later.
+fn takes_buffer(function: Value) -> bool {
+    function.is_declaration() && function.name().contains("PSt15basic_streambuf")
 }
 
 /// An inlined `<<` sets the stream's `badbit` if it is given a null `char *`, which the language does not allow.

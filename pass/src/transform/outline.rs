@@ -6,9 +6,10 @@ use omr_format::message::Reason;
 use omr_format::update::UpdateKind;
 
 use super::{prepare, retry_loops};
+use crate::analysis::thread_state::ERRNO;
 use crate::frontend::loops::{enclosed, is_end_of};
 use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
-use crate::legality::sections::{ERRNO, HOISTED, Section, Treatment, refusal};
+use crate::legality::sections::{HOISTED, Section, Treatment, refusal};
 use crate::legality::updates::Update;
 use crate::legality::{Outlined, Shape};
 use crate::llvm::{Block, Blocks, Builder, Kind, Module, Opcode, Value};

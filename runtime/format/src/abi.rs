@@ -106,6 +106,8 @@ pub enum Measure {
     /// libstdc++'s `std::string`, with its characters.
     String,
     Everything,
+    /// The texts in a `va_list`. The limit is the address of its format.
+    Arguments,
 }
 
 /// Given to [`READS`] by the reducer, in place of the number of a watch.

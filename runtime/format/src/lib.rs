@@ -18,6 +18,7 @@ pub mod memory;
 pub mod memory_client;
 pub mod message;
 pub mod pack;
+pub mod printf;
 pub mod protocol;
 mod span;
 mod split;

@@ -40,6 +40,9 @@ const ALL: u32 = u32::MAX;
 /// The forms that a program usually replaces. The others call these.
 pub const OPERATOR_NEW: &str = "_Znwm _Znam";
 
+/// They answer for the calling thread.
+pub const EXCEPTION_COUNTERS: &str = "_ZSt18uncaught_exceptionv _ZSt19uncaught_exceptionsv";
+
 /// Each also has the suffixes `f` and `l`.
 const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 \
     fabs fdim finite floor fma fmax fmin fmod hypot ilogb isinf isnan j0 j1 jn ldexp lgamma llrint llround log log10 \
@@ -92,6 +95,8 @@ const TABLE: &[(Call, &str)] = &[
          __vsnprintf_chk __vsprintf_chk erand48 jrand48 nrand48 rand_r time gettimeofday strsep",
     ),
     (Call::Stateless { writes: 0b101 }, "strtok_r"),
+    // These are `const`, but change a `mutable` field.
+    (Call::Stateless { writes: 1 }, "_ZNKSt8__detail20_Prime_rehash_policy*"),
     (
         Call::Stateless { writes: !1 },
         "strtod strtof strtol strtold strtoll strtoul strtoull strtoimax strtoumax __isoc23_strto* sscanf \
@@ -136,7 +141,7 @@ const TABLE: &[(Call, &str)] = &[
         "strdup strndup strerror __cxa_allocate_exception _Znwm* _Znam* _ZSt9use_facet* \
          _ZSt9has_facet* _ZSt15__try_use_facet* _ZNKSt7__cxx11* _ZNKSt5ctype* _ZNKSt7num_* _ZNKSt9basic_ios* \
          _ZNKSt9exception* _ZNKSt9bad_alloc* _ZNKSt8bad_cast* _ZNKSt11logic_error* _ZNKSt13runtime_error* \
-         _ZNKSt9type_info* _ZNKSt8__detail20_Prime_rehash_policy* _ZNK10__cxxabiv1* _ZNKSt15basic_streambuf* \
+         _ZNKSt9type_info* _ZNK10__cxxabiv1* _ZNKSt15basic_streambuf* \
          _ZSt??__throw_* _ZSt21__glibcxx_assert_fail*",
     ),
     (

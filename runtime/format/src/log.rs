@@ -40,6 +40,8 @@ pub struct StreamFormat {
     pub fill: u8,
     /// `rdstate()`, which tasks only read. A program may set it to silence the stream.
     pub errors: u8,
+    /// `exceptions()`, which they only read too.
+    pub thrown_errors: u8,
 }
 
 /// The parts of a [`StreamFormat`], as bits. Those of the flags are libstdc++'s own.
@@ -74,7 +76,7 @@ impl StreamFormat {
             precision: from(format_parts::PRECISION).precision,
             flags: self.flags & !flags | other.flags & flags,
             fill: from(format_parts::FILL).fill,
-            errors: self.errors,
+            ..self
         }
     }
 }
@@ -115,6 +117,16 @@ pub enum Event<'a> {
         start: u64,
         end: u64,
     },
+    /// What a team's thread 0 has changed its `errno` to.
+    Errno(i32),
+    /// `fflush(NULL)`
+    FlushAll,
+}
+
+impl Event<'_> {
+    pub fn is_output(&self) -> bool {
+        matches!(self, Self::Text(..) | Self::Flush(_) | Self::FlushAll | Self::Format(..))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

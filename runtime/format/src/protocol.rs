@@ -55,6 +55,10 @@ pub struct Entry {
     pub program_name: u64,
     /// Of `cout`, `cerr` and `clog`, where the region uses them.
     pub formats: [Option<StreamFormat>; 3],
+    /// Of the thread that enters the region, which is the team's thread 0.
+    pub errno: i32,
+    /// The program has called `std::set_new_handler`.
+    pub has_new_handler: bool,
 }
 
 /// What OpenMP would answer in the region.

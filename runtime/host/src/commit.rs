@@ -1,6 +1,6 @@
 //! Makes an entry's results take effect, all or none: memory, then deferred code, then output.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use omr_engines::Batch;
 use omr_format::bundle::{Traits, Watch};
@@ -85,6 +85,14 @@ pub fn end_phase(loaded: &'static Loaded, entry: &Entry, phases: &[Phase]) -> Re
     replay(loaded, entry, phases, false).map(|printed| print(loaded, phases, &printed))
 }
 
+/// For a `critical` block that ends the program: the exit handlers must see the updates that came before it.
+pub fn update_before_end(loaded: &'static Loaded, entry: &Entry, phase: &Phase) {
+    let node = HostNode::alone(loaded);
+    let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, false);
+    // SAFETY: as in `replay`. Only a guarded replay can fail.
+    drop(unsafe { replay.update(&phase.updates, false) });
+}
+
 fn describe(obstacle: Obstacle, names: &Names<'_>) -> Reason {
     match obstacle {
         Obstacle::Malformed => outside_memory(),
@@ -167,7 +175,9 @@ fn replay(
         from_phase[index] = from_phase[index + 1].clone();
         include(&mut from_phase[index], phase);
     }
-    let node = HostNode::alone(loaded);
+    let not_updated = Mutex::new(None);
+    let before_end = || lock(&not_updated).iter().for_each(|&phase| update_before_end(loaded, entry, phase));
+    let node = HostNode { before_end: &before_end, ..HostNode::alone(loaded) };
     let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, is_guarded);
     let run = |replay: &mut Replay<'_>, log: &Backlog| {
         let mut task = 0;
@@ -182,7 +192,9 @@ fn replay(
         replay.avoid(std::mem::take(&mut from_phase[index]), vec![&phase.updates]);
         replay.check_updates(&phase.updates.bounds(), phase.updates.iter())?;
         if loaded.has_criticals() {
+            *lock(&not_updated) = Some(phase);
             run(&mut replay, &phase.ordered)?;
+            *lock(&not_updated) = None;
         }
         // SAFETY: those of workers were checked; on the host, these are the program's own accesses.
         unsafe { replay.update(&phase.updates, index + 1 < phases.len() || !phase.closing.is_empty())? };

@@ -1,9 +1,11 @@
 //! The engines that this process has started, and their end.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, Once};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, TryLockError};
+use std::time::Duration;
 
 use omr_engines::Engine;
+use omr_format::message::{Number, Reason};
 
 use crate::vouched::Vouched;
 
@@ -11,6 +13,27 @@ use crate::vouched::Vouched;
 pub struct Started {
     pub by_destination: [Option<Box<dyn Engine>>; 2],
     pub vouched: Vouched,
+}
+
+/// Whether the entry that has the engines polls a flag.
+static IS_POLLING: AtomicBool = AtomicBool::new(false);
+
+/// Waits for another thread's entry, unless that may be waiting for this thread. `polls` is about the caller's own.
+pub fn take_turn(polls: bool) -> Result<MutexGuard<'static, Started>, Reason> {
+    let started = loop {
+        match engines().try_lock() {
+            Ok(started) => break started,
+            Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) if IS_POLLING.load(Ordering::Relaxed) => {
+                return Err(Number::NO_CODE.because(
+                    "another thread's region has the workers, and waits for a `volatile`; enter them one after the other",
+                ));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(200)),
+        }
+    };
+    IS_POLLING.store(polls, Ordering::Relaxed);
+    Ok(started)
 }
 
 /// The lock makes entries from several threads take turns.

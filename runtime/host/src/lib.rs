@@ -28,6 +28,7 @@ mod scalars;
 mod settings;
 mod stats;
 mod symbols;
+mod thread_state;
 mod threads;
 mod unloading;
 mod vouched;
@@ -35,6 +36,7 @@ mod vouched;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use omr_format::message::{Number, panic_text};
+use omr_task::{errno, set_errno};
 
 use crate::invocation::Invocation;
 use crate::names::Hint;
@@ -59,11 +61,9 @@ static AT_START: extern "C" fn() = {
 
 /// Leaves `errno` as it was. The panic hook ends the program with a message, and this is the second line of defence.
 fn guarded<R>(action: impl FnOnce() -> R) -> R {
-    // SAFETY: this thread's own variable.
-    let errno = unsafe { *libc::__errno_location() };
+    let programs_errno = errno();
     let result = catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| std::process::abort());
-    // SAFETY: as above.
-    unsafe { *libc::__errno_location() = errno };
+    set_errno(programs_errno);
     result
 }
 
@@ -86,7 +86,8 @@ unsafe extern "C" fn __omr_push_input(
 ) -> Box<Invocation> {
     // SAFETY: the pass passes arrays in the caller's frame, with their lengths.
     let (arguments, hints) = unsafe { (slice(arguments, argument_count), slice(hints, hint_count)) };
-    guarded(|| Box::new(Invocation::new(Region::of(descriptor), arguments, hints, threads)))
+    let errno = errno();
+    guarded(|| Box::new(Invocation::new(Region::of(descriptor), arguments, hints, threads, errno)))
 }
 
 #[unsafe(no_mangle)]
@@ -97,7 +98,7 @@ extern "C" fn __omr_trigger_and_wait(invocation: &mut Invocation) {
 /// Returns false if nothing has changed, and the original region must run.
 #[unsafe(no_mangle)]
 extern "C" fn __omr_retrieve_output(invocation: &mut Invocation) -> bool {
-    guarded(|| invocation.retrieve())
+    guarded(|| invocation.retrieve()).map(set_errno).is_some()
 }
 
 #[unsafe(no_mangle)]

@@ -32,11 +32,19 @@ pub struct HostNode<'a> {
     pub run: Option<&'a dyn Run>,
     /// The output of a replay so far, which waits for the commit or for the program's end.
     pub printed: Mutex<Backlog>,
+    /// Runs if a replay ends the program.
+    pub before_end: &'a (dyn Fn() + Sync),
 }
 
 impl HostNode<'_> {
     pub fn alone(loaded: &'static Loaded) -> Self {
-        Self { loaded, idle_cores: AtomicI32::new(0), run: None, printed: Mutex::default() }
+        Self {
+            loaded,
+            idle_cores: AtomicI32::new(0),
+            run: None,
+            printed: Mutex::default(),
+            before_end: &|| {},
+        }
     }
 }
 
@@ -94,7 +102,10 @@ impl Node for HostNode<'_> {
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
         match self.run {
             Some(run) => run.end(span, log),
-            None => self.print_last(log),
+            None => {
+                (self.before_end)();
+                self.print_last(log);
+            }
         }
         output::end_program(ending)
     }

@@ -71,7 +71,16 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
                 flush_except(Some(stream), &mut unflushed);
                 gathered.extend_from_slice(text);
             }
+            Event::Flush(stream) if ostream(stream).is_some_and(|ostream| !ostream.may_merge_flushes()) => {
+                write(current, &mut gathered);
+                flush(stream);
+            }
             Event::Flush(stream) => unflushed[stream as usize] = true,
+            Event::FlushAll => {
+                write(current, &mut gathered);
+                flush_except(None, &mut unflushed);
+                flush_all();
+            }
             Event::Format(stream, parts, format) => {
                 let set = |ostream: Ostream| ostream.set_format(ostream.format().with(parts, format));
                 ostream(stream).into_iter().for_each(set)

@@ -14,7 +14,7 @@ use omr_format::staging::StagingSetup;
 use omr_format::variant::Variant;
 
 use crate::embedded::{worker_image, workers};
-use crate::engines::engines;
+use crate::engines::{engines, take_turn};
 use crate::memory::{self, LiveMemory};
 use crate::progress::ProgressLine;
 use crate::region::Loaded;
@@ -114,7 +114,7 @@ pub fn run(
     usage: &mut Usage,
 ) -> Result<Answer, Reason> {
     let Request { place, loaded, entry, division, overwrites, inputs, outputs, named } = request;
-    let mut engines = omr_format::lock(engines());
+    let mut engines = take_turn(loaded.code.traits.polls)?;
     if engines.vouched.outdates_workers(&loaded.program) {
         engines.by_destination = Default::default();
     }

@@ -42,6 +42,8 @@ pub struct Results {
     pub phases: Vec<Phase>,
     /// Every earlier task is folded in.
     pub next: u32,
+    /// Present if a team's thread 0 has changed it.
+    pub errno: Option<i32>,
     early: BTreeMap<u32, (Span, Backlog)>,
     scratch: Record,
 }
@@ -68,7 +70,14 @@ fn malformed() -> Reason {
 
 impl Results {
     pub fn new(loaded: &'static Loaded) -> Self {
-        Self { loaded, phases: Vec::new(), next: 0, early: BTreeMap::new(), scratch: Record::default() }
+        Self {
+            loaded,
+            phases: Vec::new(),
+            next: 0,
+            errno: None,
+            early: BTreeMap::new(),
+            scratch: Record::default(),
+        }
     }
 
     /// Of results whose [`Effects`] were the caller's.
@@ -128,6 +137,7 @@ impl Results {
                     self.phase(cursor).touched.entry(watch as usize).or_default().add(start..end)
                 }
                 Event::Touched { .. } => {}
+                Event::Errno(errno) => self.errno = Some(errno),
                 record @ Event::Record { site } => {
                     match traits.sites.get(site as usize).map(|site| &site.kind) {
                         Some(SiteKind::Reduction(items))

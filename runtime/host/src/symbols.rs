@@ -105,3 +105,11 @@ pub fn unload_count() -> u64 {
     unsafe { libc::dl_iterate_phdr(Some(read), (&raw mut count).cast()) };
     count
 }
+
+pub fn has_new_handler() -> bool {
+    // SAFETY: the name is terminated, and is that of `std::get_new_handler`, which returns a pointer.
+    unsafe {
+        let get = libc::dlsym(libc::RTLD_DEFAULT, c"_ZSt15get_new_handlerv".as_ptr());
+        !get.is_null() && std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> usize>(get)() != 0
+    }
+}

@@ -11,9 +11,15 @@ fn are_searched() -> bool {
     with_task(|task| task.mapper.traits.sites.iter().any(|site| site.deep))
 }
 
+/// With a byte to spare, the end of one allocation is never taken for a pointer just before the next.
+fn padded(bytes: usize) -> usize {
+    bytes.saturating_add(1)
+}
+
 pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
     // SAFETY: any size may be asked for.
-    let start = unsafe { if are_searched() { libc::calloc(1, bytes) } else { libc::malloc(bytes) } };
+    let start =
+        unsafe { if are_searched() { libc::calloc(1, padded(bytes)) } else { libc::malloc(padded(bytes)) } };
     with_task(|task| task.heap.insert(start, bytes))
 }
 
@@ -31,7 +37,7 @@ pub extern "C-unwind" fn operator_new(bytes: usize) -> *mut c_void {
 
 pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
     // SAFETY: any size may be asked for, and a wrong alignment gives null.
-    let start = unsafe { libc::memalign(alignment, bytes) };
+    let start = unsafe { libc::memalign(alignment, padded(bytes)) };
     if !start.is_null() && are_searched() {
         // SAFETY: it has this size.
         unsafe { start.write_bytes(0, bytes) };
@@ -41,7 +47,7 @@ pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
 
 pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
     // SAFETY: any size may be asked for.
-    let start = unsafe { libc::calloc(count, size) };
+    let start = unsafe { libc::calloc(1, padded(count.saturating_mul(size))) };
     with_task(|task| task.heap.insert(start, count.wrapping_mul(size)))
 }
 
@@ -67,6 +73,11 @@ pub unsafe extern "C" fn free(start: *mut c_void) {
 }
 
 pub unsafe extern "C" fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void {
+    if bytes == 0 && !old.is_null() {
+        // SAFETY: the program's own call, which glibc takes for `free`.
+        unsafe { free(old) };
+        return std::ptr::null_mut();
+    }
     let new = malloc(bytes);
     if !new.is_null() && !old.is_null() {
         // SAFETY: the program says that `old` is an allocation; the copy fits both.

@@ -12,6 +12,7 @@ pub unsafe extern "C" fn host_only(why: *const c_char) {
     // SAFETY: the pass made a terminated string.
     let why = || unsafe { CStr::from_ptr(why) }.to_string_lossy();
     use_host(|| Number::HOST_BOUND_STATE.because(format!("a task {}", why())));
+    print_at_once();
 }
 
 /// `__omr_barrier`: what follows belongs to the region's next phase.

@@ -3,6 +3,7 @@
 //! On the host, a task whose turn it is need not copy anything: running the code in place gives the same order.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use omr_format::bundle::SiteKind;
 use omr_format::log::{Captured, Event};
@@ -74,10 +75,15 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
         {
             return in_place(turns);
         }
-        (&SiteKind::Critical { keeps_heap, .. }, _) => {
+        (&SiteKind::Critical { keeps_heap, ends_phase, .. }, _) => {
             if let Err(reason) = with_task(|task| capture(task, site, objects.clone(), keeps_heap)) {
                 use_host(|| reason.clone());
-                return turns.map_or_else(|| refuse(reason), in_place);
+                let Some(turns) = turns else { refuse(reason) };
+                turns.give_up_order(reason);
+                // A reduction's code has no lock of its own.
+                static REDUCING: Mutex<()> = Mutex::new(());
+                let _reducing = ends_phase.then(|| omr_format::lock(&REDUCING));
+                return in_place(turns);
             }
         }
     }

@@ -6,7 +6,10 @@ use omr_format::log::{Log, Stream};
 use omr_format::message::Number;
 use omr_format::protocol::Ending;
 
-use crate::task::{catch_up, check_arithmetic, is_final, print_so_far, refuse, release_locks, with_task};
+use crate::libraries::node_function;
+use crate::task::{
+    catch_up, check_arithmetic, is_final, print_at_once, print_so_far, refuse, release_locks, with_task,
+};
 use crate::{backtrace, output};
 
 fn end(ending: Ending) -> ! {
@@ -60,6 +63,16 @@ pub extern "C" fn exit(status: c_int) -> ! {
 
 pub extern "C" fn exit_at_once(status: c_int) -> ! {
     end(Ending::ExitAtOnce(status))
+}
+
+/// `std::terminate`. The program's handler may print, and need not raise a signal.
+pub extern "C" fn terminate() -> ! {
+    if is_final() {
+        print_at_once();
+    }
+    let Some(own) = node_function("_ZSt9terminatev") else { abort() };
+    // SAFETY: libstdc++'s function of this type.
+    unsafe { std::mem::transmute::<usize, extern "C" fn() -> !>(own)() }
 }
 
 pub extern "C" fn abort() -> ! {

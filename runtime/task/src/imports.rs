@@ -77,6 +77,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "exit" => ending::exit,
         "_exit" | "_Exit" => ending::exit_at_once,
         "abort" => ending::abort,
+        "_ZSt9terminatev" => ending::terminate,
         "__assert_fail" => ending::assertion_failed,
 
         "malloc" if tracks_heap => allocation::malloc,

@@ -5,6 +5,7 @@
 //! or the pass generated. Their `SAFETY` notes rest on that.
 
 mod allocation;
+mod argument_list;
 pub mod backtrace;
 mod clocks;
 mod control;
@@ -42,9 +43,9 @@ mod watching;
 mod worksharing;
 
 pub use ending::after_crash;
-pub use libraries::node_function;
+pub use libraries::{GLOBAL_LOCALE, errno, node_function, set_errno};
 pub use loading::Linkage;
 pub use module::{Mapper, Reducer};
 pub use node::{Node, Turns};
 pub use runner::{Probe, Runner};
-pub use task::current_tasks;
+pub use task::{current_tasks, has_new_handler};

@@ -1,4 +1,4 @@
-//! Finds functions in this machine's libraries.
+//! Finds functions in this machine's libraries, and the C library's state for this thread.
 
 use std::ffi::{CStr, CString};
 
@@ -15,3 +15,16 @@ pub fn node_function(name: &str) -> Option<usize> {
     };
     find(libc::RTLD_DEFAULT).or_else(|| STANDARD_LIBRARIES.into_iter().filter_map(open).find_map(find))
 }
+
+pub fn errno() -> i32 {
+    // SAFETY: this thread's own variable.
+    unsafe { *libc::__errno_location() }
+}
+
+pub fn set_errno(value: i32) {
+    // SAFETY: this thread's own variable.
+    unsafe { *libc::__errno_location() = value };
+}
+
+/// `LC_GLOBAL_LOCALE`
+pub const GLOBAL_LOCALE: libc::locale_t = -1isize as libc::locale_t;

@@ -55,8 +55,9 @@ pub struct ExplicitTask {
 struct Header {
     allocation: *mut libc::c_void,
     has_destructors: bool,
+    is_running: bool,
     /// An untied task submits itself again to go on with its next part.
-    depth: u32,
+    has_next_part: bool,
 }
 
 const DESTRUCTORS_FLAG: i32 = 8;
@@ -79,7 +80,12 @@ pub unsafe extern "C" fn allocate_task(
     // SAFETY: the allocation has room for alignment, the header, the task and its shared variables.
     unsafe {
         let start = allocation.byte_add(allocation.align_offset(align_of::<Header>())).cast::<Header>();
-        start.write(Header { allocation, has_destructors: flags & DESTRUCTORS_FLAG != 0, depth: 0 });
+        start.write(Header {
+            allocation,
+            has_destructors: flags & DESTRUCTORS_FLAG != 0,
+            is_running: false,
+            has_next_part: false,
+        });
         let task = start.add(1).cast::<ExplicitTask>();
         task.write(ExplicitTask {
             shared: task.byte_add(task_bytes).cast(),
@@ -93,21 +99,21 @@ pub unsafe extern "C" fn allocate_task(
 
 pub unsafe extern "C" fn begin_task(_location: usize, _thread: i32, task: *mut ExplicitTask) {
     // SAFETY: the task came from `allocate_task`.
-    unsafe { (*header(task)).depth += 1 };
+    unsafe { (*header(task)).is_running = true };
 }
 
 pub unsafe extern "C" fn end_task(_location: usize, thread: i32, task: *mut ExplicitTask) {
-    // SAFETY: the task came from `allocate_task`, and nothing uses it after its outermost run.
+    // SAFETY: the task came from `allocate_task`, and nothing uses it after its last part.
     unsafe {
         let header = header(task);
-        (*header).depth -= 1;
-        if (*header).depth == 0 {
-            if let Some(destructors) = (*task).destructors.filter(|_| (*header).has_destructors) {
-                let destructors = control::code(destructors as usize, 0);
-                std::mem::transmute::<usize, Routine>(destructors)(thread, task);
-            }
-            allocation::free((*header).allocation);
+        while std::mem::take(&mut (*header).has_next_part) {
+            ((*task).routine)(thread, task);
         }
+        if let Some(destructors) = (*task).destructors.filter(|_| (*header).has_destructors) {
+            let destructors = control::code(destructors as usize, 0);
+            std::mem::transmute::<usize, Routine>(destructors)(thread, task);
+        }
+        allocation::free((*header).allocation);
     }
 }
 
@@ -115,9 +121,12 @@ pub unsafe extern "C" fn end_task(_location: usize, thread: i32, task: *mut Expl
 pub unsafe extern "C" fn run_task(location: usize, thread: i32, task: *mut ExplicitTask) -> i32 {
     // SAFETY: the task came from `allocate_task`, with a routine of this mapper.
     unsafe {
-        begin_task(location, thread, task);
-        ((*task).routine)(thread, task);
-        end_task(location, thread, task);
+        (*header(task)).has_next_part = (*header(task)).is_running;
+        if !(*header(task)).is_running {
+            begin_task(location, thread, task);
+            ((*task).routine)(thread, task);
+            end_task(location, thread, task);
+        }
     }
     0
 }

@@ -2,6 +2,8 @@
 //!
 //! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
 
+use std::sync::LazyLock;
+
 use omr_format::log::{Event, Log, Stream, StreamFormat};
 
 use crate::libraries::node_function;
@@ -10,10 +12,19 @@ use crate::libraries::node_function;
 const PRECISION: usize = 16;
 const WIDTH: usize = 24;
 const FLAGS: usize = 32;
+const THROWN_ERRORS: usize = 36;
 const ERRORS: usize = 40;
 const LOCALE: usize = 216;
 const FILL: usize = 232;
 const FILL_IS_SET: usize = 233;
+const BUFFER: usize = 240;
+
+// In the words of a stream buffer's vtable, from its start.
+const FIRST_FUNCTION: usize = 2;
+const SYNC: usize = 8;
+const VTABLE_WORDS: usize = 16;
+/// Of the buffer that a standard stream starts with, which passes all text on to the C library at once.
+const UNBUFFERED_VTABLE: &str = "_ZTVN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEE";
 
 /// More than a `std::ostream` or its buffer needs.
 const OBJECT_BYTES: usize = 512;
@@ -44,6 +55,7 @@ impl Ostream {
                 flags: *self.field(FLAGS),
                 fill,
                 errors: *self.field(ERRORS),
+                thrown_errors: *self.field(THROWN_ERRORS),
             }
         }
     }
@@ -60,7 +72,10 @@ impl Ostream {
     pub(crate) fn reset(self, format: StreamFormat, width: i64) {
         self.set_format(format);
         // SAFETY: fields of the stream.
-        unsafe { (*self.field::<u32>(ERRORS), *self.field(WIDTH)) = (format.errors.into(), width) };
+        unsafe {
+            (*self.field::<u32>(ERRORS), *self.field(WIDTH)) = (format.errors.into(), width);
+            *self.field::<u32>(THROWN_ERRORS) = format.thrown_errors.into();
+        }
     }
 
     /// What `setw` has set for the next item, or zero.
@@ -95,7 +110,16 @@ impl Ostream {
         }
     }
 
-    pub(crate) fn writing_to(file: *mut libc::FILE) -> Option<Self> {
+    /// Whether nothing but speed tells one flush from several. The program may have given it a buffer of its own.
+    pub fn may_merge_flushes(self) -> bool {
+        static UNBUFFERED: LazyLock<Option<usize>> = LazyLock::new(|| node_function(UNBUFFERED_VTABLE));
+        // SAFETY: a field of the stream, which is null or leads to an object that starts with its vtable's address.
+        let functions = unsafe { self.field::<*const usize>(BUFFER).read().as_ref() };
+        functions.copied() == UNBUFFERED.map(|vtable| vtable + FIRST_FUNCTION * size_of::<usize>())
+    }
+
+    /// `on_flush` takes the place of the buffer's `sync`.
+    pub(crate) fn writing_to(file: *mut libc::FILE, on_flush: extern "C" fn() -> i32) -> Option<Self> {
         let construct = |constructor: &str, argument: usize| {
             let object = Box::into_raw(Box::new([0u128; OBJECT_BYTES / 16])) as usize;
             // SAFETY: both constructors take the object and one pointer.
@@ -106,7 +130,16 @@ impl Ostream {
             };
             Some(object)
         };
-        construct(CONSTRUCT_STREAM, construct(CONSTRUCT_BUFFER, file as usize)?).map(Self)
+        let buffer = construct(CONSTRUCT_BUFFER, file as usize)?;
+        // SAFETY: the buffer starts with the address of its vtable's first function, and the copy is never freed.
+        unsafe {
+            let functions = &mut *(buffer as *mut *const usize);
+            let vtable =
+                Box::leak(Box::new(functions.sub(FIRST_FUNCTION).cast::<[usize; VTABLE_WORDS]>().read()));
+            vtable[SYNC] = on_flush as usize;
+            *functions = vtable.as_ptr().add(FIRST_FUNCTION);
+        }
+        construct(CONSTRUCT_STREAM, buffer).map(Self)
     }
 }
 
@@ -150,11 +183,7 @@ impl InUse {
     #[inline]
     pub fn finish(&mut self, log: &mut Log) {
         self.log_formats(log);
-        for (stream, used) in STREAMS.into_iter().zip(&mut self.0) {
-            if used.take().is_some() {
-                log.push(&Event::Flush(stream));
-            }
-        }
+        *self = Self::default();
     }
 }
 

@@ -30,7 +30,7 @@ pub fn print(stream: Stream, text: &[u8]) {
     emit(&Event::Text(stream, text));
 }
 
-fn emit(event: &Event<'_>) {
+pub fn emit(event: &Event<'_>) {
     with_task(|task| task.log.push(event));
     if with_task(|task| task.prints_at_once) { print_at_once() } else { relieve_log(false) }
 }
@@ -82,13 +82,16 @@ pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
 }
 
 pub unsafe extern "C" fn flush(target: *mut FILE) -> c_int {
-    let standard = [Stream::Stdout, Stream::Stderr];
-    let named = standard.into_iter().find(|&stream| file(stream) == target);
-    for stream in standard.into_iter().filter(|&stream| target.is_null() || named == Some(stream)) {
-        emit(&Event::Flush(stream));
+    match [Stream::Stdout, Stream::Stderr].into_iter().find(|&stream| file(stream) == target) {
+        Some(stream) => emit(&Event::Flush(stream)),
+        None if target.is_null() => emit(&Event::FlushAll),
+        // SAFETY: the program's own call. `stream` lets tasks write to other files on the host only.
+        None if is_final() => return unsafe { libc::fflush(target) },
+        None => {}
     }
-    // SAFETY: the program's own call. `stream` lets tasks write to other files on the host only.
-    if named.is_none() && is_final() { unsafe { libc::fflush(target) } } else { 0 }
+    // The task may go on to read a file that it has written.
+    // SAFETY: null means every stream.
+    if target.is_null() && is_final() { unsafe { libc::fflush(target) } } else { 0 }
 }
 
 pub extern "C" fn putchar(character: c_int) -> c_int {

@@ -15,6 +15,9 @@ pub(crate) struct Pending {
     latest: FxHashMap<u64, (UpdateKind, u64)>,
     /// Packed: the updates that could not be combined with the next of their address, in order.
     earlier: Vec<u8>,
+    /// The bits of all their addresses and sizes, and the largest size. These tell where two may overlap.
+    position_bits: u64,
+    widest: u64,
     /// By watch.
     pub ranges: Vec<Ranges>,
     /// By watch: the last C string that it measured to its end.
@@ -28,13 +31,32 @@ impl Pending {
             Entry::Vacant(entry) => drop(entry.insert((kind, operand))),
             Entry::Occupied(entry) => {
                 let (known_kind, known) = entry.into_mut();
-                match kind.operator().regroup(*known, operand).filter(|_| *known_kind == kind) {
-                    Some(both) => *known = both,
-                    None => {
-                        Update { address, operand: *known, kind: *known_kind }.pack_into(&mut self.earlier);
-                        (*known_kind, *known) = (kind, operand);
-                    }
+                if let Some(both) = kind.operator().regroup(*known, operand).filter(|_| *known_kind == kind) {
+                    *known = both;
+                    return;
                 }
+                Update { address, operand: *known, kind: *known_kind }.pack_into(&mut self.earlier);
+                (*known_kind, *known) = (kind, operand);
+            }
+        }
+        let bytes = kind.bytes() as u64;
+        self.position_bits |= address | bytes;
+        self.widest = self.widest.max(bytes);
+        if 1 << self.position_bits.trailing_zeros() < self.widest {
+            self.push_out_overlapping(address..address + bytes);
+        }
+    }
+
+    /// Keeps the latest updates apart from each other, so that their order cannot show.
+    fn push_out_overlapping(&mut self, target: Range<u64>) {
+        let step = 1 << self.position_bits.trailing_zeros();
+        let starts = (target.start.saturating_sub(self.widest - step)..target.end).step_by(step as usize);
+        for address in starts.filter(|&address| address != target.start) {
+            if let Some(&(kind, operand)) = self.latest.get(&address)
+                && address + kind.bytes() as u64 > target.start
+            {
+                Update { address, operand, kind }.pack_into(&mut self.earlier);
+                self.latest.remove(&address);
             }
         }
     }

@@ -133,8 +133,8 @@ impl<'a> Replay<'a> {
                     }
                     objects.clear();
                 }
-                Event::Text(..) | Event::Flush(_) | Event::Format(..) => self.task.log.push(&event),
-                Event::Barrier | Event::Updates { .. } | Event::Touched { .. } => {}
+                _ if event.is_output() => self.task.log.push(&event),
+                _ => {}
             }
         }
         self.scratch = record;

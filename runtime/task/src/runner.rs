@@ -8,6 +8,7 @@ use omr_format::message::Reason;
 use omr_format::protocol::{Entry, Span};
 
 use crate::cpu::HostModes;
+use crate::libraries::{errno, set_errno};
 use crate::module::Mapper;
 use crate::node::Node;
 use crate::task::{Task, check_arithmetic};
@@ -75,7 +76,14 @@ impl<'a> Runner<'a> {
     fn call_mapper(&mut self) -> Result<(), Reason> {
         let task = &mut self.task;
         task.log.push(&Event::Task(task.running.first));
+        let is_first_thread = task.mapper.traits.split == Split::Team && task.running.first == 0;
+        if is_first_thread {
+            set_errno(task.entry.errno);
+        }
         task.call(task.mapper.entry, task.entry.arguments.as_ptr())?;
+        if is_first_thread && errno() != task.entry.errno {
+            task.log.push(&Event::Errno(errno()));
+        }
         check_arithmetic(task.node, task.entry);
         task.pending.flush(&mut task.log);
         task.ostreams.finish(&mut task.log);

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::LazyLock;
 
+use omr_format::log::Event;
 use omr_format::message::Number;
 
 use crate::libraries::node_function;
@@ -14,14 +15,22 @@ thread_local! {
     static STAND_INS: [Cell<Option<Ostream>>; STREAMS.len()] = const { [const { Cell::new(None) }; _] };
 }
 
+const FLUSHES: [extern "C" fn() -> i32; STREAMS.len()] = [flush::<0>, flush::<1>, flush::<2>];
+
+extern "C" fn flush<const INDEX: usize>() -> i32 {
+    output::emit(&Event::Flush(STREAMS[INDEX]));
+    0
+}
+
 /// `__omr_ostream`: takes an index into [`STREAMS`].
 pub extern "C" fn ostream(index: u32) -> usize {
     let index = index as usize;
     if let Some(StandIn { ostream, .. }) = with_task(|task| task.ostreams.0[index]) {
         return ostream.0;
     }
-    let ostream =
-        STAND_INS.with(|all| all[index].get()).or_else(|| Ostream::writing_to(output::file(STREAMS[index])));
+    let ostream = STAND_INS
+        .with(|all| all[index].get())
+        .or_else(|| Ostream::writing_to(output::file(STREAMS[index]), FLUSHES[index]));
     let Some((ostream, format)) = ostream.zip(with_task(|task| task.entry.formats[index])) else {
         refuse(Number::NO_CODE.because("a node has no libstdc++ to print with; install it there"));
     };

@@ -11,6 +11,7 @@ use omr_format::protocol::{Entry, Span};
 use crate::cpu::{abandon, call_abandonable};
 use crate::guard::Guard;
 use crate::heap::Heap;
+use crate::libraries::{errno, set_errno};
 use crate::locks::Locks;
 use crate::member::{Member, Nesting};
 use crate::module::Mapper;
@@ -33,6 +34,8 @@ pub(crate) struct Task<'a> {
     pub log: Log,
     /// How much of the span's log was taken before its end, or was spared by running code in place.
     pub bytes_handed_over: usize,
+    /// The host holds earlier parts of the log, which may not have taken effect.
+    has_waiting_log: bool,
     pub pending: Pending,
     pub heap: Heap,
     pub locks: Locks,
@@ -70,6 +73,11 @@ pub fn current_tasks() -> Option<Span> {
     (!CURRENT.get().is_null()).then(|| with_task(|task| task.running))
 }
 
+/// Whether this thread runs a task of a program that has called `std::set_new_handler`.
+pub fn has_new_handler() -> bool {
+    !CURRENT.get().is_null() && with_task(|task| task.entry.has_new_handler)
+}
+
 /// Whether the task works on the host, and will never have to be taken back.
 pub(crate) fn is_final() -> bool {
     with_task(|task| task.node.is_host() && task.undo.is_none() && task.guard.is_none())
@@ -95,7 +103,8 @@ pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
 /// Lets the task's deferred code so far take effect now. Only where [`is_final`] is true.
 pub(crate) fn catch_up(with_updates: bool) {
     let (node, span, log) = with_task(|task| {
-        let is_behind = !task.log.0.is_empty() && task.node.turns().is_some();
+        let has_log = std::mem::take(&mut task.has_waiting_log) || !task.log.0.is_empty();
+        let is_behind = has_log && task.node.turns().is_some();
         (task.node, task.span, is_behind.then(|| std::mem::take(&mut task.log)))
     });
     let Some(turns) = node.turns() else { return };
@@ -121,19 +130,17 @@ pub(crate) fn print_so_far() {
     let Some(turns) = with_task(|task| task.node.turns()) else { return };
     let (span, mut log) = with_task(|task| (task.span, std::mem::take(&mut task.log)));
     turns.print(span, &mut log);
-    with_task(|task| task.log = log);
+    with_task(|task| (task.log, task.has_waiting_log) = (log, true));
 }
 
 /// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
 pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
     let state = |ostream::StandIn { ostream, .. }| (ostream, ostream.format(), ostream.width());
     let formats = with_task(|task| task.ostreams.0.map(|used| used.map(state)));
-    // SAFETY: this thread's own variable.
-    let errno = unsafe { *libc::__errno_location() };
+    let own_errno = errno();
     let result = action();
     formats.into_iter().flatten().for_each(|(ostream, format, width)| ostream.reset(format, width));
-    // SAFETY: as above.
-    unsafe { *libc::__errno_location() = errno };
+    set_errno(own_errno);
     result
 }
 
@@ -153,7 +160,10 @@ pub(crate) fn relieve_log(may_replay: bool) {
     {
         let bytes = log.0.len();
         if undisturbed(|| node.relieve(span, &mut log, may_replay)) {
-            with_task(|task| task.bytes_handed_over += bytes);
+            with_task(|task| {
+                task.bytes_handed_over += bytes;
+                task.has_waiting_log = true;
+            });
         } else if !node.is_host() && bytes > MOST_KEPT_BYTES {
             refuse(crate::record::too_many_records());
         }
@@ -205,6 +215,7 @@ impl<'a> Task<'a> {
             earlier_logs: Vec::new(),
             log: Log::default(),
             bytes_handed_over: 0,
+            has_waiting_log: false,
             pending: Pending::default(),
             heap: Heap::default(),
             locks: Locks::default(),

@@ -168,6 +168,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::pending::Pending;
 
     fn apply(memory: &mut [u8], updates: impl Iterator<Item = Update>) {
         for Update { address, operand, kind } in updates {
@@ -188,11 +189,14 @@ mod tests {
                 operand,
                 kind: UpdateKind::new(operators[operator], 1 << size, None),
             });
-            let (mut totals, mut wanted, mut got) = (Totals::default(), [3; 32], [3; 32]);
+            let (mut totals, mut pending) = (Totals::default(), Pending::default());
+            let [mut wanted, mut in_totals, mut in_task] = [[3; 32]; 3];
             updates.clone().for_each(|update| totals.add(update));
+            updates.clone().for_each(|update| pending.add(update));
             apply(&mut wanted, updates);
-            apply(&mut got, totals.iter());
-            prop_assert_eq!(got, wanted);
+            apply(&mut in_totals, totals.iter());
+            apply(&mut in_task, pending.take_updates().into_iter());
+            prop_assert_eq!([in_totals, in_task], [wanted; 2]);
         }
     }
 

@@ -1,11 +1,12 @@
 //! Takes note of the accesses that are checked: a task's ranges and old bytes, and each access of a replay.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::ops::Range;
 
 use omr_format::abi::{IN_REPLAY, Measure};
 use omr_format::message::Number;
 
+use crate::argument_list::ArgumentList;
 use crate::ranges::Ranges;
 use crate::task::{refuse, use_host, with_task};
 
@@ -56,6 +57,18 @@ pub unsafe extern "C" fn reads(watch: u32, start: *const c_char, measure: Measur
             Measure::Everything => report(0..u64::MAX),
             _ if start.is_null() || watch == IN_REPLAY && with_task(|task| task.guard.is_none()) => {}
             Measure::Bytes => report(from(start, limit)),
+            Measure::Arguments => match start.cast::<ArgumentList>().read().texts(CStr::from_ptr(limit as _))
+            {
+                Some(texts) => {
+                    texts.into_iter().for_each(|(text, most)| reads(watch, text, Measure::Text, most))
+                }
+                None => use_host(|| {
+                    Number::OVERLAP.because(
+                        "a format with `%n`, `%ls` or numbered arguments cannot be checked against a barrier or a \
+                         `critical` block; use plain conversions",
+                    )
+                }),
+            },
             Measure::Text if watch != IN_REPLAY && is_known_text(watch, start as u64, limit) => {}
             Measure::Text => {
                 let bytes = libc::strnlen(start, limit.min(isize::MAX as usize));

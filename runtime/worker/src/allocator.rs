@@ -25,6 +25,9 @@ unsafe extern "C" {
 /// No machine has so much, so the host would fail to allocate it too.
 const IMPOSSIBLE_BYTES: usize = 1 << 44;
 
+/// A pointer whose elements are numbered from one lies in what the C library keeps before an allocation.
+const HEADER_BYTES: u64 = 16;
+
 /// The worker's own data goes straight to the C library.
 struct Untracked;
 
@@ -64,7 +67,7 @@ pub fn left_behind(forget: bool) -> Vec<Range<u64>> {
     let mut all = Vec::new();
     for shard in &LIVE {
         let mut shard = lock(&shard.0);
-        all.extend(shard.iter().map(|(&start, &bytes)| start..start + bytes as u64 + 1));
+        all.extend(shard.iter().map(|(&start, &bytes)| start - HEADER_BYTES..start + bytes as u64 + 1));
         if forget {
             shard.clear();
         }
@@ -76,7 +79,7 @@ fn track(start: *mut c_void, bytes: usize) -> *mut c_void {
     match omr_task::current_tasks() {
         Some(_) if !start.is_null() => drop(lock(shard(start)).insert(start as u64, bytes)),
         // The program would take its path for a failure that the host might not have had.
-        Some(_) if (1..IMPOSSIBLE_BYTES).contains(&bytes) => {
+        Some(_) if (1..IMPOSSIBLE_BYTES).contains(&bytes) || bytes > 0 && omr_task::has_new_handler() => {
             let text =
                 format!("a worker cannot allocate {bytes} bytes for a task; give the nodes more memory");
             report_and_exit(&Report::Refused(Number::ALLOCATION.because(text)));

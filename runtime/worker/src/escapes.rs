@@ -19,7 +19,7 @@ fn escaped() -> Reason {
 }
 
 unsafe extern "C" fn add_segments(library: *mut libc::dl_phdr_info, _: usize, ranges: *mut c_void) -> c_int {
-    // SAFETY: the C library describes a loaded object, and `OwnMemory::at_seal` passes its vector.
+    // SAFETY: the C library describes a loaded object, and `OwnMemory::find` passes its vector.
     unsafe {
         let segments = std::slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
         let loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
@@ -31,19 +31,20 @@ unsafe extern "C" fn add_segments(library: *mut libc::dl_phdr_info, _: usize, ra
 }
 
 impl OwnMemory {
-    fn new(mut ranges: Vec<Range<u64>>) -> Self {
+    /// `forget` ends the record of allocations.
+    fn find(traits: &Traits, forget: bool) -> Self {
+        let mut ranges = allocator::left_behind(forget);
+        if traits.stores_library_pointers {
+            // SAFETY: the callback takes this vector.
+            unsafe { libc::dl_iterate_phdr(Some(add_segments), (&raw mut ranges).cast()) };
+        }
         ranges.sort_unstable_by_key(|range| range.start);
         Self(ranges)
     }
 
     /// An allocation that nothing points to is a leak, as it would have been on the host.
     pub fn at_seal(traits: &Traits) -> Self {
-        let mut ranges = allocator::left_behind(true);
-        if traits.stores_library_pointers {
-            // SAFETY: the callback takes this vector.
-            unsafe { libc::dl_iterate_phdr(Some(add_segments), (&raw mut ranges).cast()) };
-        }
-        Self::new(ranges)
+        Self::find(traits, true)
     }
 
     /// Looks at every offset, since structures may be packed.
@@ -68,7 +69,7 @@ pub fn check_partials(traits: &Traits, log: &Log) -> Result<(), Reason> {
     if !traits.sites.iter().any(may_point) {
         return Ok(());
     }
-    let own = OwnMemory::new(allocator::left_behind(false));
+    let own = OwnMemory::find(traits, false);
     let mut objects = Vec::new();
     for event in log.events().flatten() {
         match event {

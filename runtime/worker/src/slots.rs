@@ -68,6 +68,9 @@ impl Slots {
 
 fn run(Assignment { job, offload, span, singly }: Assignment) {
     IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
+    // Each thread keeps its own pointers to the tables of `ctype.h`, which another thread's `setlocale` leaves as they are.
+    // SAFETY: the constant stands for the process's locale.
+    unsafe { libc::uselocale(omr_task::GLOBAL_LOCALE) };
     let started = Instant::now();
     let on_cpu =
         || Runner::new(&*job, &job.mapper, &job.entry).run(span, singly).map(|log| (log, job.mapper.variant));

@@ -7,6 +7,7 @@ use super::rules::{Gatherer, Node, POINTER, RawAccess, Rule, THROWN};
 use super::{Extent, Manner, Object};
 use crate::analysis::access::{self, Size, Touch};
 use crate::analysis::external::{External, is_indirect, is_vouched, starts_argument_list};
+use crate::analysis::formatting::Formatting;
 use crate::llvm::{Kind, Value};
 use crate::openmp::{self, Construct};
 
@@ -66,7 +67,12 @@ impl Gatherer<'_> {
                     );
                 }
                 Some(External::OpenMp(construct)) => self.construct(call, construct, arguments),
-                Some(External::Library(kind)) => self.library(call, kind, &target.name(), arguments),
+                Some(External::Library(kind)) => {
+                    self.library(call, kind, &target.name(), arguments);
+                    Formatting::of(call, target)
+                        .into_iter()
+                        .for_each(|formatting| self.formatted(call, formatting));
+                }
                 Some(External::Foreign) => {
                     self.opaque(call, u32::MAX, true, Size::Unknown, arguments);
                     if is_vouched(target) {

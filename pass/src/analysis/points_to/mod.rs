@@ -14,6 +14,7 @@
 //! its budget, all pointers but the plainest are unknown, and [`PointsTo::is_exhausted`] says so.
 
 mod calls;
+mod formatted;
 mod indirect;
 mod rules;
 mod signatures;

@@ -86,14 +86,19 @@ fn may_hold_pointer(ty: Type) -> bool {
     }
 }
 
-/// Generic code copies pointers byte by byte, and unions hold them as `double`.
+/// Generic code copies pointers in bytes, words or vectors, and unions hold them as `double`.
 fn may_move_pointer(value: Value) -> bool {
     let only_moves = matches!(
         value.opcode(),
         Some(Opcode::LLVMLoad | Opcode::LLVMBitCast | Opcode::LLVMPHI | Opcode::LLVMSelect)
     );
-    may_hold_pointer(value.ty())
-        || (only_moves && matches!(value.ty().kind(), Kind::Integer(8) | Kind::Double))
+    let is_piece = match value.ty().kind() {
+        Kind::Integer(8) | Kind::Double | Kind::Array(..) => true,
+        // Most are counts and indices, which would seem to point to whatever lies beside them.
+        Kind::Integer(16 | 32) => value.users().iter().all(|user| user.is(Opcode::LLVMStore)),
+        _ => false,
+    };
+    may_hold_pointer(value.ty()) || (only_moves && is_piece)
 }
 
 pub fn gather(module: &Module, root: Value, callable: &[Value]) -> Rules {

@@ -4,6 +4,7 @@ use omr_format::abi::{self, Measure};
 
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::external::External;
+use crate::analysis::formatting::Formatting;
 use crate::analysis::reading::Reading;
 use crate::legality::{Checks, Proof};
 use crate::llvm::{Builder, Module, Opcode, Value};
@@ -37,6 +38,7 @@ fn report_reading(module: &Module, call: Value, position: usize, watch: u32) {
         Reading::TextUpToFixed(most) => (Measure::Text, word.constant(most)),
         Reading::Number => (Measure::Number, word.zero()),
         Reading::String => (Measure::String, word.zero()),
+        Reading::Arguments(format) => (Measure::Arguments, argument(format)),
         Reading::Everything => (Measure::Everything, word.zero()),
     };
     let pointer = Some(call.operand(position)).filter(|pointer| pointer.ty().is_pointer());
@@ -168,9 +170,10 @@ pub fn guard_replay(reducer: &Module) {
             );
         }
         let Some(External::Library(call)) = External::called_by(instruction) else { continue };
+        let list = instruction.callee().and_then(|callee| Formatting::of(instruction, callee)?.list());
         for (position, argument) in instruction.arguments().into_iter().enumerate() {
-            if may_be_shared(argument) && call.only_reads(position) && Reading::follows(instruction, position)
-            {
+            let may_lead_to_shared = may_be_shared(argument) || list == Some(position);
+            if may_lead_to_shared && call.only_reads(position) && Reading::follows(instruction, position) {
                 report_reading(reducer, instruction, position, abi::IN_REPLAY);
             }
         }

@@ -26,7 +26,7 @@ use crate::remote::{self, Answer, Destination, Request};
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
 use crate::threads::Threads;
-use crate::{libomp, messages, output, threads};
+use crate::{libomp, messages, output, symbols, thread_state, threads};
 
 pub struct Invocation {
     region: &'static Region,
@@ -51,7 +51,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    pub fn new(region: &'static Region, arguments: &[u64], hints: &[Hint], threads: i32) -> Self {
+    pub fn new(region: &'static Region, arguments: &[u64], hints: &[Hint], threads: i32, errno: i32) -> Self {
         let ostreams = region.loaded.as_ref().map_or([None; 3], |loaded| loaded.ostreams);
         let team = libomp::team_size(threads);
         let entry = Entry {
@@ -67,6 +67,8 @@ impl Invocation {
             standard_files: output::standard_files(),
             program_name: output::program_name(),
             formats: ostreams.map(|ostream| ostream.map(|ostream| ostream.format())),
+            errno,
+            has_new_handler: false,
         };
         let account = Account::new(EngineName::Off);
         Self {
@@ -129,11 +131,11 @@ impl Invocation {
                     .because("the work runs on the CPU: only workers use a GPU; set OMR_ENGINE=processes"),
             );
         }
-        if settings.check && self.entry.tasks > 0 {
+        if settings.check && self.trip > 0 {
             self.prepare_check(loaded);
         }
         match settings.engine {
-            _ if self.entry.tasks == 0 => self.run_on_threads(loaded, Results::new(loaded)),
+            _ if self.trip == 0 => self.run_on_threads(loaded, Results::new(loaded)),
             EngineName::Threads => self.run_on_threads(loaded, Results::new(loaded)),
             _ if settings.always_sends => self.send_whole(loaded),
             _ => self.place_automatically(loaded),
@@ -150,6 +152,10 @@ impl Invocation {
         let tasks = u64::from(shape.task_count(probe.trip, probe.partial_bytes, self.team, wanted));
         (self.probe, self.trip, self.entry.chunk) = (Some(probe), probe.trip, probe.chunk);
         self.entry.tasks = tasks.min(probe.trip.div_ceil(probe.chunk)) as u32;
+        if probe.trip == 0 && probe.partial_bytes > 0 {
+            // The region combines its reductions even so, which makes a 5 a 1 under `&&`.
+            self.entry.tasks = 1;
+        }
         Ok(())
     }
 
@@ -244,6 +250,8 @@ impl Invocation {
                 "`lcong48` has changed a generator that it uses; use `erand48_r` and its kin, which are given their parameters",
             ));
         }
+        thread_state::check_travels(loaded)?;
+        self.entry.has_new_handler = symbols::has_new_handler();
         let request = self.request(loaded, &self.entry, results.next);
         let division = request.division;
         let Answer { outcome, memory } =
@@ -296,8 +304,10 @@ impl Invocation {
         }
     }
 
-    pub fn retrieve(&mut self) -> bool {
-        let (Some(pending), Ok(loaded)) = (self.pending.take(), &self.region.loaded) else { return false };
+    /// Returns the program's `errno`, or `None` if nothing has changed.
+    pub fn retrieve(&mut self) -> Option<i32> {
+        let (pending, loaded) = (self.pending.take()?, self.region.loaded.as_ref().ok()?);
+        let errno = pending.results.errno.unwrap_or(self.entry.errno);
         let (names, mut difference) = (self.names(loaded), None);
         let committed = commit::commit(loaded, &self.entry, &names, pending, || {
             difference = self
@@ -309,7 +319,7 @@ impl Invocation {
         if let Some(what) = difference {
             self.report_difference(&what);
         }
-        committed.map_err(|reason| self.fail(reason)).is_ok()
+        committed.map_err(|reason| self.fail(reason)).ok().map(|()| errno)
     }
 
     fn fail(&mut self, reason: Reason) {

@@ -14,7 +14,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use omr_format::lock;
-use omr_format::log::{self, Captured, Event, Log};
+use omr_format::log::{self, Captured, Log};
 use omr_format::message::Reason;
 use omr_format::protocol::{Entry, Span};
 use omr_task::replay::Replay;
@@ -144,7 +144,10 @@ impl<'a> InTurn<'a> {
                 output::deliver(&loaded.ostreams, bytes);
                 return Ok(());
             }
-            let node = HostNode::alone(loaded);
+            let phases = &results.phases;
+            let before_end =
+                || phases.iter().for_each(|phase| commit::update_before_end(loaded, self.entry, phase));
+            let node = HostNode { before_end: &before_end, ..HostNode::alone(loaded) };
             let mut replay = Replay::new(&node, loaded.modules(), self.entry, &loaded.locks, false);
             replay.run_log(bytes, &mut task, |kind| !kind.ends_phase())?;
             output::deliver(&loaded.ostreams, &replay.take_output().0);
@@ -197,11 +200,9 @@ impl Turns for InTurn<'_> {
         let mut rest = Log::default();
         let mut print = |bytes: &[u8]| {
             output::deliver(&self.loaded.ostreams, bytes);
-            let is_output =
-                |event: &Event<'_>| matches!(event, Event::Text(..) | Event::Flush(_) | Event::Format(..));
             log::events(bytes)
                 .flatten()
-                .filter(|event| !is_output(event))
+                .filter(|event| !event.is_output())
                 .for_each(|event| rest.push(&event));
         };
         if std::mem::take(&mut own.may_hold_text) {
