@@ -89,6 +89,31 @@ void in_critical_blocks(const char *format, int *out) {
   }
 }
 
+__attribute__((noinline)) static long *aligned(char *raw) { return (long *)(((uintptr_t)raw + 63) & ~63ul); }
+
+void aligned_by_hand(long *sums) {
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} computes with the address of private data
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    char *raw = (char *)calloc(1, 512);
+    aligned(raw)[i % 16] = i;
+#pragma omp critical
+    if (*sums >= 0)
+      for (int k = 0; k < count; k++) sums[k] += aligned(raw)[k];
+    free(raw);
+  }
+}
+
+void exchanges_that_may_fail(long *cells) {
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} atomically
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    long seen = __atomic_load_n(cells + i, __ATOMIC_RELAXED), tries = 0;
+    do seen = __sync_val_compare_and_swap(cells + i, seen, i + tries);
+    while (++tries < count);
+  }
+}
+
 static void copy_words(void *to, const void *from, size_t bytes) {
   for (size_t at = 0; at < bytes; at += 4) {
     uint32_t word;

@@ -4,14 +4,6 @@
 #include <sstream>
 #include <unistd.h>
 
-struct Prefixing : std::stringbuf {
-  int sync() override {
-    printf("[log] %s", str().c_str());
-    str("");
-    return 0;
-  }
-};
-
 int main() {
   std::ios::sync_with_stdio(false);
 #pragma omp mapreduce for
@@ -32,9 +24,12 @@ int main() {
     if (i == 70) fflush(nullptr), mask = std::cout.exceptions();
   printf("%ld %d\n", lseek(fileno(file), 0, SEEK_END), mask);
 
-  Prefixing buffer;
-  std::streambuf *original = std::clog.rdbuf(&buffer);
+  // Inserting an empty buffer fails, which silences the stream.
 #pragma omp mapreduce for
-  for (int i = 0; i < 100; i++) std::clog << "row " << i << std::endl << "of " << 100;
-  std::clog.rdbuf(original);
+  for (int i = 0; i < 100; i++) {
+    std::stringstream row;
+    if (i != 60) row << i << ' ';
+    std::cout << row.rdbuf();
+  }
+  printf("%d\n", std::cout.fail());
 }

@@ -1,6 +1,6 @@
 //! Whether a store consults the value that it replaces, as `if (x > most) most = x` does and `most = x` does not.
 //!
-//! A value *consults* the old one if it is computed from it, or if it is chosen only once a test of the old one has had a
+//! A value *consults* the old one if it is computed from it, or if it is chosen only when a test of the old one has had one
 //! certain outcome. What cannot be shown within a few steps does not.
 
 use rustc_hash::FxHashSet;
@@ -11,40 +11,45 @@ const MOST_DEPTH: u32 = 8;
 
 /// `old` holds the loads of the old value, what is computed from them, and the tests of that.
 pub fn precedes(store: Value, old: &FxHashSet<Value>) -> bool {
-    let old = Old(old);
-    !store.is(LLVMStore) && old.0.contains(&store)
-        || store.is(LLVMStore) && old.feeds(store.operand(0), MOST_DEPTH)
-        || old.guards_block(store.block(), MOST_DEPTH)
+    let is_fed =
+        if store.is(LLVMStore) { feeds(old, store.operand(0), MOST_DEPTH) } else { old.contains(&store) };
+    is_fed || Outcome::either(old, |outcome| outcome.guards_block(store.block(), MOST_DEPTH))
 }
 
-struct Old<'a>(&'a FxHashSet<Value>);
+/// Whether every value that this may take consults the old one.
+fn feeds(old: &FxHashSet<Value>, value: Value, depth: u32) -> bool {
+    let feeds = |value: Value| feeds(old, value, depth - 1);
+    match value.opcode() {
+        _ if depth == 0 => false,
+        Some(LLVMSelect) => [(true, 1), (false, 2)].into_iter().all(|(way, arm)| {
+            Outcome::either(old, |outcome| outcome.follows_from(value.operand(0), way, depth))
+                || feeds(value.operand(arm))
+        }),
+        Some(LLVMPHI) => value.incoming().into_iter().all(|(incoming, from)| {
+            Outcome::either(old, |outcome| outcome.guards_edge(from, value.block(), depth)) || feeds(incoming)
+        }),
+        Some(LLVMAnd | LLVMOr) => value.operands().into_iter().any(feeds),
+        _ if value.is_cast() => feeds(value.operand(0)),
+        _ => old.contains(&value),
+    }
+}
 
-impl Old<'_> {
-    /// Whether every value that this may take consults the old one.
-    fn feeds(&self, value: Value, depth: u32) -> bool {
-        let feeds = |value: Value| self.feeds(value, depth - 1);
-        match value.opcode() {
-            _ if depth == 0 => false,
-            Some(LLVMSelect) => {
-                let is_tested = |outcome: bool| self.tests(value.operand(0), outcome, depth);
-                (is_tested(true) || feeds(value.operand(1))) && (is_tested(false) || feeds(value.operand(2)))
-            }
-            Some(LLVMPHI) => value
-                .incoming()
-                .into_iter()
-                .all(|(incoming, from)| self.guards_edge(from, value.block(), depth) || feeds(incoming)),
-            Some(LLVMAnd | LLVMOr) => value.operands().into_iter().any(feeds),
-            _ if value.is_cast() => feeds(value.operand(0)),
-            _ => self.0.contains(&value),
-        }
+/// That a test of the old value was true, or that one was false.
+struct Outcome<'a> {
+    old: &'a FxHashSet<Value>,
+    is_true: bool,
+}
+
+impl<'a> Outcome<'a> {
+    fn either(old: &'a FxHashSet<Value>, holds: impl Fn(Self) -> bool) -> bool {
+        [true, false].into_iter().any(|is_true| holds(Self { old, is_true }))
     }
 
-    /// Whether a condition can only have this outcome by a test of the old value.
-    fn tests(&self, condition: Value, outcome: bool, depth: u32) -> bool {
-        let tests = |part: Value| self.tests(part, outcome, depth - 1);
+    /// Whether it must have come about for a condition to go this way.
+    fn follows_from(&self, condition: Value, way: bool, depth: u32) -> bool {
         let joined = |parts: [usize; 2], is_conjunction: bool| {
-            let mut parts = parts.into_iter().map(|index| condition.operand(index));
-            if is_conjunction == outcome { parts.any(tests) } else { parts.all(tests) }
+            let follows = parts.map(|index| self.follows_from(condition.operand(index), way, depth - 1));
+            if is_conjunction == way { follows.contains(&true) } else { !follows.contains(&false) }
         };
         match condition.opcode() {
             _ if depth == 0 => false,
@@ -56,15 +61,15 @@ impl Old<'_> {
                 joined([0, 2], false)
             }
             Some(LLVMXor) if condition.operand(1).is_constant() => {
-                self.tests(condition.operand(0), !outcome, depth - 1)
+                self.follows_from(condition.operand(0), !way, depth - 1)
             }
-            _ => self.0.contains(&condition),
+            _ => way == self.is_true && self.old.contains(&condition),
         }
     }
 
     fn guards_edge(&self, from: Block, to: Block, depth: u32) -> bool {
-        let is_tested = |condition: Value| self.tests(condition, from.successors()[0] == to, MOST_DEPTH);
-        from.terminator().condition().is_some_and(is_tested) || self.guards_block(from, depth)
+        let follows = |condition: Value| self.follows_from(condition, from.successors()[0] == to, MOST_DEPTH);
+        from.terminator().condition().is_some_and(follows) || self.guards_block(from, depth)
     }
 
     fn guards_block(&self, block: Block, depth: u32) -> bool {

@@ -126,7 +126,13 @@ impl Carried<'_> {
                     && matches!(access.size, Size::Fixed(size) if size == bytes)
             };
             let only_writes = !user.is_atomic() && !advances_state(&user.callee_name());
-            body.contains(user.block()) && only_writes && self.memory.accesses_of(**user).any(is_whole)
+            // `snprintf` leaves what follows its text, which only a reader of texts passes over.
+            let leaves_rest =
+                user.callee_name().contains("printf") && users.iter().any(|other| other.is(Opcode::LLVMLoad));
+            body.contains(user.block())
+                && only_writes
+                && !leaves_rest
+                && self.memory.accesses_of(**user).any(is_whole)
         };
         variable.operand(0).integer() == Some(1)
             && users.iter().filter(overwrites).any(|&first| {

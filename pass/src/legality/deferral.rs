@@ -271,6 +271,12 @@ impl Code<'_> {
                 "is given a standard stream by pointer or reference; name the stream inside the block",
             ));
         }
+        if self.inside.instructions.iter().any(|&step| self.computes_with_address(step)) {
+            return Err(refusal(
+                "computes with the address of private data, as to align it, and would be given a copy that lies elsewhere; \
+                 compute the pointer before the block",
+            ));
+        }
         let structure = Structure::of(self.call.function());
         if objects.iter().any(|object| matches!(object, Object::Stack(variable) if !structure.always_precedes(*variable, self.call))) {
             return Err(refusal("uses memory from an `alloca` that does not always run; use `malloc`"));
@@ -325,6 +331,26 @@ impl Code<'_> {
             .collect();
         let reads_heap = keeps_heap || objects.iter().any(|object| object.is_heap());
         Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap, ends_phase }))
+    }
+
+    /// Whether a step makes a pointer to the task's data out of integer arithmetic, or looks at such a pointer's low bits.
+    fn computes_with_address(&self, step: Value) -> bool {
+        use Opcode::*;
+        fn is_masked(address: Value) -> bool {
+            address.users().into_iter().any(|user| match user.opcode() {
+                Some(LLVMAdd) => user.operand(1).is_constant() && is_masked(user),
+                opcode => matches!(opcode, Some(LLVMAnd | LLVMOr | LLVMURem | LLVMUDiv | LLVMLShr)),
+            })
+        }
+        let is_tasks = |pointer: Value| self.memory.targets(pointer).any(|object| self.is_tasks(object));
+        match step.opcode() {
+            Some(LLVMPtrToInt) => is_tasks(step.operand(0)) && is_masked(step),
+            Some(LLVMIntToPtr) => {
+                let integer = step.operand(0);
+                is_tasks(integer) && !integer.is_parameter() && !integer.is(LLVMLoad)
+            }
+            _ => step.calls_any("llvm.ptrmask") && is_tasks(step),
+        }
     }
 
     /// As `rows[r] = malloc(bytes) - 1` does, to number elements from one. A pointer in memory is known by the object that

@@ -81,21 +81,50 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                     _ => is_lossless_cast(step, &stores) || step.is(fold) && positions.len() == 1,
                 }
             };
-            let stays_in_its_element = |read: &&Access| {
-                let own = flows_from(&[read], |step| !is_assertion(step));
-                let mut reached = writes.iter().filter(|write| own.contains(&write.instruction));
-                reached.all(|write| is_same(write.pointer, read.pointer, MOST_DEPTH))
-            };
             running.iter().all(is_fold)
                 && stores.iter().all(|&store| is_running(store))
-                && reads.len() <= MOST_READS
-                && reads.iter().all(stays_in_its_element)
+                && stay_in_their_elements(&reads, &writes)
         }
         None if operators.iter().all(|operator| SELECTIONS.iter().any(|&each| operator.is(each))) => {
-            only_selects(&operators, &reads, &stores)
+            only_selects(&operators, &reads, &stores) && stay_in_their_elements(&reads, &writes)
+        }
+        // The product of complex numbers.
+        None if operators.iter().any(|operator| is_listed("__mul?c3", &operator.callee_name())) => {
+            stores.is_subset(&flows_from(&reads, |_| true))
         }
         None => true,
     }
+}
+
+/// Whether no element of an array is folded into another.
+fn stay_in_their_elements(reads: &[&Access], writes: &[&Access]) -> bool {
+    let stays = |read: &&Access| {
+        let own = flows_from(&[read], |step| !is_assertion(step));
+        let mut reached = writes.iter().filter(|write| own.contains(&write.instruction));
+        // `std::max` chooses between addresses, and then loads.
+        read.pointer.roots().len() > 1
+            || reached.all(|write| is_same(write.pointer, read.pointer, MOST_DEPTH))
+    };
+    reads.len() <= MOST_READS && reads.iter().all(stays)
+}
+
+/// Whether the running value passes through opposite operators, as in `fmin(fmax(m, x), y)` or `(open && x) || y`.
+fn goes_both_ways(reads: &[&Access]) -> bool {
+    let is_logical = |step: Value| step.ty().kind() == Kind::Integer(1);
+    let rises = |step: Value| match step.opcode() {
+        Some(LLVMOr) if is_logical(step) => Some(true),
+        Some(LLVMAnd) if is_logical(step) => Some(false),
+        Some(LLVMSelect) if is_logical(step) && step.operand(1).is_constant() => Some(true),
+        Some(LLVMSelect) if is_logical(step) && step.operand(2).is_constant() => Some(false),
+        _ if step.callee_name().contains("max") => Some(true),
+        _ => step.callee_name().contains("min").then_some(false),
+    };
+    let ways: FxHashSet<bool> = flows_from(reads, |step| !is_assertion(step))
+        .into_iter()
+        .filter(|step| !step.users().iter().all(|user| user.is(LLVMBr)))
+        .filter_map(rises)
+        .collect();
+    ways.len() > 1
 }
 
 /// For `min`, `max` and the logical and bitwise operators. `operators` are the first steps of the combining.
@@ -135,7 +164,7 @@ fn only_selects(operators: &[Value], reads: &[&Access], stores: &FxHashSet<Value
                 && stores.iter().all(|&store| consultation::precedes(store, &running))
         }
     };
-    is_fold && running.iter().all(selects)
+    is_fold && running.iter().all(selects) && !goes_both_ways(reads)
 }
 
 /// Whether a cast keeps all that the item itself could hold.

@@ -1,6 +1,6 @@
 //! Turns clang's loops around `cmpxchg` into critical sections, and back again in the reducer.
 
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Block, Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
 
 const WAS_EXCHANGE: &str = "omr.was_exchange";
@@ -39,7 +39,10 @@ pub fn replace_retry_loops(module: &Module) -> bool {
             .is(Opcode::LLVMPHI)
             .then(|| expected.incoming().into_iter().map(|(value, _)| value).find(is_first_read))
             .flatten();
-        let is_simple_loop = block.successors().contains(&block)
+        let starts_from_read = |(value, from): (Value, Block)| from == block || Some(value) == first_read;
+        let is_simple_loop = first_read.is_some()
+            && expected.incoming().into_iter().all(starts_from_read)
+            && ends_on_success(exchange)
             && exchange.users().iter().all(|user| user.is(Opcode::LLVMExtractValue));
         let Some(first_read) = first_read.filter(|_| is_simple_loop && expected.block() == block) else {
             continue;
@@ -66,6 +69,16 @@ pub fn replace_retry_loops(module: &Module) -> bool {
         changed = true;
     }
     changed
+}
+
+/// Whether its block is repeated if it fails, and only then. One round that succeeds is then a way for the loop to run.
+fn ends_on_success(exchange: Value) -> bool {
+    let block = exchange.block();
+    let has_succeeded = |test: Value| {
+        test.is(Opcode::LLVMExtractValue) && test.operand(0) == exchange && test.first_index() == 1
+    };
+    block.terminator().condition().is_some_and(has_succeeded)
+        && matches!(block.successors()[..], [onward, again] if onward != block && again == block)
 }
 
 /// In the reducer, such a section must again be atomic for the program's other threads.

@@ -38,9 +38,9 @@ pub struct StreamFormat {
     pub precision: i64,
     pub flags: u32,
     pub fill: u8,
-    /// `rdstate()`, which tasks only read. A program may set it to silence the stream.
+    /// `rdstate()`. A program may set it to silence the stream.
     pub errors: u8,
-    /// `exceptions()`, which they only read too.
+    /// `exceptions()`, which tasks only read.
     pub thrown_errors: u8,
 }
 
@@ -58,6 +58,8 @@ pub mod format_parts {
     pub const PRECISION: u32 = 1 << 16;
     pub const FILL: u32 = 1 << 17;
     pub const ALL: u32 = FLAGS | PRECISION | FILL;
+    /// No part of the format proper. The library sets them when an insertion fails.
+    pub const ERRORS: u32 = 1 << 18;
 }
 
 impl StreamFormat {
@@ -66,6 +68,7 @@ impl StreamFormat {
         (self.flags ^ other.flags) & format_parts::FLAGS
             | if self.precision == other.precision { 0 } else { format_parts::PRECISION }
             | if self.fill == other.fill { 0 } else { format_parts::FILL }
+            | if self.errors == other.errors { 0 } else { format_parts::ERRORS }
     }
 
     /// With some parts taken from another format.
@@ -76,6 +79,7 @@ impl StreamFormat {
             precision: from(format_parts::PRECISION).precision,
             flags: self.flags & !flags | other.flags & flags,
             fill: from(format_parts::FILL).fill,
+            errors: from(format_parts::ERRORS).errors,
             ..self
         }
     }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use libc::FILE;
-use omr_format::log::{self, Event, Stream};
+use omr_format::log::{self, Event, Stream, format_parts};
 use omr_format::protocol::Ending;
 use omr_task::ostream::{Ostream, STREAMS};
 
@@ -71,10 +71,6 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
                 flush_except(Some(stream), &mut unflushed);
                 gathered.extend_from_slice(text);
             }
-            Event::Flush(stream) if ostream(stream).is_some_and(|ostream| !ostream.may_merge_flushes()) => {
-                write(current, &mut gathered);
-                flush(stream);
-            }
             Event::Flush(stream) => unflushed[stream as usize] = true,
             Event::FlushAll => {
                 write(current, &mut gathered);
@@ -82,6 +78,9 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
                 flush_all();
             }
             Event::Format(stream, parts, format) => {
+                if parts & format_parts::ERRORS != 0 {
+                    write(current, &mut gathered);
+                }
                 let set = |ostream: Ostream| ostream.set_format(ostream.format().with(parts, format));
                 ostream(stream).into_iter().for_each(set)
             }

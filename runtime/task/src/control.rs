@@ -8,11 +8,13 @@ use omr_format::message::Number;
 use crate::task::{catch_up, is_final, print_at_once, refuse, undisturbed, use_host, with_task};
 
 /// `__omr_host_only`: precedes a call that most runs never reach. `why` completes "a task ...".
-pub unsafe extern "C" fn host_only(why: *const c_char) {
+pub unsafe extern "C" fn host_only(why: *const c_char, may_print: bool) {
     // SAFETY: the pass made a terminated string.
     let why = || unsafe { CStr::from_ptr(why) }.to_string_lossy();
     use_host(|| Number::HOST_BOUND_STATE.because(format!("a task {}", why())));
-    print_at_once();
+    if may_print {
+        print_at_once();
+    }
 }
 
 /// `__omr_barrier`: what follows belongs to the region's next phase.

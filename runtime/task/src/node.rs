@@ -23,6 +23,10 @@ pub trait Turns: Sync {
     /// Prints a span's text now, and takes it out of its log.
     fn print(&self, span: Span, log: &mut Log);
 
+    /// Prints the text in part of a log, and returns the rest. Unlike the others it waits for no replay, which may itself be
+    /// waiting for a lock that the caller holds.
+    fn print_now(&self, bytes: &[u8]) -> Log;
+
     /// Folds partial results where they are, if the span's turn comes soon. Returns whether it did.
     fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool;
 

@@ -2,8 +2,9 @@
 //!
 //! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
 
-use std::sync::LazyLock;
+use std::ffi::{CStr, c_char};
 
+use omr_format::library::is_listed;
 use omr_format::log::{Event, Log, Stream, StreamFormat};
 
 use crate::libraries::node_function;
@@ -20,11 +21,10 @@ const FILL_IS_SET: usize = 233;
 const BUFFER: usize = 240;
 
 // In the words of a stream buffer's vtable, from its start.
+const TYPE_INFO: usize = 1;
 const FIRST_FUNCTION: usize = 2;
 const SYNC: usize = 8;
 const VTABLE_WORDS: usize = 16;
-/// Of the buffer that a standard stream starts with, which passes all text on to the C library at once.
-const UNBUFFERED_VTABLE: &str = "_ZTVN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEE";
 
 /// More than a `std::ostream` or its buffer needs.
 const OBJECT_BYTES: usize = 512;
@@ -65,6 +65,7 @@ impl Ostream {
         unsafe {
             (*self.field(PRECISION), *self.field(FLAGS)) = (format.precision, format.flags);
             (*self.field(FILL), *self.field::<u8>(FILL_IS_SET)) = (format.fill, 1);
+            *self.field::<u32>(ERRORS) = format.errors.into();
         }
     }
 
@@ -73,7 +74,7 @@ impl Ostream {
         self.set_format(format);
         // SAFETY: fields of the stream.
         unsafe {
-            (*self.field::<u32>(ERRORS), *self.field(WIDTH)) = (format.errors.into(), width);
+            *self.field(WIDTH) = width;
             *self.field::<u32>(THROWN_ERRORS) = format.thrown_errors.into();
         }
     }
@@ -110,12 +111,18 @@ impl Ostream {
         }
     }
 
-    /// Whether nothing but speed tells one flush from several. The program may have given it a buffer of its own.
-    pub fn may_merge_flushes(self) -> bool {
-        static UNBUFFERED: LazyLock<Option<usize>> = LazyLock::new(|| node_function(UNBUFFERED_VTABLE));
-        // SAFETY: a field of the stream, which is null or leads to an object that starts with its vtable's address.
-        let functions = unsafe { self.field::<*const usize>(BUFFER).read().as_ref() };
-        functions.copied() == UNBUFFERED.map(|vtable| vtable + FIRST_FUNCTION * size_of::<usize>())
+    /// Whether writing to it runs none of the program's code, as a buffer of the program's own class would.
+    pub fn has_library_buffer(self) -> bool {
+        // SAFETY: a field of the stream, which is null or leads to an object that starts with its vtable's address. A
+        // `type_info` has its name after its own vtable's, and is null without RTTI.
+        unsafe {
+            let Some(functions) = self.field::<*const *const usize>(BUFFER).read().as_ref() else {
+                return true;
+            };
+            let class = functions.sub(FIRST_FUNCTION - TYPE_INFO).read() as *const [*const c_char; 2];
+            let name = class.as_ref().and_then(|class| CStr::from_ptr(class[1]).to_str().ok());
+            name.is_some_and(|name| is_listed("St* NSt* N9__gnu_cxx*", name))
+        }
     }
 
     /// `on_flush` takes the place of the buffer's `sync`.

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use libc::FILE;
-use omr_format::log::{Event, Stream};
+use omr_format::log::{Event, Log, Stream};
 use omr_format::message::Number;
 
-use crate::task::{is_final, print_at_once, relieve_log, use_host, with_task};
+use crate::task::{is_final, relieve_log, use_host, with_task};
 
 #[repr(C)]
 struct CookieFunctions {
@@ -31,8 +31,14 @@ pub fn print(stream: Stream, text: &[u8]) {
 }
 
 pub fn emit(event: &Event<'_>) {
-    with_task(|task| task.log.push(event));
-    if with_task(|task| task.prints_at_once) { print_at_once() } else { relieve_log(false) }
+    if let Some(turns) = with_task(|task| task.node.turns().filter(|_| task.prints_at_once)) {
+        let mut alone = Log::default();
+        alone.push(event);
+        turns.print_now(&alone.0);
+    } else {
+        with_task(|task| task.log.push(event));
+        relieve_log(false);
+    }
 }
 
 unsafe extern "C" fn write_to_log(stream: *mut c_void, text: *const u8, bytes: usize) -> isize {

@@ -121,16 +121,22 @@ pub(crate) fn catch_up(with_updates: bool) {
 /// Precedes code of the host's that may print directly. The task's text so far must come first, and all its later text
 /// must keep its place, so none waits for the task's turn any more.
 pub(crate) fn print_at_once() {
-    with_task(|task| task.prints_at_once = task.node.turns().is_some());
-    print_so_far();
+    if !with_task(|task| std::mem::replace(&mut task.prints_at_once, task.node.turns().is_some())) {
+        print_so_far();
+    }
 }
 
 /// Prints the text that the task has logged, whether or not it is its turn.
 pub(crate) fn print_so_far() {
     let Some(turns) = with_task(|task| task.node.turns()) else { return };
     let (span, mut log) = with_task(|task| (task.span, std::mem::take(&mut task.log)));
-    turns.print(span, &mut log);
-    with_task(|task| (task.log, task.has_waiting_log) = (log, true));
+    if with_task(|task| task.locks.are_free()) {
+        turns.print(span, &mut log);
+        with_task(|task| task.has_waiting_log = true);
+    } else {
+        log = turns.print_now(&log.0);
+    }
+    with_task(|task| task.log = log);
 }
 
 /// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.

@@ -55,7 +55,7 @@ pub fn trap_endless_blocks(mapper: &Module, deferred: &[Deferred]) {
     for next in endless.filter_map(|each| each.call.next()) {
         let why =
             mapper.add_text("ends the program in a `critical` block; test for the error after the region");
-        Builder::before(mapper, next).call_void(abi::HOST_ONLY, &[why]);
+        Builder::before(mapper, next).call_void(abi::HOST_ONLY, &[why, mapper.integer(32).zero()]);
     }
 }
 
@@ -206,7 +206,9 @@ fn print_to_file(module: &Module, call: Value, name: &str) {
 
 /// `why` completes "a task ...".
 fn leave_to_host(module: &Module, call: Value, why: &str) {
-    Builder::before(module, call).call_void(abi::HOST_ONLY, &[module.add_text(why)]);
+    let may_print = External::called_by(call) != Some(External::Library(Call::HostIfReached));
+    let may_print = module.integer(32).constant(may_print.into());
+    Builder::before(module, call).call_void(abi::HOST_ONLY, &[module.add_text(why), may_print]);
     if let Some(callee) = call.callee() {
         call.set_target(bind::host_address(module, callee));
     }

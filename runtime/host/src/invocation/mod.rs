@@ -116,6 +116,12 @@ impl Invocation {
                  put `setw` before each item",
             ));
         }
+        if !loaded.ostreams.iter().flatten().all(|ostream| ostream.has_library_buffer()) {
+            return Err(Number::HOST_BOUND_STATE.because(
+                "it prints through a stream buffer of the program's own class, whose code would run too late; \
+                 print after the region",
+            ));
+        }
         if libomp::may_nest(self.team, self.entry.openmp, loaded.code.traits.nested_teams) {
             return Err(Number::OPENMP_CONSTRUCT.because(
                 "nesting is on, and it holds a `parallel` that can tell that a task gives it one thread; \

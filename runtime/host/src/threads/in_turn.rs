@@ -51,7 +51,10 @@ struct State {
 pub struct InTurn<'a> {
     loaded: &'static Loaded,
     entry: &'a Entry,
+    /// A replay takes the program's locks under this, so a task that holds one of those must not wait for it.
     state: Mutex<State>,
+    /// No other lock is taken under this one.
+    printing: Mutex<()>,
     spare_logs: Mutex<Vec<Log>>,
     /// A copy of `results.next`, to be read without the lock.
     turn: AtomicU32,
@@ -67,7 +70,15 @@ pub fn or_stop<T>(outcome: Result<T, Reason>) -> T {
 impl<'a> InTurn<'a> {
     pub fn new(loaded: &'static Loaded, entry: &'a Entry, results: Results) -> Self {
         let (turn, state) = (results.next.into(), Mutex::new(State { results, waiting: BTreeMap::new() }));
-        Self { loaded, entry, state, spare_logs: Mutex::default(), turn, unordered: OnceLock::new() }
+        Self {
+            loaded,
+            entry,
+            state,
+            printing: Mutex::default(),
+            spare_logs: Mutex::default(),
+            turn,
+            unordered: OnceLock::new(),
+        }
     }
 
     /// With the reason why order was given up, if it was.
@@ -128,6 +139,11 @@ impl<'a> InTurn<'a> {
         or_stop(commit::end_phase(self.loaded, self.entry, &phases));
     }
 
+    fn deliver(&self, bytes: &[u8]) {
+        let _printing = lock(&self.printing);
+        output::deliver(&self.loaded.ostreams, bytes);
+    }
+
     /// Takes a log that must wait, and leaves one whose pages are already there.
     fn exchange(&self, log: &mut Log) -> Log {
         std::mem::replace(log, lock(&self.spare_logs).pop().unwrap_or_default())
@@ -141,7 +157,7 @@ impl<'a> InTurn<'a> {
             if !results.fold(self.entry, bytes, cursor, Effects::Callers)? {
                 return Ok(());
             } else if !loaded.has_criticals() {
-                output::deliver(&loaded.ostreams, bytes);
+                self.deliver(bytes);
                 return Ok(());
             }
             let phases = &results.phases;
@@ -150,7 +166,7 @@ impl<'a> InTurn<'a> {
             let node = HostNode { before_end: &before_end, ..HostNode::alone(loaded) };
             let mut replay = Replay::new(&node, loaded.modules(), self.entry, &loaded.locks, false);
             replay.run_log(bytes, &mut task, |kind| !kind.ends_phase())?;
-            output::deliver(&loaded.ostreams, &replay.take_output().0);
+            self.deliver(&replay.take_output().0);
             Ok(())
         };
         let earlier = std::mem::take(&mut span.log);
@@ -198,19 +214,20 @@ impl Turns for InTurn<'_> {
         let mut state = lock(&self.state);
         let own = state.waiting.entry(span.first).or_default();
         let mut rest = Log::default();
-        let mut print = |bytes: &[u8]| {
-            output::deliver(&self.loaded.ostreams, bytes);
-            log::events(bytes)
-                .flatten()
-                .filter(|event| !event.is_output())
-                .for_each(|event| rest.push(&event));
-        };
+        let mut print = |bytes: &[u8]| rest.0.extend(self.print_now(bytes).0);
         if std::mem::take(&mut own.may_hold_text) {
             std::mem::take(&mut own.log).read(&mut print);
         }
         print(&log.0);
         own.log.append(rest);
         log.0.clear();
+    }
+
+    fn print_now(&self, bytes: &[u8]) -> Log {
+        self.deliver(bytes);
+        let mut rest = Log::default();
+        log::events(bytes).flatten().filter(|event| !event.is_output()).for_each(|event| rest.push(&event));
+        rest
     }
 
     fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool {
