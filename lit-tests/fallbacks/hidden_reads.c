@@ -1,5 +1,5 @@
 // RUN: %like_openmp %s --same-team --falls-back OMR306
-// A library reads what tasks write, by way of a `va_list` or of a comparison of its own.
+// A library reads what tasks write, by way of a `va_list`, a comparison of its own or the environment.
 #include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -57,10 +57,22 @@ static void in_critical(char (*words)[8]) {
   printf("%d\n", count);
 }
 
+static void in_environment(char *setting) {
+  putenv(setting);
+#pragma omp mapreduce
+  {
+    setting[6 + omp_get_thread_num()] = 'b';
+#pragma omp barrier
+    out[omp_get_thread_num()] += getenv("WORDS")[(omp_get_thread_num() + 1) % 3];
+  }
+}
+
 int main(void) {
+  static char setting[] = "WORDS=aaa";
   static char words[N][8];
   across_barrier(words);
   as_key(words, words);
   in_critical(words);
+  in_environment(setting);
   for (int i = 0; i < N; i += 37) printf("%ld\n", out[i]);
 }

@@ -89,14 +89,14 @@ void in_critical_blocks(const char *format, int *out) {
   }
 }
 
-__attribute__((noinline)) static long *aligned(char *raw) { return (long *)(((uintptr_t)raw + 63) & ~63ul); }
+static long *aligned(char *raw) { return (long *)(((uintptr_t)raw + 63) & ~63ul); }
 
 void aligned_by_hand(long *sums) {
   // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} computes with the address of private data
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) {
     char *raw = (char *)calloc(1, 512);
-    aligned(raw)[i % 16] = i;
+    memset(raw + 64, i, 64);
 #pragma omp critical
     if (*sums >= 0)
       for (int k = 0; k < count; k++) sums[k] += aligned(raw)[k];

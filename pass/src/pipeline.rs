@@ -31,11 +31,11 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         return link(module, &path, options).map(|()| true);
     }
     let has_marked_calls = options.marks_virtual_calls && module.mark_virtual_calls();
-    let replaces_new = variables::note_replaced_new(module);
+    let has_markers = variables::add_markers(module);
     let mut regions = recognise::recognise(module);
     let datasets = datasets::recognise(module)?;
     if regions.is_empty() && datasets.is_empty() {
-        return Ok(has_marked_calls || replaces_new);
+        return Ok(has_marked_calls || has_markers);
     }
     if !is_host_triple(&module.triple()) {
         let reason =

@@ -88,9 +88,11 @@ pub fn check(module: &Module, root: Value, memory: &PointsTo) -> Result<(), Reas
 }
 
 /// Whether there is such a pair of addresses, whatever conditions stand in the way. Under static chunks the distance may
-/// be one that is only known at run time, such as the number of threads.
+/// be one that is only known at run time, such as the number of threads, and an address that cannot be followed counts too.
 pub fn may_cross_iterations(module: &Module, shared_loop: &SharedLoop, memory: &PointsTo) -> bool {
-    search(module, shared_loop, memory, false).is_some()
+    let is_too_large = shared_loop.body.as_slice().len() > MOST_BLOCKS;
+    is_too_large && shared_loop.may_deal_static_chunks()
+        || search(module, shared_loop, memory, false).is_some()
 }
 
 /// Returns the array's name and the distance.
@@ -146,8 +148,12 @@ impl Analysis<'_> {
             .into_iter()
             .filter(is_plain)
             .flat_map(|instruction| memory.accesses_of(instruction));
-        let accesses: Vec<(&Access, Polynomial)> = accesses
-            .filter(|access| memory.is_shared(access) && access.manner == Manner::Plain)
+        let all = Vec::from_iter(
+            accesses.filter(|access| memory.is_shared(access) && access.manner == Manner::Plain),
+        );
+        let accesses: Vec<(&Access, Polynomial)> = all
+            .iter()
+            .copied()
             .filter_map(|access| Some((access, self.evaluate(access.pointer, 0, 0)?)))
             .take(MOST_ACCESSES)
             .collect();
@@ -159,6 +165,11 @@ impl Analysis<'_> {
             else {
                 continue;
             };
+            let is_lost = |other: &&&Access| !accesses.iter().any(|(known, _)| std::ptr::eq(*known, **other));
+            let mut lost = all.iter().filter(|_| takes_any_distance).filter(is_lost);
+            if let Some(array) = lost.find_map(|other| memory.must_conflict(write, other)) {
+                return Some((memory.name(array), 0));
+            }
             for (other, other_address) in
                 accesses.iter().filter(|(other, _)| memory.must_conflict(write, other).is_some())
             {
@@ -177,7 +188,7 @@ impl Analysis<'_> {
                 let is_in_other_iteration = |analysis: &mut Self| {
                     let step =
                         analysis.evaluate(other.pointer, 1, 0).map(|next| sum(next, other_address, -1));
-                    step.is_some_and(|step| {
+                    step.is_none_or(|step| {
                         !step.is_empty() && (step != stride || has_multiple(&gap, &stride))
                     })
                 };
@@ -229,6 +240,9 @@ impl Analysis<'_> {
             Some(Opcode::LLVMAdd) => Some(sum(operand(0)?, &operand(1)?, 1)),
             Some(Opcode::LLVMSub) => Some(sum(operand(0)?, &operand(1)?, -1)),
             Some(Opcode::LLVMMul) => Some(product(&operand(0)?, &operand(1)?)),
+            Some(Opcode::LLVMShl) => {
+                Some(product(&operand(0)?, &constant(1 << value.operand(1).integer()?.clamp(0, 62))))
+            }
             Some(Opcode::LLVMGetElementPtr) => {
                 let base = operand(0)?;
                 let (offset, steps) = value.steps(self.module);

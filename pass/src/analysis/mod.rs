@@ -9,7 +9,6 @@
 pub mod access;
 pub mod alias;
 pub mod call_graph;
-pub mod consultation;
 pub mod dependence;
 pub mod external;
 pub mod footprints;
@@ -19,6 +18,7 @@ pub mod inner_loops;
 pub mod obstacles;
 pub mod order;
 pub mod origins;
+pub mod outcomes;
 pub mod points_to;
 pub mod reading;
 pub mod running_totals;

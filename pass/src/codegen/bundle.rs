@@ -11,6 +11,17 @@ use super::Variants;
 use crate::llvm::{Linkage, Module, Value};
 use crate::transform::extract::Extracted;
 
+/// Each marker, with the library functions that it matters to. Strings, streams and exceptions allocate inside the library.
+const MARKERS: [(&str, &str); 2] = [
+    (
+        abi::REPLACES_NEW,
+        "_Zn?m* _Zd?Pv* _ZNSt7__cxx11* _ZNKSt7__cxx11* _ZStplI* _ZStrsI* _ZSt7getline* _ZNSt11logic_errorC* \
+         _ZNSt13runtime_errorC* _ZNSt12domain_errorC* _ZNSt12length_errorC* _ZNSt12out_of_rangeC* _ZNSt11range_errorC* \
+         _ZNSt14overflow_errorC* _ZNSt15underflow_errorC* _ZNSt16invalid_argumentC*",
+    ),
+    (abi::USES_SIGNGAM, "lgamma lgammaf lgammal"),
+];
+
 /// Keeps only the symbols that are still needed after optimisation.
 pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String> {
     let mut symbols: BTreeMap<String, SymbolKind> = BTreeMap::new();
@@ -38,10 +49,11 @@ pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String
         symbols.into_iter().map(|(name, kind)| (name.clone(), Symbol::new(&name, kind))).collect();
     // Last, since a library function that is only passed on looks like any other address in the objects.
     symbols.extend(extracted.required.into_iter().map(|symbol| (symbol.name.clone(), symbol)));
-    // Strings and streams allocate inside the library.
-    if symbols.keys().any(|name| library::is_listed("_Zn?m* _Zd?Pv* _ZNSt7__cxx11*", name)) {
-        let marker = SymbolKind::Data(Variable { name: String::new(), bytes: 0 });
-        symbols.insert(abi::REPLACES_NEW.into(), Symbol::new(abi::REPLACES_NEW, marker));
+    for (marker, concerned) in MARKERS {
+        if symbols.keys().any(|name| library::is_listed(concerned, name)) {
+            let kind = SymbolKind::Data(Variable { name: String::new(), bytes: 0 });
+            symbols.insert(marker.into(), Symbol::new(marker, kind));
+        }
     }
     Ok(Code {
         traits: extracted.traits,

@@ -127,8 +127,10 @@ impl Carried<'_> {
             };
             let only_writes = !user.is_atomic() && !advances_state(&user.callee_name());
             // `snprintf` leaves what follows its text, which only a reader of texts passes over.
-            let leaves_rest =
-                user.callee_name().contains("printf") && users.iter().any(|other| other.is(Opcode::LLVMLoad));
+            let reads_text = |other: &Value| {
+                other.is_call() && !other.calls_any("llvm.mem") && other.arguments().contains(&variable)
+            };
+            let leaves_rest = user.callee_name().contains("printf") && !users.iter().all(reads_text);
             body.contains(user.block())
                 && only_writes
                 && !leaves_rest
@@ -154,7 +156,9 @@ impl Carried<'_> {
                 && !own.any(|&write| Structure::of(read.function()).always_precedes(write, read))
         };
         let has_first_value = around.iter().any(|&write| assigns_errno(write));
-        (has_first_value || self.shared_loop.may_be_static() && !writes.is_empty())
+        (has_first_value
+            || self.shared_loop.may_deal_static_chunks()
+            || self.shared_loop.may_be_static() && !writes.is_empty())
             && inside.iter().any(is_inherited)
     }
 
@@ -172,15 +176,21 @@ impl Carried<'_> {
         let is_shared_by_iterations = |write: &Access| {
             let instruction = write.instruction;
             // Storing a constant has one result, whichever iteration comes last.
-            let is_mark = instruction.is(Opcode::LLVMStore) && instruction.operand(0).is_constant();
+            let stores_same = |other: &&Access| {
+                !other.writes
+                    || memory.must_conflict(write, other).is_none()
+                    || other.instruction.is(Opcode::LLVMStore)
+                        && other.instruction.operand(0) == instruction.operand(0)
+            };
+            let is_mark = || instruction.operand(0).is_constant() && inside.accesses.iter().all(stores_same);
             let is_read = || reads.must_alias(write, |_| true).is_some();
             match indices.repetition(write.pointer) {
-                Repetition::InRuns => !is_mark || is_read(),
+                Repetition::InRuns => !is_mark() || is_read(),
                 Repetition::InCycles => is_read(),
                 // A library may write anywhere behind its argument.
                 Repetition::Unseen if matches!(write.size, Size::Unknown) => false,
                 Repetition::Unseen => {
-                    !is_mark && is_read() && inference.whole(write.pointer).is_some_and(|at| at.is_fixed())
+                    !is_mark() && is_read() && inference.whole(write.pointer).is_some_and(|at| at.is_fixed())
                 }
             }
         };

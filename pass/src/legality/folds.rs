@@ -2,23 +2,18 @@
 //!
 //! That cannot show if the loop only folds values in with the reduction's own operator. `bad = 1` under `+` counts the
 //! threads that found something, and `count++` under `max` finds the busiest one. So for `+`, `*` and `^`, every value that
-//! is stored must be the item's last one with something folded in, and the running value must have no other use. For an
-//! operator that selects, the running value may only be compared with what is to replace it, and chosen, and must not be overwritten unseen. A
-//! declared reduction of another kind is taken at its word.
+//! is stored must be the item's last one with something folded in, and the running value must have no other use. [`super::selections`] has the
+//! rule for the other operators. A declared reduction of another kind is taken at its word.
 
 use omr_format::library::is_listed;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::consultation;
+use super::selections::{self, Selection};
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::frontend::loops::enclosed;
 use crate::llvm::{Kind, Opcode, Opcode::*, Value};
 
 const FOLDS: [Opcode; 5] = [LLVMAdd, LLVMFAdd, LLVMMul, LLVMFMul, LLVMXor];
-const SELECTIONS: [Opcode; 7] = [LLVMICmp, LLVMFCmp, LLVMSelect, LLVMPHI, LLVMAnd, LLVMOr, LLVMStore];
-/// Intrinsics and functions of libm that may serve to select.
-const SELECTING_CALLS: &str = "llvm.smax* llvm.smin* llvm.umax* llvm.umin* llvm.max* llvm.min* llvm.fabs* llvm.abs* \
-    fmax* fmin* fabs* abs labs llabs";
 
 const MOST_DEPTH: u32 = 8;
 const MOST_READS: usize = 1000;
@@ -85,12 +80,21 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                 && stores.iter().all(|&store| is_running(store))
                 && stay_in_their_elements(&reads, &writes)
         }
-        None if operators.iter().all(|operator| SELECTIONS.iter().any(|&each| operator.is(each))) => {
-            only_selects(&operators, &reads, &stores) && stay_in_their_elements(&reads, &writes)
+        None if let Some(selection) = Selection::of(&operators) => {
+            selections::only_selects(selection, &reads, &stores) && stay_in_their_elements(&reads, &writes)
         }
         // The product of complex numbers.
         None if operators.iter().any(|operator| is_listed("__mul?c3", &operator.callee_name())) => {
-            stores.is_subset(&flows_from(&reads, |_| true))
+            let running = flows_from(&reads, |_| true);
+            let adds_products = |step: &Value| {
+                let terms = if step.calls_any("llvm.fm") { vec![step.operand(2)] } else { step.operands() };
+                let is_sum = step.is(LLVMFAdd)
+                    || step.is(LLVMFSub)
+                    || step.calls_any("llvm.fma.")
+                    || step.calls_any("llvm.fmuladd");
+                !is_sum || terms.iter().all(|term| running.contains(term))
+            };
+            stores.is_subset(&running) && running.iter().all(adds_products)
         }
         None => true,
     }
@@ -102,73 +106,13 @@ fn stay_in_their_elements(reads: &[&Access], writes: &[&Access]) -> bool {
         let own = flows_from(&[read], |step| !is_assertion(step));
         let mut reached = writes.iter().filter(|write| own.contains(&write.instruction));
         // `std::max` chooses between addresses, and then loads.
-        read.pointer.roots().len() > 1
-            || reached.all(|write| is_same(write.pointer, read.pointer, MOST_DEPTH))
+        read.pointer.roots().len() > 1 || reached.all(|write| is_same(write.pointer, read.pointer))
     };
     reads.len() <= MOST_READS && reads.iter().all(stays)
 }
 
-/// Whether the running value passes through opposite operators, as in `fmin(fmax(m, x), y)` or `(open && x) || y`.
-fn goes_both_ways(reads: &[&Access]) -> bool {
-    let is_logical = |step: Value| step.ty().kind() == Kind::Integer(1);
-    let rises = |step: Value| match step.opcode() {
-        Some(LLVMOr) if is_logical(step) => Some(true),
-        Some(LLVMAnd) if is_logical(step) => Some(false),
-        Some(LLVMSelect) if is_logical(step) && step.operand(1).is_constant() => Some(true),
-        Some(LLVMSelect) if is_logical(step) && step.operand(2).is_constant() => Some(false),
-        _ if step.callee_name().contains("max") => Some(true),
-        _ => step.callee_name().contains("min").then_some(false),
-    };
-    let ways: FxHashSet<bool> = flows_from(reads, |step| !is_assertion(step))
-        .into_iter()
-        .filter(|step| !step.users().iter().all(|user| user.is(LLVMBr)))
-        .filter_map(rises)
-        .collect();
-    ways.len() > 1
-}
-
-/// For `min`, `max` and the logical and bitwise operators. `operators` are the first steps of the combining.
-fn only_selects(operators: &[Value], reads: &[&Access], stores: &FxHashSet<Value>) -> bool {
-    let is_test = |step: Value| step.is(LLVMICmp) || step.is(LLVMFCmp);
-    let running = flows_from(reads, |step| !is_test(step));
-    let combines_by = |opcode: Opcode| operators.iter().any(|operator| operator.is(opcode));
-    let is_extremum =
-        operators.iter().any(|&operator| is_test(operator) && !operator.operand(1).is_constant());
-    let stored: FxHashSet<Value> = stores.iter().map(|store| store.operand(0)).collect();
-    let candidates: Vec<Value> = stored.iter().flat_map(|&value| choices(value)).collect();
-    let compares_with_candidate = |test: Value| {
-        // `std::max` chooses between addresses, and then loads.
-        let is_chosen = |value: Value| value.is(LLVMLoad) && value.operand(0).roots().len() > 1;
-        let is_candidate = |other: Value| {
-            candidates.iter().any(|&value| is_chosen(value) || is_same(value, past_casts(other), MOST_DEPTH))
-        };
-        let mut others = test.operands().into_iter().filter(|operand| !running.contains(operand));
-        !test.is_equality() && others.all(is_candidate)
-    };
-    let selects = |&step: &Value| match step.callee() {
-        Some(callee) => is_listed(SELECTING_CALLS, &callee.name()) || step.users().is_empty(),
-        None if is_test(step) => !is_extremum || is_assertion(step) || compares_with_candidate(step),
-        None if step.is(LLVMAnd) => !is_extremum && !combines_by(LLVMOr),
-        None if step.is(LLVMOr) => !is_extremum && !combines_by(LLVMAnd),
-        None => {
-            is_lossless_cast(step, stores)
-                || [LLVMLoad, LLVMStore, LLVMSelect, LLVMPHI].iter().any(|&each| step.is(each))
-        }
-    };
-    // Setting one constant is the same whenever it happens, but not beside any other change.
-    let is_fold = match Vec::from_iter(&stored)[..] {
-        [] => true,
-        [only] if only.is_constant() => true,
-        _ => {
-            !stored.iter().any(|value| value.is_constant())
-                && stores.iter().all(|&store| consultation::precedes(store, &running))
-        }
-    };
-    is_fold && running.iter().all(selects) && !goes_both_ways(reads)
-}
-
 /// Whether a cast keeps all that the item itself could hold.
-fn is_lossless_cast(step: Value, stores: &FxHashSet<Value>) -> bool {
+pub(super) fn is_lossless_cast(step: Value, stores: &FxHashSet<Value>) -> bool {
     let narrows = [LLVMTrunc, LLVMFPTrunc, LLVMFPToSI, LLVMFPToUI].iter().any(|&each| step.is(each));
     // A `bool` is one bit in a register, and a byte in memory.
     let is_stored_type = || {
@@ -177,30 +121,16 @@ fn is_lossless_cast(step: Value, stores: &FxHashSet<Value>) -> bool {
     step.is_cast() && (!narrows || is_stored_type())
 }
 
-fn past_casts(value: Value) -> Value {
-    if value.is_cast() { past_casts(value.operand(0)) } else { value }
-}
-
-/// The value, and all that it may be a choice among.
-fn choices(value: Value) -> FxHashSet<Value> {
-    let (mut waiting, mut found) = (vec![value], FxHashSet::default());
-    while let Some(value) = waiting.pop().map(past_casts) {
-        match value.opcode() {
-            _ if !found.insert(value) => {}
-            Some(LLVMPHI) => waiting.extend(value.operands()),
-            Some(LLVMSelect) => waiting.extend(&value.operands()[1..]),
-            _ => {}
-        }
-    }
-    found
-}
-
 /// Whether the source seems to have written one expression twice, as in `if (f(i) > most) most = f(i)`.
-fn is_same(a: Value, b: Value, depth: u32) -> bool {
+pub(super) fn is_same(a: Value, b: Value) -> bool {
+    is_same_within(a, b, MOST_DEPTH)
+}
+
+fn is_same_within(a: Value, b: Value, depth: u32) -> bool {
     let has_same_operands = || {
         let (first, second) = (a.operands(), b.operands());
         first.len() == second.len()
-            && (depth == 0 || first.into_iter().zip(second).all(|(a, b)| is_same(a, b, depth - 1)))
+            && (depth == 0 || first.into_iter().zip(second).all(|(a, b)| is_same_within(a, b, depth - 1)))
     };
     let is_computed =
         a.is_instruction() && !a.is(LLVMAlloca) && a.opcode() == b.opcode() && a.predicate() == b.predicate();
@@ -208,18 +138,18 @@ fn is_same(a: Value, b: Value, depth: u32) -> bool {
 }
 
 /// A correct program passes it however it is split.
-fn is_assertion(test: Value) -> bool {
+pub(super) fn is_assertion(test: Value) -> bool {
     let may_end = |branch: &Value| {
         branch.is(LLVMBr)
             && branch.block().successors().iter().any(|way| {
                 way.terminator().previous().is_some_and(|call| call.callee_name() == "__assert_fail")
             })
     };
-    (test.is(LLVMICmp) || test.is(LLVMFCmp)) && test.users().iter().all(may_end)
+    test.is_comparison() && test.users().iter().all(may_end)
 }
 
 /// The reads, and all that is computed from them through steps that `pass` it on.
-fn flows_from(reads: &[&Access], pass: impl Fn(Value) -> bool) -> FxHashSet<Value> {
+pub(super) fn flows_from(reads: &[&Access], pass: impl Fn(Value) -> bool) -> FxHashSet<Value> {
     let (mut waiting, mut found) =
         (Vec::from_iter(reads.iter().map(|read| read.instruction)), FxHashSet::default());
     while let Some(step) = waiting.pop() {

@@ -5,7 +5,7 @@
 //!
 //! | Liberty | Module |
 //! |---|---|
-//! | Cutting a loop finer than the team | [`split`], [`carried`], [`folds`] |
+//! | Cutting a loop finer than the team | [`split`], [`carried`], [`folds`], [`selections`] |
 //! | Running neighbouring tasks as one | [`reductions`] |
 //! | Keeping a claim that iterations are independent | [`independence`] |
 //! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
@@ -25,6 +25,7 @@ mod independence;
 mod reductions;
 mod remarks;
 pub mod sections;
+mod selections;
 mod split;
 mod stand_ins;
 pub mod updates;

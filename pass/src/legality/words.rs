@@ -57,7 +57,8 @@ pub fn stride(term: &Term) -> Option<i64> {
                 if moves(&parts[0]) { [&parts[0], &parts[1]] } else { [&parts[1], &parts[0]] };
             Some(stride(moving)?.saturating_mul(factor(other)?))
         }
-        Term::Narrowed(part, _) => stride(part),
+        // A narrower index wraps round within any long loop.
+        Term::Narrowed(part, 4..) => stride(part),
         _ => None,
     }
 }

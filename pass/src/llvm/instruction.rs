@@ -4,7 +4,7 @@ use inkwell::llvm_sys::LLVMAtomicOrdering;
 use inkwell::llvm_sys::core::*;
 
 use super::global::attribute_kind;
-use super::{AtomicOperator, Block, Kind, Module, Opcode, Predicate, Type, Value, bytes};
+use super::{AtomicOperator, Block, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value, bytes};
 
 /// What a `getelementptr` adds for one index.
 pub struct Step {
@@ -121,16 +121,34 @@ impl Value {
         self.is(Opcode::LLVMICmp).then(|| ffi!(LLVMGetICmpPredicate(self.0)))
     }
 
-    /// Of a comparison: whether it asks only if its operands are equal.
-    pub fn is_equality(self) -> bool {
-        use inkwell::llvm_sys::LLVMRealPredicate::*;
-        match self.predicate() {
-            Some(predicate) => matches!(predicate, Predicate::LLVMIntEQ | Predicate::LLVMIntNE),
-            None => matches!(
-                ffi!(LLVMGetFCmpPredicate(self.0)),
-                LLVMRealOEQ | LLVMRealONE | LLVMRealUEQ | LLVMRealUNE
-            ),
+    pub fn is_comparison(self) -> bool {
+        self.is(Opcode::LLVMICmp) || self.is(Opcode::LLVMFCmp)
+    }
+
+    /// Of a comparison: true for `!=`, and false for `==`.
+    pub fn holds_for_unequal(self) -> Option<bool> {
+        use {Predicate::*, RealPredicate::*};
+        match (self.predicate(), self.real_predicate()) {
+            (Some(LLVMIntNE), _) | (_, Some(LLVMRealONE | LLVMRealUNE)) => Some(true),
+            (Some(LLVMIntEQ), _) | (_, Some(LLVMRealOEQ | LLVMRealUEQ)) => Some(false),
+            _ => None,
         }
+    }
+
+    /// Of a comparison: true for `>` and `>=`, and false for `<` and `<=`.
+    pub fn holds_for_greater(self) -> Option<bool> {
+        use {Predicate::*, RealPredicate::*};
+        match (self.predicate(), self.real_predicate()) {
+            (Some(LLVMIntSGT | LLVMIntSGE | LLVMIntUGT | LLVMIntUGE), _)
+            | (_, Some(LLVMRealOGT | LLVMRealOGE | LLVMRealUGT | LLVMRealUGE)) => Some(true),
+            (Some(LLVMIntSLT | LLVMIntSLE | LLVMIntULT | LLVMIntULE), _)
+            | (_, Some(LLVMRealOLT | LLVMRealOLE | LLVMRealULT | LLVMRealULE)) => Some(false),
+            _ => None,
+        }
+    }
+
+    fn real_predicate(self) -> Option<RealPredicate> {
+        self.is(Opcode::LLVMFCmp).then(|| ffi!(LLVMGetFCmpPredicate(self.0)))
     }
 
     pub fn allocated_type(self) -> Type {

@@ -42,14 +42,15 @@ pub fn align_arrays(module: &Module) {
     }
 }
 
-/// Tells the runtime, through a symbol, that the program has an `operator new` of its own.
-pub fn note_replaced_new(module: &Module) -> bool {
+/// Tells the runtime, through symbols, of what the program does to its libraries. Returns whether it did.
+pub fn add_markers(module: &Module) -> bool {
     let mut operators = library::OPERATOR_NEW.split(' ').filter_map(|name| module.function(name));
-    let is_replaced = operators.any(|operator| !operator.is_declaration());
-    if is_replaced {
-        module
-            .add_constant(abi::REPLACES_NEW, module.integer(8).zero())
-            .set_linkage(Linkage::LLVMWeakAnyLinkage);
+    let markers = [
+        operators.any(|operator| !operator.is_declaration()).then_some(abi::REPLACES_NEW),
+        module.global("signgam").map(|_| abi::USES_SIGNGAM),
+    ];
+    for marker in markers.into_iter().flatten() {
+        module.add_constant(marker, module.integer(8).zero()).set_linkage(Linkage::LLVMWeakAnyLinkage);
     }
-    is_replaced
+    markers.iter().any(Option::is_some)
 }

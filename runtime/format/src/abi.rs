@@ -37,6 +37,8 @@ pub mod dataset_flags {
 
 /// A symbol that a file defines if it replaces `operator new`.
 pub const REPLACES_NEW: &str = "omr.replaces_new";
+/// And one if it uses `signgam`, which `lgamma` sets.
+pub const USES_SIGNGAM: &str = "omr.uses_signgam";
 /// On a declaration that the user vouches for.
 pub const VOUCHED: &str = "omr-vouched";
 

@@ -140,8 +140,8 @@ impl Loaded {
         let is_foreign = |(symbol, &address): (&Symbol, &u64)| {
             !symbols::is_usual_operator_new(&symbol.name, address, bundle.as_ptr() as u64)
         };
-        let replaces_new = address_of(&abi::REPLACES_NEW.into()).is_some_and(|marker| marker != 0)
-            || operator_new.is_some_and(is_foreign);
+        let is_marked = |marker: &str| address_of(&marker.into()).is_some_and(|address| address != 0);
+        let replaces_new = is_marked(abi::REPLACES_NEW) || operator_new.is_some_and(is_foreign);
         let host_only = replaces_new.then(|| {
             Number::NO_CODE.because("the program replaces `operator new`, and workers would call the C++ library's; allocate before the region, or with `malloc`")
         });
@@ -152,6 +152,9 @@ impl Loaded {
         if let Some(reason) = host_only.clone().filter(|_| frees_for_code && allocates) {
             return Err(reason);
         }
+        let text = "it calls `lgamma`, and the program uses `signgam`, which a worker's call would not set; use `lgamma_r`";
+        let host_only =
+            host_only.or_else(|| is_marked(abi::USES_SIGNGAM).then(|| Number::NO_CODE.because(text)));
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
         let program =
             Program { key, bundle_hash: bundle_hash(bundle), addresses: addresses.to_vec(), libraries };
@@ -167,20 +170,6 @@ impl Loaded {
             self.code.symbols.iter().filter(|symbol| matches!(symbol.kind, SymbolKind::Library { .. }));
         self.ostreams.iter().flatten().all(|ostream| ostream.has_classic_locale())
             && (!libraries.any(|symbol| formats(&symbol.name)) || ostream::is_global_locale_classic())
-    }
-
-    /// Whether `erand48` and its kin draw here as they do on a worker, or the region calls none. `lcong48` changes them.
-    pub fn has_standard_generators(&self) -> bool {
-        const MULTIPLIER: u64 = 0x5_DEEC_E66D;
-        const ADDEND: u64 = 0xB;
-        let successor = |seed: u16| {
-            let mut state = [seed, 0, 0];
-            // SAFETY: the state has three elements.
-            unsafe { libc::nrand48(state.as_mut_ptr()) };
-            state.iter().rev().fold(0, |whole, &part| whole << 16 | u64::from(part))
-        };
-        let draws = |symbol: &Symbol| library::is_listed("erand48 jrand48 nrand48", &symbol.name);
-        !self.code.symbols.iter().any(draws) || [0, 1].map(successor) == [ADDEND, MULTIPLIER + ADDEND]
     }
 
     pub fn has_criticals(&self) -> bool {

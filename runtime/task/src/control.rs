@@ -52,7 +52,17 @@ pub extern "C" fn code(address: usize, signature: u32) -> usize {
         None if !is_final()
             || mapper.traits.defers && node.turns().is_some_and(|turns| !turns.is_unordered()) =>
         {
-            mapper.translate(address, || node.function_name(address)).unwrap_or_else(|reason| {
+            let is_watched = mapper.traits.has_barriers || mapper.traits.defers;
+            let text = "a task gives its data to a library function through a pointer, which cannot be checked against a barrier \
+                or a `critical` block; call the function by name";
+            let checked = mapper.translate(address, || node.function_name(address)).and_then(|function| {
+                if function.hides_accesses && is_watched {
+                    Err(Number::HOST_BOUND_STATE.because(text))
+                } else {
+                    Ok(function.here)
+                }
+            });
+            checked.unwrap_or_else(|reason| {
                 use_host(|| reason);
                 print_at_once();
                 address

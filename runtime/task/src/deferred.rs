@@ -94,10 +94,13 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
 /// # Safety
 /// The function must take these inputs.
 unsafe fn run_in_place(function: usize, inputs: u64) {
-    let outer = with_task(|task| std::mem::replace(&mut task.is_in_deferred_code, true));
+    let mark = |is_inside: bool| {
+        with_task(|task| (task.is_in_deferred_code, task.heap.is_paused) = (is_inside, is_inside))
+    };
+    mark(true);
     // SAFETY: by the contract above.
     unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(u64)>(function)(inputs) };
-    with_task(|task| task.is_in_deferred_code = outer);
+    mark(false);
 }
 
 fn fold_in_place(turns: &dyn Turns, site: u32, objects: &[Captured<'_>]) -> bool {

@@ -12,6 +12,8 @@ pub(crate) struct Heap {
     live: BTreeMap<u64, usize>,
     /// Allocations that the host takes over, as they were then.
     given: BTreeMap<u64, Box<[u8]>>,
+    /// A block runs in place. What it allocates and does not free is shared, so it is not recorded.
+    pub is_paused: bool,
 }
 
 pub(crate) fn used_after_giving() -> Reason {
@@ -30,7 +32,7 @@ unsafe fn contents<'a>(start: u64, bytes: usize) -> &'a [u8] {
 
 impl Heap {
     pub fn insert(&mut self, start: *mut c_void, bytes: usize) -> *mut c_void {
-        if !start.is_null() {
+        if !start.is_null() && !self.is_paused {
             self.live.insert(start as u64, bytes);
         }
         start

@@ -3,7 +3,7 @@
 use std::sync::RwLock;
 
 use omr_format::bundle::Traits;
-use omr_format::library;
+use omr_format::library::{self, Call};
 use omr_format::message::{Number, Reason};
 use omr_format::variant::Variant;
 use rustc_hash::FxHashMap;
@@ -15,11 +15,18 @@ pub struct Mapper {
     /// From the host's address of a function to the copy here, and its signature.
     pub(crate) functions: FxHashMap<usize, (usize, u32)>,
     /// The same for library functions that only turn up while running, as in a library's vtable.
-    pub(crate) discovered: RwLock<FxHashMap<usize, usize>>,
+    pub(crate) discovered: RwLock<FxHashMap<usize, Translated>>,
     /// The program's `operator new`, for what it does when memory runs out.
     pub(crate) operator_new: Option<usize>,
     /// Finds those by name.
     pub(crate) find: fn(&str) -> Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Translated {
+    pub here: usize,
+    /// It is a library function that the pass has not seen, and that may use the program's data through its arguments.
+    pub hides_accesses: bool,
 }
 
 impl Mapper {
@@ -28,10 +35,12 @@ impl Mapper {
         &self,
         address: usize,
         name_of: impl FnOnce() -> Option<String>,
-    ) -> Result<usize, Reason> {
+    ) -> Result<Translated, Reason> {
         let discovered = || self.discovered.read().ok()?.get(&address).copied();
-        if let Some(here) = self.functions.get(&address).map(|&(here, _)| here).or_else(discovered) {
-            return Ok(here);
+        let copied =
+            self.functions.get(&address).map(|&(here, _)| Translated { here, hides_accesses: false });
+        if let Some(known) = copied.or_else(discovered) {
+            return Ok(known);
         }
         let name = name_of();
         if let Some(name) =
@@ -42,6 +51,7 @@ impl Mapper {
             )));
         }
         let safe_name = name.as_deref().filter(|name| is_directly_callable(name));
+        let hides_accesses = safe_name.is_some_and(takes_data);
         let here = safe_name.and_then(self.find).ok_or_else(|| {
             let callee =
                 name.map_or_else(|| format!("the function at {address:#x}"), |name| format!("`{name}`"));
@@ -51,14 +61,26 @@ impl Mapper {
             ))
         })?;
         if let Ok(mut discovered) = self.discovered.write() {
-            discovered.insert(address, here);
+            discovered.insert(address, Translated { here, hides_accesses });
         }
-        Ok(here)
+        Ok(Translated { here, hides_accesses })
+    }
+}
+
+/// A member's own object does not count, so `what` and destructors do not. In a mangled name, a pointer among the
+/// parameters starts with `P`.
+fn takes_data(name: &str) -> bool {
+    match library::classify(name) {
+        Some(Call::Math | Call::Allocate | Call::Free | Call::End) => false,
+        _ => {
+            !name.starts_with("_ZN")
+                || name.rsplit_once('E').is_some_and(|(_, parameters)| parameters.contains('P'))
+        }
     }
 }
 
 pub(crate) fn is_directly_callable(name: &str) -> bool {
-    library::classify(name).is_some_and(library::Call::needs_no_rewriting)
+    library::classify(name).is_some_and(Call::needs_no_rewriting)
 }
 
 pub struct Reducer {

@@ -29,7 +29,7 @@ pub struct Job {
 /// What to run in place of the host's code at `address`.
 pub fn translate(address: u64) -> Option<usize> {
     let (job, address) = (lock(&CURRENT).clone()?, address as usize);
-    Some(or_refuse(job.mapper.translate(address, || job.function_name(address))))
+    Some(or_refuse(job.mapper.translate(address, || job.function_name(address))).here)
 }
 
 impl Node for Job {

@@ -231,7 +231,10 @@ impl Gatherer<'_> {
             .filter(|(_, argument)| argument.ty().is_pointer() && !argument.is_function())
             .collect();
         let (given, stored) = (self.temporary(), self.temporary());
-        if owns || pointers.is_empty() || call.callee_name().ends_with("getenv") {
+        if call.callee_name().ends_with("getenv") {
+            // `putenv` makes the program's own memory part of the environment.
+            self.all.rules.push(Rule::Is { to: given, object: Object::Unknown, at: Extent::ANY });
+        } else if owns || pointers.is_empty() {
             self.all.rules.push(Rule::Is { to: given, object: Object::Library(call), at: Extent::ANY });
         }
         pointers.iter().for_each(|&(_, pointer)| self.flow(given, pointer, Extent::ANY));

@@ -26,7 +26,7 @@ use crate::remote::{self, Answer, Destination, Request};
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
 use crate::threads::Threads;
-use crate::{libomp, messages, output, symbols, thread_state, threads};
+use crate::{libomp, library_state, messages, output, symbols, threads};
 
 pub struct Invocation {
     region: &'static Region,
@@ -251,12 +251,7 @@ impl Invocation {
                 "it polls a `volatile`, which nodes behind a store cannot see change; test the flag between entries",
             ));
         }
-        if !loaded.has_standard_generators() {
-            return Err(Number::HOST_BOUND_STATE.because(
-                "`lcong48` has changed a generator that it uses; use `erand48_r` and its kin, which are given their parameters",
-            ));
-        }
-        thread_state::check_travels(loaded)?;
+        library_state::check_travels(loaded)?;
         self.entry.has_new_handler = symbols::has_new_handler();
         let request = self.request(loaded, &self.entry, results.next);
         let division = request.division;
