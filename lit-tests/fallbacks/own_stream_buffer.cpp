@@ -1,6 +1,7 @@
 // RUN: %like_openmp %s --falls-back OMR305
 #include <cstdio>
 #include <iostream>
+#include <sstream>
 
 struct Indenting : std::streambuf {
   int depth = 0;
@@ -16,5 +17,16 @@ int main() {
     std::cout << "inner" << std::endl;
     buffer.depth = 0;
   }
+
+  std::ostringstream captured;
+  size_t length = 0;
+  std::cout.rdbuf(captured.rdbuf());
+#pragma omp mapreduce
+#pragma omp master
+  {
+    std::cout << "hello";
+    length = captured.str().size();
+  }
   std::cout.rdbuf(original);
+  printf("%zu\n", length);
 }

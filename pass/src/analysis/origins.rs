@@ -14,6 +14,8 @@ use crate::openmp::{self, Construct};
 use crate::queries::UNIT_SUFFIX;
 
 const MOST_USES: usize = 4_000;
+/// These are places among the program's variables, and not variables themselves.
+const LINKER_SYMBOLS: &str = "__start_* __stop_* __data_start data_start _edata edata __bss_start _end end";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -33,7 +35,13 @@ impl Origins {
     /// `copy` holds `root`, a copy of `original`, which is in `source`.
     pub fn find(source: &Module, original: Value, copy: &Module, root: Value) -> Self {
         let of_global = |variable: Value| {
-            let is_static = |own: &Value| own.is_local() || own.name().contains(UNIT_SUFFIX);
+            if library::is_listed(LINKER_SYMBOLS, &variable.name()) {
+                return (variable, Origin::Anywhere);
+            }
+            // The linker's symbols lead to what is in a section of its own.
+            let is_static = |own: &Value| {
+                (own.is_local() || own.name().contains(UNIT_SUFFIX)) && own.section().is_empty()
+            };
             let own = source.global(&variable.name()).filter(is_static);
             (
                 variable,

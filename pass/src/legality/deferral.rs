@@ -432,7 +432,8 @@ impl Code<'_> {
             self.memory.all_effects(forks).instructions.contains(&self.call)
         };
         let asks_about_team = |call: &Value| {
-            Construct::of(*call) == Some(Construct::TeamQuery) || call.callee_name() == "omp_get_level"
+            Construct::of(*call) == Some(Construct::TeamQuery)
+                || is_listed("omp_get_level omp_get_max_threads", &call.callee_name())
         };
         if self.inside.instructions.iter().any(asks_about_team) && is_nested() {
             return Err(refusal("asks about a nested team; ask before the block"));

@@ -8,14 +8,14 @@
 use omr_format::library::is_listed;
 use rustc_hash::FxHashSet;
 
+use super::running_values::{flows_from, is_assertion, is_lossless_cast, is_same};
 use super::selections::{self, Selection};
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::frontend::loops::enclosed;
-use crate::llvm::{Kind, Opcode, Opcode::*, Value};
+use crate::llvm::{Opcode, Opcode::*, Value};
 
 const FOLDS: [Opcode; 5] = [LLVMAdd, LLVMFAdd, LLVMMul, LLVMFMul, LLVMXor];
 
-const MOST_DEPTH: u32 = 8;
 const MOST_READS: usize = 1000;
 
 fn users_past_casts(value: Value) -> Vec<Value> {
@@ -81,7 +81,8 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                 && stay_in_their_elements(&reads, &writes)
         }
         None if let Some(selection) = Selection::of(&operators) => {
-            selections::only_selects(selection, &reads, &stores) && stay_in_their_elements(&reads, &writes)
+            selections::only_selects(selection, item, &reads, &stores)
+                && stay_in_their_elements(&reads, &writes)
         }
         // The product of complex numbers.
         None if operators.iter().any(|operator| is_listed("__mul?c3", &operator.callee_name())) => {
@@ -109,53 +110,4 @@ fn stay_in_their_elements(reads: &[&Access], writes: &[&Access]) -> bool {
         read.pointer.roots().len() > 1 || reached.all(|write| is_same(write.pointer, read.pointer))
     };
     reads.len() <= MOST_READS && reads.iter().all(stays)
-}
-
-/// Whether a cast keeps all that the item itself could hold.
-pub(super) fn is_lossless_cast(step: Value, stores: &FxHashSet<Value>) -> bool {
-    let narrows = [LLVMTrunc, LLVMFPTrunc, LLVMFPToSI, LLVMFPToUI].iter().any(|&each| step.is(each));
-    // A `bool` is one bit in a register, and a byte in memory.
-    let is_stored_type = || {
-        stores.iter().any(|store| store.operand(0).ty() == step.ty()) || step.ty().kind() == Kind::Integer(1)
-    };
-    step.is_cast() && (!narrows || is_stored_type())
-}
-
-/// Whether the source seems to have written one expression twice, as in `if (f(i) > most) most = f(i)`.
-pub(super) fn is_same(a: Value, b: Value) -> bool {
-    is_same_within(a, b, MOST_DEPTH)
-}
-
-fn is_same_within(a: Value, b: Value, depth: u32) -> bool {
-    let has_same_operands = || {
-        let (first, second) = (a.operands(), b.operands());
-        first.len() == second.len()
-            && (depth == 0 || first.into_iter().zip(second).all(|(a, b)| is_same_within(a, b, depth - 1)))
-    };
-    let is_computed =
-        a.is_instruction() && !a.is(LLVMAlloca) && a.opcode() == b.opcode() && a.predicate() == b.predicate();
-    a == b || is_computed && if a.is(LLVMInvoke) { a.callee() == b.callee() } else { has_same_operands() }
-}
-
-/// A correct program passes it however it is split.
-pub(super) fn is_assertion(test: Value) -> bool {
-    let may_end = |branch: &Value| {
-        branch.is(LLVMBr)
-            && branch.block().successors().iter().any(|way| {
-                way.terminator().previous().is_some_and(|call| call.callee_name() == "__assert_fail")
-            })
-    };
-    test.is_comparison() && test.users().iter().all(may_end)
-}
-
-/// The reads, and all that is computed from them through steps that `pass` it on.
-pub(super) fn flows_from(reads: &[&Access], pass: impl Fn(Value) -> bool) -> FxHashSet<Value> {
-    let (mut waiting, mut found) =
-        (Vec::from_iter(reads.iter().map(|read| read.instruction)), FxHashSet::default());
-    while let Some(step) = waiting.pop() {
-        if found.insert(step) && pass(step) {
-            waiting.extend(step.users());
-        }
-    }
-    found
 }

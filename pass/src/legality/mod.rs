@@ -24,6 +24,7 @@ mod formats;
 mod independence;
 mod reductions;
 mod remarks;
+mod running_values;
 pub mod sections;
 mod selections;
 mod split;
@@ -49,7 +50,7 @@ use crate::analysis::thread_state::{counts_exceptions, reads_errno, sets_floatin
 use crate::analysis::{dependence, footprints};
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source::{SERIALISED, UNSPLIT};
-use crate::llvm::{Module, Value};
+use crate::llvm::{Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 
 /// A copy of a region and of all that it may call.
@@ -199,6 +200,7 @@ pub fn plan(
         nested,
         nested_teams,
         stores_library_pointers: memory.is_exhausted
+            || asks_library_exception(&in_task)
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
         reads_clock: in_task.instructions.iter().any(|call| library::reads_clock(&call.callee_name())),
         logs: in_task.instructions.iter().any(prints) || deferred.iter().any(is_replayed),
@@ -214,6 +216,15 @@ pub fn plan(
         polled,
         format_settings,
     })
+}
+
+/// The library's own exceptions are not followed, and their `what` returns a text of the library's.
+fn asks_library_exception(in_task: &Effects<'_>) -> bool {
+    let catches = |call: &Value| {
+        call.callee_name() == "__cxa_begin_catch" && !call.block().terminator().is(Opcode::LLVMUnreachable)
+    };
+    in_task.instructions.iter().any(catches)
+        && in_task.instructions.iter().any(|&call| is_indirect(call) && call.ty().is_pointer())
 }
 
 /// Whether the accesses are all that the task touches. What other code reads is not all among them.

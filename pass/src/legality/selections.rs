@@ -11,17 +11,18 @@
 
 use rustc_hash::FxHashSet;
 
-use super::folds::{flows_from, is_assertion, is_lossless_cast, is_same};
+use super::running_values::{flows_from, is_assertion, is_lossless_cast, is_same};
 use crate::analysis::outcomes::{Way, outcome_on};
 use crate::analysis::points_to::Access;
-use crate::llvm::{Kind, Opcode::*, Value};
+use crate::llvm::{Kind, Opcode::*, Predicate, Value};
 
 const MOST_STEPS: usize = 2_000;
 const MOST_TESTS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Selection {
-    Extremum,
+    /// With whether it compares the items as signed integers, if it compares them as they are.
+    Extremum(Option<bool>),
     Bitwise,
     Logical,
 }
@@ -38,11 +39,18 @@ impl Selection {
         let compares_items = |step: &Value| step.is_comparison() && !step.operand(1).is_constant();
         let is_bitwise = |step: &Value| (step.is(LLVMAnd) || step.is(LLVMOr)) && !is_truth(*step);
         operators.iter().all(selects).then(|| match () {
-            _ if operators.iter().any(compares_items) => Self::Extremum,
+            _ if let Some(&test) = operators.iter().find(|step| compares_items(step)) => {
+                Self::Extremum(is_signed(test).filter(|_| !test.operand(0).is_cast()))
+            }
             _ if operators.iter().all(is_bitwise) => Self::Bitwise,
             _ => Self::Logical,
         })
     }
+}
+
+fn is_signed(test: Value) -> Option<bool> {
+    use Predicate::*;
+    test.predicate().map(|predicate| matches!(predicate, LLVMIntSGT | LLVMIntSGE | LLVMIntSLT | LLVMIntSLE))
 }
 
 fn is_truth(value: Value) -> bool {
@@ -58,7 +66,7 @@ fn past_casts(value: Value) -> Value {
     if value.is_cast() && !is_test(value) { past_casts(value.operand(0)) } else { value }
 }
 
-pub fn only_selects(selection: Selection, reads: &[&Access], stores: &FxHashSet<Value>) -> bool {
+pub fn only_selects(selection: Selection, item: Value, reads: &[&Access], stores: &FxHashSet<Value>) -> bool {
     let running = flows_from(reads, |step| !is_test(step));
     let stored: FxHashSet<Value> = stores.iter().map(|store| store.operand(0)).collect();
     // Setting one constant is the same whenever it happens.
@@ -71,6 +79,7 @@ pub fn only_selects(selection: Selection, reads: &[&Access], stores: &FxHashSet<
     let tests = Vec::from_iter(running.iter().copied().filter(|&step| is_test(step) && !is_assertion(step)));
     let mut walk = Walk {
         selection,
+        item,
         running,
         stores,
         tests,
@@ -92,6 +101,7 @@ type Outcome = (Value, bool);
 
 struct Walk<'a> {
     selection: Selection,
+    item: Value,
     /// Its loads, what is computed from them, and the tests of that.
     running: FxHashSet<Value>,
     stores: &'a FxHashSet<Value>,
@@ -136,10 +146,10 @@ impl Walk<'_> {
             Some(LLVMICmp) if !is_running => {
                 self.truth_when(value, true) == Some(true) && self.folds(value.operand(0), outcomes)
             }
-            Some(LLVMAnd | LLVMOr) if self.selection != Selection::Extremum => {
+            Some(LLVMAnd | LLVMOr) if !self.is_extremum() => {
                 self.applies(value.is(LLVMOr), value.operands(), &of_others)
             }
-            _ if self.selection == Selection::Extremum && is_extremum_function(&name) => {
+            _ if self.is_extremum() && is_extremum_function(&name) => {
                 self.applies(name.contains("max"), value.arguments(), &of_others)
             }
             _ => is_lossless_cast(value, self.stores) && self.folds(value.operand(0), outcomes),
@@ -159,30 +169,47 @@ impl Walk<'_> {
         outcomes.is_empty() && matches!(own[..], [only] if self.folds(only, &[]))
     }
 
+    fn is_extremum(&self) -> bool {
+        matches!(self.selection, Selection::Extremum(_))
+    }
+
     /// `std::max` chooses between addresses, and then loads.
     fn is_kept_or_chosen(&mut self, load: Value) -> bool {
         let address = load.operand(0);
-        let ways = match address.opcode() {
+        let arms: Vec<(Value, Way)> = match address.opcode() {
             _ if address.roots().len() == 1 => return true,
-            Some(LLVMSelect) => vec![Way::Condition(address.operand(0), true)],
+            Some(LLVMSelect) => [(1, true), (2, false)]
+                .map(|(arm, way)| (address.operand(arm), Way::Condition(address.operand(0), way)))
+                .into(),
             Some(LLVMPHI) => address
                 .incoming()
                 .into_iter()
-                .map(|(_, from)| Way::Edge { from, to: address.block() })
+                .map(|(arm, from)| (arm, Way::Edge { from, to: address.block() }))
                 .collect(),
             _ => return false,
         };
-        let outcomes = Vec::from_iter(ways.into_iter().flat_map(|way| self.outcomes(way, &[])));
-        self.selection == Selection::Extremum
-            && !outcomes.is_empty()
-            && outcomes.into_iter().all(|(test, _)| self.uses(test))
+        arms.into_iter()
+            .all(|(arm, way)| arm.roots() == [self.item] || self.moves_on(&self.outcomes(way, &[]), |_| true))
+    }
+
+    /// Whether these outcomes are the one comparison of the running value that `min` or `max` would make with a candidate.
+    fn moves_on(&mut self, outcomes: &[Outcome], is_candidate: impl Fn(Value) -> bool) -> bool {
+        let (Selection::Extremum(signed), &[(test, outcome)]) = (self.selection, outcomes) else {
+            return false;
+        };
+        let Some(for_greater) = test.holds_for_greater() else { return false };
+        let side = usize::from(self.running.contains(&test.operand(0)));
+        let (candidate, old) = (test.operand(side), test.operand(1 - side));
+        self.moves_up.insert((for_greater == (side == 0)) == outcome);
+        let has_items_order = old.is_cast() || signed.is_none() || signed == is_signed(test);
+        has_items_order && is_candidate(candidate) && self.folds(old, &[]) && self.uses(test)
     }
 
     /// Whether the running value is true, if a test is one of its truth and has this outcome.
     fn truth_when(&self, test: Value, outcome: bool) -> Option<bool> {
         let is_direct = test.is(LLVMTrunc) || test.operand(1).is_null() && test.holds_for_unequal()?;
         let is_negated = !test.is(LLVMTrunc) && test.operand(1).is_null() && !test.holds_for_unequal()?;
-        (self.selection != Selection::Extremum && (is_direct || is_negated)).then_some(outcome == is_direct)
+        (!self.is_extremum() && (is_direct || is_negated)).then_some(outcome == is_direct)
     }
 
     fn is_candidate(&mut self, value: Value, outcomes: &[Outcome]) -> bool {
@@ -191,11 +218,9 @@ impl Walk<'_> {
             (Selection::Logical, &[(test, outcome)]) => {
                 self.truth_when(test, outcome).map(|is_true| !is_true)
             }
-            (Selection::Extremum, &[(test, outcome)]) if test.is_comparison() => {
-                let is_it = |side: &usize| is_same(past_casts(test.operand(*side)), past_casts(value));
-                let side = [0, 1].into_iter().find(is_it);
-                side.zip(test.holds_for_greater())
-                    .map(|(side, for_greater)| (for_greater == (side == 0)) == outcome)
+            (Selection::Extremum(_), &[(test, _)]) => {
+                let is_it = |compared: Value| is_same(past_casts(compared), past_casts(value));
+                return test.operands().into_iter().any(is_it) && self.moves_on(outcomes, is_it);
             }
             _ => None,
         };

@@ -65,6 +65,8 @@ pub struct Entry {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct OpenMpState {
     pub max_threads: i32,
+    /// In a `parallel` within it.
+    pub nested_max_threads: i32,
     pub processors: i32,
     pub level: i32,
     /// Whether this region or one around it has more than one thread.

@@ -43,7 +43,8 @@ pub fn state(team: u32) -> OpenMpState {
     let mut schedule = (0, 0);
     omp_get_schedule(&mut schedule.0, &mut schedule.1);
     OpenMpState {
-        max_threads: inner_max_threads(),
+        max_threads: max_threads_within(1),
+        nested_max_threads: max_threads_within(2),
         is_active: team > 1 || omp_get_active_level() > 0,
         processors: omp_get_num_procs(),
         level: omp_get_level(),
@@ -51,12 +52,13 @@ pub fn state(team: u32) -> OpenMpState {
     }
 }
 
-fn inner_max_threads() -> i32 {
+/// What `omp_get_max_threads` answers so many levels further in.
+fn max_threads_within(levels: u32) -> i32 {
     static DIFFERS_BY_LEVEL: LazyLock<bool> =
         LazyLock::new(|| std::env::var("OMP_NUM_THREADS").is_ok_and(|list| list.contains(',')));
     let inner = AtomicI32::new(omp_get_max_threads());
-    if *DIFFERS_BY_LEVEL {
-        parallel(1, |_, _| inner.store(omp_get_max_threads(), Relaxed));
+    if *DIFFERS_BY_LEVEL && levels > 0 {
+        parallel(1, |_, _| inner.store(max_threads_within(levels - 1), Relaxed));
     }
     inner.into_inner()
 }

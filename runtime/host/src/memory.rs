@@ -32,7 +32,8 @@ fn parse_map(text: &[u8]) -> MemoryMap {
             let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
             let access = fields.next()?;
             // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
-            let is_kernels = fields.next_back().is_some_and(|name| name.starts_with(b"[v"));
+            let is_kernels =
+                fields.skip(3).find(|name| !name.is_empty()).is_some_and(|name| name.starts_with(b"[v"));
             (access.starts_with(b"r") && !is_kernels && !crate::datasets::contains(start))
                 .then_some(Mapping { start, end, writable: access.starts_with(b"rw") })
         };

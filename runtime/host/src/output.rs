@@ -36,59 +36,84 @@ pub fn flush_all() {
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
+/// Whether text that is printed late cannot be missed in the program's own memory, as it could with `open_memstream`.
+pub fn standard_files_have_descriptors() -> bool {
+    // SAFETY: the standard streams.
+    standard_files().into_iter().all(|file| unsafe { libc::fileno(file as *mut FILE) } >= 0)
+}
+
 pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
-    let ostream = |stream: Stream| ostreams[STREAMS.iter().position(|&known| known == stream)?];
-    let file = |stream: Stream| standard_files()[usize::from(stream != Stream::Stdout)] as *mut FILE;
-    let mut unflushed = [false; Stream::ALL.len()];
-    let flush = |stream: Stream| match ostream(stream) {
-        Some(ostream) => ostream.flush(),
-        // SAFETY: one of the standard streams.
-        None => drop(unsafe { libc::fflush(file(stream)) }),
-    };
-    let flush_except = |kept: Option<Stream>, unflushed: &mut [bool]| {
-        Stream::ALL
-            .into_iter()
-            .filter(|&stream| Some(stream) != kept && std::mem::take(&mut unflushed[stream as usize]))
-            .for_each(flush);
-    };
-    let write = |stream: Stream, text: &mut Vec<u8>| {
-        match ostream(stream) {
-            _ if text.is_empty() => {}
-            Some(ostream) => ostream.write(text),
-            // SAFETY: the pointer and length are a vector's.
-            None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file(stream)) }),
-        }
-        text.clear();
-    };
-    let (mut current, mut gathered) = (Stream::Stdout, Vec::new());
+    let mut printer = Printer { ostreams, stream: Stream::Stdout, gathered: Vec::new(), flushed_bytes: None };
     for event in log::events(log).flatten() {
         match event {
             Event::Text(stream, text) => {
-                if stream != current || gathered.len() >= GATHERED_BYTES {
-                    write(std::mem::replace(&mut current, stream), &mut gathered);
-                }
-                // Flushes in a row count as one, but must come before text for another stream.
-                flush_except(Some(stream), &mut unflushed);
-                gathered.extend_from_slice(text);
+                printer.turn_to(stream);
+                printer.gathered.extend_from_slice(text);
             }
-            Event::Flush(stream) => unflushed[stream as usize] = true,
+            Event::Flush(stream) => {
+                printer.turn_to(stream);
+                printer.flushed_bytes = Some(printer.gathered.len());
+            }
             Event::FlushAll => {
-                write(current, &mut gathered);
-                flush_except(None, &mut unflushed);
+                printer.write_out();
                 flush_all();
             }
             Event::Format(stream, parts, format) => {
                 if parts & format_parts::ERRORS != 0 {
-                    write(current, &mut gathered);
+                    printer.write_out();
                 }
                 let set = |ostream: Ostream| ostream.set_format(ostream.format().with(parts, format));
-                ostream(stream).into_iter().for_each(set)
+                printer.ostream(stream).into_iter().for_each(set)
             }
             _ => {}
         }
     }
-    write(current, &mut gathered);
-    flush_except(None, &mut unflushed);
+    printer.write_out();
+}
+
+/// Gathers a run of text for one stream. Of the flushes within it, only the last is made.
+struct Printer<'a> {
+    ostreams: &'a [Option<Ostream>; STREAMS.len()],
+    stream: Stream,
+    gathered: Vec<u8>,
+    /// How much of it comes before the last flush.
+    flushed_bytes: Option<usize>,
+}
+
+impl Printer<'_> {
+    fn ostream(&self, stream: Stream) -> Option<Ostream> {
+        self.ostreams[STREAMS.iter().position(|&known| known == stream)?]
+    }
+
+    fn turn_to(&mut self, stream: Stream) {
+        if stream != self.stream || self.gathered.len() >= GATHERED_BYTES {
+            self.write_out();
+            self.stream = stream;
+        }
+    }
+
+    fn write_out(&mut self) {
+        let (ostream, file) = (
+            self.ostream(self.stream),
+            standard_files()[usize::from(self.stream != Stream::Stdout)] as *mut FILE,
+        );
+        let write = |text: &[u8]| match ostream {
+            _ if text.is_empty() => {}
+            Some(ostream) => ostream.write(text),
+            // SAFETY: the pointer and length are a slice's.
+            None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file) }),
+        };
+        let (flushed, rest) = self.gathered.split_at(self.flushed_bytes.unwrap_or(0));
+        write(flushed);
+        match ostream {
+            _ if self.flushed_bytes.take().is_none() => {}
+            Some(ostream) => ostream.flush(),
+            // SAFETY: one of the standard streams.
+            None => drop(unsafe { libc::fflush(file) }),
+        }
+        write(rest);
+        self.gathered.clear();
+    }
 }
 
 pub fn end_program(ending: Ending) -> ! {

@@ -12,7 +12,13 @@ pub extern "C" fn team_size() -> i32 {
 }
 
 pub extern "C" fn max_threads() -> i32 {
-    with_task(|task| task.entry.openmp.max_threads)
+    with_task(|task| {
+        if task.nesting.depth == 0 {
+            task.entry.openmp.max_threads
+        } else {
+            task.entry.openmp.nested_max_threads
+        }
+    })
 }
 
 pub extern "C" fn processors() -> i32 {

@@ -111,8 +111,8 @@ impl Ostream {
         }
     }
 
-    /// Whether writing to it runs none of the program's code, as a buffer of the program's own class would.
-    pub fn has_library_buffer(self) -> bool {
+    /// Whether its text goes to a file or nowhere, and so neither into the program's memory nor through its code.
+    pub fn has_file_buffer(self) -> bool {
         // SAFETY: a field of the stream, which is null or leads to an object that starts with its vtable's address. A
         // `type_info` has its name after its own vtable's, and is null without RTTI.
         unsafe {
@@ -121,7 +121,7 @@ impl Ostream {
             };
             let class = functions.sub(FIRST_FUNCTION - TYPE_INFO).read() as *const [*const c_char; 2];
             let name = class.as_ref().and_then(|class| CStr::from_ptr(class[1]).to_str().ok());
-            name.is_some_and(|name| is_listed("St* NSt* N9__gnu_cxx*", name))
+            name.is_some_and(|name| is_listed("St13basic_filebuf* N9__gnu_cxx*", name))
         }
     }
 

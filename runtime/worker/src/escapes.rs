@@ -47,6 +47,10 @@ impl OwnMemory {
         Self::find(traits, true)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Looks at every offset, since structures may be packed.
     pub fn check(&self, bytes: &[u8]) -> Result<(), Reason> {
         let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return Ok(()) };

@@ -164,8 +164,8 @@ impl Session {
         }
         let own_memory = OwnMemory::at_seal(&self.job().mapper.traits);
         let (mut group, mut bytes) = (Vec::new(), 0);
-        or_give_up(self.worker.mirror().seal(|changes, content| {
-            or_refuse(own_memory.check(content));
+        let check = (!own_memory.is_empty()).then_some(|content: &[u8]| or_refuse(own_memory.check(content)));
+        or_give_up(self.worker.mirror().seal(check, |changes| {
             bytes += changes.encoded.size();
             group.push(changes);
             if bytes >= CHANGES_PER_REPORT_BYTES {

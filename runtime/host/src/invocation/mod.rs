@@ -116,10 +116,12 @@ impl Invocation {
                  put `setw` before each item",
             ));
         }
-        if !loaded.ostreams.iter().flatten().all(|ostream| ostream.has_library_buffer()) {
+        if !loaded.ostreams.iter().flatten().all(|ostream| ostream.has_file_buffer())
+            || loaded.code.traits.logs && !output::standard_files_have_descriptors()
+        {
             return Err(Number::HOST_BOUND_STATE.because(
-                "it prints through a stream buffer of the program's own class, whose code would run too late; \
-                 print after the region",
+                "it prints to a standard stream that leads into the program's own memory or code, which its text would \
+                 reach too late; print after the region",
             ));
         }
         if libomp::may_nest(self.team, self.entry.openmp, loaded.code.traits.nested_teams) {

@@ -9,9 +9,17 @@ use omr_paging::Access;
 
 use super::{Mirror, ZEROS, ranges};
 
+/// The most of a pointer that can lie on one side of a boundary.
+const SEAM_BYTES: usize = 7;
+
 impl Mirror {
-    /// Ends a batch, while no task runs. `changed` gets each changed block, with its new content.
-    pub fn seal(&mut self, mut changed: impl FnMut(BlockChanges, &[u8])) -> io::Result<()> {
+    /// Ends a batch, while no task runs. `inspect` sees the new content of each changed block, and of the words that
+    /// straddle its ends.
+    pub fn seal(
+        &mut self,
+        inspect: Option<impl Fn(&[u8])>,
+        mut changed: impl FnMut(BlockChanges),
+    ) -> io::Result<()> {
         self.receive(None)?;
         let (mut written, mut overwritten) =
             (std::mem::take(&mut self.written), std::mem::take(&mut self.overwritten));
@@ -39,14 +47,19 @@ impl Mirror {
                 self.last_version += 1;
                 (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);
                 self.tainted.push(block);
-                changed(
-                    BlockChanges {
-                        block,
-                        fingerprint: fingerprint(cached.pages, now),
-                        encoded: encoded.as_slice().into(),
-                    },
-                    now,
-                );
+                if let Some(inspect) = &inspect {
+                    inspect(now);
+                    for end in [block, block + 1].map(block_start) {
+                        let mut seam = [0; 2 * SEAM_BYTES];
+                        self.window.read(end.saturating_sub(SEAM_BYTES as u64), &mut seam)?;
+                        inspect(&seam);
+                    }
+                }
+                changed(BlockChanges {
+                    block,
+                    fingerprint: fingerprint(cached.pages, now),
+                    encoded: encoded.as_slice().into(),
+                });
             }
             self.spare_copies.extend(Some(before).filter(|copy| !copy.is_empty()));
         }
