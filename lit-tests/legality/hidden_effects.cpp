@@ -66,6 +66,14 @@ void in_critical_blocks(const char *format, int *out) {
     levels[count++] = strtol(format + i, nullptr, 10);
     out[i] = errno;
   }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} flows back into the task
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    errno = 0;
+#pragma omp critical
+    printf("%d %ls", count++, (const wchar_t *)format);
+    out[i] = errno;
+  }
   // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} asks about the task's exceptions
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) {

@@ -1,7 +1,7 @@
 // RUN: omr-c++ -O2 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
-// RUN: grep -c warning: %t.log | grep -x 7
+// RUN: grep -c warning: %t.log | grep -x 8
 // RUN: omr-c++ -O0 -shared -fPIC %s -o %t.so 2> %t.log && FileCheck %s < %t.log
-// RUN: grep -c warning: %t.log | grep -x 7
+// RUN: grep -c warning: %t.log | grep -x 8
 // Nothing may show that a task's standard streams are not the host's.
 #include <iostream>
 #include <sstream>
@@ -47,6 +47,9 @@ void states(std::stringbuf &elsewhere, const char **names, long *positions) {
   // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} asks for its position
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) positions[i] = std::cout.tellp();
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} asks for its position
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) positions[i] = std::cout.rdbuf()->pubseekoff(0, std::ios::cur);
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) {
     std::ostringstream own;

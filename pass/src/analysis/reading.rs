@@ -4,7 +4,7 @@ use omr_format::library::{self, is_listed};
 use omr_format::printf::{Argument, Precision};
 
 use super::formatting::Formatting;
-use crate::llvm::Value;
+use crate::llvm::{Opcode, Value};
 
 /// Each starts at the argument itself. Numbers are the positions of other arguments.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -125,4 +125,19 @@ impl Reading {
             _ => return None,
         })
     }
+}
+
+/// Whether an instruction is a library call that uses a buffer as a C string, and no byte after that.
+pub fn stops_at_end_of_text(call: Value, buffer: Value) -> bool {
+    let is_text = |position: usize| {
+        matches!(
+            Reading::of(call, position),
+            Reading::Text | Reading::TextUpTo(_) | Reading::TextUpToFixed(_) | Reading::Number
+        )
+    };
+    let positions = || call.arguments().into_iter().enumerate().filter(|&(_, argument)| argument == buffer);
+    call.callee().is_some_and(Value::is_declaration)
+        && !buffer.is(Opcode::LLVMGetElementPtr)
+        && positions().next().is_some()
+        && positions().all(|(position, _)| is_text(position))
 }

@@ -15,6 +15,7 @@ use crate::analysis::alias::Accessed;
 use crate::analysis::external::is_indirect;
 use crate::analysis::indices::{Indices, Repetition};
 use crate::analysis::points_to::{Access, Effects, Object, PointsTo};
+use crate::analysis::reading::stops_at_end_of_text;
 use crate::analysis::thread_state::{assigns_errno, reads_errno};
 use crate::analysis::{dependence, footprints, order};
 use crate::frontend::loops::SharedLoop;
@@ -127,9 +128,7 @@ impl Carried<'_> {
             };
             let only_writes = !user.is_atomic() && !advances_state(&user.callee_name());
             // `snprintf` leaves what follows its text, which only a reader of texts passes over.
-            let reads_text = |other: &Value| {
-                other.is_call() && !other.calls_any("llvm.mem") && other.arguments().contains(&variable)
-            };
+            let reads_text = |&other: &Value| stops_at_end_of_text(other, variable);
             let leaves_rest = user.callee_name().contains("printf") && !users.iter().all(reads_text);
             body.contains(user.block())
                 && only_writes

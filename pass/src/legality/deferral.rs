@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use omr_format::bundle::{Scalar, Site, SiteKind};
-use omr_format::library::is_listed;
+use omr_format::library::{is_listed, takes_stream};
 use omr_format::message::{Number, Reason};
 
 use super::carried::TEMPORARIES;
@@ -16,8 +16,9 @@ use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect, starts_argument_list};
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
+use crate::analysis::reading::stops_at_end_of_text;
 use crate::analysis::thread_state::{
-    counts_exceptions, reads_errno, reports_by_errno, sets_floating_point_mode,
+    ERRNO, assigns_errno, counts_exceptions, reads_errno, reports_by_errno, sets_floating_point_mode,
 };
 use crate::frontend::reduction::Reduction;
 use crate::llvm::{Blocks, Module, Opcode, Structure, Value};
@@ -190,6 +191,13 @@ impl Code<'_> {
                 "clang gives threads no private copy of this section of a global, so the reduction is a race under OpenMP too; \
                  reduce through a local pointer",
             );
+        }
+        let prints = |&call: &Value| {
+            External::called_by(call).is_some_and(External::prints) || takes_stream(&call.callee_name())
+        };
+        if self.inside.instructions.iter().any(prints) {
+            // Only a replay has a log.
+            return self.as_critical(true);
         }
         if deep && used_later {
             // Its destructor releases what a copy of the partial result would point to.
@@ -422,9 +430,7 @@ impl Code<'_> {
                 return Err(refusal("calls through a pointer; make the call before the block"));
             }
         }
-        if self.inside.instructions.iter().any(|&call| reports_by_errno(call))
-            && self.later(false).instructions.into_iter().any(reads_errno)
-        {
+        if self.errno_flows_back() {
             return Err(flows_back());
         }
         let is_nested = || {
@@ -454,6 +460,34 @@ impl Code<'_> {
         }
     }
 
+    /// Whether the task may look at an `errno` that the block has set.
+    fn errno_flows_back(&self) -> bool {
+        let inside = || self.inside.instructions.iter().copied();
+        // The task's own value comes in as a parameter.
+        let means_to_set = inside()
+            .any(|step| reports_by_errno(step) || assigns_errno(step) && !step.operand(0).is_parameter());
+        let may_set = inside().any(|call| {
+            matches!(External::called_by(call), Some(External::Library(_))) && call.callee_name() != ERRNO
+        });
+        let structure = Structure::of(self.call.function());
+        let precedes = |a: Value, b: Value| {
+            [a, b].map(Value::function) == [self.call.function(); 2] && structure.always_precedes(a, b)
+        };
+        let sees_it = |read: Value| {
+            let only_passes_it_in =
+                read.is(Opcode::LLVMLoad) && read.users().iter().all(|user| self.calls.contains(user));
+            let comes_first = precedes(read, self.call);
+            let resets = |&write: &Value| {
+                assigns_errno(write) && precedes(write, read) && (comes_first || !precedes(write, self.call))
+            };
+            !only_passes_it_in
+                && (means_to_set || !comes_first)
+                && !self.in_task.instructions.iter().any(resets)
+        };
+        (means_to_set || may_set)
+            && self.later(false).instructions.into_iter().filter(|&read| reads_errno(read)).any(sees_it)
+    }
+
     /// Whether no run of the block can read what an earlier one left in an object that only the block uses.
     fn is_new_at_each_run(&self, object: Object) -> bool {
         let Object::Stack(variable) = object else { return false };
@@ -474,9 +508,13 @@ impl Code<'_> {
                     || other.instruction.function() == writer.function()
                         && structure.always_precedes(writer, other.instruction)
             };
-            (is_whole
-                || writer.callee_name().contains("printf")
-                    && first.places.iter().all(|(_, bytes)| bytes.first == 0))
+            // `snprintf` leaves what follows its text. Without lifetime markers, as at -O0, the buffer may be the block's own.
+            let writes_text = writer.callee_name().contains("printf")
+                && first.places.iter().all(|(_, bytes)| bytes.first == 0)
+                && (starts.as_slice().is_empty()
+                    || uses().all(|other| stops_at_end_of_text(other.instruction, other.pointer)));
+            first.places.len() == 1
+                && if writer.callee_name().contains("printf") { writes_text } else { is_whole }
                 && uses().all(precedes)
         };
         is_listed(TEMPORARIES, &variable.name())
@@ -488,8 +526,9 @@ impl Code<'_> {
     /// The block will write to copies, which the task never sees.
     fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
         let (later_in_task, later_anywhere) = (self.later(false).accesses, self.later(true).accesses);
-        let elsewhere =
-            self.memory.accesses.iter().filter(|access| !self.made_inside.contains(&access.instruction));
+        let other_blocks =
+            self.memory.all_effects(self.calls.iter().copied().filter(|&call| call != self.call).collect());
+        let elsewhere = self.in_task.accesses.iter().chain(&other_blocks.accesses);
         let used_elsewhere: HashSet<Object> =
             elsewhere.flat_map(|access| self.memory.objects_of(access)).collect();
         let published = self.memory.published(&self.in_task.accesses, &[]);

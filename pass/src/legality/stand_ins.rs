@@ -8,14 +8,15 @@
 use omr_format::library::is_listed;
 use omr_format::message::{Number, Reason};
 
+use crate::analysis::external::is_indirect;
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::streams::is_standard_stream;
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Kind, Opcode, Value};
 
-/// `rdbuf`, `imbue`, `tie` and `exceptions` with an argument, `seekp` and `tellp`.
+/// `rdbuf`, `imbue`, `tie` and `exceptions` with an argument, `seekp`, `tellp`, and a buffer's ways to seek.
 const RECONFIGURERS: &str = "_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEP* _ZNSt9basic_iosIcSt11char_traitsIcEE5imbueE* \
     _ZNSt9basic_iosIcSt11char_traitsIcEE3tieEP* _ZNSt9basic_iosIcSt11char_traitsIcEE10exceptionsES* _ZNSo5seekpE* \
-    _ZNSo5tellpEv";
+    _ZNSo5tellpEv _ZNSt15basic_streambufIcSt11char_traitsIcEE10pubseek*";
 const ERROR_SETTERS: &str =
     "_ZNSt9basic_iosIcSt11char_traitsIcEE5clearE* _ZNSt9basic_iosIcSt11char_traitsIcEE8setstateE*";
 
@@ -41,7 +42,10 @@ pub fn refuse_other_uses(root: Value, memory: &PointsTo) -> Result<(), Reason> {
             );
         } else if instruction.is_call() && instruction.arguments().first().copied().is_some_and(is_stand_in) {
             let name = instruction.callee_name();
-            if is_listed(RECONFIGURERS, &name)
+            // Of a buffer's virtual functions, only those that seek return a structure.
+            let seeks = is_indirect(instruction) && matches!(instruction.ty().kind(), Kind::Struct(_));
+            if seeks
+                || is_listed(RECONFIGURERS, &name)
                 || is_listed(ERROR_SETTERS, &name) && !reports_null_text(instruction)
             {
                 return refuse(

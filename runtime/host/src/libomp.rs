@@ -31,6 +31,7 @@ unsafe extern "C" {
     safe fn omp_get_max_active_levels() -> i32;
     safe fn omp_get_max_threads() -> i32;
     safe fn omp_get_num_procs() -> i32;
+    safe fn omp_get_num_teams() -> i32;
     safe fn omp_get_num_threads() -> i32;
     safe fn omp_get_schedule(kind: &mut u32, chunk: &mut i32);
     safe fn omp_get_thread_limit() -> i32;
@@ -76,7 +77,12 @@ pub fn team_size(requested: i32) -> u32 {
         return 1;
     }
     let wanted = if requested > 0 { requested } else { omp_get_max_threads() };
-    wanted.min(omp_get_thread_limit()).max(1) as u32
+    let size = AtomicI32::new(wanted.min(omp_get_thread_limit()).max(1));
+    // Other teams then count against the limits, so only a fork can tell.
+    if omp_get_active_level() > 0 || omp_get_num_teams() > 1 {
+        parallel(wanted as u32, |_, got| size.store(got as i32, Relaxed));
+    }
+    size.into_inner() as u32
 }
 
 /// `lock` is the address of the variable that clang made for a critical section's name.
