@@ -1,6 +1,6 @@
 // RUN: omr-cc -O2 -shared -fPIC %s -o %t.so 2>&1 | FileCheck %s
 // A `critical` block leaves private data for its next run, or for another block.
-// CHECK-COUNT-3: flows back into the task
+// CHECK-COUNT-4: flows back into the task
 #include <stdio.h>
 
 typedef struct {
@@ -48,5 +48,19 @@ void shared_helper(int count) {
     visit(values, count, 1);
 #pragma omp critical
     visit(values, count, 0);
+  }
+}
+
+void variable_length(int length) {
+#pragma omp mapreduce
+  {
+    long sums[length];
+    for (int k = 0; k < 10; k++) {
+#pragma omp critical
+      {
+        sums[0] = k;
+        total += sums[length - 1] = k ? sums[length - 1] + k : 0;
+      }
+    }
   }
 }

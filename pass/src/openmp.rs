@@ -95,6 +95,13 @@ impl Construct {
     }
 }
 
+pub fn awaits_tasks(call: Value) -> bool {
+    omr_format::library::is_listed(
+        "__kmpc_omp_taskwait* __kmpc_omp_wait_deps __kmpc_end_taskgroup",
+        &call.callee_name(),
+    )
+}
+
 pub fn is_runtime_name(name: &str) -> bool {
     ["__kmpc_", "__tgt_", "omp_", "kmp_"].iter().any(|prefix| name.starts_with(prefix))
 }

@@ -134,14 +134,8 @@ fn branch_on_nonzero(value: Value) -> Option<(Block, Block)> {
 /// The blocks between a reduction's or a critical section's calls, without exception paths.
 pub fn enclosed(begin: Value) -> Blocks {
     let ends = |block: Block| is_end_of(begin, block.first());
-    let next = |block: Block| {
-        let normal = if block.terminator().is(Opcode::LLVMInvoke) {
-            vec![block.successors()[0]]
-        } else {
-            block.successors()
-        };
-        normal.into_iter().filter(|&successor| !ends(successor)).collect::<Vec<_>>()
-    };
+    let next =
+        |block: Block| Vec::from_iter(block.normal_successors().into_iter().filter(|&next| !ends(next)));
     crate::llvm::reachable(next(begin.block()), next)
 }
 

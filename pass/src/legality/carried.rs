@@ -21,9 +21,15 @@ use crate::analysis::{dependence, footprints, order};
 use crate::frontend::loops::SharedLoop;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
-/// Clang's names for values that live within one expression. It gives them no lifetime markers.
-pub const TEMPORARIES: &str = "agg.tmp* ref.tmp* byval-temp* indirect-arg-temp* atomic-temp* .atomictmp* .compoundliteral* \
+/// Clang's names for values that live within one expression.
+const TEMPORARIES: &str = "agg.tmp* ref.tmp* byval-temp* indirect-arg-temp* atomic-temp* .atomictmp* .compoundliteral* \
     agg.captured* .dep.arr.addr* dep.counter.addr* .threadid_temp.* .bound.zero.addr*";
+
+/// One that a reference keeps alive has such a name too. Where there are lifetime markers, they tell.
+pub fn is_temporary(variable: Value) -> bool {
+    is_listed(TEMPORARIES, &variable.name())
+        && !variable.users().iter().any(|user| user.calls_any("llvm.lifetime"))
+}
 
 pub struct Carried<'a> {
     pub module: &'a Module,
@@ -105,7 +111,7 @@ impl Carried<'_> {
 
     fn is_new_in_each_iteration(&self, variable: Value) -> bool {
         let (body, bytes) = (&self.shared_loop.body, variable.allocated_type().bytes(self.module));
-        if body.contains(variable.block()) || is_listed(TEMPORARIES, &variable.name()) {
+        if body.contains(variable.block()) || is_temporary(variable) {
             return true;
         }
         let (mut users, mut waiting) = (Vec::new(), variable.users());

@@ -10,7 +10,7 @@ use omr_format::bundle::{Scalar, Site, SiteKind};
 use omr_format::library::{is_listed, takes_stream};
 use omr_format::message::{Number, Reason};
 
-use super::carried::TEMPORARIES;
+use super::carried::is_temporary;
 use super::{Deferred, Outlined, updates};
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::alias::Accessed;
@@ -491,6 +491,9 @@ impl Code<'_> {
     /// Whether no run of the block can read what an earlier one left in an object that only the block uses.
     fn is_new_at_each_run(&self, object: Object) -> bool {
         let Object::Stack(variable) = object else { return false };
+        if variable.operand(0).integer() != Some(1) {
+            return false;
+        }
         let is_start = |user: &Value| user.calls_any("llvm.lifetime.start");
         let starts: Blocks = variable.users().into_iter().filter(is_start).map(Value::block).collect();
         let own = self.call.block();
@@ -512,12 +515,13 @@ impl Code<'_> {
             let writes_text = writer.callee_name().contains("printf")
                 && first.places.iter().all(|(_, bytes)| bytes.first == 0)
                 && (starts.as_slice().is_empty()
+                    && uses().all(|other| !other.writes || other.instruction == writer)
                     || uses().all(|other| stops_at_end_of_text(other.instruction, other.pointer)));
             first.places.len() == 1
                 && if writer.callee_name().contains("printf") { writes_text } else { is_whole }
                 && uses().all(precedes)
         };
-        is_listed(TEMPORARIES, &variable.name())
+        is_temporary(variable)
             || starts.contains(own)
             || !own.onward(|block| starts.contains(block)).contains(own)
             || uses().copied().filter(|access| access.writes).any(|first| overwrites(&first))
@@ -536,8 +540,8 @@ impl Code<'_> {
             for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
                 let object = self.memory.object(place.0);
                 let is_kept = keeps_heap && object.is_heap();
-                let is_temporary = !used_elsewhere.contains(&object) && self.is_new_at_each_run(object);
-                let readers = if is_kept || is_temporary { &later_in_task } else { &later_anywhere };
+                let is_own = !used_elsewhere.contains(&object) && self.is_new_at_each_run(object);
+                let readers = if is_kept || is_own { &later_in_task } else { &later_anywhere };
                 let is_read = readers.iter().any(|access| {
                     access.may_read() && access.places.iter().any(|&read| self.memory.overlap(place, read))
                 });

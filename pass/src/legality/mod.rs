@@ -122,6 +122,7 @@ pub struct Plan {
     pub nested_teams: NestedTeams,
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
+    pub calls_by_pointer: bool,
     pub logs: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
@@ -203,6 +204,7 @@ pub fn plan(
             || asks_library_exception(&in_task)
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
         reads_clock: in_task.instructions.iter().any(|call| library::reads_clock(&call.callee_name())),
+        calls_by_pointer: in_task.instructions.iter().any(|&call| is_indirect(call)),
         logs: in_task.instructions.iter().any(prints) || deferred.iter().any(is_replayed),
         remarks: remarks::describe(
             root,

@@ -4,17 +4,18 @@
 //! says, which cannot show if it gives nothing back ([`super::deferral`]) and the task does not touch its target
 //! afterwards ([`super::watches`]). This module finds that code. A block that changes no shared memory stays in place.
 
+use omr_format::library::{is_listed, takes_stream};
 use omr_format::message::{Number, Reason};
 use rustc_hash::FxHashSet;
 
 use super::updates::Update;
 use crate::analysis::alias::Accessed;
-use crate::analysis::obstacles::returning_blocks;
+use crate::analysis::external::External;
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::analysis::thread_state::may_read_errno;
 use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
-use crate::llvm::{Block, Module, Opcode, Structure, Value};
+use crate::llvm::{Block, Module, Opcode, Structure, Value, reachable};
 use crate::openmp::{self, Construct};
 use crate::queries;
 
@@ -69,25 +70,39 @@ pub(super) fn late_copies(root: Value, memory: &PointsTo) -> Vec<[Value; 2]> {
     copies
 }
 
-/// The rest of the pass leaves out a section's paths for exceptions, which is right only if they end the program.
+/// The rest of the pass leaves out the paths for exceptions in a section or a reduction, which is right only if all that
+/// they do is to tidy up and call `std::terminate`.
 pub(super) fn refuse_handlers(root: Value, memory: &PointsTo) -> Result<(), Reason> {
-    for begin in Construct::Critical.among(&memory.all_effects(root.instructions()).instructions) {
-        let whole = begin.block().onward(|block| is_end_of(begin, block.first()));
-        let is_handler =
-            |block: &&Block| block.instructions().iter().any(|first| first.is(Opcode::LLVMLandingPad));
-        let handlers: Vec<&Block> = whole.as_slice().iter().filter(is_handler).collect();
-        let returning = if handlers.is_empty() { continue } else { returning_blocks(begin.function()) };
-        if handlers.into_iter().any(|&handler| returning.contains(handler))
-            && memory
-                .all_effects(whole.instructions())
-                .accesses
-                .iter()
-                .any(|access| memory.writes_shared(access))
+    let reached = memory.all_effects(root.instructions()).instructions;
+    for begin in [Construct::Critical, Construct::Reduce].into_iter().flat_map(|kind| kind.among(&reached)) {
+        let whole = begin.block().onward(|block| is_end_of(begin, block.first())).instructions();
+        let mut catches = whole.iter().filter(|call| call.callee_name() == "__cxa_begin_catch");
+        if catches.any(|&catch| !only_passes_on(memory, catch))
+            && memory.all_effects(whole).accesses.iter().any(|access| memory.writes_shared(access))
         {
-            return Err(refusal("a `critical` block catches exceptions; do what may throw before the block"));
+            return Err(refusal(
+                "a `critical` block or a combiner catches exceptions; do what may throw before it",
+            ));
         }
     }
     Ok(())
+}
+
+/// Whether a handler says nothing, and ends by throwing again or in `std::terminate`.
+fn only_passes_on(memory: &PointsTo, catch: Value) -> bool {
+    let handler = reachable([catch.block()], Block::normal_successors);
+    let passes_on = |call: &Value| is_listed("__cxa_rethrow _ZSt9terminatev", &call.callee_name());
+    let ends_well = |block: &Block| {
+        let last = block.terminator();
+        let follows_throw = || block.predecessors().iter().any(|from| passes_on(&from.terminator()));
+        !block.successors().is_empty()
+            || last.is(Opcode::LLVMUnreachable) && (last.previous().iter().any(passes_on) || follows_throw())
+    };
+    let speaks = |call: &Value| {
+        External::called_by(*call).is_some_and(External::prints) || takes_stream(&call.callee_name())
+    };
+    handler.as_slice().iter().all(ends_well)
+        && !memory.all_effects(handler.instructions()).instructions.iter().any(speaks)
 }
 
 fn accesses_of(memory: &PointsTo, begin: Value) -> Vec<&Access> {

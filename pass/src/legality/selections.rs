@@ -62,8 +62,9 @@ fn is_test(step: Value) -> bool {
     step.is_comparison() || step.is(LLVMTrunc) && is_truth(step)
 }
 
+/// One that cuts an integer short may change how it compares.
 fn past_casts(value: Value) -> Value {
-    if value.is_cast() && !is_test(value) { past_casts(value.operand(0)) } else { value }
+    if value.is_cast() && !value.is(LLVMTrunc) { past_casts(value.operand(0)) } else { value }
 }
 
 pub fn only_selects(selection: Selection, item: Value, reads: &[&Access], stores: &FxHashSet<Value>) -> bool {

@@ -165,6 +165,11 @@ impl OneLoop<'_> {
             !shared_loop.may_deal_static_chunks() || self.writes_own_elements(&inside.accesses),
             "its static chunks tell each iteration's thread, and it may write what another iteration does",
         )?;
+        require(
+            !shared_loop.may_deal_static_chunks()
+                || !inside.instructions.iter().any(|&call| is_indirect(call)),
+            "its static chunks tell each iteration's thread, which a function behind a pointer may ask for",
+        )?;
         Ok(Loop {
             light: self.is_light(),
             fusable: self

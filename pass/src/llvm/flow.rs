@@ -103,6 +103,12 @@ impl Block {
             .collect()
     }
 
+    /// Without the way that an exception takes.
+    pub fn normal_successors(self) -> Vec<Self> {
+        let most = if self.terminator().is(super::Opcode::LLVMInvoke) { 1 } else { usize::MAX };
+        self.successors().into_iter().take(most).collect()
+    }
+
     pub fn predecessors(self) -> Vec<Self> {
         let users = Value(ffi!(LLVMBasicBlockAsValue(self.0))).users();
         users.into_iter().filter(|user| user.is_instruction()).map(Value::block).collect()

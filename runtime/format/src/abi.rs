@@ -70,6 +70,7 @@ pub fn host_address(name: &str) -> String {
 }
 
 // Called by mappers and reducers. `omr-task` defines and describes them.
+pub const AWAIT_TASKS: &str = "__omr_await_tasks";
 pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
 pub const DEFER: &str = "__omr_defer";

@@ -99,6 +99,8 @@ pub struct Traits {
     /// A pointer into a library's own memory may be stored in shared memory.
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
+    /// On the host that may lead to code which the pass has not seen, and which talks to libomp itself.
+    pub calls_by_pointer: bool,
     /// It reads a `volatile` that the host may change meanwhile.
     pub polls: bool,
     /// Its logs may grow with its iterations: it prints, or records `critical` blocks.

@@ -22,6 +22,8 @@ type Microtask = unsafe extern "C" fn(*const i32, *const i32, *const c_void);
 unsafe extern "C" {
     safe fn __kmpc_global_thread_num(location: &Location) -> i32;
     safe fn __kmpc_push_num_threads(location: &Location, thread: i32, count: i32);
+    safe fn __kmpc_taskgroup(location: &Location, thread: i32);
+    safe fn __kmpc_end_taskgroup(location: &Location, thread: i32);
 
     fn __kmpc_critical(location: &Location, thread: i32, lock: usize);
     fn __kmpc_end_critical(location: &Location, thread: i32, lock: usize);
@@ -83,6 +85,20 @@ pub fn team_size(requested: i32) -> u32 {
         parallel(wanted as u32, |_, got| size.store(got as i32, Relaxed));
     }
     size.into_inner() as u32
+}
+
+pub fn in_task_group(work: impl FnOnce()) {
+    let thread = __kmpc_global_thread_num(&LOCATION);
+    __kmpc_taskgroup(&LOCATION, thread);
+    work();
+    __kmpc_end_taskgroup(&LOCATION, thread);
+}
+
+/// Only within [`in_task_group`]. Waits for its tasks so far, and theirs.
+pub fn await_task_group() {
+    let thread = __kmpc_global_thread_num(&LOCATION);
+    __kmpc_end_taskgroup(&LOCATION, thread);
+    __kmpc_taskgroup(&LOCATION, thread);
 }
 
 /// `lock` is the address of the variable that clang made for a critical section's name.

@@ -46,6 +46,11 @@ impl HostNode<'_> {
             before_end: &|| {},
         }
     }
+
+    /// Tasks then run within a libomp task group. One that may be taken back runs no such code.
+    pub fn may_run_unseen_code(&self) -> bool {
+        self.loaded.code.traits.calls_by_pointer && self.turns().is_some()
+    }
 }
 
 impl Node for HostNode<'_> {
@@ -79,6 +84,16 @@ impl Node for HostNode<'_> {
 
     fn relieve(&self, span: Span, log: &mut Log, may_replay: bool) -> bool {
         self.run.map(|run| run.relieve(span, log, may_replay)).is_some()
+    }
+
+    fn await_tasks(&self) {
+        if self.may_run_unseen_code() {
+            libomp::await_task_group();
+        }
+    }
+
+    fn nest(&self, part: &(dyn Fn() + Sync)) {
+        if self.may_run_unseen_code() { libomp::parallel(1, |_, _| part()) } else { part() }
     }
 
     fn lock(&self, lock: usize) {

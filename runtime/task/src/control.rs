@@ -17,8 +17,17 @@ pub unsafe extern "C" fn host_only(why: *const c_char, may_print: bool) {
     }
 }
 
+/// `__omr_await_tasks`: the mapper's own OpenMP tasks have run at once, but the host's code may have left some with libomp.
+pub extern "C" fn await_tasks() {
+    // Within a nested region, libomp runs them at once too.
+    if let Some(node) = with_task(|task| (task.nesting.depth == 0).then_some(task.node)) {
+        node.await_tasks();
+    }
+}
+
 /// `__omr_barrier`: what follows belongs to the region's next phase.
 pub extern "C" fn barrier() {
+    await_tasks();
     let (node, span, mut log) = with_task(|task| {
         task.pending.flush(&mut task.log);
         task.ostreams.log_formats(&mut task.log);

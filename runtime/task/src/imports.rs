@@ -18,6 +18,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         };
     }
     table! {
+        abi::AWAIT_TASKS => control::await_tasks,
         abi::BARRIER => control::barrier,
         abi::CODE => control::code,
         abi::DEFER => deferred::defer,

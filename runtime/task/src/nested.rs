@@ -31,7 +31,7 @@ impl Body {
             (std::mem::replace(&mut task.member, member), std::mem::replace(&mut task.nesting, nesting))
         });
         // SAFETY: the pass paired this function with these arguments.
-        unsafe { (self.function)(self.arguments) };
+        with_task(|task| task.node).nest(&|| unsafe { (self.function)(self.arguments) });
         let had_turn = with_task(|task| {
             task.member = outer.0;
             std::mem::replace(&mut task.nesting, outer.1).has_turn
@@ -70,10 +70,12 @@ pub extern "C" fn parallel(
         task.earlier_logs.push(Arc::new(std::mem::take(&mut task.log)));
         task.earlier_logs.clone()
     });
+    let depth = with_task(|task| task.nesting.depth);
     let helpers_ranges = Mutex::new(Vec::new());
     let help = || {
         let mut task = Task::new(node, mapper, entry);
         (task.span, task.running, task.earlier_logs) = (span, running, earlier_logs.clone());
+        task.nesting.depth = depth;
         cpu::set_float_control(entry.float_control);
         task.enter(|| while body.run_next(&team) {});
         check_arithmetic(node, entry);

@@ -74,6 +74,14 @@ pub trait Node: Sync {
         false
     }
 
+    /// Waits for the OpenMP tasks that the host's own code has made on this thread.
+    fn await_tasks(&self) {}
+
+    /// Runs a part of a nested region, so that the host's own code finds itself in a team of one.
+    fn nest(&self, part: &(dyn Fn() + Sync)) {
+        part();
+    }
+
     /// Enters the critical section whose lock is at this host address.
     fn lock(&self, lock: usize);
 

@@ -137,6 +137,9 @@ impl Gatherer<'_> {
                 None,
             )
         };
+        if name.ends_with("sscanf") {
+            self.scanned(arguments);
+        }
         if let ("__cxa_throw", &[exception, _, destructor]) = (name, arguments) {
             self.flow(THROWN, exception, Extent::ANY);
             self.enter(call, destructor, &[exception], 0);

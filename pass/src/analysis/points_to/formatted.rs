@@ -1,14 +1,30 @@
-//! The rules for what `printf` and its kin touch besides their own arguments' texts.
+//! The rules for what `printf`, `sscanf` and their kin do besides reading their own arguments' texts.
 
 use omr_format::printf::Argument;
 
-use super::rules::{Gatherer, POINTER, RawAccess, Rule};
+use super::rules::{EXPOSED, Gatherer, POINTER, RawAccess, Rule};
 use super::{Extent, Manner, Object};
 use crate::analysis::access::{Size, Touch};
 use crate::analysis::formatting::Formatting;
 use crate::llvm::{Kind, Value};
 
 impl Gatherer<'_> {
+    /// `%p` reads an address that was printed.
+    pub(super) fn scanned(&mut self, arguments: &[Value]) {
+        let [_, format, targets @ ..] = arguments else { return };
+        if format.text().is_some_and(|format| format.contains("%p")) {
+            let anything = self.temporary();
+            self.all.rules.extend([
+                Rule::Is { to: anything, object: Object::Unknown, at: Extent::ANY },
+                Rule::Flow { to: anything, from: EXPOSED, shift: Extent::ANY },
+            ]);
+            for &target in targets {
+                let pointer = self.node(target);
+                self.all.rules.push(Rule::Store { value: anything, pointer, size: POINTER });
+            }
+        }
+    }
+
     pub(super) fn formatted(&mut self, call: Value, formatting: Formatting) {
         let (uses, given) = (formatting.arguments(), call.arguments());
         for (index, &argument) in given[formatting.format + 1..].iter().enumerate() {
@@ -28,6 +44,9 @@ impl Gatherer<'_> {
                     pointer: texts,
                     carried: None,
                 });
+            }
+            if uses.as_ref().is_some_and(|uses| uses.get(index) == Some(&Argument::Word)) {
+                self.flow_private(EXPOSED, argument);
             }
             match &uses {
                 Some(uses) if !uses.contains(&Argument::Count) => {}

@@ -70,6 +70,8 @@ pub enum Role {
 pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
     forget_effects(module);
     let translates = role == Role::Mapper;
+    let calls_by_pointer =
+        module.defined_functions().into_iter().flat_map(Value::instructions).any(is_indirect);
     let translated = |call: Value, pointer: Value| {
         let signature =
             signatures.filter(|_| is_indirect(call)).map_or(0, |all| all.number(call.call_type()));
@@ -92,7 +94,12 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
             None if translates && is_indirect(call) => {
                 call.set_target(translated(call, call.target().unwrap_or(call)))
             }
-            Some(External::OpenMp(construct)) => simplify_construct(module, call, construct),
+            Some(External::OpenMp(construct)) => {
+                if translates && calls_by_pointer && openmp::awaits_tasks(call) {
+                    Builder::before(module, call).call_void(abi::AWAIT_TASKS, &[]);
+                }
+                simplify_construct(module, call, construct)
+            }
             Some(External::Library(Call::Comparing { comparison, .. }))
                 if translates && !call.operand(comparison as usize).is_function() =>
             {

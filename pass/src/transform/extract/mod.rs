@@ -105,6 +105,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         nested_teams: plan.nested_teams,
         stores_library_pointers: plan.stores_library_pointers,
         reads_clock: plan.reads_clock,
+        calls_by_pointer: plan.calls_by_pointer,
         polls: !plan.polled.is_empty(),
         logs: plan.logs,
     };

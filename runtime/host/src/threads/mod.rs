@@ -161,16 +161,14 @@ impl Threads<'_> {
 
         let last_time = if is_whole && self.stops.is_none() { self.last_time } else { Duration::MAX };
         if last_time < if probe.is_static { TINY_IF_STATIC } else { TINY } {
-            libomp::parallel(working, |thread, size| {
+            self.fork(working, |thread, size| {
                 team.work(&node, &Cell::default(), share(end, thread, size).into_iter())
             });
         } else if last_time < BRIEF && pace.is_even && !pace.logs {
             let shares = ByShares::new(end, working);
-            libomp::parallel(working, |thread, size| {
-                team.work(&node, &Cell::default(), shares.spans(thread, size))
-            });
+            self.fork(working, |thread, size| team.work(&node, &Cell::default(), shares.spans(thread, size)));
         } else {
-            libomp::parallel(working, |_, size| {
+            self.fork(working, |_, size| {
                 let logged = Cell::default();
                 let mut spans = in_order.spans(size, &logged);
                 team.work(&node, &logged, std::iter::from_fn(|| if is_full() { None } else { spans.next() }));
@@ -180,6 +178,16 @@ impl Threads<'_> {
             libomp::parallel(1, |_, _| team.work(&node, &Cell::default(), std::iter::once(single(end))));
         }
         in_order.is_stopped()
+    }
+
+    /// The team is whole even if only some of it works, since the host's own code may ask for its size.
+    fn fork(&self, working: u32, work: impl Fn(u32, u32) + Sync) {
+        let threads = if self.loaded.code.traits.calls_by_pointer { self.threads } else { working };
+        libomp::parallel(threads, |thread, size| {
+            if thread < working {
+                work(thread, size.min(working));
+            }
+        });
     }
 }
 
@@ -205,7 +213,12 @@ impl Team<'_> {
     }
 
     /// `logged` is told the size of each span's log.
-    fn work(&self, node: &HostNode<'_>, logged: &Cell<usize>, mut spans: impl Iterator<Item = Span>) {
+    fn work(&self, node: &HostNode<'_>, logged: &Cell<usize>, spans: impl Iterator<Item = Span>) {
+        let run = || self.run_spans(node, logged, spans);
+        if node.may_run_unseen_code() { libomp::in_task_group(run) } else { run() }
+    }
+
+    fn run_spans(&self, node: &HostNode<'_>, logged: &Cell<usize>, mut spans: impl Iterator<Item = Span>) {
         let (mut runner, mut saved) = (Runner::new(node, &self.run.loaded.mapper, self.run.entry), 0);
         let is_refused = || matches!(self.order, Order::Speculative(round) if round.refusal.get().is_some());
         while let Some(span) = spans.next().filter(|_| !is_refused()) {
