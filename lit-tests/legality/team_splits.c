@@ -1,7 +1,7 @@
 // Loops whose result depends on which iterations share a thread.
 // RUN: env OMR_CC_TRACE=debug omr-cc -O2 -fomr-targets=x86-64 -Rpass=omr -c %s -o %t.o 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not='split into tasks' --implicit-check-not=warning:
-// CHECK-COUNT-14: split by thread
+// CHECK-COUNT-16: split by thread
 #include <complex.h>
 #include <errno.h>
 #include <stdio.h>
@@ -32,7 +32,13 @@ void selections(const int *a, const int *b, int n, int *out) {
     if (a[i] > (int)least) least = a[i];
 #pragma omp mapreduce for reduction(* : product)
   for (int i = 0; i < n; i++) product = product * (a[i] + I) + b[i];
-  *out = bits + flag + most + least + creal(product);
+#pragma omp mapreduce for reduction(* : product)
+  for (int i = 0; i < n; i++) product = conj(product) * (a[i] + I);
+  int seen[64] = {0};
+#pragma omp mapreduce for reduction(| : seen)
+  for (int i = 0; i < n; i++)
+    if (!a[i] || seen[a[i]]) seen[b[i]] = 1;
+  *out = seen[1] + bits + flag + most + least + creal(product);
 }
 
 void chunks(const int *a, char **texts, int n, int *out) {

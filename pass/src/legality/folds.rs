@@ -93,7 +93,8 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                     || step.is(LLVMFSub)
                     || step.calls_any("llvm.fma.")
                     || step.calls_any("llvm.fmuladd");
-                !is_sum || terms.iter().all(|term| running.contains(term))
+                let conjugates = step.is(LLVMFNeg) && step.operand(0).is(LLVMLoad);
+                !conjugates && !is_sum || is_sum && terms.iter().all(|term| running.contains(term))
             };
             stores.is_subset(&running) && running.iter().all(adds_products)
         }

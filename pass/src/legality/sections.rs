@@ -116,7 +116,17 @@ fn accesses_of(memory: &PointsTo, begin: Value) -> Vec<&Access> {
 pub fn contested_locks(source: &Module, reached: &[Value]) -> FxHashSet<String> {
     let is_in_region = |instruction: &Value| instruction.function().name().contains(".omp_outlined");
     let is_nested = reached[0].users().iter().filter(|fork| fork.is_instruction()).any(is_in_region);
-    let own: FxHashSet<&Value> = reached.iter().collect();
+    let mut own: FxHashSet<Value> = reached.iter().copied().collect();
+    // A helper that other code uses too is not the region's own, and nor is what it calls.
+    let mut waiting = reached[1..].to_vec();
+    while let Some(helper) = waiting.pop() {
+        let is_other =
+            |user: &Value| user.is_instruction() && !own.contains(&user.function()) && !is_in_region(user);
+        if own.contains(&helper) && !helper.is_declaration() && helper.users().iter().any(is_other) {
+            own.remove(&helper);
+            waiting.extend(helper.instructions().into_iter().filter_map(Value::callee));
+        }
+    }
     let all =
         ["__kmpc_critical", "__kmpc_critical_with_hint"].into_iter().flat_map(|name| source.calls_of(name));
     let others = all.filter(|begin| !own.contains(&begin.function()) && (is_nested || !is_in_region(begin)));

@@ -70,10 +70,12 @@ fn past_casts(value: Value) -> Value {
 pub fn only_selects(selection: Selection, item: Value, reads: &[&Access], stores: &FxHashSet<Value>) -> bool {
     let running = flows_from(reads, |step| !is_test(step));
     let stored: FxHashSet<Value> = stores.iter().map(|store| store.operand(0)).collect();
-    // Setting one constant is the same whenever it happens.
+    // Setting one constant is the same whenever it happens, unless another element decides it.
     if stored.len() <= 1
         && stored.iter().all(|value| value.is_constant())
-        && stores.iter().all(|store| store.is(LLVMStore))
+        && stores.iter().all(|store| {
+            store.is(LLVMStore) && reads.iter().all(|read| is_same(read.pointer, store.operand(1)))
+        })
     {
         return true;
     }

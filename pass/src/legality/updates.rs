@@ -156,11 +156,12 @@ pub fn has_float_updates(module: &Module) -> bool {
 /// Parts the updates that the host's threads make at once from those that they defer as workers do.
 ///
 /// Combining is quicker than a lock, so a `critical` block runs at once only if the task would otherwise be watched for
-/// it, which `is_followed` tells.
+/// it, which `is_followed` tells. It would then race with any load of its target that was moved out of a lock.
 pub fn by_order<'a>(
     memory: &'a PointsTo,
     updates: &[&'a Access],
     criticals: &Accessed<'_>,
+    read_before_locks: &Accessed<'_>,
     is_followed: impl Fn(&Access) -> bool,
 ) -> (Vec<&'a Access>, Vec<&'a Access>) {
     // Stores commute if they store one constant.
@@ -188,7 +189,8 @@ pub fn by_order<'a>(
         None => commutes(update),
         lock => {
             let under_lock = || updates.iter().filter(|other| kind_of(other.instruction).lock() == lock);
-            under_lock().all(|other| commutes(other)) && under_lock().any(|other| is_followed(other))
+            under_lock().all(|other| commutes(other) && !read_before_locks.may_alias(other))
+                && under_lock().any(|other| is_followed(other))
         }
     };
     updates.iter().copied().partition(is_direct)

@@ -103,6 +103,7 @@ pub fn decide<'a>(
         .flat_map(|begin| enclosed(begin).instructions());
     let in_place = memory.all_effects(in_place.collect());
     let hoisted = in_task.accesses.iter().filter(|access| access.instruction.metadata(HOISTED).is_some());
+    let read_before_locks = Accessed::by(memory, hoisted.clone().copied());
     let task =
         Task { root, memory, deferred, unlocked: hoisted.chain(&in_place.accesses).copied().collect() };
 
@@ -134,7 +135,7 @@ pub fn decide<'a>(
     // On the host.
     let is_followed = |update: &Access| !task.meeting(&late, &[update.instruction]).is_empty();
     let (direct, held): (Vec<&Access>, Vec<&Access>) =
-        updates::by_order(memory, &updates, &in_criticals, is_followed);
+        updates::by_order(memory, &updates, &in_criticals, &read_before_locks, is_followed);
     let is_barrier = |block: Block| Construct::of(block.first()) == Some(Construct::Barrier);
     let on_host = task.meeting(&task.after(&with_updates(&held), is_barrier), &with_updates(&held));
     let may_fail =

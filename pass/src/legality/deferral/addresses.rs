@@ -1,0 +1,68 @@
+//! Uses of private data that depend on where it lies, and that a copy elsewhere would not serve.
+
+use super::Code;
+use crate::analysis::points_to::Object;
+use crate::llvm::{Opcode, Value};
+
+impl Code<'_> {
+    /// Whether a step makes a pointer to the task's data out of integer arithmetic, or looks at such a pointer's low bits.
+    pub(super) fn computes_with_address(&self, step: Value) -> bool {
+        use Opcode::*;
+        fn is_masked(address: Value) -> bool {
+            address.users().into_iter().any(|user| match user.opcode() {
+                Some(LLVMAdd) => user.operand(1).is_constant() && is_masked(user),
+                opcode => matches!(opcode, Some(LLVMAnd | LLVMOr | LLVMURem | LLVMUDiv | LLVMLShr)),
+            })
+        }
+        let is_tasks = |pointer: Value| self.memory.targets(pointer).any(|object| self.is_tasks(object));
+        match step.opcode() {
+            Some(LLVMPtrToInt) => is_tasks(step.operand(0)) && is_masked(step),
+            Some(LLVMIntToPtr) => {
+                let integer = step.operand(0);
+                is_tasks(integer) && !integer.is_parameter() && !integer.is(LLVMLoad)
+            }
+            _ => step.calls_any("llvm.ptrmask") && is_tasks(step),
+        }
+    }
+
+    /// As `rows[r] = malloc(bytes) - 1` does, to number elements from one. A pointer in memory is known by the object that
+    /// it lies in, so this one would lead the replay astray.
+    pub(super) fn keeps_pointer_before_object(&self, step: Value) -> bool {
+        fn is_negative(index: Value) -> bool {
+            let is_negation = || index.is(Opcode::LLVMSub) && index.operand(0).integer().is_some();
+            if index.is_cast() {
+                is_negative(index.operand(0))
+            } else {
+                index.integer().map_or_else(is_negation, |by| by < 0)
+            }
+        }
+        fn is_kept(pointer: Value) -> bool {
+            pointer.users().into_iter().any(|user| match user.opcode() {
+                Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == pointer,
+                Some(Opcode::LLVMGetElementPtr | Opcode::LLVMSelect) => is_kept(user),
+                _ => false,
+            })
+        }
+        if !step.is(Opcode::LLVMGetElementPtr) || !step.operands().into_iter().skip(1).any(is_negative) {
+            return false;
+        }
+        // A pointer that moves to and fro, such as the end of a vector, is loaded, and has no one offset.
+        let from = step.operand(0);
+        let is_near_start =
+            self.memory.has_one_offset(from) || !from.roots().iter().any(|root| root.is(Opcode::LLVMLoad));
+        is_near_start && is_kept(step) && self.memory.targets(from).any(|object| self.is_tasks(object))
+    }
+
+    /// In a recursive function, a variable that is not named directly may be that of an earlier call.
+    pub(super) fn may_use_callers_frame(&self) -> bool {
+        let reached = self.memory.all_effects(self.call.function().instructions()).instructions;
+        let is_on_stack = |object: Object| matches!(object, Object::Stack(_)) && self.is_tasks(object);
+        let is_indirect =
+            |root: Value| !root.is(Opcode::LLVMAlloca) && self.memory.targets(root).any(is_on_stack);
+        let mut loaded =
+            self.inside.accesses.iter().filter(|access| !access.writes).flat_map(|access| &access.carried);
+        reached.iter().filter(|&&instruction| instruction == self.call).count() > 1
+            && (self.call.arguments().into_iter().flat_map(Value::roots).any(is_indirect)
+                || loaded.any(|&id| is_on_stack(self.memory.object(id))))
+    }
+}

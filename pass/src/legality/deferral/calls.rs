@@ -1,0 +1,107 @@
+//! What deferred code may call. The host must be able to check, and to take back, all that it does.
+
+use omr_format::library::is_listed;
+use omr_format::message::Reason;
+
+use super::{Code, flows_back, refusal};
+use crate::analysis::access::{Size, direct_accesses};
+use crate::analysis::external::{External, is_indirect};
+use crate::analysis::points_to::{Access, Manner, Object};
+use crate::analysis::thread_state::{ERRNO, assigns_errno, counts_exceptions, reads_errno, reports_by_errno};
+use crate::llvm::{Module, Opcode, Structure, Value};
+use crate::openmp::Construct;
+use crate::queries::display_name;
+
+impl Code<'_> {
+    pub(super) fn check_calls(&self) -> Result<(), Reason> {
+        for &instruction in &self.inside.instructions {
+            let is_parallel = matches!(
+                External::called_by(instruction),
+                Some(External::OpenMp(Construct::Fork | Construct::NewTask) | External::Own)
+            );
+            if is_parallel {
+                return Err(refusal("contains `parallel`, `task` or `atomic`; move that out of the block"));
+            }
+            if instruction.callee_name() == "__cxa_rethrow"
+                && !self.inside.instructions.iter().any(|each| each.callee_name() == "__cxa_begin_catch")
+            {
+                return Err(refusal("throws the task's exception again; look at it before the block"));
+            }
+            if counts_exceptions(instruction) {
+                return Err(refusal("asks about the task's exceptions; ask before the block"));
+            }
+            let is_on_stream = || {
+                instruction
+                    .arguments()
+                    .first()
+                    .is_some_and(|&object| self.memory.targets(object).all(Object::is_stream))
+            };
+            if is_indirect(instruction) && !is_on_stream() {
+                return Err(refusal("calls through a pointer; make the call before the block"));
+            }
+        }
+        if self.errno_flows_back() {
+            return Err(flows_back());
+        }
+        let is_nested = || {
+            let forks = Construct::Fork.among(&self.in_task.instructions);
+            self.memory.all_effects(forks).instructions.contains(&self.call)
+        };
+        let asks_about_team = |call: &Value| {
+            Construct::of(*call) == Some(Construct::TeamQuery)
+                || is_listed("omp_get_level omp_get_max_threads", &call.callee_name())
+        };
+        if self.inside.instructions.iter().any(asks_about_team) && is_nested() {
+            return Err(refusal("asks about a nested team; ask before the block"));
+        }
+        let is_opaque_write = |access: &&&Access| {
+            access.manner == Manner::Plain
+                && access.instruction.is_call()
+                && !is_tracked(self.module, access)
+                && self.memory.writes_shared(access)
+        };
+        match self.inside.accesses.iter().find(is_opaque_write).and_then(|access| access.instruction.callee())
+        {
+            Some(callee) => Err(refusal(&format!(
+                "changes shared memory through `{}`; use plain assignments or memcpy",
+                display_name(callee)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the task may look at an `errno` that the block has set.
+    fn errno_flows_back(&self) -> bool {
+        let inside = || self.inside.instructions.iter().copied();
+        // The task's own value comes in as a parameter.
+        let means_to_set = inside()
+            .any(|step| reports_by_errno(step) || assigns_errno(step) && !step.operand(0).is_parameter());
+        let may_set = inside().any(|call| {
+            matches!(External::called_by(call), Some(External::Library(_))) && call.callee_name() != ERRNO
+        });
+        let structure = Structure::of(self.call.function());
+        let precedes = |a: Value, b: Value| {
+            [a, b].map(Value::function) == [self.call.function(); 2] && structure.always_precedes(a, b)
+        };
+        let sees_it = |read: Value| {
+            let only_passes_it_in =
+                read.is(Opcode::LLVMLoad) && read.users().iter().all(|user| self.calls.contains(user));
+            let comes_first = precedes(read, self.call);
+            let resets = |&write: &Value| {
+                assigns_errno(write) && precedes(write, read) && (comes_first || !precedes(write, self.call))
+            };
+            !only_passes_it_in
+                && (means_to_set || !comes_first)
+                && !self.in_task.instructions.iter().any(resets)
+        };
+        (means_to_set || may_set)
+            && self.later(false).instructions.into_iter().filter(|&read| reads_errno(read)).any(sees_it)
+    }
+}
+
+/// Whether the reducer's instrumentation sees this call's whole effect.
+fn is_tracked(module: &Module, access: &Access) -> bool {
+    direct_accesses(module, access.instruction)
+        .iter()
+        .any(|touch| touch.writes && touch.pointer == access.pointer && !matches!(touch.size, Size::Unknown))
+}

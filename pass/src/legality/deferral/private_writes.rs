@@ -1,0 +1,77 @@
+//! Deferred code writes to copies of the task's data, so neither the task nor a later run may read what it wrote there.
+
+use std::collections::HashSet;
+
+use omr_format::message::Reason;
+
+use super::{Code, flows_back};
+use crate::analysis::points_to::{Access, Manner, Object};
+use crate::analysis::reading::stops_at_end_of_text;
+use crate::legality::carried::is_temporary;
+use crate::llvm::{Blocks, Structure, Value};
+
+impl Code<'_> {
+    pub(super) fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
+        let (later_in_task, later_anywhere) = (self.later(false).accesses, self.later(true).accesses);
+        let other_blocks =
+            self.memory.all_effects(self.calls.iter().copied().filter(|&call| call != self.call).collect());
+        let elsewhere = self.in_task.accesses.iter().chain(&other_blocks.accesses);
+        let used_elsewhere: HashSet<Object> =
+            elsewhere.flat_map(|access| self.memory.objects_of(access)).collect();
+        let published = self.memory.published(&self.in_task.accesses, &[]);
+        for write in self.inside.accesses.iter().filter(|access| access.writes) {
+            for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
+                let object = self.memory.object(place.0);
+                let is_kept = keeps_heap && object.is_heap();
+                let is_own = !used_elsewhere.contains(&object) && self.is_new_at_each_run(object);
+                let readers = if is_kept || is_own { &later_in_task } else { &later_anywhere };
+                let is_read = readers.iter().any(|access| {
+                    access.may_read() && access.places.iter().any(|&read| self.memory.overlap(place, read))
+                });
+                if is_read || published.contains(&object) || (write.manner == Manner::Free && !is_kept) {
+                    return Err(flows_back());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether no run of the block can read what an earlier one left in an object that only the block uses.
+    fn is_new_at_each_run(&self, object: Object) -> bool {
+        let Object::Stack(variable) = object else { return false };
+        if variable.operand(0).integer() != Some(1) {
+            return false;
+        }
+        let is_start = |user: &Value| user.calls_any("llvm.lifetime.start");
+        let starts: Blocks = variable.users().into_iter().filter(is_start).map(Value::block).collect();
+        let own = self.call.block();
+        let uses = || {
+            self.inside
+                .accesses
+                .iter()
+                .filter(|access| self.memory.objects_of(access).any(|used| used == object))
+        };
+        let overwrites = |first: &&Access| {
+            let (writer, structure) = (first.instruction, Structure::of(first.instruction.function()));
+            let is_whole = first.size.fixed() == Some(variable.allocated_type().bytes(self.module));
+            let precedes = |other: &&Access| {
+                other.instruction == writer
+                    || other.instruction.function() == writer.function()
+                        && structure.always_precedes(writer, other.instruction)
+            };
+            // `snprintf` leaves what follows its text. Without lifetime markers, as at -O0, the buffer may be the block's own.
+            let writes_text = writer.callee_name().contains("printf")
+                && first.places.iter().all(|(_, bytes)| bytes.first == 0)
+                && (starts.as_slice().is_empty()
+                    && uses().all(|other| !other.writes || other.instruction == writer)
+                    || uses().all(|other| stops_at_end_of_text(other.instruction, other.pointer)));
+            first.places.len() == 1
+                && if writer.callee_name().contains("printf") { writes_text } else { is_whole }
+                && uses().all(precedes)
+        };
+        is_temporary(variable)
+            || starts.contains(own)
+            || !own.onward(|block| starts.contains(block)).contains(own)
+            || uses().copied().filter(|access| access.writes).any(|first| overwrites(&first))
+    }
+}
