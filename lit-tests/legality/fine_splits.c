@@ -116,3 +116,17 @@ void selections(const double *values, const int *counts, int n, double *out) {
   }
   *out = most + least + largest + sum + highest + is_all + is_any + bits + is_valid + small + rough;
 }
+
+typedef struct {
+  double value;
+  int index;
+} Best;
+#pragma omp declare reduction(best:Best : omp_out = omp_in.value > omp_out.value ? omp_in : omp_out)
+
+int place_of_maximum(const double *values, int n) {
+  Best best = {0, 0};
+#pragma omp mapreduce for reduction(best : best)
+  for (int i = 0; i < n; i++)
+    if (values[i] > best.value) best.value = values[i], best.index = i;
+  return best.index;
+}

@@ -97,7 +97,7 @@ void in_critical_blocks(const char *format, int *out) {
   }
 }
 
-static long *aligned(char *raw) { return (long *)(((uintptr_t)raw + 63) & ~63ul); }
+static long *aligned(char *raw) { return (long *)(raw + (-(uintptr_t)raw & 63)); }
 
 void aligned_by_hand(long *sums) {
   // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} computes with the address of private data

@@ -12,7 +12,7 @@ use super::running_values::{flows_from, is_assertion, is_lossless_cast, is_same}
 use super::selections::{self, Selection};
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::frontend::loops::enclosed;
-use crate::llvm::{Opcode, Opcode::*, Value};
+use crate::llvm::{Kind, Opcode, Opcode::*, Value};
 
 const FOLDS: [Opcode; 5] = [LLVMAdd, LLVMFAdd, LLVMMul, LLVMFMul, LLVMXor];
 
@@ -80,7 +80,7 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
                 && stores.iter().all(|&store| is_running(store))
                 && stay_in_their_elements(&reads, &writes)
         }
-        None if let Some(selection) = Selection::of(&operators) => {
+        None if let Some(selection) = Selection::of(&operators).filter(|_| is_of_numbers(item)) => {
             selections::only_selects(selection, item, &reads, &stores)
                 && stay_in_their_elements(&reads, &writes)
         }
@@ -100,6 +100,11 @@ pub fn only_folds(memory: &PointsTo, reduce: Value, item: Value, in_loop: &[&Acc
         }
         None => true,
     }
+}
+
+/// A structure's fields may move different ways, or follow one another as an index follows a maximum.
+fn is_of_numbers(item: Value) -> bool {
+    !matches!(item.allocated_type().innermost().kind(), Kind::Struct(_))
 }
 
 /// Whether no element of an array is folded into another.

@@ -17,10 +17,7 @@ const MOST_FIELDS: usize = 4096;
 impl Reduction {
     pub fn describe(&self, module: &Module, memory: &PointsTo, originals: &[Value]) -> Vec<ReductionItem> {
         let item = |(index, &variable): (usize, &Value)| {
-            let mut element = variable.allocated_type();
-            while let Kind::Array(inner, _) = element.kind() {
-                element = inner;
-            }
+            let element = variable.allocated_type().innermost();
             let (stride, mut fields) = (element.bytes(module), Vec::new());
             scalars(module, element, 0, &mut fields);
             if fields.len() > MOST_FIELDS {

@@ -57,6 +57,11 @@ impl Type {
         }
     }
 
+    /// The element of an array of any rank, or the type itself.
+    pub fn innermost(self) -> Self {
+        if let Kind::Array(element, _) = self.kind() { element.innermost() } else { self }
+    }
+
     pub fn has_unusual_real(self) -> bool {
         self.contains(&|part| {
             matches!(

@@ -69,13 +69,10 @@ impl Gatherer<'_> {
 /// show, the runtime reads the format.
 fn may_be_count(object: Object) -> bool {
     let (Object::Stack(variable) | Object::Variable(variable)) = object else { return false };
-    let mut element = match object {
+    let declared = match object {
         Object::Stack(_) => variable.allocated_type(),
         _ if variable.is_variable() => variable.value_type(),
         _ => return false,
     };
-    while let Kind::Array(inner, _) = element.kind() {
-        element = inner;
-    }
-    matches!(element.kind(), Kind::Integer(16..))
+    matches!(declared.innermost().kind(), Kind::Integer(16..))
 }

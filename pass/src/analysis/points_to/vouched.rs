@@ -45,9 +45,6 @@ impl Gatherer<'_> {
 /// A library does not take an array of numbers for addresses, so a private copy of shared numbers leads nowhere.
 fn may_hold_address(object: Object) -> bool {
     let Object::Stack(variable) = object else { return true };
-    let mut element = variable.allocated_type();
-    while let Kind::Array(inner, _) = element.kind() {
-        element = inner;
-    }
+    let element = variable.allocated_type().innermost();
     matches!(element.kind(), Kind::Pointer | Kind::Struct(_) | Kind::Integer(8))
 }

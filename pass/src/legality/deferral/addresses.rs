@@ -8,15 +8,18 @@ impl Code<'_> {
     /// Whether a step makes a pointer to the task's data out of integer arithmetic, or looks at such a pointer's low bits.
     pub(super) fn computes_with_address(&self, step: Value) -> bool {
         use Opcode::*;
-        fn is_masked(address: Value) -> bool {
-            address.users().into_iter().any(|user| match user.opcode() {
-                Some(LLVMAdd) => user.operand(1).is_constant() && is_masked(user),
-                opcode => matches!(opcode, Some(LLVMAnd | LLVMOr | LLVMURem | LLVMUDiv | LLVMLShr)),
+        /// Whether it is only compared, passed on, or subtracted from or by another.
+        fn is_opaque(address: Value) -> bool {
+            address.users().into_iter().all(|user| match user.opcode() {
+                Some(LLVMAdd) => user.operand(1).is_constant() && is_opaque(user),
+                Some(LLVMSub) if user.operand(1).is_constant() => is_opaque(user),
+                Some(LLVMSub) => !user.operand(0).is_constant(),
+                opcode => matches!(opcode, Some(LLVMICmp | LLVMStore | LLVMCall | LLVMRet | LLVMInsertValue)),
             })
         }
         let is_tasks = |pointer: Value| self.memory.targets(pointer).any(|object| self.is_tasks(object));
         match step.opcode() {
-            Some(LLVMPtrToInt) => is_tasks(step.operand(0)) && is_masked(step),
+            Some(LLVMPtrToInt) => is_tasks(step.operand(0)) && !is_opaque(step),
             Some(LLVMIntToPtr) => {
                 let integer = step.operand(0);
                 is_tasks(integer) && !integer.is_parameter() && !integer.is(LLVMLoad)
