@@ -45,7 +45,7 @@ pub use parallel::in_parallel;
 pub use pool::Pool;
 pub use schedule::Policy;
 pub use spool::spill_file;
-pub use threads::spawn_quietly;
+pub use threads::{join_later, spawn_joinable, spawn_quietly};
 
 pub const MOST_WORKERS: usize = 1024;
 

@@ -29,19 +29,26 @@ fn unjoined() -> &'static Mutex<Vec<JoinHandle<()>>> {
 
 /// Starts a thread with every signal blocked, since the program's handlers must not run on it.
 pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    spawn_joinable(name, work).map(join_later)
+}
+
+/// The same, for a caller that joins the thread or hands it to [`join_later`].
+pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     // SAFETY: both sets are initialised before use, and this thread's mask is put back.
-    let spawned = unsafe {
+    unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
         let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned?
-    };
+        spawned
+    }
+}
+
+pub fn join_later(spawned: JoinHandle<()>) {
     let mut threads = lock(unjoined());
     threads.extract_if(.., |thread| thread.is_finished()).for_each(|thread| drop(thread.join()));
     threads.push(spawned);
-    Ok(())
 }
 
 /// Waits until none of them runs this code any more. Every engine and channel must have been dropped.

@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{LazyLock, mpsc};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use omr_format::bundle::NestedTeams;
@@ -112,9 +113,22 @@ pub fn unlock(lock: usize) {
     unsafe { __kmpc_end_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock) }
 }
 
+/// A thread that holds a lock until this is dropped.
+pub struct Proxy(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Drop for Proxy {
+    /// Waits for the thread, which must not call libomp once the program's exit has shut that down.
+    fn drop(&mut self) {
+        if let Some((holder, thread)) = self.0.take() {
+            drop(holder);
+            drop(thread.join());
+        }
+    }
+}
+
 /// Has a thread of its own hold a lock until the result is dropped. libomp has no way to give up waiting, but the caller
 /// can: it then gets `None`, and that thread lets go as soon as it has the lock.
-pub fn lock_by_proxy(address: usize) -> Option<mpsc::Sender<()>> {
+pub fn lock_by_proxy(address: usize) -> Option<Proxy> {
     const PATIENCE: Duration = Duration::from_secs(1);
     let ((tell, has_lock), (holder, released)) = (mpsc::channel(), mpsc::channel::<()>());
     let hold = move || {
@@ -122,8 +136,12 @@ pub fn lock_by_proxy(address: usize) -> Option<mpsc::Sender<()>> {
         let _ = tell.send(()).map(|()| released.recv());
         unlock(address);
     };
-    omr_engines::spawn_quietly("omr-lock", hold).ok()?;
-    has_lock.recv_timeout(PATIENCE).ok().map(|()| holder)
+    let thread = omr_engines::spawn_joinable("omr-lock", hold).ok()?;
+    if has_lock.recv_timeout(PATIENCE).is_err() {
+        omr_engines::join_later(thread);
+        return None;
+    }
+    Some(Proxy(Some((holder, thread))))
 }
 
 /// Runs `work(thread number, team size)` on the program's own OpenMP threads, with their binding and stacks.
