@@ -1,6 +1,6 @@
 // RUN: omr-c++ -O2 %s -o %t
-// RUN: env OMR_ENGINE=threads not %t library | FileCheck %s --check-prefix=TEXT
-// RUN: env OMR_ENGINE=threads not %t terminate | FileCheck %s --check-prefix=TEXT
+// RUN: env OMR_ENGINE=threads OMR_STRICT=1 not %t library | FileCheck %s --check-prefix=TEXT
+// RUN: env OMR_ENGINE=threads OMR_STRICT=1 not %t terminate | FileCheck %s --check-prefix=TEXT
 // RUN: env OMR_ENGINE=threads OMP_NUM_THREADS=3 OMR_STRICT=1 not %t critical | FileCheck %s --check-prefix=UPDATE
 // RUN: env OMR_ENGINE=processes OMR_STRICT=1 not %t critical | FileCheck %s --check-prefix=UPDATE
 // TEXT: row 70 is bad

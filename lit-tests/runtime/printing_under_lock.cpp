@@ -1,8 +1,10 @@
 // RUN: omr-c++ -O2 %s -o %t
-// RUN: env OMR_ENGINE=threads timeout 100 %t | FileCheck %s
+// RUN: env OMR_ENGINE=threads timeout 100 %t 2> %t.errors | FileCheck %s
+// RUN: FileCheck %s --check-prefix=REASON < %t.errors
 // Thread 2 prints at once inside a block, while thread 0 replays thread 1's record and waits for the lock.
 // CHECK: found
 // CHECK: 2 7
+// REASON: a task calls the function {{.*}} [OMR305]
 #include <cstdio>
 #include <omp.h>
 #include <unistd.h>

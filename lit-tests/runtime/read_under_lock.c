@@ -1,7 +1,9 @@
 // RUN: omr-cc -O2 %s -o %t
-// RUN: env OMR_ENGINE=threads OMP_NUM_THREADS=4 %t | FileCheck %s
+// RUN: env OMR_ENGINE=threads OMP_NUM_THREADS=4 %t 2> %t.errors | FileCheck %s
+// RUN: FileCheck %s --check-prefix=REASON < %t.errors
 // The block reads, under another name, the counter that it updates.
 // CHECK: 19999900000
+// REASON: may also be read through `seen`{{.*}} [OMR306]
 #include <stdio.h>
 
 long tickets;

@@ -157,6 +157,9 @@ impl Analysis<'_> {
             .filter_map(|access| Some((access, self.evaluate(access.pointer, 0, 0)?)))
             .take(MOST_ACCESSES)
             .collect();
+        let is_lost = |other: &&Access| !accesses.iter().any(|(known, _)| std::ptr::eq(*known, *other));
+        let lost: Vec<&Access> =
+            if takes_any_distance { all.iter().copied().filter(is_lost).collect() } else { Vec::new() };
         for (write, address) in accesses.iter().filter(|(access, _)| access.writes) {
             let Some(stride) = self
                 .evaluate(write.pointer, 1, 0)
@@ -165,9 +168,7 @@ impl Analysis<'_> {
             else {
                 continue;
             };
-            let is_lost = |other: &&&Access| !accesses.iter().any(|(known, _)| std::ptr::eq(*known, **other));
-            let mut lost = all.iter().filter(|_| takes_any_distance).filter(is_lost);
-            if let Some(array) = lost.find_map(|other| memory.must_conflict(write, other)) {
+            if let Some(array) = lost.iter().find_map(|other| memory.must_conflict(write, other)) {
                 return Some((memory.name(array), 0));
             }
             for (other, other_address) in

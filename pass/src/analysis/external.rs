@@ -53,6 +53,12 @@ impl External {
     }
 }
 
+/// Whether an instruction is a call that prints, through C's functions or a C++ stream.
+pub fn is_output(instruction: Value) -> bool {
+    External::called_by(instruction).is_some_and(External::prints)
+        || library::takes_stream(&instruction.callee_name())
+}
+
 /// Unlike the listed functions of other libraries, it may follow pointers and call back.
 pub fn is_vouched(function: Value) -> bool {
     External::of(function) == Some(External::Foreign) && !library::is_safe_foreign(&function.name())

@@ -43,7 +43,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::formats::FormatSetting;
 pub use self::watches::{Checks, Proof};
-use crate::analysis::external::{External, is_indirect};
+use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::origins::Origins;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
 use crate::analysis::thread_state::{counts_exceptions, reads_errno, sets_floating_point_mode};
@@ -177,9 +177,6 @@ pub fn plan(
     }
     let shared: Vec<_> = in_task.accesses.iter().copied().filter(|access| memory.is_shared(access)).collect();
     let is_plain = is_closed(&in_task) && split != Split::Team && !checks.defers;
-    let prints = |&call: &Value| {
-        External::called_by(call).is_some_and(External::prints) || library::takes_stream(&call.callee_name())
-    };
     let is_replayed = |deferred: &Deferred| matches!(deferred.site.kind, SiteKind::Critical { .. });
     let uses_thread_state =
         |&step: &Value| reads_errno(step) || sets_floating_point_mode(step) || counts_exceptions(step);
@@ -205,7 +202,7 @@ pub fn plan(
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
         reads_clock: in_task.instructions.iter().any(|call| library::reads_clock(&call.callee_name())),
         calls_by_pointer: in_task.instructions.iter().any(|&call| is_indirect(call)),
-        logs: in_task.instructions.iter().any(prints) || deferred.iter().any(is_replayed),
+        logs: in_task.instructions.iter().copied().any(is_output) || deferred.iter().any(is_replayed),
         remarks: remarks::describe(
             root,
             split,

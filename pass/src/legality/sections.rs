@@ -4,13 +4,13 @@
 //! says, which cannot show if it gives nothing back ([`super::deferral`]) and the task does not touch its target
 //! afterwards ([`super::watches`]). This module finds that code. A block that changes no shared memory stays in place.
 
-use omr_format::library::{is_listed, takes_stream};
+use omr_format::library::is_listed;
 use omr_format::message::{Number, Reason};
 use rustc_hash::FxHashSet;
 
 use super::updates::Update;
 use crate::analysis::alias::Accessed;
-use crate::analysis::external::External;
+use crate::analysis::external::is_output;
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::analysis::thread_state::may_read_errno;
@@ -98,11 +98,8 @@ fn only_passes_on(memory: &PointsTo, catch: Value) -> bool {
         !block.successors().is_empty()
             || last.is(Opcode::LLVMUnreachable) && (last.previous().iter().any(passes_on) || follows_throw())
     };
-    let speaks = |call: &Value| {
-        External::called_by(*call).is_some_and(External::prints) || takes_stream(&call.callee_name())
-    };
     handler.as_slice().iter().all(ends_well)
-        && !memory.all_effects(handler.instructions()).instructions.iter().any(speaks)
+        && !memory.all_effects(handler.instructions()).instructions.iter().copied().any(is_output)
 }
 
 fn accesses_of(memory: &PointsTo, begin: Value) -> Vec<&Access> {

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 
 use omr_format::bundle::{Scalar, SiteKind};
-use omr_format::library::takes_stream;
 use omr_format::message::{Number, Reason};
 
 use super::Code;
 use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
-use crate::analysis::external::External;
+use crate::analysis::external::is_output;
 use crate::analysis::points_to::{Access, Object};
 use crate::frontend::reduction::Reduction;
 use crate::legality::Deferred;
@@ -65,10 +64,7 @@ impl Code<'_> {
                  reduce through a local pointer",
             );
         }
-        let prints = |&call: &Value| {
-            External::called_by(call).is_some_and(External::prints) || takes_stream(&call.callee_name())
-        };
-        if self.inside.instructions.iter().any(prints) {
+        if self.inside.instructions.iter().copied().any(is_output) {
             // Only a replay has a log.
             return self.as_critical(true);
         }
