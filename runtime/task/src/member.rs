@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use omr_format::protocol::Span;
 
-use crate::share::Chunks;
+use crate::share::{Chunks, Rounds};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Member {
@@ -15,6 +15,8 @@ pub(crate) struct Member {
     /// The first and the end, where they are not the span's.
     pub iterations: Option<(u64, u64)>,
     pub chunks: Chunks,
+    /// Takes the place of `chunks` in a `dynamic` loop that follows its schedule.
+    pub rounds: Option<Rounds>,
     /// Its last loop asked for even shares.
     pub is_static: bool,
     /// How many iterations of that loop must stay together.
@@ -29,6 +31,7 @@ impl Member {
             follows_schedule,
             iterations: None,
             chunks: Chunks::default(),
+            rounds: None,
             is_static: false,
             chunk: 1,
         }

@@ -1,7 +1,7 @@
 //! OpenMP's loop entry points, answered from the task's share. Clang counts every loop from zero in steps of one.
 
 use crate::member::Member;
-use crate::share::Chunks;
+use crate::share::{Chunks, Rounds};
 use crate::task::{Task, with_task};
 
 // libomp's `sched_type`.
@@ -44,6 +44,7 @@ fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chun
     let (schedule, chunk) = match schedule & 0xff {
         RUNTIME | RUNTIME_SIMD => match task.entry.openmp.schedule {
             (kind, chunk) if kind & 0xff == 1 && chunk < 1 => (STATIC, 0),
+            (kind, chunk) if kind & 0xff == 2 => (DYNAMIC_CHUNKED, chunk.to_count()),
             (kind, chunk) => (if kind & 0xff == 3 { GUIDED } else { STATIC_CHUNKED }, chunk.to_count()),
         },
         ordered if ordered > 2 * ORDERED_OFFSET => (ordered - ORDERED_OFFSET, chunk),
@@ -62,9 +63,11 @@ fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chun
         STATIC | AUTO => contiguous(),
         STATIC_SIMD => round_robin(trip.div_ceil(tasks.into()).next_multiple_of(chunk.max(1))),
         GUIDED => round_robin(chunk.max(trip / (16 * u64::from(tasks)))),
-        // Any assignment is a valid outcome of `dynamic`; this one is repeatable.
         _ => round_robin(chunk),
     };
+    // Any assignment is a valid outcome of `dynamic`; this one is repeatable.
+    task.member.rounds =
+        (follows_schedule && schedule == DYNAMIC_CHUNKED).then(|| Rounds::new(span.first, tasks, chunk, trip));
     task.member.chunks
 }
 
@@ -111,7 +114,10 @@ pub unsafe extern "C" fn dispatch_next<T: Index>(
     upper: *mut T,
     stride: *mut T,
 ) -> i32 {
-    let (chunk, trip) = with_task(|task| (task.member.chunks.next(), task.member.chunks.trip));
+    let (chunk, trip) = with_task(|task| {
+        let Member { rounds, chunks, .. } = &mut task.member;
+        (rounds.as_mut().map_or_else(|| chunks.next(), Rounds::next), chunks.trip)
+    });
     let Some(chunk) = chunk else { return 0 };
     // SAFETY: the pointers are to the caller's locals.
     unsafe {
