@@ -5,11 +5,11 @@ mod accumulators;
 pub mod bundle;
 mod conversions;
 mod extrema;
-mod gathers;
 mod libdevice;
 mod nvptx;
 mod recurrences;
 mod shifts;
+mod vector_losses;
 mod vector_registers;
 mod x86_64;
 
@@ -57,11 +57,22 @@ impl Settings<'_> {
         let has_avx2 = [Variant::X86_64V3, Variant::X86_64V4].map(Variant::name).contains(&cpu);
         let spare = has_avx2.then(|| module.copy());
         module.optimise(self.level, cpu, vector_math_bits, Vectors::All)?;
-        let spare = spare.zip(gathers::fewer_vectors(module));
-        spare
-            .iter()
-            .try_for_each(|(spare, vectors)| spare.optimise(self.level, cpu, vector_math_bits, *vectors))?;
-        let module = spare.as_ref().map_or(module, |(spare, _)| spare);
+        let module = match (&spare, vector_losses::fewer_vectors(module)) {
+            (Some(spare), Some(vectors)) => {
+                spare.optimise(self.level, cpu, vector_math_bits, vectors)?;
+                spare
+            }
+            (Some(spare), None)
+                if cpu == Variant::X86_64V4.name() && vector_losses::prefers_half_width(module) =>
+            {
+                for function in spare.defined_functions() {
+                    function.set_attribute("prefer-vector-width", "256");
+                }
+                spare.optimise(self.level, cpu, vector_math_bits.min(256), Vectors::All)?;
+                spare
+            }
+            _ => module,
+        };
         if has_avx2 {
             accumulators::unfuse(module);
             vector_registers::use_for_maxima(module);

@@ -66,8 +66,8 @@ fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chun
         _ => round_robin(chunk),
     };
     // Any assignment is a valid outcome of `dynamic`; this one is repeatable.
-    task.member.rounds =
-        (follows_schedule && schedule == DYNAMIC_CHUNKED).then(|| Rounds::new(span.first, tasks, chunk, trip));
+    task.member.rounds = (follows_schedule && schedule == DYNAMIC_CHUNKED)
+        .then(|| Rounds::new(span.first, tasks, chunk, trip));
     task.member.chunks
 }
 
