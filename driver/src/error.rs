@@ -77,7 +77,7 @@ pub(crate) fn finish(outcome: Result<()>) -> ExitCode {
 
 /// Points out environment variables that are nearly settings.
 pub fn warn_of_misspelt_settings(program: &str) {
-    for reason in omr_format::environment::misspelt() {
+    for reason in omr_support::environment::misspelt() {
         let _ = writeln!(io::stderr(), "{program}: warning: {reason}");
     }
 }

@@ -3,9 +3,10 @@
 use crate::error::{Code, Context, Error, Result};
 use crate::terminal::{print, printable};
 use object::{Object, ObjectSection};
-use omr_format::abi::BUNDLE_SECTION;
-use omr_format::bundle::{self, Bundle, Content, Split, SymbolKind};
-use omr_format::variant::Variant;
+use omr_abi::bundle;
+use omr_abi::bundle::{Bundle, Content, Split, SymbolKind};
+use omr_abi::symbols::BUNDLE_SECTION;
+use omr_abi::variant::Variant;
 use serde::Serialize;
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Reads a file that `OMR_STATS` named.
 
 use crate::error::{Code, Context, Error, Result};
-use omr_format::stats::Line;
+use omr_stats::Line;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;

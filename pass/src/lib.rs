@@ -20,7 +20,7 @@ use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
-use omr_format::message::{Number, panic_text};
+use omr_support::message::{Number, panic_text};
 
 use crate::llvm::Module;
 use crate::options::Options;

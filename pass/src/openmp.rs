@@ -96,7 +96,7 @@ impl Construct {
 }
 
 pub fn awaits_tasks(call: Value) -> bool {
-    omr_format::library::is_listed(
+    omr_libcalls::is_listed(
         "__kmpc_omp_taskwait* __kmpc_omp_wait_deps __kmpc_end_taskgroup",
         &call.callee_name(),
     )

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use omr_format::message::Number;
-use omr_format::variant::Variant;
+use omr_abi::variant::Variant;
+use omr_support::message::Number;
 use rustix::fs::Access;
 
 #[derive(Clone)]

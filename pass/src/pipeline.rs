@@ -3,10 +3,10 @@
 //! Per file: the front end; then for each region its plan, extraction, the verifier and code generation; then the rewriting
 //! of the file itself. A region that needs other files stops before its plan, and the link step takes it from there.
 
-use omr_format::abi::{LINK_REQUEST, is_host_triple};
-use omr_format::bundle::{Content, Place};
-use omr_format::message::{Number, Reason};
-use omr_format::variant::Variant;
+use omr_abi::bundle::{Content, Place};
+use omr_abi::symbols::{LINK_REQUEST, is_host_triple};
+use omr_abi::variant::Variant;
+use omr_support::message::{Number, Reason};
 
 use crate::analysis::call_graph::Scope;
 use crate::analysis::obstacles::{Sight, Verdict};

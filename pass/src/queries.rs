@@ -1,7 +1,5 @@
 //! Questions about the user's code that several stages ask.
 
-use omr_format::library;
-
 use crate::llvm::{Opcode, Value, demangle};
 use crate::openmp::{self, Construct};
 
@@ -14,7 +12,7 @@ pub const REFERENCE_COUNT: &str = "omr.reference_count";
 pub fn is_called_by(function: Value, user: Value) -> bool {
     let is_known = |callee: Value| {
         callee.is_declaration()
-            && (openmp::is_runtime_name(&callee.name()) || library::classify(&callee.name()).is_some())
+            && (openmp::is_runtime_name(&callee.name()) || omr_libcalls::classify(&callee.name()).is_some())
     };
     let is_personality = user.is_function();
     is_personality
@@ -29,7 +27,7 @@ pub fn is_address_taken(function: Value) -> bool {
 pub fn display_name(global: Value) -> String {
     let name = global.name();
     let name = name.split(UNIT_SUFFIX).next().unwrap_or_default();
-    let name = name.strip_prefix(omr_format::abi::DATASET).unwrap_or(name);
+    let name = name.strip_prefix(omr_abi::symbols::DATASET).unwrap_or(name);
     demangle(name.split(".omp_outlined").next().unwrap_or_default())
 }
 

@@ -2,8 +2,8 @@
 //!
 //! A transform outdates the analysis, so the next question gets a fresh one.
 
-use omr_format::bundle::Variable;
-use omr_format::message::{Number, Reason};
+use omr_abi::bundle::Variable;
+use omr_support::message::{Number, Reason};
 
 use crate::analysis::call_graph::{Reached, Scope};
 use crate::analysis::obstacles::Verdict;

@@ -2,7 +2,7 @@
 
 use super::{Argument, Role};
 use crate::error::{Code, Error, Result};
-use omr_format::variant::Variant;
+use omr_abi::variant::Variant;
 
 #[derive(Debug, Default)]
 pub struct OmrOptions {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use omr_format::dataset::Element;
+use omr_dataset::Element;
 
 /// So much of a file's start is looked at.
 pub const SAMPLE_BYTES: usize = 4096;

@@ -10,10 +10,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
-use omr_format::dataset::{Element, Manifest, Shape, check_name, fault};
-use omr_format::message::{Number, Reason};
-use omr_format::store::StoreSettings;
+use omr_dataset::{Element, Manifest, Shape, check_name, fault};
+use omr_protocol::store::StoreSettings;
 use omr_store::Store;
+use omr_support::message::{Number, Reason};
 
 use crate::terminal::print;
 

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
-use omr_format::dataset::{Element, Shape};
+use omr_dataset::{Element, Shape};
 
 use super::byte_order::ByteOrder;
 

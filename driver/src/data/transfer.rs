@@ -8,12 +8,12 @@ use std::path::Path;
 
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use omr_format::dataset::{Element, Extents, Manifest, Shape, fault};
-use omr_format::memory::{BLOCK_BYTES, is_zero};
-use omr_format::message::Reason;
-use omr_format::store::MOST_PACK_BLOCKS;
+use omr_dataset::{Element, Extents, Manifest, Shape, fault};
+use omr_memory::{BLOCK_BYTES, is_zero};
+use omr_protocol::store::MOST_PACK_BLOCKS;
 use omr_store::Store;
 use omr_store::packs::{self, Uploads, joined};
+use omr_support::message::Reason;
 
 use super::byte_order::ByteOrder;
 use super::{mistakes, npy};

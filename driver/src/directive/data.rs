@@ -5,8 +5,8 @@
 
 use std::sync::LazyLock;
 
-use omr_format::abi::DATASET_DESCRIPTION;
-use omr_format::abi::dataset_flags::{BLOCKS, CREATE, ROWS};
+use omr_abi::symbols::DATASET_DESCRIPTION;
+use omr_abi::symbols::dataset_flags::{BLOCKS, CREATE, ROWS};
 
 use super::editor::Editor;
 use super::lexer::{self, Kind, Token};

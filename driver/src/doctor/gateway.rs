@@ -1,7 +1,7 @@
 //! Tries to log in to the gateway, as a job's submission would.
 
 use super::Finding;
-use omr_format::staging::SSH_OPTIONS;
+use omr_protocol::staging::SSH_OPTIONS;
 use std::process::{Command, Stdio};
 
 pub fn log_in(gateway: &str) -> Finding<((), String)> {

@@ -2,8 +2,8 @@
 
 use super::{Finding, setting};
 use crate::stats;
-use omr_format::stats::Line;
-use omr_format::variant::Variant;
+use omr_abi::variant::Variant;
+use omr_stats::Line;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};

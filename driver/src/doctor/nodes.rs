@@ -1,8 +1,8 @@
 //! The table of the nodes that took part.
 
 use crate::terminal::printable;
-use omr_format::stats::Line;
-use omr_format::timeline::Timeline;
+use omr_stats::Line;
+use omr_stats::timeline::Timeline;
 use std::fmt::Write;
 
 /// `fetch` is the entry in which each node read the same table.

@@ -2,7 +2,7 @@
 
 use super::Finding;
 use super::job::Job;
-use omr_format::store::StoreSettings;
+use omr_protocol::store::StoreSettings;
 use omr_store::Store;
 
 type OpenStore = (tokio::runtime::Runtime, Store);

@@ -4,7 +4,7 @@ use crate::clang::Clang;
 use crate::command_line::{CommandLine, Role};
 use crate::error::{Code, Error, Result};
 use crate::toolchain::Toolchain;
-use omr_format::abi::is_host_triple;
+use omr_abi::symbols::is_host_triple;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 

@@ -15,7 +15,7 @@ use crate::error::{Context, Result};
 use crate::process;
 use crate::toolchain::Toolchain;
 use objects::Scratch;
-use omr_format::abi::{LINK_REQUEST, OPEN_SECTION, UNIT_SECTION};
+use omr_abi::symbols::{LINK_REQUEST, OPEN_SECTION, UNIT_SECTION};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

@@ -3,8 +3,8 @@
 use super::sections;
 use crate::error::{Code, Error, Result};
 use crate::terminal::printable;
-use omr_format::abi::BUNDLE_SECTION;
-use omr_format::bundle::Bundle;
+use omr_abi::bundle::Bundle;
+use omr_abi::symbols::BUNDLE_SECTION;
 use std::collections::BTreeSet;
 
 pub fn check(program: &[u8]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! One line for a region where something is plainly wrong.
 
 use super::regions::{Region, counted};
-use omr_format::stats::Line;
+use omr_stats::Line;
 
 /// A region that takes less in all has nothing worth gaining.
 const NOTEWORTHY_SECONDS: f64 = 0.1;
@@ -59,7 +59,7 @@ fn has_long_tail(entry: &Line) -> bool {
 mod tests {
     use super::super::phases::Phases;
     use super::*;
-    use omr_format::stats::TimedSpan;
+    use omr_stats::TimedSpan;
 
     fn advice(engine: &str, tasks: u32, phases: Phases) -> Option<String> {
         let spans = vec![TimedSpan { compute: phases.idle, ..TimedSpan::default() }];

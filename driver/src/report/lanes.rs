@@ -1,7 +1,7 @@
 //! Lays an entry's spans out in lanes, within which none overlap, and names them.
 
-use omr_format::stats::{Line, TimedSpan};
-use omr_format::timeline::Activity;
+use omr_stats::timeline::Activity;
+use omr_stats::{Line, TimedSpan};
 
 pub type Lane<'a> = Vec<&'a TimedSpan>;
 

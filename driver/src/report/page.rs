@@ -4,7 +4,7 @@ use super::phases::Phases;
 use super::regions::{Region, counted, duration};
 use super::{advice, lanes};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use omr_format::stats::{Line, TimedSpan};
+use omr_stats::{Line, TimedSpan};
 
 /// Of a region's entries, so many of the longest get a timeline, and so many of those with trouble.
 const LONGEST: usize = 2;

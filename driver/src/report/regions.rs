@@ -2,7 +2,7 @@
 
 use super::phases::Phases;
 use indicatif::HumanBytes;
-use omr_format::stats::Line;
+use omr_stats::Line;
 use std::collections::BTreeMap;
 
 pub struct Region<'a> {

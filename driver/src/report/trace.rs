@@ -3,7 +3,7 @@
 //! Each machine is a process, and each of its lanes a thread. Each program has a process of its own for its entries.
 
 use super::lanes;
-use omr_format::stats::Line;
+use omr_stats::Line;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 

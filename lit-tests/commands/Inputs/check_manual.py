@@ -28,7 +28,7 @@ for page in [root / "README.md", *root.glob("docs/**/*.md")]:
         target = page.parent / file if file else page
         assert target.exists() and (not anchor or anchor in anchors(target)), (page, file, anchor)
 
-numbers = re.findall(r"(?:Self\(|= )(\d{3})\b", text("runtime/format/src/message.rs", "driver/src/error.rs"))
+numbers = re.findall(r"(?:Self\(|= )(\d{3})\b", text("runtime/support/src/message.rs", "driver/src/error.rs"))
 assert sorted(numbers) == sorted(re.findall(r"(?m)^## OMR(\d+)", text("docs/messages/*.md")))
 
 read = set(re.findall(r'"(OMR_[A-Z_]+)"', text("runtime/*/src/**/*.rs", "pass/src/**/*.rs", "driver/src/clang.rs")))

@@ -1,7 +1,5 @@
 //! The memory that one instruction touches.
 
-use omr_format::library;
-
 use crate::llvm::{Module, Opcode, Type, Value};
 
 #[derive(Clone, Copy)]
@@ -160,5 +158,5 @@ pub fn comparison_types(call: Value) -> [Type; 2] {
 
 /// Whether a function reads the state that it then changes. Other functions with such a size only write.
 pub fn advances_state(name: &str) -> bool {
-    library::is_listed("erand48 jrand48 nrand48 rand_r _ZNKSt8__detail20_Prime_rehash_policy*", name)
+    omr_libcalls::is_listed("erand48 jrand48 nrand48 rand_r _ZNKSt8__detail20_Prime_rehash_policy*", name)
 }

@@ -9,8 +9,7 @@
 
 use std::rc::Rc;
 
-use omr_format::abi::VOUCHED;
-use omr_format::library;
+use omr_abi::symbols::VOUCHED;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::External;
@@ -64,8 +63,8 @@ impl<'a> Scope<'a> {
     pub fn new(source: &'a Source, vouched: Vec<String>, sight: Sight) -> Self {
         let is_named = |function: &Value| {
             vouched.iter().any(|pattern| {
-                library::matches(pattern, &function.name())
-                    || library::matches(pattern, &display_name(*function))
+                omr_libcalls::matches(pattern, &function.name())
+                    || omr_libcalls::matches(pattern, &display_name(*function))
             })
         };
         let declarations = source.module.functions().into_iter().filter(|function| function.is_declaration());

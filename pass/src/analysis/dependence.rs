@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use omr_format::message::{Number, Reason};
+use omr_support::message::{Number, Reason};
 
 use super::alias::Accessed;
 use super::points_to::{Access, Manner, PointsTo};
 use crate::frontend::loops::{SharedLoop, tests_before};
-use crate::llvm::{Block, Blocks, Module, Opcode, Predicate, Structure, Value};
+use crate::llvm::{BasicBlock, Blocks, Module, Opcode, Predicate, Structure, Value};
 
 /// Without a constant trip count, a longer distance may well be longer than the loop.
 const LONGEST_DISTANCE: i64 = 16;
@@ -286,7 +286,7 @@ impl Analysis<'_> {
     }
 
     /// Whether only tests such as `i > 0` decide if a block runs.
-    fn runs_regularly(&mut self, block: Block) -> bool {
+    fn runs_regularly(&mut self, block: BasicBlock) -> bool {
         tests_before(self.counter.block(), block)
             .into_iter()
             .all(|test| test.is_some_and(|test| self.is_range_test(test)))

@@ -1,7 +1,7 @@
 //! What is known of a function that has no body here.
 
-use omr_format::abi::VOUCHED;
-use omr_format::library::{self, Call};
+use omr_abi::symbols::VOUCHED;
+use omr_libcalls::Call;
 
 use crate::llvm::Value;
 use crate::openmp::{self, Construct};
@@ -34,8 +34,8 @@ impl External {
         if openmp::is_runtime_name(&name) {
             return Some(Construct::named(&name).map_or(Self::UnsupportedOpenMp, Self::OpenMp));
         }
-        let is_foreign = || function.attribute(VOUCHED).is_some() || library::is_safe_foreign(&name);
-        Some(match library::classify(&name) {
+        let is_foreign = || function.attribute(VOUCHED).is_some() || omr_libcalls::is_safe_foreign(&name);
+        Some(match omr_libcalls::classify(&name) {
             Some(Call::HostBound(_)) | None if is_foreign() => Self::Foreign,
             Some(Call::HostBound(state)) => Self::HostBound(state),
             Some(call) => Self::Library(call),
@@ -56,12 +56,12 @@ impl External {
 /// Whether an instruction is a call that prints, through C's functions or a C++ stream.
 pub fn is_output(instruction: Value) -> bool {
     External::called_by(instruction).is_some_and(External::prints)
-        || library::takes_stream(&instruction.callee_name())
+        || omr_libcalls::takes_stream(&instruction.callee_name())
 }
 
 /// Unlike the listed functions of other libraries, it may follow pointers and call back.
 pub fn is_vouched(function: Value) -> bool {
-    External::of(function) == Some(External::Foreign) && !library::is_safe_foreign(&function.name())
+    External::of(function) == Some(External::Foreign) && !omr_libcalls::is_safe_foreign(&function.name())
 }
 
 pub fn is_indirect(instruction: Value) -> bool {
@@ -70,5 +70,5 @@ pub fn is_indirect(instruction: Value) -> bool {
 
 /// Its first operand is then a `va_list`.
 pub fn starts_argument_list(instruction: Value) -> bool {
-    library::is_listed("llvm.va_start* llvm.va_copy*", &instruction.callee_name())
+    omr_libcalls::is_listed("llvm.va_start* llvm.va_copy*", &instruction.callee_name())
 }

@@ -1,6 +1,6 @@
 //! Infers which memory a loop touches, where its addresses follow from its counters and from values that stay.
 
-use omr_format::footprint::{ExactAccess, Footprint, Term};
+use omr_abi::footprint::{ExactAccess, Footprint, Term};
 
 use super::access::direct_accesses;
 use super::points_to::Access;

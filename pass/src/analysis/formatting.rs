@@ -1,7 +1,8 @@
 //! Calls of `printf` and its kin, whose format decides what they read and write.
 
-use omr_format::library::is_listed;
-use omr_format::printf::{self, Argument};
+use omr_libcalls::is_listed;
+use omr_libcalls::printf;
+use omr_libcalls::printf::Argument;
 
 use crate::llvm::Value;
 

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::llvm::{Block, Opcode::*, Value};
+use crate::llvm::{BasicBlock, Opcode::*, Value};
 
 // What a value is computed from.
 const QUOTIENT: u8 = 1;
@@ -62,7 +62,7 @@ fn deciding_tests(phi: Value) -> Vec<Value> {
         return Vec::new();
     }
     let only_way_in =
-        |block: &Block| Some(block.predecessors()).filter(|all| all.len() == 1).map(|all| all[0]);
+        |block: &BasicBlock| Some(block.predecessors()).filter(|all| all.len() == 1).map(|all| all[0]);
     let ways = phi.incoming().into_iter().map(|(_, from)| std::iter::successors(Some(from), only_way_in));
     ways.filter_map(|mut way| way.find_map(|block| block.terminator().condition())).collect()
 }

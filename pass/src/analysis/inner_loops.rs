@@ -1,7 +1,7 @@
 //! A function's loops, besides those that share out work.
 
 use crate::frontend::loops::SharedLoop;
-use crate::llvm::{Block, Blocks, Opcode, Structure, Value};
+use crate::llvm::{BasicBlock, Blocks, Opcode, Structure, Value};
 
 pub struct InnerLoops {
     pub structure: Structure,
@@ -14,7 +14,7 @@ impl InnerLoops {
         let structure = Structure::of(function);
         let counters =
             SharedLoop::all(function).iter().flatten().flat_map(SharedLoop::counters).collect::<Vec<_>>();
-        let holds_counter = |header: &Block| {
+        let holds_counter = |header: &BasicBlock| {
             structure.loop_around(*header) == Some(*header)
                 && counters.iter().any(|counter| structure.dominates(*header, counter.block()))
                 && counters.iter().any(|counter| structure.loop_blocks(*header).contains(counter.block()))
@@ -24,12 +24,12 @@ impl InnerLoops {
     }
 
     /// The header of the innermost one around a block.
-    pub fn around(&self, block: Block) -> Option<Block> {
+    pub fn around(&self, block: BasicBlock) -> Option<BasicBlock> {
         self.structure.loop_around(block).filter(|&header| !self.shared.contains(header))
     }
 
     /// Whether a block's branch can end the one around it, other than by ending the program.
-    pub fn is_left_from(&self, block: Block) -> bool {
+    pub fn is_left_from(&self, block: BasicBlock) -> bool {
         self.around(block).map(|header| self.structure.loop_blocks(header)).is_some_and(|body| {
             block
                 .successors()
@@ -39,7 +39,7 @@ impl InnerLoops {
     }
 
     /// The ways out of the innermost one around an access, if the access keeps to one allocation during that loop.
-    pub fn exits_around(&self, access: Value, pointer: Value) -> Option<Vec<Block>> {
+    pub fn exits_around(&self, access: Value, pointer: Value) -> Option<Vec<BasicBlock>> {
         let body = self.structure.loop_blocks(self.around(access.block())?);
         if changes_base(pointer, &body, &mut Vec::new()) {
             return None;

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use omr_format::library::{self, Call};
-use omr_format::message::{Number, Reason};
+use omr_libcalls::Call;
+use omr_support::message::{Number, Reason};
 
 use super::external::{External, is_indirect, is_vouched};
 use crate::frontend::source::COVERED;
-use crate::llvm::{Block, Blocks, Class, Kind, Linkage, Opcode, Type, Value, reachable};
+use crate::llvm::{BasicBlock, Blocks, Class, Kind, Linkage, Opcode, Type, Value, reachable};
 use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};
 
@@ -74,7 +74,7 @@ pub(super) struct Summary {
 pub fn returning_blocks(function: Value) -> Blocks {
     reachable(
         function.blocks().into_iter().filter(|block| block.terminator().is(Opcode::LLVMRet)),
-        Block::predecessors,
+        BasicBlock::predecessors,
     )
 }
 
@@ -120,7 +120,8 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
         if instruction.is(Opcode::LLVMIndirectBr) {
             obstruct(Number::UNPORTABLE_CODE, "has a computed `goto`; use a `switch`".into());
         }
-        if library::matches(STREAM_BUFFER_BASE, &instruction.callee_name()) && !is_standard_library(function)
+        if omr_libcalls::matches(STREAM_BUFFER_BASE, &instruction.callee_name())
+            && !is_standard_library(function)
         {
             obstruct(Number::UNPORTABLE_CODE, OWN_STREAM_BUFFER.into());
         }
@@ -228,7 +229,7 @@ fn call_obstacle(callee: Value, sight: Sight, is_error_path: bool) -> Result<(),
 fn is_arithmetic(call: Value, assembly: Value) -> bool {
     const WITH_STATE: &str = "call* cpuid int int3 in? out? sys* rd* wr* lock rep* xgetbv push* pop pop? popf* fs gs ptr fldcw ldmxcsr byte long word";
     let ([text, constraints], words) = (assembly.assembly(), assembly.assembly_words());
-    let has_state = |word: &String| word != "inc" && library::is_listed(WITH_STATE, word);
+    let has_state = |word: &String| word != "inc" && omr_libcalls::is_listed(WITH_STATE, word);
     let has_pointer =
         call.arguments().iter().chain([&call]).any(|value| value.ty().contains(&Type::is_pointer));
     let may_touch_memory = has_pointer || text.contains(['(', '[']) || constraints.contains("memory");
@@ -263,13 +264,13 @@ fn operand_obstacle(operand: Value) -> Option<Reason> {
 }
 
 fn is_standard_library(global: Value) -> bool {
-    library::is_listed("_ZNSt* _ZTVSt* _ZTVNSt*", &global.name())
+    omr_libcalls::is_listed("_ZNSt* _ZTVSt* _ZTVNSt*", &global.name())
 }
 
 /// Such a class inherits at least one of the library's many virtual functions.
 fn is_own_buffers_vtable(table: Value) -> bool {
     let is_inherited = |entry: Value| {
-        library::is_listed("_ZNSt15basic_streambuf* _ZNSt7__cxx1115basic_stringbuf*", &entry.name())
+        omr_libcalls::is_listed("_ZNSt15basic_streambuf* _ZNSt7__cxx1115basic_stringbuf*", &entry.name())
     };
     let is_own = table.is_variable() && table.name().starts_with("_ZTV") && !is_standard_library(table);
     is_own

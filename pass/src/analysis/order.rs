@@ -8,17 +8,23 @@ use rustc_hash::FxHashSet;
 use super::points_to::PointsTo;
 use crate::frontend::loops::enclosed;
 use crate::frontend::source::IMPLICIT;
-use crate::llvm::{Block, Structure, Value, reachable};
+use crate::llvm::{BasicBlock, Structure, Value, reachable};
 use crate::openmp::Construct;
 
 /// What may run after any of the `points`, without passing a block that `stops`.
-pub fn after(memory: &PointsTo, root: Value, points: &[Value], stops: impl Fn(Block) -> bool) -> Vec<Value> {
+pub fn after(
+    memory: &PointsTo,
+    root: Value,
+    points: &[Value],
+    stops: impl Fn(BasicBlock) -> bool,
+) -> Vec<Value> {
     let leading = memory.calls_leading_to(points);
     let mut found: FxHashSet<Value> =
         leading.iter().copied().filter(|call| call.function() == root).collect();
     let starts: Vec<Value> =
         found.iter().chain(points).copied().filter(|start| start.function() == root).collect();
-    let next = |block: Block| block.successors().into_iter().filter(|&next| !stops(next)).collect::<Vec<_>>();
+    let next =
+        |block: BasicBlock| block.successors().into_iter().filter(|&next| !stops(next)).collect::<Vec<_>>();
     let mut passed = FxHashSet::default();
     for &start in &starts {
         found.extend(start.following().take_while(|&later| passed.insert(later)));
@@ -32,7 +38,7 @@ pub fn after(memory: &PointsTo, root: Value, points: &[Value], stops: impl Fn(Bl
 
 /// What may run before any of the `points`, each of which starts a block of the region's own function.
 pub fn before(points: &[Value]) -> Vec<Value> {
-    reachable(points.iter().flat_map(|point| point.block().predecessors()), Block::predecessors)
+    reachable(points.iter().flat_map(|point| point.block().predecessors()), BasicBlock::predecessors)
         .instructions()
 }
 

@@ -5,7 +5,7 @@
 //! pointer in memory holds its address. Such a variable is *confined*. The walk below follows every use of the address,
 //! and takes any use that it does not know, or a walk that grows too long, for an escape.
 
-use omr_format::library::{self, Call};
+use omr_libcalls::Call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::External;
@@ -35,7 +35,7 @@ impl Origins {
     /// `copy` holds `root`, a copy of `original`, which is in `source`.
     pub fn find(source: &Module, original: Value, copy: &Module, root: Value) -> Self {
         let of_global = |variable: Value| {
-            if library::is_listed(LINKER_SYMBOLS, &variable.name()) {
+            if omr_libcalls::is_listed(LINKER_SYMBOLS, &variable.name()) {
                 return (variable, Origin::Anywhere);
             }
             // The linker's symbols lead to what is in a section of its own.
@@ -132,7 +132,7 @@ fn copies_of(address: Value, user: Value) -> Option<Vec<Value>> {
                     openmp::THREAD_PARAMETERS,
                 ),
                 Some(External::Intrinsic) => {
-                    library::is_listed("llvm.mem* llvm.lifetime.*", &callee.name()).then(Vec::new)
+                    omr_libcalls::is_listed("llvm.mem* llvm.lifetime.*", &callee.name()).then(Vec::new)
                 }
                 Some(External::Library(Call::Print { .. } | Call::PrintStandard)) => Some(Vec::new()),
                 Some(_) => None,

@@ -2,17 +2,17 @@
 //!
 //! What cannot be shown within a few steps is not known.
 
-use crate::llvm::{Block, Opcode::*, Value};
+use crate::llvm::{BasicBlock, Opcode::*, Value};
 
 const MOST_DEPTH: u32 = 8;
 
 /// A point that only some runs of the code pass.
 #[derive(Clone, Copy)]
 pub enum Way {
-    Block(Block),
+    BasicBlock(BasicBlock),
     Edge {
-        from: Block,
-        to: Block,
+        from: BasicBlock,
+        to: BasicBlock,
     },
     /// Where a condition has this value, as in one arm of a `select`.
     Condition(Value, bool),
@@ -31,7 +31,7 @@ impl Outcome {
     fn holds_on(&self, way: Way, depth: u32) -> bool {
         match way {
             _ if depth == 0 => false,
-            Way::Block(to) => {
+            Way::BasicBlock(to) => {
                 let ways = to.predecessors();
                 !ways.is_empty() && ways.into_iter().all(|from| self.holds_on(Way::Edge { from, to }, depth))
             }
@@ -40,7 +40,7 @@ impl Outcome {
                 from.terminator()
                     .condition()
                     .is_some_and(|condition| self.holds_on(taken(condition), MOST_DEPTH))
-                    || self.holds_on(Way::Block(from), depth - 1)
+                    || self.holds_on(Way::BasicBlock(from), depth - 1)
             }
             Way::Condition(condition, value) => self.follows_from(condition, value, depth - 1),
         }

@@ -1,7 +1,7 @@
 //! How far a library function reads through each of its pointers, for the accesses that must be watched.
 
-use omr_format::library::{self, is_listed};
-use omr_format::printf::{Argument, Precision};
+use omr_libcalls::is_listed;
+use omr_libcalls::printf::{Argument, Precision};
 
 use super::formatting::Formatting;
 use crate::llvm::{Opcode, Value};
@@ -76,7 +76,7 @@ impl Reading {
     /// Whether the argument is data at all, and not a stream or something of the library's own.
     pub fn follows(call: Value, position: usize) -> bool {
         let name = call.callee_name();
-        !(position == 0 && library::takes_stream(&name)
+        !(position == 0 && omr_libcalls::takes_stream(&name)
             || is_listed("__cxa_* _ZNKSt5ctype* _ZSt9terminatev", &name))
     }
 
@@ -107,7 +107,7 @@ impl Reading {
 
     /// Goes by the parameters at the end of a mangled name.
     fn by_string_member(call: Value, name: &str, position: usize) -> Option<Self> {
-        let is_operator = library::matches("_ZStlsIcSt11char_traitsIcESaIcEERSt13basic_ostream*", name);
+        let is_operator = omr_libcalls::matches("_ZStlsIcSt11char_traitsIcESaIcEERSt13basic_ostream*", name);
         if is_operator {
             return (position == 1).then_some(Self::String);
         }

@@ -4,13 +4,13 @@
 //! through values, private variables and branches. They are *shown* if they reach anything besides the reduction itself,
 //! as in `if (errors++ < 5) report()`, or decide whether real work is done, as when a running maximum prunes a search.
 
-use omr_format::library::Call;
+use omr_libcalls::Call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::{External, is_indirect};
 use super::inner_loops::InnerLoops;
 use super::points_to::{Effects, Object, PointsTo};
-use crate::llvm::{Block, Blocks, Opcode, Value};
+use crate::llvm::{BasicBlock, Blocks, Opcode, Value};
 
 /// In instructions visited. Beyond it, the totals count as shown.
 const BUDGET: usize = 2_000_000;
@@ -84,7 +84,7 @@ pub fn are_shown(
         if dependent.is_terminator() && !dependent.is_call() {
             let (blocks, phis) = decided_by(dependent.block(), loops, body);
             spent += body.as_slice().len();
-            let is_work = |&block: &Block| {
+            let is_work = |&block: &BasicBlock| {
                 loops.around(block) == Some(block)
                     || block.instructions().iter().any(|call| {
                         effects_of.get(call).is_some_and(|effects| has_loop(&effects.instructions[1..]))
@@ -109,19 +109,20 @@ fn has_loop(instructions: &[Value]) -> bool {
 }
 
 /// What runs, within one iteration, on only some of the ways out of a block, and the phis where those meet.
-fn decided_by(block: Block, loops: &InnerLoops, body: &Blocks) -> (Blocks, Vec<Value>) {
-    let stays = |next: &Block| body.contains(*next) && !loops.structure.dominates(*next, block);
-    let onward = |start: Block| {
+fn decided_by(block: BasicBlock, loops: &InnerLoops, body: &Blocks) -> (Blocks, Vec<Value>) {
+    let stays = |next: &BasicBlock| body.contains(*next) && !loops.structure.dominates(*next, block);
+    let onward = |start: BasicBlock| {
         crate::llvm::reachable(Some(start).filter(stays), |from| {
             from.successors().into_iter().filter(stays).collect()
         })
     };
     // A correct program passes an assertion however it is split.
-    let fails_assertion =
-        |way: &Block| way.terminator().previous().is_some_and(|call| call.callee_name() == "__assert_fail");
+    let fails_assertion = |way: &BasicBlock| {
+        way.terminator().previous().is_some_and(|call| call.callee_name() == "__assert_fail")
+    };
     let ways: Vec<Blocks> =
         block.successors().into_iter().filter(|way| !fails_assertion(way)).map(onward).collect();
-    let on_some = |other: &Block| !ways.iter().all(|way| way.contains(*other));
+    let on_some = |other: &BasicBlock| !ways.iter().all(|way| way.contains(*other));
     let decided: Blocks = ways.iter().flat_map(Blocks::as_slice).copied().filter(on_some).collect();
     let chooses = |phi: &Value| {
         let incoming =
@@ -130,7 +131,7 @@ fn decided_by(block: Block, loops: &InnerLoops, body: &Blocks) -> (Blocks, Vec<V
     };
     let meetings = decided.as_slice().iter().chain([&block]).flat_map(|from| from.successors());
     let phis = meetings
-        .flat_map(Block::instructions)
+        .flat_map(BasicBlock::instructions)
         .filter(|phi| phi.is(Opcode::LLVMPHI))
         .filter(chooses)
         .collect();

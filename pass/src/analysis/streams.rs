@@ -3,9 +3,9 @@
 //! The pass meets libstdc++'s manipulators and accessors as calls, or, in a file that was optimised before the link step,
 //! as the loads and stores that they were inlined to.
 
-use omr_format::library::{is_listed, takes_stream};
-use omr_format::log::Stream;
-use omr_format::log::format_parts::*;
+use omr_abi::log::Stream;
+use omr_abi::log::format_parts::*;
+use omr_libcalls::{is_listed, takes_stream};
 use rustc_hash::FxHashSet;
 
 use crate::llvm::{Module, Opcode, Value};
@@ -64,7 +64,7 @@ const WIDTH_FIELD: i64 = 16;
 const FLAGS_FIELD: i64 = 24;
 const FILL_FIELD: i64 = 224;
 
-/// The parts are those of [`omr_format::log::format_parts`].
+/// The parts are those of [`omr_abi::log::format_parts`].
 #[derive(Default, Clone, Copy)]
 pub struct FormatUse {
     pub may_set: u32,

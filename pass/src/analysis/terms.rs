@@ -1,6 +1,6 @@
 //! Expresses a value by the loop's counters and by values that stay, as far as the range of its values needs.
 
-use omr_format::footprint::Term;
+use omr_abi::footprint::Term;
 
 use crate::llvm::{Kind, Module, Opcode, Predicate, Structure, Value};
 use crate::openmp::THREAD_PARAMETERS;
@@ -203,7 +203,7 @@ impl Walk<'_> {
         );
         let widened = [phi, step].into_iter().flat_map(Value::users).filter(|user| user.is_cast());
         let counts: Vec<Value> = [phi, step].into_iter().chain(widened).collect();
-        let ends_loop = |block: crate::llvm::Block| {
+        let ends_loop = |block: crate::llvm::BasicBlock| {
             block
                 .terminator()
                 .condition()

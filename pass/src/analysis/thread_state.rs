@@ -2,7 +2,7 @@
 //!
 //! A finer split, deferred code and a nested loop's helpers all move work to another thread, which has other such state.
 
-use omr_format::library::{self, Call, is_listed};
+use omr_libcalls::{Call, is_listed};
 
 use super::formatting::Formatting;
 use crate::llvm::{Opcode, Value};
@@ -37,11 +37,11 @@ pub fn assigns_errno(instruction: Value) -> bool {
 pub fn reports_by_errno(call: Value) -> bool {
     let name = call.callee_name();
     is_listed("strto* __isoc23_strto* sscanf __isoc99_sscanf __isoc23_sscanf", &name)
-        || call.computes_with_reals() && library::classify(&name) == Some(Call::Math)
+        || call.computes_with_reals() && omr_libcalls::classify(&name) == Some(Call::Math)
 }
 
 pub fn counts_exceptions(call: Value) -> bool {
-    is_listed(library::EXCEPTION_COUNTERS, &call.callee_name())
+    is_listed(omr_libcalls::EXCEPTION_COUNTERS, &call.callee_name())
 }
 
 /// The rounding mode, or flush-to-zero. The library's functions for that are refused outright.

@@ -1,8 +1,7 @@
 //! The variant for aarch64. The IR was made for x86-64's types and calling convention, so it may call only those of the
 //! node's functions for which the two agree.
 
-use omr_format::bundle::Object;
-use omr_format::library;
+use omr_abi::bundle::Object;
 
 use super::Settings;
 use crate::analysis::external::External;
@@ -48,7 +47,8 @@ fn vet(instruction: Value) -> Result<(), String> {
     match External::called_by(instruction) {
         None | Some(External::Intrinsic | External::Own | External::OpenMp(_)) => Ok(()),
         Some(External::Library(_))
-            if library::is_portable(&name) || (COMPARISONS.contains(&name.as_str()) && is_sign_only()) =>
+            if omr_libcalls::is_portable(&name)
+                || (COMPARISONS.contains(&name.as_str()) && is_sign_only()) =>
         {
             Ok(())
         }

@@ -2,7 +2,7 @@
 //!
 //! Such a loop runs at the pace of that chain, and an addition takes fewer cycles. Only `-ffp-contract=fast` fuses here.
 
-use crate::llvm::{Block, Kind, Module, Opcode, Value};
+use crate::llvm::{BasicBlock, Kind, Module, Opcode, Value};
 
 /// More chains hide each other's latency.
 const MOST_CHAINS: usize = 2;
@@ -21,7 +21,7 @@ pub fn unfuse(module: &Module) {
 }
 
 /// The additions that lead from a phi back to it, if nothing else does.
-fn chain(phi: Value, block: Block) -> Option<Vec<Value>> {
+fn chain(phi: Value, block: BasicBlock) -> Option<Vec<Value>> {
     let (last, _) = phi.incoming().into_iter().find(|&(_, from)| from == block)?;
     let is_addition = |user: &Value| {
         matches!(user.opcode(), Some(Opcode::LLVMFAdd | Opcode::LLVMFSub)) && user.block() == block

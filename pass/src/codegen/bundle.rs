@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use object::{Object as _, ObjectSymbol};
-use omr_format::bundle::{Bundle, Code, Content, Object, Place, Symbol, SymbolKind, Variable};
-use omr_format::variant::Variant;
-use omr_format::{abi, library};
+use omr_abi::bundle::{Bundle, Code, Content, Object, Place, Symbol, SymbolKind, Variable};
+use omr_abi::symbols;
+use omr_abi::variant::Variant;
 
 use super::Variants;
 use crate::llvm::{Linkage, Module, Value};
@@ -14,18 +14,18 @@ use crate::transform::extract::Extracted;
 /// Each marker, with the library functions that it matters to. Strings, streams and exceptions allocate inside the library.
 const MARKERS: [(&str, &str); 2] = [
     (
-        abi::REPLACES_NEW,
+        symbols::REPLACES_NEW,
         "_Zn?m* _Zd?Pv* _ZNSt7__cxx11* _ZNKSt7__cxx11* _ZStplI* _ZStrsI* _ZSt7getline* _ZNSt11logic_errorC* \
          _ZNSt13runtime_errorC* _ZNSt12domain_errorC* _ZNSt12length_errorC* _ZNSt12out_of_rangeC* _ZNSt11range_errorC* \
          _ZNSt14overflow_errorC* _ZNSt15underflow_errorC* _ZNSt16invalid_argumentC*",
     ),
-    (abi::USES_SIGNGAM, "lgamma lgammaf lgammal"),
+    (symbols::USES_SIGNGAM, "lgamma lgammaf lgammal"),
 ];
 
 /// Keeps only the symbols that are still needed after optimisation.
 pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String> {
     let mut symbols: BTreeMap<String, SymbolKind> = BTreeMap::new();
-    let prefix = abi::host_address("");
+    let prefix = symbols::host_address("");
     let for_cpus = variants
         .mappers
         .iter()
@@ -50,7 +50,7 @@ pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String
     // Last, since a library function that is only passed on looks like any other address in the objects.
     symbols.extend(extracted.required.into_iter().map(|symbol| (symbol.name.clone(), symbol)));
     for (marker, concerned) in MARKERS {
-        if symbols.keys().any(|name| library::is_listed(concerned, name)) {
+        if symbols.keys().any(|name| omr_libcalls::is_listed(concerned, name)) {
             let kind = SymbolKind::Data(Variable { name: String::new(), bytes: 0 });
             symbols.insert(marker.into(), Symbol::new(marker, kind));
         }
@@ -82,7 +82,7 @@ pub fn embed(module: &Module, place: &Place, content: Content) -> Value {
     let table = module.add_constant("omr.addresses", module.pointer().constant_array(&addresses));
     let bytes = Bundle { place: place.clone(), content }.encode();
     let bundle = module.add_bytes("omr.bundle", &bytes);
-    bundle.set_section(abi::BUNDLE_SECTION);
+    bundle.set_section(symbols::BUNDLE_SECTION);
     bundle.set_alignment(1);
     module.add_constant(
         "omr.compiled",

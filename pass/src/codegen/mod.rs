@@ -13,10 +13,10 @@ mod vector_losses;
 mod vector_registers;
 mod x86_64;
 
-use omr_format::bundle::Object;
-use omr_format::kernel::Kernel;
-use omr_format::message::Reason;
-use omr_format::variant::Variant;
+use omr_abi::bundle::Object;
+use omr_abi::kernel::Kernel;
+use omr_abi::variant::Variant;
+use omr_support::message::Reason;
 
 use crate::llvm::{Module, Vectors};
 use crate::options::Options;

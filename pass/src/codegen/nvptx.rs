@@ -1,8 +1,8 @@
 //! The variant for NVIDIA's GPUs: PTX, which the node's driver compiles for its own.
 
-use omr_format::bundle::Object;
-use omr_format::kernel;
-use omr_format::message::Number;
+use omr_abi::bundle::Object;
+use omr_abi::kernel;
+use omr_support::message::Number;
 
 use super::{Settings, Variants, libdevice};
 use crate::llvm::{self, Linkage, Module, Value};

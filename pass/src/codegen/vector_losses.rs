@@ -1,7 +1,7 @@
 //! Finds code that LLVM has vectorised at a loss. It underrates the cost of filling vectors one load at a time, and of
 //! loads and stores that straddle two cache lines.
 
-use crate::llvm::{Block, Kind, Module, Opcode, Value, Vectors};
+use crate::llvm::{BasicBlock, Kind, Module, Opcode, Value, Vectors};
 
 const MOST_BYTE_INSERTIONS: usize = 32;
 const CACHE_LINE_BYTES: u32 = 64;
@@ -55,6 +55,6 @@ pub fn prefers_half_width(optimised: &Module) -> bool {
             && block.iter().filter(|each| operates(each)).count() <= MOST_OPERATIONS_PER_ACCESS * accesses
     };
     let blocks = optimised.defined_functions().into_iter().flat_map(Value::blocks);
-    let blocks: Vec<Vec<Value>> = blocks.map(Block::instructions).collect();
+    let blocks: Vec<Vec<Value>> = blocks.map(BasicBlock::instructions).collect();
     blocks.iter().flatten().any(stores) && blocks.iter().all(is_limited_by_memory)
 }

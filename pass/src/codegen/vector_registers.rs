@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::recurrences::OPERATIONS;
-use crate::llvm::{Block, Builder, Kind, Module, Opcode, Value};
+use crate::llvm::{BasicBlock, Builder, Kind, Module, Opcode, Value};
 
 /// With fewer, moving the numbers there costs more than it saves.
 const LEAST_OPERATIONS: usize = 3;
@@ -31,7 +31,7 @@ fn inputs(instruction: Value) -> Vec<Value> {
 }
 
 /// The instructions to move, in order. Nothing but stores may use them in the loop, since the way back is slow.
-fn choose(block: Block) -> Option<Vec<Value>> {
+fn choose(block: BasicBlock) -> Option<Vec<Value>> {
     let is_inside = |value: &Value| value.is_instruction() && value.block() == block;
     let can_move = |value: &Value| {
         let is_sum_or_phi =
@@ -56,7 +56,7 @@ fn choose(block: Block) -> Option<Vec<Value>> {
     (extremes >= LEAST_OPERATIONS && 2 * crossings <= extremes).then_some(members)
 }
 
-fn convert(module: &Module, block: Block, members: &[Value]) {
+fn convert(module: &Module, block: BasicBlock, members: &[Value]) {
     let vector = module.integer(32).vector(LANES);
     let (phis, others): (Vec<Value>, Vec<Value>) =
         members.iter().partition(|member| member.is(Opcode::LLVMPHI));

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use omr_format::bundle::Object;
-use omr_format::library::{self, Call, is_listed};
-use omr_format::variant::Variant;
+use omr_abi::bundle::Object;
+use omr_abi::variant::Variant;
+use omr_libcalls::{Call, is_listed};
 
 use super::Settings;
 use crate::analysis::external::External;
@@ -110,7 +110,7 @@ fn allows_vector_math(module: &Module) -> bool {
     let is_math = |call: Value| {
         let name = call.callee_name();
         let stem = name.strip_prefix("llvm.").and_then(|rest| rest.split('.').next());
-        call.is_call() && library::classify(stem.unwrap_or(&name)) == Some(Call::Math)
+        call.is_call() && omr_libcalls::classify(stem.unwrap_or(&name)) == Some(Call::Math)
     };
     let allows =
         |call: &Value| call.function().attribute(VECTOR_MATH).is_some() || call.allows_approximation();

@@ -3,8 +3,8 @@
 //! Regions see a dataset as an ordinary array that is defined elsewhere. Once they are extracted, the symbol becomes
 //! a variable that holds the address, and the file's own code loads that.
 
-use omr_format::abi;
-use omr_format::dataset::check_name;
+use omr_abi::symbols;
+use omr_dataset::check_name;
 
 use crate::llvm::{Builder, Kind, Linkage, Module, Value};
 
@@ -22,7 +22,7 @@ pub struct Datasets {
 pub fn recognise(module: &Module) -> Result<Datasets, String> {
     let mut datasets = Datasets::default();
     let is_description = |variable: &Value| {
-        variable.name().contains(abi::DATASET_DESCRIPTION) && variable.initializer().is_some()
+        variable.name().contains(symbols::DATASET_DESCRIPTION) && variable.initializer().is_some()
     };
     datasets.descriptions = module.variables().into_iter().filter(is_description).collect();
     for description in &datasets.descriptions {
@@ -39,8 +39,8 @@ pub fn recognise(module: &Module) -> Result<Datasets, String> {
                 "dataset {name:?} has a type that is constant or has initial values; use a plain one [OMR105]"
             ));
         }
-        let symbol = format!("{}{name}", abi::DATASET);
-        if array.name().starts_with(abi::DATASET) && array.name() != symbol {
+        let symbol = format!("{}{name}", symbols::DATASET);
+        if array.name().starts_with(symbols::DATASET) && array.name() != symbol {
             return Err(format!(
                 "the array of dataset {name:?} is another dataset's too; rename one of the arrays [OMR105]"
             ));
@@ -116,7 +116,7 @@ impl Datasets {
         }
         constructor(DECLARE_PRIORITY, &|builder| {
             for &description in &self.descriptions {
-                builder.call_void(abi::DECLARE_DATASET, &[description]);
+                builder.call_void(symbols::DECLARE_DATASET, &[description]);
             }
         });
         constructor(DECLARE_PRIORITY + 1, &|builder| {

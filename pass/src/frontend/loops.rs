@@ -1,6 +1,6 @@
 //! A work-sharing loop, as clang lays it out.
 
-use crate::llvm::{Block, Blocks, Opcode, Predicate, Structure, Value};
+use crate::llvm::{BasicBlock, Blocks, Opcode, Predicate, Structure, Value};
 use crate::openmp::{CRITICAL_LOCK, Construct};
 
 pub struct SharedLoop {
@@ -11,7 +11,7 @@ pub struct SharedLoop {
     pub bounds: Vec<Value>,
 }
 
-fn holds(block: Block, construct: Construct) -> bool {
+fn holds(block: BasicBlock, construct: Construct) -> bool {
     Construct::of(block.first()) == Some(construct)
 }
 
@@ -87,7 +87,7 @@ impl SharedLoop {
     /// What only the task with the last iteration runs: the copying out of `lastprivate` and `linear`.
     pub fn copies_out(&self, structure: &Structure) -> Vec<Blocks> {
         let flags = self.bounds[0].users().into_iter().filter(|user| user.is(Opcode::LLVMLoad));
-        let guarded = |(taken, _): (Block, Block)| {
+        let guarded = |(taken, _): (BasicBlock, BasicBlock)| {
             crate::llvm::reachable([taken], |block| {
                 block.successors().into_iter().filter(|&next| structure.dominates(taken, next)).collect()
             })
@@ -101,14 +101,14 @@ impl SharedLoop {
 }
 
 /// The conditions that decide whether an iteration of the loop at `header` runs `block`. `None` for a switch.
-pub fn tests_before(header: Block, block: Block) -> Vec<Option<Value>> {
-    let back = |block: Block| if block == header { Vec::new() } else { block.predecessors() };
+pub fn tests_before(header: BasicBlock, block: BasicBlock) -> Vec<Option<Value>> {
+    let back = |block: BasicBlock| if block == header { Vec::new() } else { block.predecessors() };
     let (leads_there, goes_on) =
-        (crate::llvm::reachable([block], back), crate::llvm::reachable([header], Block::predecessors));
-    let decides = |earlier: &&Block| {
-        let ways: Vec<Block> =
+        (crate::llvm::reachable([block], back), crate::llvm::reachable([header], BasicBlock::predecessors));
+    let decides = |earlier: &&BasicBlock| {
+        let ways: Vec<BasicBlock> =
             earlier.successors().into_iter().filter(|&way| goes_on.contains(way)).collect();
-        let misses = |way: &Block| {
+        let misses = |way: &BasicBlock| {
             *way == header || (*way != block && way.onward(|next| next == block).contains(header))
         };
         ![header, block].contains(earlier) && ways.len() >= 2 && ways.iter().any(misses)
@@ -117,7 +117,7 @@ pub fn tests_before(header: Block, block: Block) -> Vec<Option<Value>> {
 }
 
 /// Where control goes when `value` is not zero, and when it is.
-fn branch_on_nonzero(value: Value) -> Option<(Block, Block)> {
+fn branch_on_nonzero(value: Value) -> Option<(BasicBlock, BasicBlock)> {
     let test = value
         .users()
         .into_iter()
@@ -133,9 +133,9 @@ fn branch_on_nonzero(value: Value) -> Option<(Block, Block)> {
 
 /// The blocks between a reduction's or a critical section's calls, without exception paths.
 pub fn enclosed(begin: Value) -> Blocks {
-    let ends = |block: Block| is_end_of(begin, block.first());
+    let ends = |block: BasicBlock| is_end_of(begin, block.first());
     let next =
-        |block: Block| Vec::from_iter(block.normal_successors().into_iter().filter(|&next| !ends(next)));
+        |block: BasicBlock| Vec::from_iter(block.normal_successors().into_iter().filter(|&next| !ends(next)));
     crate::llvm::reachable(next(begin.block()), next)
 }
 

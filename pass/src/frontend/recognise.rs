@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use omr_format::bundle::Place;
+use omr_abi::bundle::Place;
 
 use crate::llvm::{Module, Value};
 use crate::openmp::{Construct, FORK, FORK_FUNCTION};
@@ -141,7 +141,7 @@ fn following_fork(marker: Value) -> Option<Value> {
     if in_own_block.is_some() {
         return in_own_block.filter(is_fork);
     }
-    let first_in = |block: crate::llvm::Block| block.instructions().into_iter().find(ends_search);
+    let first_in = |block: crate::llvm::BasicBlock| block.instructions().into_iter().find(ends_search);
     let next = |block| if first_in(block).is_some() { Vec::new() } else { block.successors() };
     crate::llvm::reachable(marker.block().successors(), next)
         .as_slice()

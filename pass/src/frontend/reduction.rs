@@ -1,6 +1,6 @@
 //! The private variables of a reduction, read from the list that clang gives libomp.
 
-use omr_format::message::{Number, Reason};
+use omr_support::message::{Number, Reason};
 
 use crate::llvm::{Opcode, Value};
 use crate::openmp;

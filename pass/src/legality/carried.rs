@@ -7,7 +7,7 @@
 //! program sets the state anew in each chunk, and chunks stay whole. Under a static schedule a program may know where
 //! each thread begins. There such state counts too, unless every iteration overwrites it before reading it.
 
-use omr_format::library::is_listed;
+use omr_libcalls::is_listed;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::access::{Size, advances_state};

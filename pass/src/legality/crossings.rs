@@ -3,7 +3,7 @@
 //! This is for the user's sake: the check at run time would fail at every entry, and a message at compile time can name
 //! the variable. What it misses is left to [`super::watches`] and [`super::waiting`].
 
-use omr_format::message::{Number, Reason};
+use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashSet;
 
 use super::Deferred;

@@ -5,7 +5,7 @@
 //! or another thread does, the load is *polled*: the worker asks the host for the current value. If the region may set it
 //! too, or answers through another `volatile` while it waits, tasks talk to each other, and it runs as plain OpenMP.
 
-use omr_format::message::Reason;
+use omr_support::message::Reason;
 
 use super::sections::refusal;
 use super::waiting::{Loops, decisions};

@@ -5,7 +5,7 @@
 //! is stored must be the item's last one with something folded in, and the running value must have no other use. [`super::selections`] has the
 //! rule for the other operators. A declared reduction of another kind is taken at its word.
 
-use omr_format::library::is_listed;
+use omr_libcalls::is_listed;
 use rustc_hash::FxHashSet;
 
 use super::running_values::{flows_from, is_assertion, is_lossless_cast, is_same};

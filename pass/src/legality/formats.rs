@@ -7,14 +7,14 @@
 //!
 //! What the settings leave for the code after the region, tasks log.
 
-use omr_format::log::{Stream, format_parts};
-use omr_format::message::{Number, Reason};
+use omr_abi::log::{Stream, format_parts};
+use omr_support::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Deferred, Region};
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::streams::{FormatUse, format_use, is_manipulator, stream_behind};
-use crate::llvm::{Block, Opcode, Structure, Value, reachable};
+use crate::llvm::{BasicBlock, Opcode, Structure, Value, reachable};
 
 /// An instruction that sets parts of a stream's format.
 pub struct FormatSetting {
@@ -196,8 +196,8 @@ fn first_after(start: Value, is_wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
         return vec![first];
     }
     let structure = Structure::of(start.function());
-    let first_in = |block: Block| block.instructions().into_iter().find(&is_wanted);
-    let onward = |block: Block| {
+    let first_in = |block: BasicBlock| block.instructions().into_iter().find(&is_wanted);
+    let onward = |block: BasicBlock| {
         let next = block.successors().into_iter().filter(|&next| !structure.dominates(next, start.block()));
         next.filter(|_| block == start.block() || first_in(block).is_none()).collect::<Vec<_>>()
     };

@@ -34,11 +34,11 @@ mod waiting;
 mod watches;
 mod words;
 
-use omr_format::bundle::{NestedTeams, Site, SiteKind, Split};
-use omr_format::footprint::{ExactAccess, Footprint};
-use omr_format::library::{self, Call};
-use omr_format::log::Stream;
-use omr_format::message::{Number, Reason};
+use omr_abi::bundle::{NestedTeams, Site, SiteKind, Split};
+use omr_abi::footprint::{ExactAccess, Footprint};
+use omr_abi::log::Stream;
+use omr_libcalls::Call;
+use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
 pub use self::formats::FormatSetting;
@@ -75,7 +75,7 @@ pub struct Shape {
     pub split: Split,
     /// By outlined function.
     nested: FxHashMap<Value, split::NestedShape>,
-    /// Barriers whose purpose [`omr_format::bundle::Loop::last_task_waits`] serves.
+    /// Barriers whose purpose [`omr_abi::bundle::Loop::last_task_waits`] serves.
     pub replaced_barriers: Vec<Value>,
     /// Accesses that must not be called independent of other iterations.
     pub dependent: Vec<Value>,
@@ -200,7 +200,7 @@ pub fn plan(
         stores_library_pointers: memory.is_exhausted
             || asks_library_exception(&in_task)
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
-        reads_clock: in_task.instructions.iter().any(|call| library::reads_clock(&call.callee_name())),
+        reads_clock: in_task.instructions.iter().any(|call| omr_libcalls::reads_clock(&call.callee_name())),
         calls_by_pointer: in_task.instructions.iter().any(|&call| is_indirect(call)),
         logs: in_task.instructions.iter().copied().any(is_output) || deferred.iter().any(is_replayed),
         remarks: remarks::describe(

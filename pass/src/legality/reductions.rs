@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use omr_format::bundle::{ReductionItem, Scalar};
+use omr_abi::bundle::{ReductionItem, Scalar};
 
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::frontend::reduction::Reduction;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use omr_format::bundle::Split;
+use omr_abi::bundle::Split;
 
 use super::Deferred;
 use crate::analysis::points_to::{Manner, PointsTo};

@@ -4,8 +4,8 @@
 //! says, which cannot show if it gives nothing back ([`super::deferral`]) and the task does not touch its target
 //! afterwards ([`super::watches`]). This module finds that code. A block that changes no shared memory stays in place.
 
-use omr_format::library::is_listed;
-use omr_format::message::{Number, Reason};
+use omr_libcalls::is_listed;
+use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashSet;
 
 use super::updates::Update;
@@ -15,7 +15,7 @@ use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::analysis::thread_state::may_read_errno;
 use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
-use crate::llvm::{Block, Module, Opcode, Structure, Value, reachable};
+use crate::llvm::{BasicBlock, Module, Opcode, Structure, Value, reachable};
 use crate::openmp::{self, Construct};
 use crate::queries;
 
@@ -58,7 +58,7 @@ pub(super) fn late_copies(root: Value, memory: &PointsTo) -> Vec<[Value; 2]> {
             let mut accesses = memory.all_effects(copy.instructions()).accesses.into_iter();
             let is_read_before =
                 accesses.any(|access| access.writes && before.must_alias(access, |_| true).is_some());
-            let leaves = |block: &&Block| block.successors().iter().any(|&next| !copy.contains(next));
+            let leaves = |block: &&BasicBlock| block.successors().iter().any(|&next| !copy.contains(next));
             if let [last] = copy.as_slice().iter().filter(leaves).collect::<Vec<_>>()[..]
                 && is_read_before
                 && last.successors().len() == 1
@@ -90,9 +90,9 @@ pub(super) fn refuse_handlers(root: Value, memory: &PointsTo) -> Result<(), Reas
 
 /// Whether a handler says nothing, and ends by throwing again or in `std::terminate`.
 fn only_passes_on(memory: &PointsTo, catch: Value) -> bool {
-    let handler = reachable([catch.block()], Block::normal_successors);
+    let handler = reachable([catch.block()], BasicBlock::normal_successors);
     let passes_on = |call: &Value| is_listed("__cxa_rethrow _ZSt9terminatev", &call.callee_name());
-    let ends_well = |block: &Block| {
+    let ends_well = |block: &BasicBlock| {
         let last = block.terminator();
         let follows_throw = || block.predecessors().iter().any(|from| passes_on(&from.terminator()));
         !block.successors().is_empty()
@@ -133,7 +133,7 @@ pub fn contested_locks(source: &Module, reached: &[Value]) -> FxHashSet<String> 
 pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>) -> Vec<Section> {
     let reached = memory.all_effects(root.instructions()).instructions;
     let all = Construct::Critical.among(&reached);
-    let within: FxHashSet<Block> =
+    let within: FxHashSet<BasicBlock> =
         all.iter().flat_map(|&outer| enclosed(outer).as_slice().to_vec()).collect();
     // One that only prints needs nothing: output is put in order anyway.
     let is_deferred = |&begin: &Value| {

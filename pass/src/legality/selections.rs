@@ -93,7 +93,7 @@ pub fn only_selects(selection: Selection, item: Value, reads: &[&Access], stores
     walk.tests.len() <= MOST_TESTS
         && stores.iter().all(|store| {
             store.is(LLVMStore)
-                && walk.folds(store.operand(0), &walk.outcomes(Way::Block(store.block()), &[]))
+                && walk.folds(store.operand(0), &walk.outcomes(Way::BasicBlock(store.block()), &[]))
         })
         && walk.moves_up.len() <= 1
         && walk.tests.iter().all(|test| walk.used_tests.contains(test))
@@ -234,5 +234,5 @@ impl Walk<'_> {
 }
 
 fn is_extremum_function(name: &str) -> bool {
-    omr_format::library::is_listed("llvm.?max* llvm.?min* llvm.max* llvm.min* fmax* fmin*", name)
+    omr_libcalls::is_listed("llvm.?max* llvm.?min* llvm.max* llvm.min* fmax* fmin*", name)
 }

@@ -13,9 +13,9 @@
 //!
 //! Any other region gets one task for each thread, with the iterations that libomp would give that thread.
 
-use omr_format::bundle::{Loop, Split};
-use omr_format::library::Call;
-use omr_format::message::Reason;
+use omr_abi::bundle::{Loop, Split};
+use omr_libcalls::Call;
+use omr_support::message::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::carried::Carried;
@@ -28,7 +28,7 @@ use crate::frontend::loops::{SharedLoop, enclosed};
 use crate::frontend::recognise::FIXED_TEAM;
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source;
-use crate::llvm::{Block, Blocks, Module, Opcode, Value};
+use crate::llvm::{BasicBlock, Blocks, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};
 
@@ -234,7 +234,7 @@ impl OneLoop<'_> {
             // The path by which an exception ends the program.
             Some(_) => ["__cxa_begin_catch", "_ZSt9terminatev"].contains(&instruction.callee_name().as_str()),
         };
-        let initialises_item = |block: Block| {
+        let initialises_item = |block: BasicBlock| {
             let accesses = self.memory.all_effects(block.instructions()).accesses;
             accesses.iter().any(|access| {
                 access.writes && self.memory.objects_of(access).any(|object| self.is_item(object))
@@ -282,7 +282,7 @@ impl OneLoop<'_> {
     fn is_light(&self) -> bool {
         let body = &self.shared_loop.body;
         let structure = &self.loops.structure;
-        let is_short = |header: Block| {
+        let is_short = |header: BasicBlock| {
             let is_innermost = structure
                 .loop_blocks(header)
                 .as_slice()
@@ -290,7 +290,8 @@ impl OneLoop<'_> {
                 .all(|&block| structure.loop_around(block) == Some(header));
             is_innermost && structure.trip_count(header).is_some_and(|trip| trip <= SHORT_TRIP)
         };
-        let mut headers: Vec<Block> = self.shared_loop.counters().into_iter().map(Value::block).collect();
+        let mut headers: Vec<BasicBlock> =
+            self.shared_loop.counters().into_iter().map(Value::block).collect();
         headers.extend(
             body.as_slice()
                 .iter()

@@ -5,8 +5,8 @@
 //! and nothing changes where its text goes. [`super::formats`] argues for the format, and [`super::deferral`] keeps the
 //! address from deferred code.
 
-use omr_format::library::is_listed;
-use omr_format::message::{Number, Reason};
+use omr_libcalls::is_listed;
+use omr_support::message::{Number, Reason};
 
 use crate::analysis::external::is_indirect;
 use crate::analysis::points_to::{Object, PointsTo};

@@ -7,8 +7,8 @@
 //! On the host an update may run at once, in any order, if its operator is exact and commutative and no other kind of
 //! deferred code can touch its target.
 
-use omr_format::abi;
-use omr_format::update::{Operator, UpdateKind};
+use omr_abi::symbols;
+use omr_abi::update::{Operator, UpdateKind};
 
 use crate::analysis::alias::Accessed;
 use crate::analysis::points_to::{Access, PointsTo};
@@ -150,7 +150,7 @@ fn kind_of(update: Value) -> UpdateKind {
 }
 
 pub fn has_float_updates(module: &Module) -> bool {
-    module.calls_of(abi::UPDATE).into_iter().any(|call| kind_of(call).operator().is_float())
+    module.calls_of(symbols::UPDATE).into_iter().any(|call| kind_of(call).operator().is_float())
 }
 
 /// Parts the updates that the host's threads make at once from those that they defer as workers do.

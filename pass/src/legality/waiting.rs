@@ -4,13 +4,13 @@
 //! value, goes on for very long: such loops are *bounded*. A loop that plainly waits for another thread would only
 //! ever end in that way, so its region is refused here.
 
-use omr_format::message::{Number, Reason};
+use omr_support::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sections::refusal;
 use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, PointsTo};
-use crate::llvm::{Block, Blocks, Opcode, Value};
+use crate::llvm::{BasicBlock, Blocks, Opcode, Value};
 use crate::openmp::Construct;
 
 /// The branches and choices that a value feeds, and the calls, returns and stores that take it out of sight.
@@ -48,7 +48,7 @@ impl Loops {
     }
 
     /// The header of the loop that a decision may keep going for ever. One that counts up to a bound ends by itself.
-    pub fn kept_going_by(&mut self, decision: Value) -> Option<Block> {
+    pub fn kept_going_by(&mut self, decision: Value) -> Option<BasicBlock> {
         let loops = self.of(decision.function());
         let counts = |test: Value| {
             let is_counter = |side: Value| loops.structure.recurrence(side).is_some();
@@ -65,9 +65,9 @@ impl Loops {
 
 /// A loop whose rounds are counted.
 pub struct Bounded {
-    pub header: Block,
+    pub header: BasicBlock,
     /// The blocks that lead into it.
-    pub entries: Vec<Block>,
+    pub entries: Vec<BasicBlock>,
 }
 
 /// `under_lock` are the accesses of the `critical` blocks that stay in the task. `unguarded` is what follows a deferred
@@ -79,11 +79,11 @@ pub fn bounded_loops(
     unguarded: &[Value],
     loops: &mut Loops,
 ) -> Result<Vec<Bounded>, Reason> {
-    let mut steered_by = |load: Value| -> Vec<Block> {
+    let mut steered_by = |load: Value| -> Vec<BasicBlock> {
         let all = if load.is(Opcode::LLVMLoad) { decisions(load) } else { Vec::new() };
         all.into_iter().filter_map(|decision| loops.kept_going_by(decision)).collect()
     };
-    let holds = |header: Block, construct: Construct, loops: &mut Loops| {
+    let holds = |header: BasicBlock, construct: Construct, loops: &mut Loops| {
         let body = loops.of(header.function()).structure.loop_blocks(header);
         body.as_slice().iter().any(|block| Construct::of(block.first()) == Some(construct))
     };
@@ -117,7 +117,7 @@ pub fn bounded_loops(
     headers.extend(
         unguarded.iter().filter(|last| last.is_terminator()).filter_map(|&last| loops.kept_going_by(last)),
     );
-    let mut bounded = |header: Block| {
+    let mut bounded = |header: BasicBlock| {
         let body = loops.of(header.function()).structure.loop_blocks(header);
         Bounded {
             header,

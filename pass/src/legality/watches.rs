@@ -16,9 +16,9 @@
 //! order cannot show runs there at once. If anything is still watched there, tasks *speculate*: they defer and watch as
 //! workers do, and each write first saves the old bytes, so that it can be taken back.
 
-use omr_format::bundle::{Field, SiteKind, Watch};
-use omr_format::library::Call;
-use omr_format::message::{Number, Reason};
+use omr_abi::bundle::{Field, SiteKind, Watch};
+use omr_libcalls::Call;
+use omr_support::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::crossings::Fields;
@@ -32,7 +32,7 @@ use crate::analysis::order;
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::frontend::loops::enclosed;
-use crate::llvm::{Block, Opcode, Value};
+use crate::llvm::{BasicBlock, Opcode, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
 
@@ -51,7 +51,7 @@ pub struct Watched {
     pub size: Size,
     /// Where its range is reported besides at the end of each phase; `None` for after every access. One that may lead
     /// to many allocations, as in `rows[i][j]`, reports often, or its range would cover what lies between them.
-    pub reported_at: Option<Vec<Block>>,
+    pub reported_at: Option<Vec<BasicBlock>>,
     pub on_host: bool,
     pub watch: Watch,
 }
@@ -136,7 +136,7 @@ pub fn decide<'a>(
     let is_followed = |update: &Access| !task.meeting(&late, &[update.instruction]).is_empty();
     let (direct, held): (Vec<&Access>, Vec<&Access>) =
         updates::by_order(memory, &updates, &in_criticals, &read_before_locks, is_followed);
-    let is_barrier = |block: Block| Construct::of(block.first()) == Some(Construct::Barrier);
+    let is_barrier = |block: BasicBlock| Construct::of(block.first()) == Some(Construct::Barrier);
     let on_host = task.meeting(&task.after(&with_updates(&held), is_barrier), &with_updates(&held));
     let may_fail =
         deferred.iter().any(|each| matches!(each.site.kind, SiteKind::Critical { keeps_heap: true, .. }));
@@ -230,7 +230,7 @@ impl<'a> Task<'a> {
     }
 
     /// The accesses that OpenMP may order after any of the points.
-    fn after(&self, points: &[Value], stops: impl Fn(Block) -> bool) -> Vec<&'a Access> {
+    fn after(&self, points: &[Value], stops: impl Fn(BasicBlock) -> bool) -> Vec<&'a Access> {
         let unlocked = self.unlocked.iter().copied().filter(|_| !points.is_empty());
         self.accesses(order::after(self.memory, self.root, points, stops))
             .into_iter()

@@ -7,8 +7,8 @@
 //! Every store is at least as wide as the region's narrowest, which the host is told. A wider one is watched, unless
 //! each iteration has an element of its own there.
 
-use omr_format::bundle::Word;
-use omr_format::footprint::Term;
+use omr_abi::bundle::Word;
+use omr_abi::footprint::Term;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::access::word_written;

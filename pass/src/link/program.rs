@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::error::Error;
 
 use object::{Object, ObjectSection};
-use omr_format::abi::{OPEN_SECTION, UNIT_SECTION};
-use omr_format::bundle::Place;
-use omr_format::variant::Variant;
+use omr_abi::bundle::Place;
+use omr_abi::symbols::{OPEN_SECTION, UNIT_SECTION};
+use omr_abi::variant::Variant;
 
 use super::unit::{MAGIC, SETTINGS, Snapshot};
 use crate::frontend::recognise;

@@ -3,7 +3,7 @@
 //! Units sit in a section that is not loaded, so the linker gathers exactly those of the files that it uses,
 //! archive members included. Each is a magic word, a length (u64) and bitcode.
 
-use omr_format::abi::{OPEN_SECTION, UNIT_SECTION};
+use omr_abi::symbols::{OPEN_SECTION, UNIT_SECTION};
 
 use crate::llvm::{Linkage, Module, Value};
 use crate::options::Options;

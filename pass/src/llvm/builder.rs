@@ -3,7 +3,7 @@
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMBuilderRef;
 
-use super::{Block, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value};
+use super::{BasicBlock, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value};
 
 const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 
@@ -25,7 +25,7 @@ impl<'a> Builder<'a> {
         Self { raw, module }
     }
 
-    pub fn at_end(module: &'a Module, block: Block) -> Self {
+    pub fn at_end(module: &'a Module, block: BasicBlock) -> Self {
         let raw = ffi!(LLVMCreateBuilderInContext(module.context()));
         ffi!(LLVMPositionBuilderAtEnd(raw, block.0));
         Self { raw, module }
@@ -34,13 +34,13 @@ impl<'a> Builder<'a> {
     pub fn in_new_block(module: &'a Module, function: Value) -> Self {
         Self::at_end(
             module,
-            Block(ffi!(LLVMAppendBasicBlockInContext(module.context(), function.0, UNNAMED))),
+            BasicBlock(ffi!(LLVMAppendBasicBlockInContext(module.context(), function.0, UNNAMED))),
         )
     }
 
     /// A variable in the entry block, so that a loop does not grow the stack.
     pub fn local(&self, ty: Type) -> Value {
-        let entry = Block(ffi!(LLVMGetInsertBlock(self.raw))).function().entry();
+        let entry = BasicBlock(ffi!(LLVMGetInsertBlock(self.raw))).function().entry();
         let at_entry = entry.instructions().first().map(|&first| Self::before(self.module, first));
         Value(ffi!(LLVMBuildAlloca(at_entry.as_ref().unwrap_or(self).raw, ty.0, UNNAMED)))
     }
@@ -212,7 +212,7 @@ impl<'a> Builder<'a> {
         Value(ffi!(LLVMBuildAtomicRMW(self.raw, operator, pointer.0, operand.0, order, 0)))
     }
 
-    pub fn branch(&self, condition: Value, if_true: Block, if_false: Block) {
+    pub fn branch(&self, condition: Value, if_true: BasicBlock, if_false: BasicBlock) {
         ffi!(LLVMBuildCondBr(self.raw, condition.0, if_true.0, if_false.0));
     }
 

@@ -8,21 +8,21 @@ use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
 use super::{Value, list};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block(pub(super) LLVMBasicBlockRef);
+pub struct BasicBlock(pub(super) LLVMBasicBlockRef);
 
 /// A set that keeps its order of discovery, so that walking it is repeatable.
 #[derive(Default, Clone)]
 pub struct Blocks {
-    order: Vec<Block>,
-    members: HashSet<Block>,
+    order: Vec<BasicBlock>,
+    members: HashSet<BasicBlock>,
 }
 
 impl Blocks {
-    pub fn contains(&self, block: Block) -> bool {
+    pub fn contains(&self, block: BasicBlock) -> bool {
         self.members.contains(&block)
     }
 
-    pub fn as_slice(&self) -> &[Block] {
+    pub fn as_slice(&self) -> &[BasicBlock] {
         &self.order
     }
 
@@ -31,15 +31,16 @@ impl Blocks {
     }
 
     /// Whether there is a cycle within the set, once `ignored` blocks are left out.
-    pub fn has_cycle(&self, ignored: impl Fn(Block) -> bool) -> bool {
-        let inside = |block: &Block| self.contains(*block) && !ignored(*block);
-        let mut waiting: std::collections::HashMap<Block, usize> =
+    pub fn has_cycle(&self, ignored: impl Fn(BasicBlock) -> bool) -> bool {
+        let inside = |block: &BasicBlock| self.contains(*block) && !ignored(*block);
+        let mut waiting: std::collections::HashMap<BasicBlock, usize> =
             self.order.iter().copied().filter(inside).map(|block| (block, 0)).collect();
-        for successor in self.order.iter().copied().filter(inside).flat_map(Block::successors).filter(inside)
+        for successor in
+            self.order.iter().copied().filter(inside).flat_map(BasicBlock::successors).filter(inside)
         {
             *waiting.entry(successor).or_default() += 1;
         }
-        let mut ready: Vec<Block> =
+        let mut ready: Vec<BasicBlock> =
             waiting.extract_if(|_, count| *count == 0).map(|(block, _)| block).collect();
         while let Some(block) = ready.pop() {
             for successor in block.successors() {
@@ -54,14 +55,14 @@ impl Blocks {
     }
 }
 
-impl Extend<Block> for Blocks {
-    fn extend<I: IntoIterator<Item = Block>>(&mut self, blocks: I) {
+impl Extend<BasicBlock> for Blocks {
+    fn extend<I: IntoIterator<Item = BasicBlock>>(&mut self, blocks: I) {
         self.order.extend(blocks.into_iter().filter(|&block| self.members.insert(block)));
     }
 }
 
-impl FromIterator<Block> for Blocks {
-    fn from_iter<I: IntoIterator<Item = Block>>(blocks: I) -> Self {
+impl FromIterator<BasicBlock> for Blocks {
+    fn from_iter<I: IntoIterator<Item = BasicBlock>>(blocks: I) -> Self {
         let mut all = Self::default();
         all.extend(blocks);
         all
@@ -69,7 +70,10 @@ impl FromIterator<Block> for Blocks {
 }
 
 /// `starts`, and all that `next` leads to from them.
-pub fn reachable(starts: impl IntoIterator<Item = Block>, next: impl Fn(Block) -> Vec<Block>) -> Blocks {
+pub fn reachable(
+    starts: impl IntoIterator<Item = BasicBlock>,
+    next: impl Fn(BasicBlock) -> Vec<BasicBlock>,
+) -> Blocks {
     let mut blocks: Blocks = starts.into_iter().collect();
     let mut visited = 0;
     while let Some(&block) = blocks.order.get(visited) {
@@ -79,7 +83,7 @@ pub fn reachable(starts: impl IntoIterator<Item = Block>, next: impl Fn(Block) -
     blocks
 }
 
-impl Block {
+impl BasicBlock {
     pub fn function(self) -> Value {
         Value(ffi!(LLVMGetBasicBlockParent(self.0)))
     }

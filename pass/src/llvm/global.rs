@@ -4,7 +4,7 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMAttributeRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMVisibility};
 
-use super::{Block, Linkage, Type, Value, bytes, c_string, list};
+use super::{BasicBlock, Linkage, Type, Value, bytes, c_string, list};
 
 pub(super) fn attribute_kind(name: &str) -> u32 {
     ffi!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
@@ -102,16 +102,19 @@ impl Value {
         self.parameter_attribute(parameter, "byval").map(|ty| Type(ffi!(LLVMGetTypeAttributeValue(ty))))
     }
 
-    pub fn blocks(self) -> Vec<Block> {
-        list(ffi!(LLVMGetFirstBasicBlock(self.0)), LLVMGetNextBasicBlock).into_iter().map(Block).collect()
+    pub fn blocks(self) -> Vec<BasicBlock> {
+        list(ffi!(LLVMGetFirstBasicBlock(self.0)), LLVMGetNextBasicBlock)
+            .into_iter()
+            .map(BasicBlock)
+            .collect()
     }
 
-    pub fn entry(self) -> Block {
-        Block(ffi!(LLVMGetFirstBasicBlock(self.0)))
+    pub fn entry(self) -> BasicBlock {
+        BasicBlock(ffi!(LLVMGetFirstBasicBlock(self.0)))
     }
 
     pub fn instructions(self) -> Vec<Self> {
-        self.blocks().into_iter().flat_map(Block::instructions).collect()
+        self.blocks().into_iter().flat_map(BasicBlock::instructions).collect()
     }
 
     /// The calls of this function.

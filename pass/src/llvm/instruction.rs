@@ -4,7 +4,7 @@ use inkwell::llvm_sys::LLVMAtomicOrdering;
 use inkwell::llvm_sys::core::*;
 
 use super::global::attribute_kind;
-use super::{AtomicOperator, Block, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value, bytes};
+use super::{AtomicOperator, BasicBlock, Kind, Module, Opcode, Predicate, RealPredicate, Type, Value, bytes};
 
 /// What a `getelementptr` adds for one index.
 pub struct Step {
@@ -15,8 +15,8 @@ pub struct Step {
 }
 
 impl Value {
-    pub fn block(self) -> Block {
-        Block(ffi!(LLVMGetInstructionParent(self.0)))
+    pub fn block(self) -> BasicBlock {
+        BasicBlock(ffi!(LLVMGetInstructionParent(self.0)))
     }
 
     pub fn function(self) -> Self {
@@ -97,17 +97,17 @@ impl Value {
         if attribute.is_null() { 1 } else { ffi!(LLVMGetEnumAttributeValue(attribute)) }
     }
 
-    pub fn incoming(self) -> Vec<(Self, Block)> {
+    pub fn incoming(self) -> Vec<(Self, BasicBlock)> {
         let pair = |index| {
             (
                 Self(ffi!(LLVMGetIncomingValue(self.0, index))),
-                Block(ffi!(LLVMGetIncomingBlock(self.0, index))),
+                BasicBlock(ffi!(LLVMGetIncomingBlock(self.0, index))),
             )
         };
         (0..ffi!(LLVMCountIncoming(self.0))).map(pair).collect()
     }
 
-    pub fn add_incoming(self, mut value: Self, mut from: Block) {
+    pub fn add_incoming(self, mut value: Self, mut from: BasicBlock) {
         ffi!(LLVMAddIncoming(self.0, &mut value.0, &mut from.0, 1));
     }
 

@@ -25,7 +25,7 @@ mod value;
 
 pub use builder::Builder;
 pub use child::in_child_process;
-pub use flow::{Block, Blocks, reachable};
+pub use flow::{BasicBlock, Blocks, reachable};
 pub use inkwell::llvm_sys::{
     LLVMAtomicRMWBinOp as AtomicOperator, LLVMIntPredicate as Predicate, LLVMLinkage as Linkage,
     LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,

@@ -4,10 +4,10 @@ use std::ffi::c_char;
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
 use inkwell::llvm_sys::target_machine::LLVMTargetMachineRef;
-use omr_format::bundle::Place;
+use omr_abi::bundle::Place;
 
 use super::module::take_message;
-use super::{Block, Module, Value, c_string};
+use super::{BasicBlock, Module, Value, c_string};
 
 unsafe extern "C" {
     fn omr_diagnose(
@@ -75,7 +75,7 @@ impl Module {
     }
 }
 
-impl Block {
+impl BasicBlock {
     /// Moves blocks, of which the first is the way in, to a function of their own.
     pub fn outline(blocks: &[Self]) -> Option<Value> {
         let raw: Vec<_> = blocks.iter().map(|block| block.0).collect();

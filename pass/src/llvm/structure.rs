@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMModuleRef, LLVMValueRef};
 
-use super::{Block, Blocks, Module, Opcode, Value};
+use super::{BasicBlock, Blocks, Module, Opcode, Value};
 
 type Raw = *mut c_void;
 
@@ -56,7 +56,7 @@ impl Structure {
     }
 
     /// A block dominates itself.
-    pub fn dominates(&self, a: Block, b: Block) -> bool {
+    pub fn dominates(&self, a: BasicBlock, b: BasicBlock) -> bool {
         ffi!(omr_dominates(self.0, a.0, b.0))
     }
 
@@ -65,19 +65,19 @@ impl Structure {
     }
 
     /// The header of the innermost loop that holds a block.
-    pub fn loop_around(&self, block: Block) -> Option<Block> {
-        Some(Block(ffi!(omr_loop_header(self.0, block.0)))).filter(|header| !header.0.is_null())
+    pub fn loop_around(&self, block: BasicBlock) -> Option<BasicBlock> {
+        Some(BasicBlock(ffi!(omr_loop_header(self.0, block.0)))).filter(|header| !header.0.is_null())
     }
 
     /// `header` must come from [`Self::loop_around`].
-    pub fn loop_blocks(&self, header: Block) -> Blocks {
+    pub fn loop_blocks(&self, header: BasicBlock) -> Blocks {
         let mut count = 0;
         let blocks = ffi!(omr_loop_blocks(self.0, header.0, &mut count));
-        ffi!(std::slice::from_raw_parts(blocks, count)).iter().copied().map(Block).collect()
+        ffi!(std::slice::from_raw_parts(blocks, count)).iter().copied().map(BasicBlock).collect()
     }
 
     /// How often a header from [`Self::loop_around`] runs, if that is a constant.
-    pub fn trip_count(&self, header: Block) -> Option<u32> {
+    pub fn trip_count(&self, header: BasicBlock) -> Option<u32> {
         Some(ffi!(omr_loop_trip_count(self.0, header.0))).filter(|&count| count > 0)
     }
 

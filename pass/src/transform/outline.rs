@@ -1,9 +1,9 @@
 //! Sets apart the code that belongs to the reduce step: atomics become calls of `__omr_update`, and reductions
 //! and critical sections move to functions of their own.
 
-use omr_format::abi;
-use omr_format::message::Reason;
-use omr_format::update::UpdateKind;
+use omr_abi::symbols;
+use omr_abi::update::UpdateKind;
+use omr_support::message::Reason;
 
 use super::{prepare, retry_loops};
 use crate::analysis::thread_state::ERRNO;
@@ -12,7 +12,7 @@ use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
 use crate::legality::sections::{HOISTED, Section, Treatment, refusal};
 use crate::legality::updates::Update;
 use crate::legality::{Outlined, Shape};
-use crate::llvm::{Block, Blocks, Builder, Kind, Module, Opcode, Value};
+use crate::llvm::{BasicBlock, Blocks, Builder, Kind, Module, Opcode, Value};
 use crate::openmp::{CRITICAL_LOCK, Construct};
 
 pub fn apply_shape(module: &Module, shape: &Shape) {
@@ -106,8 +106,10 @@ fn emit(module: &Module, update: &Update, lock: Option<u8>, before: Value) {
     }
     let kind = UpdateKind::new(update.operator, update.target.ty().bytes(module), lock);
     let kind = module.integer(32).constant(kind.0.into());
-    builder
-        .call_void(abi::UPDATE, &[update.pointer, builder.word(operand, update.operator.is_signed()), kind]);
+    builder.call_void(
+        symbols::UPDATE,
+        &[update.pointer, builder.word(operand, update.operator.is_signed()), kind],
+    );
 }
 
 /// So the host takes a lock when the program would, and no other.
@@ -154,7 +156,7 @@ fn move_out(begin: Value) -> Result<Value, Reason> {
 
     let tangled =
         || refusal("a `critical` block shares code with what surrounds it; move its body into a function");
-    let call = Block::outline(enclosed(begin).as_slice())
+    let call = BasicBlock::outline(enclosed(begin).as_slice())
         .and_then(|outlined| outlined.calls().pop())
         .ok_or_else(tangled)?;
     if call.ty().kind() != Kind::Void {

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use omr_format::message::{Number, Reason};
+use omr_support::message::{Number, Reason};
 
 use super::retry_loops;
 use crate::analysis::streams::is_manipulator;

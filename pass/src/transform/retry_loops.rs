@@ -1,6 +1,6 @@
 //! Turns clang's loops around `cmpxchg` into critical sections, and back again in the reducer.
 
-use crate::llvm::{Block, Builder, Module, Opcode, Value};
+use crate::llvm::{BasicBlock, Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
 
 const WAS_EXCHANGE: &str = "omr.was_exchange";
@@ -39,7 +39,8 @@ pub fn replace_retry_loops(module: &Module) -> bool {
             .is(Opcode::LLVMPHI)
             .then(|| expected.incoming().into_iter().map(|(value, _)| value).find(is_first_read))
             .flatten();
-        let starts_from_read = |(value, from): (Value, Block)| from == block || Some(value) == first_read;
+        let starts_from_read =
+            |(value, from): (Value, BasicBlock)| from == block || Some(value) == first_read;
         let is_simple_loop = first_read.is_some()
             && expected.incoming().into_iter().all(starts_from_read)
             && ends_on_success(exchange)

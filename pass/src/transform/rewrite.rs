@@ -1,6 +1,6 @@
 //! Replaces a region's fork with calls of the runtime. The fork stays, as the fallback.
 
-use omr_format::abi;
+use omr_abi::symbols;
 
 use crate::frontend::recognise::Tagged;
 use crate::llvm::{Builder, Module, Predicate, Value};
@@ -27,11 +27,11 @@ pub fn rewrite(module: &Module, tagged: &Tagged, descriptor: Value) {
         number(tagged.hints.len()),
         threads,
     ];
-    let entry = builder.call_named(abi::PUSH_INPUT, module.pointer(), &inputs);
-    builder.call_void(abi::TRIGGER_AND_WAIT, &[entry]);
-    let is_done = builder.call_named(abi::RETRIEVE_OUTPUT, module.integer(8), &[entry]);
+    let entry = builder.call_named(symbols::PUSH_INPUT, module.pointer(), &inputs);
+    builder.call_void(symbols::TRIGGER_AND_WAIT, &[entry]);
+    let is_done = builder.call_named(symbols::RETRIEVE_OUTPUT, module.integer(8), &[entry]);
     let is_done = builder.compare(Predicate::LLVMIntNE, is_done, is_done.ty().zero());
-    let finish = Builder::before(module, fork.next().unwrap_or(fork)).call_void(abi::FINISH, &[entry]);
+    let finish = Builder::before(module, fork.next().unwrap_or(fork)).call_void(symbols::FINISH, &[entry]);
 
     let before = fork.block();
     fork.split_before();

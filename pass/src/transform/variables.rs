@@ -1,6 +1,6 @@
 //! Changes to a file's own variables. A tagged file's stay as quick to use as they would be without the tag.
 
-use omr_format::{abi, library};
+use omr_abi::symbols;
 
 use crate::llvm::{Linkage, Module, Opcode, Value};
 
@@ -44,10 +44,10 @@ pub fn align_arrays(module: &Module) {
 
 /// Tells the runtime, through symbols, of what the program does to its libraries. Returns whether it did.
 pub fn add_markers(module: &Module) -> bool {
-    let mut operators = library::OPERATOR_NEW.split(' ').filter_map(|name| module.function(name));
+    let mut operators = omr_libcalls::OPERATOR_NEW.split(' ').filter_map(|name| module.function(name));
     let markers = [
-        operators.any(|operator| !operator.is_declaration()).then_some(abi::REPLACES_NEW),
-        module.global("signgam").map(|_| abi::USES_SIGNGAM),
+        operators.any(|operator| !operator.is_declaration()).then_some(symbols::REPLACES_NEW),
+        module.global("signgam").map(|_| symbols::USES_SIGNGAM),
     ];
     for marker in markers.into_iter().flatten() {
         module.add_constant(marker, module.integer(8).zero()).set_linkage(Linkage::LLVMWeakAnyLinkage);

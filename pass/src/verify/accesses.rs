@@ -1,7 +1,8 @@
 //! Accounts for each access of a mapper.
 
-use omr_format::abi::{self, proof};
-use omr_format::library::{self, Call};
+use omr_abi::symbols;
+use omr_abi::symbols::proof;
+use omr_libcalls::Call;
 use rustc_hash::FxHashSet;
 
 use crate::llvm::{Opcode, Type, Value, reachable};
@@ -21,13 +22,13 @@ pub struct Demands {
 /// The pointers through which LLVM thinks that an instruction may touch memory, the written one first.
 fn pointers(instruction: Value) -> Vec<Value> {
     let callee = instruction.callee().filter(|callee| callee.is_declaration());
-    let kind = callee.and_then(|callee| library::classify(&callee.name()));
+    let kind = callee.and_then(|callee| omr_libcalls::classify(&callee.name()));
     let is_accessing_call = |callee: Value| match kind {
         Some(Call::Allocate) => false,
         Some(_) => true,
         None => {
-            callee.is_intrinsic() && !library::is_listed(WITHOUT_ACCESS, &callee.name())
-                || callee.attribute(abi::VOUCHED).is_some()
+            callee.is_intrinsic() && !omr_libcalls::is_listed(WITHOUT_ACCESS, &callee.name())
+                || callee.attribute(symbols::VOUCHED).is_some()
         }
     };
     match instruction.opcode() {
@@ -60,7 +61,7 @@ fn is_shared_variable(root: &Value) -> bool {
 
 pub fn check(function: Value, demands: Demands) -> Result<(), String> {
     let instructions = function.instructions();
-    let defers = |call: &&Value| call.callee_name() == abi::UPDATE;
+    let defers = |call: &&Value| call.callee_name() == symbols::UPDATE;
     let updates: Vec<Value> = instructions.iter().filter(defers).copied().collect();
     let updated: FxHashSet<Value> =
         updates.iter().flat_map(|update| update.operand(0).roots()).filter(is_shared_variable).collect();
@@ -86,7 +87,7 @@ pub fn check(function: Value, demands: Demands) -> Result<(), String> {
         };
         let writes = instruction.is(Opcode::LLVMStore)
             || instruction.calls_any("llvm.mem") && pointers[0].roots().iter().any(is_shared_variable);
-        let is_free = library::classify(&instruction.callee_name()) == Some(Call::Free);
+        let is_free = omr_libcalls::classify(&instruction.callee_name()) == Some(Call::Free);
         let problem = match given.as_deref() {
             // A direct update of the host's.
             None if demands.is_live && instruction.is(Opcode::LLVMAtomicRMW) && !demands.saves => continue,
@@ -110,11 +111,11 @@ pub fn check(function: Value, demands: Demands) -> Result<(), String> {
             Some(proof::WATCHED)
                 if !demands.is_live
                     && !is_free
-                    && !is_preceded_by(&[abi::TOUCHED, abi::READS, "llvm.umax.i64"]) =>
+                    && !is_preceded_by(&[symbols::TOUCHED, symbols::READS, "llvm.umax.i64"]) =>
             {
                 "a watched access that reports nothing"
             }
-            Some(_) if demands.saves && writes && !is_preceded_by(&[abi::SAVE]) => {
+            Some(_) if demands.saves && writes && !is_preceded_by(&[symbols::SAVE]) => {
                 "a write that could not be taken back"
             }
             Some(_) => continue,

@@ -1,21 +1,22 @@
 //! Accounts for each call of a mapper.
 
-use omr_format::abi;
-use omr_format::library::{self, Call};
+use omr_abi::symbols;
+use omr_libcalls::Call;
 use rustc_hash::FxHashSet;
 
 use crate::llvm::{Module, Value};
 
 /// The functions that a task can run: those that its entry names, and all the exported ones once it calls through a pointer.
 pub fn runnable(mapper: &Module) -> Vec<Value> {
-    let (mut all, mut visited) = (Vec::from_iter(mapper.function(abi::MAP)), 0);
+    let (mut all, mut visited) = (Vec::from_iter(mapper.function(symbols::MAP)), 0);
     let mut exported: Vec<Value> =
         mapper.defined_functions().into_iter().filter(|function| !function.is_local()).collect();
     let mut seen: FxHashSet<Value> = all.iter().copied().collect();
     while let Some(&function) = all.get(visited) {
         visited += 1;
         for call in function.instructions().into_iter().filter(|call| call.is_call()) {
-            let is_through_pointer = call.target().is_some_and(|target| target.callee_name() == abi::CODE);
+            let is_through_pointer =
+                call.target().is_some_and(|target| target.callee_name() == symbols::CODE);
             let named = call
                 .operands()
                 .into_iter()
@@ -30,19 +31,19 @@ pub fn runnable(mapper: &Module) -> Vec<Value> {
 pub fn classify(call: Value) -> Result<(), String> {
     let Some(target) = call.target() else { return Ok(()) };
     let (name, is_trapped) =
-        (target.name(), call.previous().is_some_and(|trap| trap.callee_name() == abi::HOST_ONLY));
+        (target.name(), call.previous().is_some_and(|trap| trap.callee_name() == symbols::HOST_ONLY));
     let is_known = if !target.is_function() {
-        target.is_inline_assembly() || target.callee_name() == abi::CODE || is_trapped
+        target.is_inline_assembly() || target.callee_name() == symbols::CODE || is_trapped
     } else if !target.is_declaration()
         || target.is_intrinsic()
-        || library::is_listed(abi::PROVIDED, &name)
-        || target.attribute(abi::VOUCHED).is_some()
-        || library::is_safe_foreign(&name)
+        || omr_libcalls::is_listed(symbols::PROVIDED, &name)
+        || target.attribute(symbols::VOUCHED).is_some()
+        || omr_libcalls::is_safe_foreign(&name)
     {
         true
     } else {
-        match library::classify(&name) {
-            Some(Call::Print { file }) => [abi::STREAM, abi::STANDARD_OUTPUT]
+        match omr_libcalls::classify(&name) {
+            Some(Call::Print { file }) => [symbols::STREAM, symbols::STANDARD_OUTPUT]
                 .contains(&call.operand(file as usize).callee_name().as_str()),
             // The runtime has its own of the others.
             Some(Call::PrintStandard) => !["printf", "__printf_chk"].contains(&name.as_str()),

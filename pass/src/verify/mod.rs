@@ -14,7 +14,7 @@ mod calls;
 #[cfg(test)]
 mod tests;
 
-use omr_format::bundle::Traits;
+use omr_abi::bundle::Traits;
 
 use self::accesses::Demands;
 use crate::llvm::Module;

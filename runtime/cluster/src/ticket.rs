@@ -2,7 +2,7 @@
 
 use std::io;
 
-use omr_format::frame;
+use omr_protocol::frame;
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
 

@@ -4,9 +4,10 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use omr_format::frame::{self, HEADER_BYTES, Header};
-use omr_format::hub::Claim;
-use omr_format::protocol::PULSE;
+use omr_protocol::frame;
+use omr_protocol::frame::{HEADER_BYTES, Header};
+use omr_protocol::hub::Claim;
+use omr_protocol::worker::HEARTBEAT;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -136,7 +137,7 @@ pub async fn receive<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin +
     header.decode(&body)
 }
 
-/// Exchanges messages, with an empty one at each pulse, until `outbox` closes or the peer is lost.
+/// Exchanges messages, with an empty one at each heartbeat, until `outbox` closes or the peer is lost.
 pub async fn converse<Out: Serialize, In: DeserializeOwned>(
     stream: &mut dyn Stream,
     patience: Duration,
@@ -146,7 +147,7 @@ pub async fn converse<Out: Serialize, In: DeserializeOwned>(
     let (mut reader, mut writer) = tokio::io::split(stream);
     let speak = async {
         loop {
-            match tokio::time::timeout(PULSE, outbox.recv()).await {
+            match tokio::time::timeout(HEARTBEAT, outbox.recv()).await {
                 Ok(None) => return Ok(()),
                 next => send(&mut writer, &next.unwrap_or(None)).await?,
             }

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use omr_format::machine::{self, MACHINES};
+use omr_support::machine;
+use omr_support::machine::MACHINES;
 
 /// Runs on a node, with a [`Workers::list`], a role and its arguments. Finds a private folder, fetches the node's
 /// worker from standard input unless that folder holds it, and starts it.

@@ -9,17 +9,19 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
+use omr_abi::bundle::{Loop, Split};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_abi::variant::Variant;
 use omr_engines::{
     BlockSource, Channel, Connection, Division, Engine, Event, Job, Policy, Pool, Supply, Usage,
 };
-use omr_format::bundle::{Loop, Split};
-use omr_format::frame::{self, FrameReader};
-use omr_format::hub::{Notice, Timeouts};
-use omr_format::log::Log;
-use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
-use omr_format::message::Reason;
-use omr_format::protocol::{Entry, Order, PULSE, Program, Reduction, Report, Span, Surroundings, VERSION};
-use omr_format::variant::Variant;
+use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
+use omr_protocol::frame;
+use omr_protocol::frame::FrameReader;
+use omr_protocol::hub::{Notice, Timeouts};
+use omr_protocol::worker::{Entry, HEARTBEAT, Order, Program, Reduction, Report, Surroundings, VERSION};
+use omr_support::message::Reason;
 
 const ITERATIONS: u64 = 30_000;
 const ROUND_TRIP: Duration = Duration::from_micros(500);
@@ -120,16 +122,17 @@ fn simulate(mut socket: UnixStream, slots: u32, tasks: u32, before: &[f64]) -> i
     socket.write_all(&frame::encode(&Report::Hello { version: VERSION, slots }))?;
     let (mut running, mut is_sealing) = (BinaryHeap::<Reverse<(Instant, Span)>>::new(), false);
     loop {
-        let wait =
-            running.peek().map_or(PULSE, |Reverse((end, _))| end.saturating_duration_since(Instant::now()));
-        match orders.recv_timeout(wait.min(PULSE)) {
+        let wait = running
+            .peek()
+            .map_or(HEARTBEAT, |Reverse((end, _))| end.saturating_duration_since(Instant::now()));
+        match orders.recv_timeout(wait.min(HEARTBEAT)) {
             Ok(Some(span)) => {
                 let iterations = span.iterations(tasks, ITERATIONS);
                 let seconds = before[iterations.end as usize] - before[iterations.start as usize];
                 running.push(Reverse((Instant::now() + ROUND_TRIP + Duration::from_secs_f64(seconds), span)));
             }
             Ok(None) => is_sealing = true,
-            Err(RecvTimeoutError::Timeout) if wait >= PULSE => {
+            Err(RecvTimeoutError::Timeout) if wait >= HEARTBEAT => {
                 socket.write_all(&frame::encode(&Report::Alive))?
             }
             Err(RecvTimeoutError::Timeout) => {}

@@ -1,50 +1,35 @@
 //! Starts workers, and hands them the tasks of an entry. Knows nothing of what the tasks compute.
 
-mod blame;
-mod board;
-pub mod cluster;
-mod executable;
-mod fitness;
-pub mod forks;
-mod go_between;
-mod held_logs;
-mod helper;
-mod ledger;
+pub mod launch;
 mod link;
 mod parallel;
 mod pool;
-mod precedent;
-pub mod processes;
-mod recorder;
-mod reducing;
+mod recovery;
 mod run;
 mod schedule;
-mod socket;
-mod spool;
 pub mod staged;
-mod staleness;
-mod status;
 pub mod threads;
 
 use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use omr_format::changes::BlockChanges;
-use omr_format::dataset::Writes;
-use omr_format::hub::{Command, Notice, WorkerId};
-use omr_format::log::Log;
-use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
-use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Entry, Program, Reduction, Report, Span, Surroundings};
-pub use omr_format::staging::{Division, Progress, Usage};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_dataset::Writes;
+use omr_memory::diff::BlockChanges;
+use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
+use omr_protocol::hub::{Command, Notice, WorkerId};
+pub use omr_protocol::staging::{Division, Progress, Usage};
+use omr_protocol::worker::{Ending, Entry, Program, Reduction, Report, Surroundings};
+use omr_support::message::Reason;
 
-pub use executable::Image;
-pub use ledger::{Spans, guided};
+pub use launch::executable::Image;
 pub use parallel::in_parallel;
 pub use pool::Pool;
+pub use run::spool::spill_file;
 pub use schedule::Policy;
-pub use spool::spill_file;
+pub use schedule::ledger::{Spans, guided};
 pub use threads::{join_later, spawn_joinable, spawn_quietly};
 
 pub const MOST_WORKERS: usize = 1024;

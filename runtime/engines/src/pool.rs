@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use omr_format::hub::{Notice, Timeouts, WorkerId};
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Report, VERSION};
+use omr_protocol::hub::{Notice, Timeouts, WorkerId};
+use omr_protocol::worker::{Report, VERSION};
+use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
-use crate::blame::FailedStarts;
-use crate::fitness::Refusals;
-use crate::helper::{self, is_helper};
+use crate::launch::host_worker;
+use crate::launch::host_worker::is_helper;
+use crate::launch::processes::{Processes, cannot_start};
 use crate::link::{Link, MOST_SLOTS};
-use crate::precedent::Precedent;
-use crate::processes::{Processes, cannot_start};
-use crate::status::Status;
+use crate::recovery::blame::FailedStarts;
+use crate::recovery::fitness::Refusals;
+use crate::schedule::affinity::Affinity;
+use crate::schedule::status::Status;
 use crate::{Connection, Event, Policy, Supply};
 
 pub struct Pool {
@@ -27,7 +28,7 @@ pub struct Pool {
     pub(crate) timeouts: Timeouts,
     pub(crate) status: Status,
     /// By the region's key.
-    pub(crate) precedents: FxHashMap<u64, Precedent>,
+    pub(crate) affinities: FxHashMap<u64, Affinity>,
     /// Starts the worker on the host, so long as that is wanted.
     helper: Option<Processes>,
     pub(crate) refusals: Refusals,
@@ -38,7 +39,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(supply: Box<dyn Supply>, policy: Policy, timeouts: Timeouts) -> Self {
-        let (links, status, precedents, refusals, failed_starts) = Default::default();
+        let (links, status, affinities, refusals, failed_starts) = Default::default();
         Self {
             supply,
             links,
@@ -46,7 +47,7 @@ impl Pool {
             is_adverse: false,
             timeouts,
             status,
-            precedents,
+            affinities,
             helper: None,
             refusals,
             failed_starts,
@@ -71,7 +72,7 @@ impl Pool {
     /// Between entries.
     pub(crate) fn drop_needless_helper(&mut self) {
         if self.helper.is_some()
-            && self.links.iter().any(|(&id, link)| !is_helper(id) && helper::is_host(&link.node))
+            && self.links.iter().any(|(&id, link)| !is_helper(id) && host_worker::is_host(&link.node))
         {
             self.helper = None;
             self.links.retain(|&id, _| !is_helper(id));
@@ -89,7 +90,7 @@ impl Pool {
             .helper
             .as_mut()
             .filter(|_| is_missing)
-            .and_then(|processes| helper::start(processes, &self.inbox.0))
+            .and_then(|processes| host_worker::start(processes, &self.inbox.0))
         {
             self.admit(new)?;
         }

@@ -4,17 +4,18 @@ use std::io;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use omr_format::dataset::{Writes, are_sound};
-use omr_format::log::Log;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Order, Report, Span};
-use omr_format::staging::{Stage, StagingSetup, Usage};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_dataset::{Writes, are_sound};
+use omr_protocol::staging::{Stage, StagingSetup, Usage};
+use omr_protocol::worker::{Order, Report};
+use omr_support::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
 
+use crate::launch::processes::cannot_start;
+use crate::launch::socket::Socket;
 use crate::link::Link;
-use crate::processes::cannot_start;
-use crate::socket::Socket;
-use crate::staleness::Current;
+use crate::link::staleness::Current;
 use crate::{Connection, Engine, Event, Image, Job, Outcome};
 
 /// How long the program's end waits for the stager to clean the store.

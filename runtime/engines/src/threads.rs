@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::thread::JoinHandle;
 
-use omr_format::lock;
+use omr_support::lock;
 
 struct Unjoined {
     process: u32,

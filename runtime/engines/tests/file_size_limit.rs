@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omr_format::kept::Kept;
+use omr_memory::spillable::Kept;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[test]

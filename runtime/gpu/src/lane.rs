@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use omr_format::kernel::{self, Kernel};
+use omr_abi::kernel;
+use omr_abi::kernel::Kernel;
 
 use crate::driver::{BLOCK_THREADS, Buffer, Stream};
 use crate::resident::Residents;

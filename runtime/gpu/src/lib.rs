@@ -10,8 +10,9 @@ mod windows;
 
 use std::ops::Range;
 
-use omr_format::kernel::{self, Kernel};
-use omr_format::memory::MemoryMap;
+use omr_abi::kernel;
+use omr_abi::kernel::Kernel;
+use omr_memory::MemoryMap;
 
 use crate::driver::{Context, Function};
 use crate::lane::Lane;

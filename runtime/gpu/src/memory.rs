@@ -1,6 +1,6 @@
 //! The host's memory, which the worker shows at the host's addresses and fetches when it is touched.
 
-use omr_format::memory::{MemoryMap, PAGE_BYTES};
+use omr_memory::{MemoryMap, PAGE_BYTES};
 
 /// Returns false, and reads nothing, unless all of the range is mapped.
 pub fn read(map: &MemoryMap, address: u64, bytes: &mut [u8]) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use omr_format::memory::{block_of, block_start};
+use omr_memory::{block_of, block_start};
 
 use crate::driver::{Buffer, Stream};
 use crate::windows::size;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use omr_format::bundle::{ReductionItem, Scalar};
-use omr_format::kernel::Array;
+use omr_abi::bundle::{ReductionItem, Scalar};
+use omr_abi::kernel::Array;
 
 use crate::lane::Finished;
 use crate::windows::size;

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use omr_format::footprint::Values;
-use omr_format::kernel::Array;
-use omr_format::memory::MemoryMap;
+use omr_abi::footprint::Values;
+use omr_abi::kernel::Array;
+use omr_memory::MemoryMap;
 
 use crate::{Trouble, Work, memory};
 
@@ -91,7 +91,7 @@ pub fn join(ranges: impl Iterator<Item = (Range<u64>, bool)>) -> Vec<(Range<u64>
 
 #[cfg(test)]
 mod tests {
-    use omr_format::memory::Mapping;
+    use omr_memory::Mapping;
 
     use super::*;
 

@@ -1,16 +1,18 @@
 //! `OMR_CHECK`: holds an entry's results against a run of the same code in order, on one thread.
 
+use omr_abi::bundle::Scalar;
+use omr_abi::log;
+use omr_abi::log::Event;
 use omr_engines::Batch;
-use omr_format::bundle::Scalar;
-use omr_format::changes::{self, LINES_PER_BLOCK};
-use omr_format::log::{self, Event};
+use omr_memory::diff;
+use omr_memory::diff::LINES_PER_BLOCK;
 use rustc_hash::FxHashMap;
 
-use crate::memory;
-use crate::merge::line_start;
-use crate::names::Names;
+use crate::address_space;
+use crate::commit::merge::line_start;
+use crate::region::names::Names;
+use crate::results::scalars::{float, items, scalars};
 use crate::results::{Partial, Phase, Results};
-use crate::scalars::{float, items, scalars};
 
 /// What the serial run gave.
 pub struct Reference {
@@ -33,11 +35,11 @@ impl Reference {
         let mut expected: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
         for changes in self.batches.iter().flatten() {
             let masks = expected.entry(changes.block).or_insert_with(|| vec![0; LINES_PER_BLOCK]);
-            let _ = changes::decode(&changes.encoded.bytes(), |line| masks[line.index] |= line.mask);
+            let _ = diff::decode(&changes.encoded.bytes(), |line| masks[line.index] |= line.mask);
         }
         let mut first = u64::MAX;
         for changes in batches.iter().flatten() {
-            let _ = changes::decode(&changes.encoded.bytes(), |line| {
+            let _ = diff::decode(&changes.encoded.bytes(), |line| {
                 let extra = line.mask & !expected.get(&changes.block).map_or(0, |masks| masks[line.index]);
                 if extra != 0 {
                     first = first.min(line_start(changes.block, line) + u64::from(extra.trailing_zeros()));
@@ -65,9 +67,9 @@ impl Reference {
     pub fn missing_change(&self) -> Option<u64> {
         let mut first = None;
         for changes in self.batches.iter().flatten() {
-            let _ = changes::decode(&changes.encoded.bytes(), |line| {
-                let (start, mut live) = (line_start(changes.block, line), [0; changes::LINE_BYTES]);
-                if first.is_none() && memory::read(start, &mut live) == live.len() {
+            let _ = diff::decode(&changes.encoded.bytes(), |line| {
+                let (start, mut live) = (line_start(changes.block, line), [0; diff::LINE_BYTES]);
+                if first.is_none() && address_space::read(start, &mut live) == live.len() {
                     first = line
                         .offsets()
                         .find(|&offset| live[offset] != line.bytes[offset])

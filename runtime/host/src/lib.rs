@@ -2,44 +2,29 @@
 //!
 //! This file holds the C interface. No panic crosses it.
 
-mod backlog;
+mod address_space;
 mod check;
 mod commit;
-mod crashes;
 mod datasets;
-mod embedded;
-mod engines;
-mod footprints;
-mod history;
 mod invocation;
-mod libomp;
-mod library_state;
-mod memory;
-mod merge;
-mod messages;
-mod names;
-mod node;
-mod output;
 mod placement;
-mod progress;
+mod process;
 mod region;
 mod remote;
 mod results;
-mod scalars;
 mod settings;
 mod stats;
-mod symbols;
 mod threads;
 mod unloading;
-mod vouched;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use omr_format::message::{Number, panic_text};
+use omr_support::message::{Number, panic_text};
 use omr_task::{errno, set_errno};
 
 use crate::invocation::Invocation;
-use crate::names::Hint;
+use crate::process::messages;
+use crate::region::names::Hint;
 use crate::region::{Descriptor, Region};
 
 #[used]

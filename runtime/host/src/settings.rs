@@ -7,17 +7,18 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use omr_abi::variant::Variant;
 use omr_engines::MOST_WORKERS;
-use omr_format::hub::{Manager, Timeouts};
-use omr_format::message::{Number, Reason};
-use omr_format::staging::{StagingSetup, Submitter};
-use omr_format::store::StoreSettings;
-use omr_format::variant::Variant;
+use omr_protocol::hub::{Manager, Timeouts};
+use omr_protocol::staging::{StagingSetup, Submitter};
+use omr_protocol::store::StoreSettings;
+use omr_support::message::{Number, Reason};
 
-use crate::{messages, stats};
+use crate::process::messages;
+use crate::stats;
 
 const MOST_TASKS: u32 = 1 << 24;
-/// From a few pulses to a month.
+/// From a few heartbeats to a month.
 const TIMEOUT_SECONDS: RangeInclusive<u32> = 2..=2_592_000;
 const DEFAULT_PARTITIONS: u32 = 8;
 const LEAST_WORKER_MEMORY: u64 = 32 << 20;
@@ -85,8 +86,8 @@ pub fn settings() -> &'static Settings {
 /// Each once, although the settings are read before `main` and again at the first entry.
 fn warn_of_misspelt_names() {
     static SAID: Mutex<Vec<Reason>> = Mutex::new(Vec::new());
-    for reason in omr_format::environment::misspelt() {
-        let mut said = omr_format::lock(&SAID);
+    for reason in omr_support::environment::misspelt() {
+        let mut said = omr_support::lock(&SAID);
         if !said.contains(&reason) {
             messages::say(None, "warning", &reason);
             said.push(reason);

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use omr_format::file_size::without_signal;
-use omr_format::message::{Number, Reason};
-use omr_format::stats::Line;
+use omr_stats::Line;
+use omr_support::file_size::without_signal;
+use omr_support::message::{Number, Reason};
 
-use crate::messages;
+use crate::process::messages;
 
 fn unwritable(path: &Path, error: &std::io::Error) -> Reason {
     Number::SETTING

@@ -9,7 +9,8 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::{crashes, datasets, engines, guarded, symbols};
+use crate::process::{crashes, engines, symbols};
+use crate::{datasets, guarded};
 
 /// glibc's `PTHREAD_KEYS_MAX`. A key is an index below it.
 const MOST_KEYS: usize = 1024;

@@ -2,9 +2,9 @@
 
 use std::io::{Read, Write};
 
-use omr_format::frame::{FrameReader, FrameWriter};
-use omr_format::message::Reason;
-use omr_format::store::{Greeting, StoreAnswer, StoreRequest};
+use omr_protocol::frame::{FrameReader, FrameWriter};
+use omr_protocol::store::{Greeting, StoreAnswer, StoreRequest};
+use omr_support::message::Reason;
 
 use crate::Trouble;
 use crate::pack_folder::PackFolder;

@@ -7,7 +7,7 @@ mod window;
 
 use std::io;
 
-use omr_format::message::Reason;
+use omr_support::message::Reason;
 
 pub use client::Client;
 pub use pager::{Budget, Pager};

@@ -8,8 +8,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use omr_format::dataset::Run;
-use omr_format::pack::CHECKSUM_BYTES;
+use omr_dataset::Run;
+use omr_dataset::pack::CHECKSUM_BYTES;
 use rustix::fs::{Advice, fadvise, fstatfs};
 
 use crate::window::keep_private;

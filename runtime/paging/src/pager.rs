@@ -6,9 +6,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use omr_format::dataset::{Extents, Run, Spread, View, Writes, join};
-use omr_format::memory::{BLOCK_BYTES, block_of, block_start};
-use omr_format::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
+use omr_dataset::{Extents, Run, Spread, View, Writes, join};
+use omr_memory::{BLOCK_BYTES, block_of, block_start};
+use omr_protocol::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
 use rustc_hash::FxHashMap;
 
 use crate::{Access, Client, Trouble, Window};

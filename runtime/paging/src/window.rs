@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use omr_format::file_size::without_signal;
+use omr_support::file_size::without_signal;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 const ADDRESS_SPACE_BYTES: u64 = 1 << 47;

@@ -1,12 +1,13 @@
 //! The objects by which the stager and the steps of one entry talk. Their names start with the entry's number.
 
-use omr_format::dataset::Writes;
-use omr_format::frame;
-use omr_format::log::Log;
-use omr_format::memory::Pages;
-use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Entry, Program, Span, Surroundings};
-use omr_format::staging::{Division, Usage};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_dataset::Writes;
+use omr_memory::Pages;
+use omr_protocol::frame;
+use omr_protocol::staging::{Division, Usage};
+use omr_protocol::worker::{Ending, Entry, Program, Surroundings};
+use omr_support::message::Reason;
 use serde::{Deserialize, Serialize};
 
 use crate::vault::Access;

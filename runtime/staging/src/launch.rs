@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use omr_cluster::cause::Cause;
 use omr_cluster::folder::log;
 use omr_cluster::workers;
-use omr_format::staging::{StagingSetup, Submitter};
+use omr_protocol::staging::{StagingSetup, Submitter};
 
 use crate::shell::{Failure, Shell};
 

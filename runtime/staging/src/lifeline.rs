@@ -9,7 +9,7 @@ use omr_store::StoreError;
 use crate::job::{self, Letter, Record};
 use crate::vault::Vault;
 
-const PULSE: Duration = Duration::from_secs(2);
+const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub fn fail(error: &StoreError) -> ! {
     let _ = writeln!(io::stderr(), "{OWN_ERROR}{error}");
@@ -31,7 +31,7 @@ pub fn end_if_unwanted(vault: &Vault, entry: u64) {
     }
 }
 
-pub fn start_pulse(
+pub fn start_heartbeat(
     vault: Vault,
     &Record { entry, partition, .. }: &Record,
     is_hadoop: bool,
@@ -44,9 +44,9 @@ pub fn start_pulse(
         }
     };
     beat();
-    let pulse = move || loop {
-        std::thread::sleep(PULSE);
+    let heartbeat = move || loop {
+        std::thread::sleep(HEARTBEAT);
         beat();
     };
-    std::thread::Builder::new().spawn(pulse).map(drop)
+    std::thread::Builder::new().spawn(heartbeat).map(drop)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use omr_format::memory::{BLOCK_BYTES, MemoryMap, block_of, block_start};
+use omr_memory::{BLOCK_BYTES, MemoryMap, block_of, block_start};
 use rustc_hash::FxHashMap;
 
 use crate::vault::Result;
@@ -91,7 +91,7 @@ pub fn reachable(
 
 #[cfg(test)]
 mod tests {
-    use omr_format::memory::Mapping;
+    use omr_memory::Mapping;
 
     use super::*;
 

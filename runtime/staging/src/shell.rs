@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use omr_format::staging::SSH_OPTIONS;
+use omr_protocol::staging::SSH_OPTIONS;
 
 const SSH_FAILED: i32 = 255;
 

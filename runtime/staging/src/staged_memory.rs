@@ -4,8 +4,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use omr_engines::BlockSource;
-use omr_format::lock;
-use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
+use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
+use omr_support::lock;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
@@ -39,7 +39,7 @@ impl StagedMemory {
         }
     }
 
-    /// The step's pulse ends the wait if the host is gone.
+    /// The step's heartbeat ends the wait if the host is gone.
     fn ask<T: DeserializeOwned>(&self, letter: Letter) -> Result<T> {
         for attempt in 0.. {
             if let Some((answer, _)) = self.vault.get(&letter.answer(self.entry))? {

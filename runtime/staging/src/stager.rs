@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
-use omr_format::changes::BlockChanges;
-use omr_format::frame::{FrameReader, FrameWriter};
-use omr_format::memory::MemoryMap;
-use omr_format::memory_client::MemoryClient;
-use omr_format::message::Number;
-use omr_format::protocol::{Entry, Order, Program, Report, Surroundings};
-use omr_format::staging::{Progress, Stage};
+use omr_memory::MemoryMap;
+use omr_memory::diff::BlockChanges;
+use omr_protocol::frame::{FrameReader, FrameWriter};
+use omr_protocol::memory_client::MemoryClient;
+use omr_protocol::staging::{Progress, Stage};
+use omr_protocol::worker::{Entry, Order, Program, Report, Surroundings};
 use omr_store::StoreError;
+use omr_support::message::Number;
 use rustc_hash::FxHashMap;
 
 use crate::job::{self, Description, Letter, Record, Results, spans_of};
@@ -267,7 +267,7 @@ impl Stager {
             self.report(&Report::Done {
                 span,
                 log,
-                variant: omr_format::variant::Variant::ALL[0],
+                variant: omr_abi::variant::Variant::ALL[0],
                 computing: Default::default(),
             });
         }

@@ -4,18 +4,19 @@ use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use omr_engines::processes::Processes;
+use omr_abi::log::{Event, Log};
+use omr_abi::span::Span;
+use omr_engines::launch::processes::Processes;
 use omr_engines::{Batch, Engine, Image, Job, Outcome, Policy, Pool};
-use omr_format::hub::Timeouts;
-use omr_format::log::{Event, Log};
-use omr_format::message::Number;
-use omr_format::protocol::{Reduction, Span};
-use omr_format::staging::{Submitter, Usage};
-use omr_format::timeline::Activity;
+use omr_protocol::hub::Timeouts;
+use omr_protocol::staging::{Submitter, Usage};
+use omr_protocol::worker::Reduction;
+use omr_stats::timeline::Activity;
 use omr_store::StoreError;
+use omr_support::message::Number;
 
 use crate::job::{self, Description, Letter, Record, Results, spans_of};
-use crate::lifeline::{end_if_unwanted, fail, give_up, start_pulse};
+use crate::lifeline::{end_if_unwanted, fail, give_up, start_heartbeat};
 use crate::staged_memory::StagedMemory;
 use crate::vault::{Result, Vault};
 
@@ -39,7 +40,7 @@ pub fn run(step: Step, submitter: &Submitter) -> io::Result<()> {
         return Err(io::Error::other("there is no record on standard input"));
     };
     let vault = Vault::open(first.access.clone()).unwrap_or_else(|error| fail(&error));
-    start_pulse(vault.clone(), first, *submitter == Submitter::Hadoop)?;
+    start_heartbeat(vault.clone(), first, *submitter == Submitter::Hadoop)?;
     for record in &records {
         let (entry, node) = (record.entry, Node { vault: &vault, entry: record.entry, submitter });
         let (letter, results) = match step {

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use omr_cluster::folder::RunFolder;
 use omr_cluster::workers::Workers;
-use omr_format::staging::StagingSetup;
+use omr_protocol::staging::StagingSetup;
 use omr_store::StoreError;
 
 use crate::launch::Launcher;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 
-use omr_format::memory::{Pages, fingerprint};
-use omr_format::memory_client::{MemoryClient, runs};
-use omr_format::protocol::Block;
+use omr_memory::{Pages, fingerprint};
+use omr_protocol::memory_client::{MemoryClient, runs};
+use omr_protocol::worker::Block;
 use omr_store::StoreError;
 use omr_store::packs::joined;
 use rustc_hash::{FxHashMap, FxHashSet};

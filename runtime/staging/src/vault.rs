@@ -4,8 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use omr_format::frame;
-use omr_format::store::StoreSettings;
+use omr_protocol::frame;
+use omr_protocol::store::StoreSettings;
 use omr_store::{Store, StoreError, random};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::de::DeserializeOwned;

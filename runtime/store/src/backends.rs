@@ -7,7 +7,7 @@ use hdfs_native_object_store::HdfsObjectStoreBuilder;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, RetryConfig};
-use omr_format::store::StoreSettings;
+use omr_protocol::store::StoreSettings;
 
 pub struct Backend {
     pub objects: Arc<dyn ObjectStore>,

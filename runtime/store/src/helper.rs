@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 
-use omr_format::dataset::{Manifest, Pack, Run, fault};
-use omr_format::frame::{FrameReader, FrameWriter};
-use omr_format::memory::BLOCK_BYTES;
-use omr_format::message::Reason;
-use omr_format::store::{Greeting, MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
+use omr_dataset::{Manifest, Pack, Run, fault};
+use omr_memory::BLOCK_BYTES;
+use omr_protocol::frame::{FrameReader, FrameWriter};
+use omr_protocol::store::{Greeting, MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
+use omr_support::message::Reason;
 use tokio::task::JoinHandle;
 
 use crate::Store;

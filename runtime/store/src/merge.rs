@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
-use omr_format::dataset::{Extents, Run, View, Writes};
-use omr_format::memory::BLOCK_BYTES;
-use omr_format::message::{Number, Reason};
-use omr_format::store::MOST_PACK_BLOCKS;
+use omr_dataset::{Extents, Run, View, Writes};
+use omr_memory::BLOCK_BYTES;
+use omr_protocol::store::MOST_PACK_BLOCKS;
+use omr_support::message::{Number, Reason};
 
 use crate::Store;
 use crate::packs::{self, Uploads};

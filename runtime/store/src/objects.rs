@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
-use omr_format::store::StoreSettings;
+use omr_protocol::store::StoreSettings;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::backends::{self, Backend};

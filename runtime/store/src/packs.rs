@@ -6,10 +6,10 @@ use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
 use futures::future::try_join;
-use omr_format::dataset::{Pack, Run, fault};
-use omr_format::memory::BLOCK_BYTES;
-use omr_format::message::Reason;
-use omr_format::pack::CHECKSUM_BYTES;
+use omr_dataset::pack::CHECKSUM_BYTES;
+use omr_dataset::{Pack, Run, fault};
+use omr_memory::BLOCK_BYTES;
+use omr_support::message::Reason;
 use tokio::task::JoinHandle;
 
 use crate::{Store, StoreError, random};

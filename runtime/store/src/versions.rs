@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use omr_format::dataset::{Manifest, check_name, fault};
-use omr_format::frame;
-use omr_format::message::Reason;
-use omr_format::pack;
+use omr_dataset::pack;
+use omr_dataset::{Manifest, check_name, fault};
+use omr_protocol::frame;
+use omr_support::message::Reason;
 
 use crate::{Store, random};
 
@@ -102,15 +102,15 @@ impl Store {
     }
 
     /// Takes back the packs of a write that has failed, which may have filled the disk.
-    pub async fn discard(&self, dataset: &str, written: impl IntoIterator<Item = omr_format::dataset::Pack>) {
+    pub async fn discard(&self, dataset: &str, written: impl IntoIterator<Item = omr_dataset::Pack>) {
         self.remove(&pack::folder(dataset), written.into_iter().map(|pack| pack.name())).await;
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use omr_format::dataset::{Element, Extents, Shape};
-    use omr_format::store::StoreSettings;
+    use omr_dataset::{Element, Extents, Shape};
+    use omr_protocol::store::StoreSettings;
 
     use super::*;
     use crate::packs::Uploads;

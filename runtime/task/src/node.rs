@@ -2,9 +2,10 @@
 
 use std::sync::atomic::AtomicI32;
 
-use omr_format::log::{Captured, Log};
-use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Span};
+use omr_abi::log::{Captured, Log};
+use omr_abi::span::Span;
+use omr_protocol::worker::Ending;
+use omr_support::message::Reason;
 
 use crate::module::Reducer;
 

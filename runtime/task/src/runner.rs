@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use omr_format::bundle::Split;
-use omr_format::log::{Event, Log};
-use omr_format::message::Reason;
-use omr_format::protocol::{Entry, Span};
+use omr_abi::bundle::Split;
+use omr_abi::log::{Event, Log};
+use omr_abi::span::Span;
+use omr_protocol::worker::Entry;
+use omr_support::message::Reason;
 
 use crate::cpu::HostModes;
-use crate::libraries::{errno, set_errno};
+use crate::effects::undo::Undo;
 use crate::module::Mapper;
+use crate::module::libraries::{errno, set_errno};
 use crate::node::Node;
-use crate::task::{Task, check_arithmetic};
-use crate::undo::Undo;
+use crate::state::{Task, check_arithmetic};
 
 /// What a run with no iterations tells of a loop.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -6,13 +6,13 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::Mutex;
 
-use omr_format::lock;
-use omr_format::message::Number;
-use omr_format::protocol::Report;
+use omr_protocol::worker::Report;
+use omr_support::lock;
+use omr_support::message::Number;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::channel::report_and_exit;
-use crate::worker::WORKER;
+use crate::host_memory::HOST_MEMORY;
 
 unsafe extern "C" {
     safe fn __libc_malloc(bytes: usize) -> *mut c_void;
@@ -93,7 +93,7 @@ fn untrack(start: *mut c_void) {
     let is_own = start.is_null() || lock(shard(start)).remove(&(start as u64)).is_some();
     if !is_own
         && omr_task::current_tasks().is_some()
-        && WORKER.get().is_some_and(|worker| worker.is_host_address(start as u64))
+        && HOST_MEMORY.get().is_some_and(|worker| worker.is_host_address(start as u64))
     {
         report_and_exit(&Report::Refused(Number::ALLOCATION.because(
             "a task frees or resizes memory that the host allocated; size it before the region, and free it afterwards",

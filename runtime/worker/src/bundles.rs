@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use omr_format::protocol::bundle_hash;
+use omr_protocol::worker::bundle_hash;
 
 /// A cache that is damaged or cannot be written only costs the fetch.
 pub fn cached_or(cache: Option<&Path>, hash: u128, fetch: impl FnOnce() -> Vec<u8>) -> Vec<u8> {

@@ -4,10 +4,10 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, OnceLock};
 
-use omr_format::frame::FrameWriter;
-use omr_format::lock;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{PULSE, Report};
+use omr_protocol::frame::FrameWriter;
+use omr_protocol::worker::{HEARTBEAT, Report};
+use omr_support::lock;
+use omr_support::message::{Number, Reason};
 
 static REPORTS: OnceLock<Mutex<FrameWriter<UnixStream>>> = OnceLock::new();
 
@@ -32,9 +32,9 @@ pub fn report(report: &Report) {
 }
 
 /// Lets the host tell a long task from a frozen worker.
-pub fn start_pulse() -> io::Result<()> {
+pub fn start_heartbeat() -> io::Result<()> {
     let beat = || loop {
-        std::thread::sleep(PULSE);
+        std::thread::sleep(HEARTBEAT);
         report(&Report::Alive);
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(beat).map(drop)

@@ -1,9 +1,9 @@
 //! The worker's view of the program's datasets.
 
 use omr_engines::Image;
-use omr_format::protocol::Report;
-use omr_format::store::{Datasets, Greeting};
 use omr_paging::{Budget, Client, Pager, Trouble, Window};
+use omr_protocol::store::{Datasets, Greeting};
+use omr_protocol::worker::Report;
 
 use crate::channel::{self, or_give_up, report_and_exit};
 

@@ -3,9 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
-use omr_format::bundle::{SiteKind, Traits};
-use omr_format::log::{Event, Log};
-use omr_format::message::{Number, Reason};
+use omr_abi::bundle::{SiteKind, Traits};
+use omr_abi::log::{Event, Log};
+use omr_support::message::{Number, Reason};
 
 use crate::allocator;
 
@@ -68,8 +68,7 @@ impl OwnMemory {
 
 /// Checks a span's partial results, before the host follows their pointers.
 pub fn check_partials(traits: &Traits, log: &Log) -> Result<(), Reason> {
-    let may_point =
-        |site: &omr_format::bundle::Site| site.deep && matches!(site.kind, SiteKind::Reduction(_));
+    let may_point = |site: &omr_abi::bundle::Site| site.deep && matches!(site.kind, SiteKind::Reduction(_));
     if !traits.sites.iter().any(may_point) {
         return Ok(());
     }

@@ -7,10 +7,10 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::time::{Duration, Instant};
 
-use omr_format::protocol::Report;
-use omr_task::backtrace;
+use omr_protocol::worker::Report;
+use omr_task::module::backtrace;
 
-use crate::worker::WORKER;
+use crate::host_memory::HOST_MEMORY;
 use crate::{channel, job};
 
 const CRASHES: [c_int; 6] =
@@ -73,7 +73,9 @@ fn crash(signal: c_int, instruction: u64) -> ! {
 }
 
 fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
-    let Some(worker) = WORKER.get().filter(|worker| worker.is_host_address(address)) else { return false };
+    let Some(worker) = HOST_MEMORY.get().filter(|worker| worker.is_host_address(address)) else {
+        return false;
+    };
     let next_instruction = omr_task::cpu::next_instruction(context);
     if *next_instruction == address {
         // A library called through a pointer or vtable of the host's.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use crate::channel::{or_exit, or_give_up};
-use crate::worker::Worker;
+use crate::host_memory::HostMemory;
 
 /// How old a flag may be. Asking takes a round trip.
 const FRESH: Duration = Duration::from_millis(10);
@@ -36,7 +36,7 @@ thread_local! {
 }
 
 /// `entry` is when the entry began. Returns false if the task should read its own memory.
-pub fn poll(worker: &Worker, entry: Instant, address: u64, value: &mut [u8]) -> bool {
+pub fn poll(worker: &HostMemory, entry: Instant, address: u64, value: &mut [u8]) -> bool {
     let (start, offset) = (address & !7, address as usize % 8);
     let flag = offset..offset + value.len();
     if flag.end > 8 {

@@ -4,14 +4,15 @@ use std::sync::atomic::AtomicI32;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
-use omr_format::lock;
-use omr_format::log::Log;
-use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Entry, Report, Span};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_protocol::worker::{Ending, Entry, Report};
+use omr_support::lock;
+use omr_support::message::Reason;
 use omr_task::{Mapper, Node};
 
 use crate::channel::{or_exit, or_refuse, report, report_and_exit};
-use crate::worker::Worker;
+use crate::host_memory::HostMemory;
 
 pub static CURRENT: Mutex<Option<Arc<Job>>> = Mutex::new(None);
 static HELD_LOCKS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
@@ -19,7 +20,7 @@ static LOCK_RELEASED: Condvar = Condvar::new();
 pub static IDLE_CORES: AtomicI32 = AtomicI32::new(0);
 
 pub struct Job {
-    pub worker: &'static Worker,
+    pub worker: &'static HostMemory,
     pub mapper: Arc<Mapper>,
     pub entry: Entry,
     /// The host's clock, and this machine's at the same moment.

@@ -10,6 +10,7 @@ mod detach;
 mod escapes;
 mod faults;
 mod flags;
+mod host_memory;
 mod job;
 mod mirror;
 mod offload;
@@ -17,7 +18,6 @@ mod process;
 mod session;
 mod signals;
 mod slots;
-mod worker;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -25,7 +25,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
-use omr_format::staging::Submitter;
+use omr_protocol::staging::Submitter;
 use omr_staging::steps::Step;
 
 use crate::detach::detach;

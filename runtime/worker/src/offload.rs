@@ -3,21 +3,22 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use omr_format::bundle::{Code, SiteKind, Split};
-use omr_format::kernel::Kernel;
-use omr_format::lock;
-use omr_format::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
-use omr_format::memory::MemoryMap;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, FloatControl, Program, Report, Span, Surroundings};
-use omr_format::variant::Variant;
+use omr_abi::bundle::{Code, SiteKind, Split};
+use omr_abi::kernel::Kernel;
+use omr_abi::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
+use omr_abi::span::Span;
+use omr_abi::variant::Variant;
 use omr_gpu::{Device, Kernels, Trouble, Work};
+use omr_memory::MemoryMap;
+use omr_protocol::worker::{Entry, FloatControl, Program, Report, Surroundings};
+use omr_support::lock;
+use omr_support::message::{Number, Reason};
 use omr_task::Runner;
 use rustc_hash::FxHashMap;
 
 use crate::channel::{report, report_and_exit};
+use crate::host_memory::HostMemory;
 use crate::job::Job;
-use crate::worker::Worker;
 
 /// The most iterations that are compared with the CPU, if they are heavy and if they are light.
 const SAMPLE: [u64; 2] = [256, 4096];
@@ -62,7 +63,7 @@ impl Gpu {
     /// Must come before a batch opens, since the driver reads the environment.
     pub fn offload(
         &mut self,
-        worker: &Worker,
+        worker: &HostMemory,
         program: &Program,
         code: &'static Code,
         entry: &Entry,

@@ -6,9 +6,9 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use omr_format::machine::EMULATOR;
-use omr_format::message::{Number, panic_text};
-use omr_format::protocol::Report;
+use omr_protocol::worker::Report;
+use omr_support::machine::EMULATOR;
+use omr_support::message::{Number, panic_text};
 
 use crate::detach::start_afresh;
 use crate::{channel, signals};

@@ -7,27 +7,27 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use omr_format::bundle::{Bundle, Code, Content};
-use omr_format::frame::FrameReader;
-use omr_format::lock;
-use omr_format::memory::PAGE_BYTES;
-use omr_format::memory_client::MemoryClient;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
-use omr_format::store::StoreSettings;
-use omr_format::variant::Variant;
+use omr_abi::bundle::{Bundle, Code, Content};
+use omr_abi::variant::Variant;
+use omr_memory::PAGE_BYTES;
 use omr_paging::Pager;
+use omr_protocol::frame::FrameReader;
+use omr_protocol::memory_client::MemoryClient;
+use omr_protocol::store::StoreSettings;
+use omr_protocol::worker::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
+use omr_support::lock;
+use omr_support::message::{Number, Reason};
 use omr_task::{Linkage, Mapper, Reducer};
 use rustc_hash::FxHashMap;
 
 use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
 use crate::escapes::OwnMemory;
+use crate::host_memory::{HOST_MEMORY, HostMemory};
 use crate::job::{self, Job};
 use crate::mirror::Mirror;
 use crate::offload::{Gpu, Offload};
 use crate::process::Sockets;
 use crate::slots::{Assignment, Slots};
-use crate::worker::{WORKER, Worker};
 use crate::{bundles, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
@@ -37,7 +37,7 @@ unsafe extern "C" {
 }
 
 struct Session {
-    worker: &'static Worker,
+    worker: &'static HostMemory,
     cache: Option<PathBuf>,
     programs: FxHashMap<u64, Program>,
     mappers: FxHashMap<u64, (&'static Code, Arc<Mapper>)>,
@@ -56,7 +56,7 @@ struct Session {
 pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result<Infallible> {
     channel::open_reports(sockets.orders.try_clone()?);
     let mirror = or_give_up(Mirror::new(MemoryClient::new(sockets.memory)?));
-    let worker = WORKER.get_or_init(|| Worker::new(mirror));
+    let worker = HOST_MEMORY.get_or_init(|| HostMemory::new(mirror));
     faults::install();
     let (count, slots) = (slots, Slots::start(slots)?);
     let mut orders = FrameReader::new(sockets.orders);
@@ -74,7 +74,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         host_environment: 0,
         own_environment: None,
     };
-    channel::start_pulse()?;
+    channel::start_heartbeat()?;
     report(&Report::Hello { version: VERSION, slots: count });
     loop {
         match or_exit(orders.receive()).0 {
@@ -186,7 +186,9 @@ impl Session {
             // The host can fold whatever cannot be folded here.
             let reducer = Reducer::load(Linkage { code, addresses, on_host: false }).ok();
             log = reducer
-                .and_then(|reducer| omr_task::fold::fold(&*job, (mapper, &reducer), &job.entry, &log))
+                .and_then(|reducer| {
+                    omr_task::deferred::fold::fold(&*job, (mapper, &reducer), &job.entry, &log)
+                })
                 .unwrap_or(log);
         }
         report(&Report::Reduced(log, self.worker.with_pager(|pager| pager.merge(writes))));

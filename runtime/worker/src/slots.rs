@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
-use omr_format::lock;
-use omr_format::protocol::{Report, Span};
+use omr_abi::span::Span;
+use omr_protocol::worker::Report;
+use omr_support::lock;
 use omr_task::{Node, Runner};
 
 use crate::channel::report;

@@ -1,7 +1,7 @@
 //! The rules for calls: into the region's own functions, OpenMP and libraries.
 
-use omr_format::library::Call;
-use omr_format::update::{Operator, UpdateKind};
+use omr_abi::update::{Operator, UpdateKind};
+use omr_libcalls::Call;
 
 use super::rules::{Gatherer, Node, POINTER, RawAccess, Rule, THROWN};
 use super::{Extent, Manner, Object};

@@ -1,6 +1,6 @@
 //! The rules for what `printf`, `sscanf` and their kin do besides reading their own arguments' texts.
 
-use omr_format::printf::Argument;
+use omr_libcalls::printf::Argument;
 
 use super::rules::{EXPOSED, Gatherer, POINTER, RawAccess, Rule};
 use super::{Extent, Manner, Object};

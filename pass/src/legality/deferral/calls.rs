@@ -1,7 +1,7 @@
 //! What deferred code may call. The host must be able to check, and to take back, all that it does.
 
-use omr_format::library::is_listed;
-use omr_format::message::Reason;
+use omr_libcalls::is_listed;
+use omr_support::message::Reason;
 
 use super::{Code, flows_back, refusal};
 use crate::analysis::access::{Size, direct_accesses};

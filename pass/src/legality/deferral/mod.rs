@@ -11,8 +11,8 @@ mod private_writes;
 
 use std::collections::HashSet;
 
-use omr_format::bundle::{Site, SiteKind};
-use omr_format::message::{Number, Reason};
+use omr_abi::bundle::{Site, SiteKind};
+use omr_support::message::{Number, Reason};
 
 use super::{Deferred, Outlined, updates};
 use crate::analysis::access::Size;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use omr_format::bundle::{Scalar, SiteKind};
-use omr_format::message::{Number, Reason};
+use omr_abi::bundle::{Scalar, SiteKind};
+use omr_support::message::{Number, Reason};
 
 use super::Code;
 use crate::analysis::access::Size;

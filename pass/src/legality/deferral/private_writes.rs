@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use omr_format::message::Reason;
+use omr_support::message::Reason;
 
 use super::{Code, flows_back};
 use crate::analysis::points_to::{Access, Manner, Object};

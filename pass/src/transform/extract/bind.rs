@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use omr_format::abi;
-use omr_format::bundle::{SymbolKind, Variable};
+use omr_abi::bundle::{SymbolKind, Variable};
+use omr_abi::symbols;
 
 use crate::analysis::external::External;
 use crate::frontend::source::UNOPTIMISED;
@@ -19,7 +19,7 @@ pub fn kind_of(function: Value) -> SymbolKind {
 }
 
 pub fn host_address(module: &Module, function: Value) -> Value {
-    let name = abi::host_address(&function.name());
+    let name = symbols::host_address(&function.name());
     let linkage = if function.linkage() == Linkage::LLVMExternalWeakLinkage {
         function.linkage()
     } else {
@@ -35,7 +35,7 @@ pub fn replace_function_addresses(module: &Module) {
         let is_data = |user: &Value| {
             user.is_instruction()
                 && !queries::is_called_by(function, *user)
-                && user.callee_name() != abi::NESTED
+                && user.callee_name() != symbols::NESTED
         };
         for user in function.users().into_iter().filter(is_data) {
             let operands = if user.is_call() { user.arguments() } else { user.operands() };
@@ -47,7 +47,7 @@ pub fn replace_function_addresses(module: &Module) {
 
 /// Notes in `outside` what the module may need of the host.
 pub fn bind(module: &Module, outside: &mut BTreeMap<String, SymbolKind>) {
-    let prefix = abi::host_address("");
+    let prefix = symbols::host_address("");
     for variable in module.variables().into_iter().filter(|variable| !variable.is_local()) {
         let name = variable.name();
         if let Some(function) = name.strip_prefix(&prefix) {
@@ -59,7 +59,7 @@ pub fn bind(module: &Module, outside: &mut BTreeMap<String, SymbolKind>) {
             name.clone(),
             SymbolKind::Data(Variable { name: shown, bytes: variable.value_type().bytes(module) }),
         );
-        variable.set_name(&abi::host_address(&name));
+        variable.set_name(&symbols::host_address(&name));
     }
     let libraries = module.functions().into_iter().map(|function| (function.name(), kind_of(function)));
     outside.extend(libraries.filter(|(_, kind)| *kind != SymbolKind::Function));

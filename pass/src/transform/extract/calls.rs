@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use omr_format::abi;
-use omr_format::bundle::Split;
-use omr_format::library::{self, Call};
-use omr_format::log::Stream;
+use omr_abi::bundle::Split;
+use omr_abi::log::Stream;
+use omr_abi::symbols;
+use omr_libcalls::Call;
 
 use super::{bind, unpacking_entry};
 use crate::analysis::external::{External, is_indirect};
@@ -26,7 +26,7 @@ pub fn run_nested(mapper: &Module, nested: &[Nested]) {
         let flags = [split != Split::Team, matches!(split, Split::Loop(shape) if shape.fusable)]
             .map(|flag| mapper.integer(32).constant(flag.into()));
         builder.call_void(
-            abi::NESTED,
+            symbols::NESTED,
             &[entry, builder.pack(&fork.arguments()[openmp::FORK_FUNCTION + 1..]), flags[0], flags[1]],
         );
         fork.erase();
@@ -36,7 +36,7 @@ pub fn run_nested(mapper: &Module, nested: &[Nested]) {
 /// Only the region's own barriers divide it into phases. Nested ones have a team of one.
 pub fn mark_barriers(mapper: &Module, root: Value) {
     for barrier in Construct::Barrier.among(&root.instructions()) {
-        Builder::before(mapper, barrier).call_void(abi::BARRIER, &[]);
+        Builder::before(mapper, barrier).call_void(symbols::BARRIER, &[]);
     }
 }
 
@@ -44,7 +44,7 @@ pub fn mark_barriers(mapper: &Module, root: Value) {
 pub fn announce_format_settings(module: &Module, settings: &[FormatSetting]) {
     for &FormatSetting { instruction, stream, parts } in settings {
         let parts = module.integer(32).constant(parts.into());
-        Builder::before(module, instruction).call_void(abi::SETS_FORMAT, &[stream, parts]);
+        Builder::before(module, instruction).call_void(symbols::SETS_FORMAT, &[stream, parts]);
     }
 }
 
@@ -55,7 +55,7 @@ pub fn trap_endless_blocks(mapper: &Module, deferred: &[Deferred]) {
     for next in endless.filter_map(|each| each.call.next()) {
         let why =
             mapper.add_text("ends the program in a `critical` block; test for the error after the region");
-        Builder::before(mapper, next).call_void(abi::HOST_ONLY, &[why, mapper.integer(32).zero()]);
+        Builder::before(mapper, next).call_void(symbols::HOST_ONLY, &[why, mapper.integer(32).zero()]);
     }
 }
 
@@ -76,7 +76,7 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
         let signature =
             signatures.filter(|_| is_indirect(call)).map_or(0, |all| all.number(call.call_type()));
         let arguments = [pointer, module.integer(32).constant(signature.into())];
-        let here = Builder::before(module, call).call_named(abi::CODE, module.pointer(), &arguments);
+        let here = Builder::before(module, call).call_named(symbols::CODE, module.pointer(), &arguments);
         // It is a pure function of the address, which lets LLVM move it out of loops.
         here.callee()
             .into_iter()
@@ -96,7 +96,7 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
             }
             Some(External::OpenMp(construct)) => {
                 if translates && calls_by_pointer && openmp::awaits_tasks(call) {
-                    Builder::before(module, call).call_void(abi::AWAIT_TASKS, &[]);
+                    Builder::before(module, call).call_void(symbols::AWAIT_TASKS, &[]);
                 }
                 simplify_construct(module, call, construct)
             }
@@ -107,7 +107,7 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
             }
             Some(External::Library(Call::Print { file })) => {
                 let stream = Builder::before(module, call).call_named(
-                    abi::STREAM,
+                    symbols::STREAM,
                     module.pointer(),
                     &[call.operand(file as usize)],
                 );
@@ -121,10 +121,10 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
             }
             Some(External::Library(_))
                 if translates
-                    && library::takes_stream(&call.callee_name())
+                    && omr_libcalls::takes_stream(&call.callee_name())
                     && !is_standard_stream(call.operand(0)) =>
             {
-                Builder::before(module, call).call_void(abi::OWN_STREAM, &[call.operand(0)]);
+                Builder::before(module, call).call_void(symbols::OWN_STREAM, &[call.operand(0)]);
             }
             Some(External::Library(Call::HostIfReached)) => {
                 leave_to_host(
@@ -207,7 +207,7 @@ fn print_to_file(module: &Module, call: Value, name: &str) {
     };
     let callee =
         module.function(name).unwrap_or_else(|| module.add_function(name, call.ty().function(&fixed, true)));
-    let file = Builder::before(module, call).call_named(abi::STANDARD_OUTPUT, module.pointer(), &[]);
+    let file = Builder::before(module, call).call_named(symbols::STANDARD_OUTPUT, module.pointer(), &[]);
     call.prepend_argument(callee, file);
 }
 
@@ -215,7 +215,7 @@ fn print_to_file(module: &Module, call: Value, name: &str) {
 fn leave_to_host(module: &Module, call: Value, why: &str) {
     let may_print = External::called_by(call) != Some(External::Library(Call::HostIfReached));
     let may_print = module.integer(32).constant(may_print.into());
-    Builder::before(module, call).call_void(abi::HOST_ONLY, &[module.add_text(why), may_print]);
+    Builder::before(module, call).call_void(symbols::HOST_ONLY, &[module.add_text(why), may_print]);
     if let Some(callee) = call.callee() {
         call.set_target(bind::host_address(module, callee));
     }
@@ -227,7 +227,7 @@ fn substitute_streams(module: &Module) {
         // The host's object is passed only so that the program records its address.
         let arguments = [module.integer(32).constant(index as u64), object];
         module.replace_in_each_function(object, |builder| {
-            builder.call_named(abi::OSTREAM, module.pointer(), &arguments)
+            builder.call_named(symbols::OSTREAM, module.pointer(), &arguments)
         });
     }
 }

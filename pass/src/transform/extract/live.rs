@@ -3,8 +3,8 @@
 //! The host's threads watch less, poll nothing, and make at once the updates whose order cannot show. Workers save
 //! nothing, since their memory is a copy.
 
-use omr_format::abi;
-use omr_format::update::{Operator, UpdateKind};
+use omr_abi::symbols;
+use omr_abi::update::{Operator, UpdateKind};
 
 use super::watch::COUNT_ROUND;
 use crate::legality::Plan;
@@ -29,15 +29,15 @@ pub fn split_off(mapper: &Module, plan: &Plan, locks: &[String]) -> Option<Modul
         return None;
     }
     let live = mapper.copy();
-    mapper.calls_of(abi::SAVE).into_iter().for_each(Value::erase);
+    mapper.calls_of(symbols::SAVE).into_iter().for_each(Value::erase);
 
     let is_kept = |report: &Value| {
         report.operand(0).integer().is_some_and(|number| checks.watched[number as usize].on_host)
     };
-    let reports = [abi::TOUCHED, abi::READS].into_iter().flat_map(|name| live.calls_of(name));
+    let reports = [symbols::TOUCHED, symbols::READS].into_iter().flat_map(|name| live.calls_of(name));
     reports.filter(|report| !is_kept(report)).for_each(Value::erase);
     live.calls_of(COUNT_ROUND).into_iter().filter(|_| !checks.defers).for_each(Value::erase);
-    for poll in live.calls_of(abi::POLL) {
+    for poll in live.calls_of(symbols::POLL) {
         poll.replace_with(poll.operand(0));
         poll.erase();
     }

@@ -12,9 +12,9 @@ mod watch;
 
 use std::collections::BTreeMap;
 
-use omr_format::abi;
-use omr_format::bundle::{Symbol, SymbolKind, Traits, Variable};
-use omr_format::kernel::Kernel;
+use omr_abi::bundle::{Symbol, SymbolKind, Traits, Variable};
+use omr_abi::kernel::Kernel;
+use omr_abi::symbols;
 
 use self::calls::Role;
 use super::retry_loops;
@@ -78,7 +78,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     records::record(&mapper, &plan.deferred);
     calls::run_nested(&mapper, &plan.nested);
     calls::mark_barriers(&mapper, root);
-    let entry = unpacking_entry(&mapper, root, abi::MAP);
+    let entry = unpacking_entry(&mapper, root, symbols::MAP);
     keep_only(&mapper, &[vec![entry], callable].concat())?;
     calls::redirect(&mapper, Role::Mapper, signatures.as_ref());
     let live_mapper = live::split_off(&mapper, &plan, &locks);

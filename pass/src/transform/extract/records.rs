@@ -1,7 +1,7 @@
 //! The two ends of deferred code: the task records its inputs, and the reducer runs it from the record.
 
-use omr_format::abi;
-use omr_format::bundle::SiteKind;
+use omr_abi::bundle::SiteKind;
+use omr_abi::symbols;
 
 use super::entry_point;
 use crate::legality::Deferred;
@@ -15,7 +15,7 @@ pub fn add_reducer_entries(reducer: &Module, deferred: &[Deferred]) -> Result<Ve
     let mut entries = Vec::new();
     for (site, deferred) in deferred.iter().enumerate() {
         let code = copy_of(deferred.call.callee())?;
-        entries.push(entry_point(reducer, code, &abi::replay(site), |builder, inputs| {
+        entries.push(entry_point(reducer, code, &symbols::replay(site), |builder, inputs| {
             let mut arguments = code.parameters();
             let types: Vec<_> = deferred.input_order.iter().map(|&index| arguments[index].ty()).collect();
             deferred
@@ -28,7 +28,7 @@ pub fn add_reducer_entries(reducer: &Module, deferred: &[Deferred]) -> Result<Ve
         if deferred.combine.is_some() {
             // Inlining may have given two sites one function.
             let combine = copy_of(deferred.combine)?;
-            let entry = reducer.add_function(&abi::combine(site), combine.value_type());
+            let entry = reducer.add_function(&symbols::combine(site), combine.value_type());
             entry.inherit_attributes(combine);
             let builder = Builder::in_new_block(reducer, entry);
             builder.call(combine, &entry.parameters());
@@ -62,7 +62,7 @@ pub fn record(mapper: &Module, deferred: &[Deferred]) {
             .flat_map(|&variable| [variable, size(variable)])
             .collect();
         builder.call_void(
-            abi::DEFER,
+            symbols::DEFER,
             &[
                 mapper.integer(32).constant(site as u64),
                 builder.pack(&objects),

@@ -1,6 +1,7 @@
 //! Instruments the accesses that are checked at run time.
 
-use omr_format::abi::{self, Measure};
+use omr_abi::symbols;
+use omr_abi::symbols::Measure;
 
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::external::External;
@@ -43,7 +44,7 @@ fn report_reading(module: &Module, call: Value, position: usize, watch: u32) {
     };
     let pointer = Some(call.operand(position)).filter(|pointer| pointer.ty().is_pointer());
     let [watch, measure] = [watch, measure as u32].map(|number| module.integer(32).constant(number.into()));
-    builder.call_void(abi::READS, &[watch, pointer.unwrap_or(module.pointer().zero()), measure, limit]);
+    builder.call_void(symbols::READS, &[watch, pointer.unwrap_or(module.pointer().zero()), measure, limit]);
 }
 
 /// A range stays in registers, and is reported at each barrier and when its function returns. That of a scattered
@@ -52,16 +53,16 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
     // For the verifier.
     for (instruction, proof) in &checks.proofs {
         let name = match proof {
-            Proof::Private => abi::proof::PRIVATE,
-            Proof::Early => abi::proof::EARLY,
-            Proof::Apart => abi::proof::APART,
-            Proof::Watched => abi::proof::WATCHED,
+            Proof::Private => symbols::proof::PRIVATE,
+            Proof::Early => symbols::proof::EARLY,
+            Proof::Apart => symbols::proof::APART,
+            Proof::Watched => symbols::proof::WATCHED,
         };
-        instruction.set_metadata(abi::proof::KEY, mapper.metadata_node(&[mapper.metadata_text(name)]));
+        instruction.set_metadata(symbols::proof::KEY, mapper.metadata_node(&[mapper.metadata_text(name)]));
     }
     for &(instruction, pointer, size) in &checks.saved {
         let builder = Builder::before(mapper, instruction);
-        builder.call_void(abi::SAVE, &[builder.word(pointer, false), bytes(mapper, &builder, size)]);
+        builder.call_void(symbols::SAVE, &[builder.word(pointer, false), bytes(mapper, &builder, size)]);
     }
 
     let (word, mut local_ranges) = (mapper.integer(64), Vec::new());
@@ -87,7 +88,7 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
             .as_deref()
             .filter(|_| always_returns && local_ranges.len() < MOST_LOCAL_RANGES)
         else {
-            builder.call_void(abi::TOUCHED, &[number, start, end]);
+            builder.call_void(symbols::TOUCHED, &[number, start, end]);
             continue;
         };
         let range = [("llvm.umin.i64", start), ("llvm.umax.i64", end)].map(|(keep, bound)| {
@@ -112,7 +113,8 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
             .or_insert_with(|| function.instructions().into_iter().filter(ends_phase).collect());
         for point in ends.iter().copied().chain(exits.iter().map(|exit| exit.terminator())) {
             let builder = Builder::before(mapper, point);
-            builder.call_void(abi::TOUCHED, &[number, builder.load(word, start), builder.load(word, end)]);
+            builder
+                .call_void(symbols::TOUCHED, &[number, builder.load(word, start), builder.load(word, end)]);
             reset(&builder);
         }
         // Each local goes to the very start of the function, so `start` stands after `end`.
@@ -147,7 +149,7 @@ pub fn poll(mapper: &Module, loads: &[Value]) {
     for &load in loads {
         let (builder, word) = (Builder::before(mapper, load), mapper.integer(64));
         let arguments = [load.operand(0), word.constant(load.ty().stored_bytes(mapper)), builder.local(word)];
-        load.set_operand(0, builder.call_named(abi::POLL, mapper.pointer(), &arguments));
+        load.set_operand(0, builder.call_named(symbols::POLL, mapper.pointer(), &arguments));
     }
 }
 
@@ -165,7 +167,7 @@ pub fn guard_replay(reducer: &Module) {
             let (builder, writes) =
                 (Builder::before(reducer, instruction), reducer.integer(32).constant(touch.writes.into()));
             builder.call_void(
-                abi::REPLAY_ACCESS,
+                symbols::REPLAY_ACCESS,
                 &[builder.word(touch.pointer, false), bytes(reducer, &builder, touch.size), writes],
             );
         }
@@ -174,7 +176,7 @@ pub fn guard_replay(reducer: &Module) {
         for (position, argument) in instruction.arguments().into_iter().enumerate() {
             let may_lead_to_shared = may_be_shared(argument) || list == Some(position);
             if may_lead_to_shared && call.only_reads(position) && Reading::follows(instruction, position) {
-                report_reading(reducer, instruction, position, abi::IN_REPLAY);
+                report_reading(reducer, instruction, position, symbols::IN_REPLAY);
             }
         }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use omr_format::hub::Setup;
+use omr_protocol::hub::Setup;
 use tokio::net::{TcpListener, TcpSocket, UnixListener};
 use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use omr_format::hub::Notice;
-use omr_format::lock;
+use omr_protocol::hub::Notice;
+use omr_support::lock;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 

@@ -4,7 +4,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc;
 
-use omr_format::hub::{self, Command, Notice, Setup};
+use omr_protocol::hub;
+use omr_protocol::hub::{Command, Notice, Setup};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::stdio::stdin;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};

@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
 
-use omr_format::hub::{Command, Manager, Notice, Setup};
+use omr_protocol::hub::{Command, Manager, Notice, Setup};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 

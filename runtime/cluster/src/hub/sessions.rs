@@ -5,8 +5,8 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use omr_format::hub::{Claim, Manager, Notice, Setup, WorkerId};
-use omr_format::lock;
+use omr_protocol::hub::{Claim, Manager, Notice, Setup, WorkerId};
+use omr_support::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::host::Host;

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Instant;
 
-use omr_format::hub::Notice;
+use omr_protocol::hub::Notice;
 use tokio::process::Command;
 use tokio::sync::mpsc::UnboundedReceiver;
 

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use omr_format::hub::Claim;
-use omr_format::lock;
+use omr_protocol::hub::Claim;
+use omr_support::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::cause::OWN_ERROR;

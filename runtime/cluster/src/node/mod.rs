@@ -11,9 +11,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use omr_format::frame;
-use omr_format::hub::Timeouts;
-use omr_format::protocol::Report;
+use omr_protocol::frame;
+use omr_protocol::hub::Timeouts;
+use omr_protocol::worker::Report;
 use rustix::process::Signal;
 use tokio::process::{Child, Command};
 
@@ -140,7 +140,7 @@ async fn serve(
 }
 
 fn start_worker(options: &Options, orders: OwnedFd, memory: OwnedFd) -> io::Result<Child> {
-    let mut command = Command::from(omr_format::machine::own_command());
+    let mut command = Command::from(omr_support::machine::own_command());
     command.args(["--slots", &options.slots.to_string()]).arg(&options.cache).stdin(orders).stdout(memory);
     // SAFETY: makes one system call.
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };

@@ -1,11 +1,11 @@
 //! Goes on without a worker or a hub.
 
-use omr_format::hub::WorkerId;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::Span;
+use omr_abi::span::Span;
+use omr_protocol::hub::WorkerId;
+use omr_support::message::{Number, Reason};
 
 use super::Run;
-use crate::blame;
+use crate::recovery::blame;
 
 impl Run<'_> {
     /// For a worker that has died, gone silent or spoken nonsense.

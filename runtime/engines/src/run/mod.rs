@@ -1,25 +1,30 @@
 //! One entry on a pool: passes the scheduler's choices to the workers, until all tasks are accepted.
 
+pub mod held_logs;
 mod losses;
+pub mod recorder;
+pub mod reducing;
 mod reports;
+pub mod spool;
 
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use omr_format::log::Log;
-use omr_format::message::Reason;
-use omr_format::protocol::{Ending, Order, Span};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_protocol::worker::{Ending, Order};
+use omr_support::message::Reason;
 
-use crate::blame::FailedStarts;
-use crate::board::{Assignment, Board};
-use crate::held_logs::HeldLogs;
-use crate::ledger::Ledger;
-use crate::precedent::Precedent;
-use crate::recorder::Recorder;
-use crate::reducing::Reducing;
+use crate::link::staleness::Current;
+use crate::recovery::blame::FailedStarts;
+use crate::run::held_logs::HeldLogs;
+use crate::run::recorder::Recorder;
+use crate::run::reducing::Reducing;
+use crate::run::spool::Spool;
+use crate::schedule::affinity::Affinity;
+use crate::schedule::board::{Assignment, Board};
+use crate::schedule::ledger::Ledger;
 use crate::schedule::{self, Scheduler};
-use crate::spool::Spool;
-use crate::staleness::Current;
 use crate::{Batch, Engine, Job, Outcome, Policy, Pool, Progress, Usage};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -84,7 +89,7 @@ impl<'a> Run<'a> {
             scheduler: schedule::for_entry(
                 pool.policy,
                 pool.is_adverse,
-                pool.precedents.get(&job.program.key),
+                pool.affinities.get(&job.program.key),
                 job,
             ),
             pool,
@@ -120,14 +125,14 @@ impl<'a> Run<'a> {
         }
         if let Some(pace) = self.board.pace() {
             let (key, owners) = (self.job.program.key, std::mem::take(&mut self.board.accepted));
-            let precedent = Precedent::new(
+            let affinity = Affinity::new(
                 self.job.division,
                 owners,
                 pace,
                 self.usage.bytes_in,
-                self.pool.precedents.get(&key),
+                self.pool.affinities.get(&key),
             );
-            self.pool.precedents.insert(key, precedent);
+            self.pool.affinities.insert(key, affinity);
         }
         self.usage.nodes_offered = self.pool.status.nodes;
         self.usage.timeline.append(self.recorder.finish(outcome.is_err()));

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use omr_format::changes::{BlockChanges, MOST_ENCODED_BYTES};
-use omr_format::dataset::are_sound;
-use omr_format::hub::WorkerId;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Report, VERSION};
-use omr_format::variant::Variant;
+use omr_abi::variant::Variant;
+use omr_dataset::are_sound;
+use omr_memory::diff::{BlockChanges, MOST_ENCODED_BYTES};
+use omr_protocol::hub::WorkerId;
+use omr_protocol::worker::{Report, VERSION};
+use omr_support::message::{Number, Reason};
 
 use super::{LONGEST_STEP, Run};
 use crate::link::MOST_SLOTS;

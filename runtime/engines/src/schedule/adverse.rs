@@ -1,13 +1,13 @@
 //! As unkind as the rules allow, for tests: each task is a batch of its own, and so sees no other task's writes. The
 //! last task goes first, and neighbours go to different workers.
 
-use omr_format::hub::{Command, WorkerId};
-use omr_format::protocol::Span;
+use omr_abi::span::Span;
+use omr_protocol::hub::{Command, WorkerId};
 
 use super::Scheduler;
-use crate::board::{Assignment, Board, Part};
-use crate::ledger::EVERYTHING;
-use crate::status::Status;
+use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::ledger::EVERYTHING;
+use crate::schedule::status::Status;
 
 #[derive(Default)]
 pub struct Adverse {

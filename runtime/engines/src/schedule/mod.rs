@@ -1,16 +1,20 @@
 //! Who decides where a span runs.
 
 mod adverse;
+pub mod affinity;
+pub mod board;
+pub mod ledger;
 mod queue;
 mod spark;
+pub mod status;
 
-use omr_format::dataset::Spread;
-use omr_format::hub::{Command, Notice, WorkerId};
+use omr_dataset::Spread;
+use omr_protocol::hub::{Command, Notice, WorkerId};
 
 use crate::Job;
-use crate::board::{Assignment, Board, Part};
-use crate::precedent::Precedent;
-use crate::status::Status;
+use crate::schedule::affinity::Affinity;
+use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::status::Status;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Policy {
@@ -50,7 +54,7 @@ pub(crate) trait Scheduler {
 pub(crate) fn for_entry(
     policy: Policy,
     is_adverse: bool,
-    precedent: Option<&Precedent>,
+    affinity: Option<&Affinity>,
     job: &Job<'_>,
 ) -> Box<dyn Scheduler> {
     match policy {
@@ -58,14 +62,14 @@ pub(crate) fn for_entry(
             let has_homes = job.surroundings.datasets.views.iter().any(|view| view.spread != Spread::Whole);
             Box::new(spark::Claims::new(
                 job.name,
-                precedent.map(|precedent| precedent.pace_for(job.division)),
+                affinity.map(|affinity| affinity.pace_for(job.division)),
                 has_homes,
             ))
         }
         _ if is_adverse => Box::<adverse::Adverse>::default(),
         policy => Box::new(queue::Queue::new(
             policy == Policy::Nodes,
-            precedent.filter(|precedent| precedent.fits(job.division)).cloned(),
+            affinity.filter(|affinity| affinity.fits(job.division)).cloned(),
         )),
     }
 }

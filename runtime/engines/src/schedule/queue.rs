@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use omr_format::hub::{Command, WorkerId};
-use omr_format::protocol::Span;
+use omr_abi::span::Span;
+use omr_protocol::hub::{Command, WorkerId};
 use rustc_hash::FxHashMap;
 
 use super::Scheduler;
-use crate::board::{Assignment, Board, Part};
-use crate::ledger::{EVERYTHING, guided};
-use crate::precedent::Precedent;
-use crate::status::Status;
+use crate::schedule::affinity::Affinity;
+use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::ledger::{EVERYTHING, guided};
+use crate::schedule::status::Status;
 
 /// Short enough that a slow node holds little, and long enough to hide a round trip.
 const LONGEST_SPAN: Duration = Duration::from_secs(2);
@@ -25,27 +25,27 @@ const WORTH_STEALING: Duration = Duration::from_millis(30);
 
 pub struct Queue {
     has_unequal_nodes: bool,
-    precedent: Option<Precedent>,
+    affinity: Option<Affinity>,
     /// Each worker's share, as it was when the worker first asked.
     homes: FxHashMap<WorkerId, Vec<Span>>,
 }
 
 impl Queue {
-    pub fn new(has_unequal_nodes: bool, precedent: Option<Precedent>) -> Self {
-        Self { has_unequal_nodes, precedent, homes: FxHashMap::default() }
+    pub fn new(has_unequal_nodes: bool, affinity: Option<Affinity>) -> Self {
+        Self { has_unequal_nodes, affinity, homes: FxHashMap::default() }
     }
 
     /// How many tasks are worth a round trip.
     fn least(&self) -> u32 {
         let shortest = SHORTEST_SPAN[usize::from(self.has_unequal_nodes)];
-        self.precedent.as_ref().map_or(1, |precedent| shortest.div_duration_f64(precedent.pace) as u32)
+        self.affinity.as_ref().map_or(1, |affinity| shortest.div_duration_f64(affinity.pace) as u32)
     }
 
     fn homes_of(&self, worker: WorkerId, board: &Board) -> Vec<Span> {
-        match &self.precedent {
-            _ if self.least() >= board.ledger.tasks && self.precedent.is_some() => EVERYTHING.into(),
-            Some(precedent) => {
-                precedent.owners.iter().filter(|(_, owner)| *owner == worker).map(|(span, _)| *span).collect()
+        match &self.affinity {
+            _ if self.least() >= board.ledger.tasks && self.affinity.is_some() => EVERYTHING.into(),
+            Some(affinity) => {
+                affinity.owners.iter().filter(|(_, owner)| *owner == worker).map(|(span, _)| *span).collect()
             }
             None => vec![board.home(worker)],
         }
@@ -54,7 +54,7 @@ impl Queue {
     /// For the workers whose tasks are far quicker than when they fetched their data: the time of a task, and the
     /// part of their tasks that another worker could fetch and run as soon.
     fn warm_owners(&self, board: &Board) -> FxHashMap<WorkerId, (Duration, f64)> {
-        let cold_pace = self.precedent.as_ref().and_then(|precedent| precedent.cold_pace);
+        let cold_pace = self.affinity.as_ref().and_then(|affinity| affinity.cold_pace);
         let Some(cold_pace) = cold_pace.filter(|_| board.now < LONGEST_SPAN || board.pace().is_some()) else {
             return FxHashMap::default();
         };
@@ -101,7 +101,7 @@ impl Queue {
         board.ledger.cut(homes, size, |_| 0).or_else(|| {
             let warm = self.warm_owners(board);
             board.ledger.cut(&[], size, |run| {
-                match self.precedent.as_ref().and_then(|precedent| warm.get(&precedent.owner(run.end - 1)?)) {
+                match self.affinity.as_ref().and_then(|affinity| warm.get(&affinity.owner(run.end - 1)?)) {
                     Some(&(pace, _)) if pace * run.size() < WORTH_STEALING => 0,
                     Some(&(_, fraction)) => (f64::from(run.size()) * fraction) as u32,
                     None => u32::MAX,

@@ -7,15 +7,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use omr_format::hub::{Command, Notice, WorkerId};
-use omr_format::protocol::Span;
+use omr_abi::span::Span;
+use omr_protocol::hub::{Command, Notice, WorkerId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scheduler;
-use crate::board::{Assignment, Board, Part};
-use crate::helper::is_helper;
-use crate::ledger::EVERYTHING;
-use crate::status::Status;
+use crate::launch::host_worker::is_helper;
+use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::ledger::EVERYTHING;
+use crate::schedule::status::Status;
 
 /// In a region's first entry, executors may be on their way.
 const FEWEST_SLOTS: u32 = 4;

@@ -8,14 +8,16 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_abi::variant::Variant;
 use omr_engines::{Channel, Connection, Event, Supply};
-use omr_format::changes::BlockChanges;
-use omr_format::frame::{self, FrameReader};
-use omr_format::hub::{Claim, Command, Notice, WorkerId};
-use omr_format::log::Log;
-use omr_format::message::Reason;
-use omr_format::protocol::{Order, Report, Request, Span, VERSION};
-use omr_format::variant::Variant;
+use omr_memory::diff::BlockChanges;
+use omr_protocol::frame;
+use omr_protocol::frame::FrameReader;
+use omr_protocol::hub::{Claim, Command, Notice, WorkerId};
+use omr_protocol::worker::{Order, Report, Request, VERSION};
+use omr_support::message::Reason;
 
 pub const WRITABLE_BLOCK: u64 = 1;
 
@@ -24,7 +26,7 @@ pub enum Fault {
     None,
     Die,
     Freeze,
-    /// Keeps its pulse, and never answers.
+    /// Keeps its heartbeat, and never answers.
     Straggle,
     FlipBit,
     AnswerTwice,
@@ -53,9 +55,9 @@ pub struct Cluster {
     inbox: Option<Sender<Event>>,
 }
 
-struct Worker(WorkerId, [UnixStream; 2], Arc<Mutex<Script>>);
+struct SimulatedWorker(WorkerId, [UnixStream; 2], Arc<Mutex<Script>>);
 
-impl Drop for Worker {
+impl Drop for SimulatedWorker {
     fn drop(&mut self) {
         self.2.lock().unwrap().live.retain(|&id| id != self.0);
         self.1.iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
@@ -83,7 +85,7 @@ impl Cluster {
             node: format!("node{}", id % 3),
             orders: channel(&orders),
             memory: channel(&memory),
-            worker: Box::new(Worker(id, [orders, memory], Arc::clone(&self.script))),
+            worker: Box::new(SimulatedWorker(id, [orders, memory], Arc::clone(&self.script))),
         }
     }
 

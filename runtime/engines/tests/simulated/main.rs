@@ -6,15 +6,16 @@ use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use omr_abi::bundle::{Loop, Split};
+use omr_abi::span::Span;
+use omr_dataset::{Element, Shape, Spread, View};
 use omr_engines::{BlockSource, Division, Engine, Job, Outcome, Policy, Pool, Usage};
-use omr_format::bundle::{Loop, Split};
-use omr_format::dataset::{Element, Shape, Spread, View};
-use omr_format::frame;
-use omr_format::hub::Timeouts;
-use omr_format::memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, Pages, block_start};
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Program, Reduction, Request, Span, Surroundings};
-use omr_format::store::Datasets;
+use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, Pages, block_start};
+use omr_protocol::frame;
+use omr_protocol::hub::Timeouts;
+use omr_protocol::store::Datasets;
+use omr_protocol::worker::{Entry, Program, Reduction, Request, Surroundings};
+use omr_support::message::{Number, Reason};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use omr_format::memory::BLOCK_BYTES;
+use omr_memory::BLOCK_BYTES;
 
 const RESERVING: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 

@@ -3,8 +3,8 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Once;
 
-use omr_format::abi::dataset_flags::{BLOCKS, CREATE, ROWS};
-use omr_format::dataset::{Element, Shape, Spread};
+use omr_abi::symbols::dataset_flags::{BLOCKS, CREATE, ROWS};
+use omr_dataset::{Element, Shape, Spread};
 
 use super::{faults, or_stop, process, tables};
 use crate::guarded;
@@ -49,7 +49,7 @@ fn add_exit_handlers() {
     // SAFETY: the handlers are removed before this code is unloaded.
     unsafe {
         // A handler of `on_exit` cannot be removed, but it is the one to which sanitisers pass the status.
-        if crate::symbols::is_runtime_in_library() {
+        if crate::process::symbols::is_runtime_in_library() {
             __cxa_atexit(at_exit_of_library, std::ptr::null_mut(), &OWNER);
         } else {
             on_exit(at_exit, std::ptr::null_mut());

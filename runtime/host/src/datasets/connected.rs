@@ -1,9 +1,9 @@
 //! The host's way to the store, which it opens when a dataset is first needed.
 
-use omr_format::dataset::{Manifest, Shape, fault};
-use omr_format::message::{Number, Reason};
-use omr_format::store::{Greeting, StoreAnswer, StoreRequest, StoreSettings};
+use omr_dataset::{Manifest, Shape, fault};
 use omr_paging::{Budget, Client, Pager, Trouble, Window};
+use omr_protocol::store::{Greeting, StoreAnswer, StoreRequest, StoreSettings};
+use omr_support::message::{Number, Reason};
 
 use crate::settings::settings;
 
@@ -33,7 +33,7 @@ impl Connected {
     pub fn new() -> Result<Self, Trouble> {
         let store = StoreSettings::from_environment().map_err(Trouble::Dataset)?;
         let (window, budget) = (Window::new()?, Budget::new(settings().worker_memory));
-        let channel = crate::embedded::worker_image().start_store_helper(window.file()?)?;
+        let channel = crate::process::embedded::worker_image().start_store_helper(window.file()?)?;
         let greeting =
             Greeting { settings: store.clone(), spare_bytes: budget.spare_bytes.min(MOST_SPARE_BYTES) };
         let client = Client::new(channel.reader, channel.writer, &greeting)?;

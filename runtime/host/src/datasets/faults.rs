@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 use omr_task::cpu::is_write;
 
 use super::{addresses, or_stop};
-use crate::{crashes, guarded};
+use crate::guarded;
+use crate::process::crashes;
 
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 

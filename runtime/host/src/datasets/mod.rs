@@ -12,14 +12,14 @@ mod tables;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use omr_format::dataset::{Extents, Writes};
-use omr_format::lock;
-use omr_format::message::{Number, Reason};
-use omr_format::store::Datasets;
+use omr_dataset::{Extents, Writes};
+use omr_protocol::store::Datasets;
+use omr_support::lock;
+use omr_support::message::{Number, Reason};
 
 pub use self::addresses::contains;
 use self::registry::Registry;
-use crate::messages;
+use crate::process::messages;
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
 

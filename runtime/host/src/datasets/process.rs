@@ -3,7 +3,7 @@
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
-use omr_format::message::{Number, Reason};
+use omr_support::message::{Number, Reason};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::addresses;

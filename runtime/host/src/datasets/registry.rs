@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use omr_format::dataset::{Extents, Manifest, Shape, Spread, View, Writes, check_name, fault};
-use omr_format::message::Reason;
-use omr_format::store::{Datasets, StoreRequest};
+use omr_dataset::{Extents, Manifest, Shape, Spread, View, Writes, check_name, fault};
 use omr_paging::{Pager, Trouble};
+use omr_protocol::store::{Datasets, StoreRequest};
+use omr_support::message::Reason;
 
 use super::connected::{Connected, explain};
 use super::{addresses, process};

@@ -9,8 +9,8 @@ use object::elf::{
     DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_STRTAB, DT_SYMTAB, R_X86_64_64, R_X86_64_GLOB_DAT,
     R_X86_64_JUMP_SLOT,
 };
-use omr_format::lock;
-use omr_format::memory::PAGE_BYTES;
+use omr_memory::PAGE_BYTES;
+use omr_support::lock;
 
 use super::calls::stand_in;
 

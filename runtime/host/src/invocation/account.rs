@@ -3,12 +3,12 @@
 use std::sync::Mutex;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
+use omr_abi::bundle::Place;
 use omr_engines::Usage;
-use omr_format::bundle::Place;
-use omr_format::lock;
-use omr_format::message::Reason;
-use omr_format::stats::{Line, TimedSpan};
-use omr_format::timeline::Timeline;
+use omr_stats::timeline::Timeline;
+use omr_stats::{Line, TimedSpan};
+use omr_support::lock;
+use omr_support::message::Reason;
 
 use crate::settings::{EngineName, settings};
 use crate::stats;

@@ -7,9 +7,9 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use omr_format::bundle::Split;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::Span;
+use omr_abi::bundle::Split;
+use omr_abi::span::Span;
+use omr_support::message::{Number, Reason};
 
 use super::Invocation;
 use crate::commit::{self, Memory, Pending};
@@ -185,7 +185,7 @@ impl Invocation {
         });
         match committed {
             Ok(()) => {
-                *self.account.usage.nodes.entry(omr_format::timeline::HOST.into()).or_default() += first;
+                *self.account.usage.nodes.entry(omr_stats::timeline::HOST.into()).or_default() += first;
                 Ok(Pending { results: Results::new(loaded), memory: Memory::Written })
             }
             Err(reason) => {

@@ -1,13 +1,13 @@
 //! The extra runs of an entry under `OMR_CHECK`.
 
+use omr_abi::bundle::Split;
 use omr_engines::{Outcome, Usage};
-use omr_format::bundle::Split;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::Entry;
+use omr_protocol::worker::Entry;
+use omr_support::message::{Number, Reason};
 
 use super::Invocation;
 use crate::check::Reference;
-use crate::messages;
+use crate::process::messages;
 use crate::region::Loaded;
 use crate::remote::{self, Destination};
 use crate::results::Results;

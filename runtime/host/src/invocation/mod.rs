@@ -9,24 +9,26 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use omr_abi::bundle::Split;
 use omr_engines::{Division, Outcome};
-use omr_format::bundle::Split;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Ending, Entry};
+use omr_protocol::worker::{Ending, Entry};
+use omr_support::message::{Number, Reason};
 use omr_task::{Probe, Runner, cpu};
 
 use self::account::Account;
 use crate::check::Reference;
 use crate::commit::{self, Memory, Pending};
 use crate::datasets::EntryGuard;
-use crate::names::{Hint, Names};
-use crate::node::HostNode;
+use crate::process::{libomp, messages, output, symbols};
+use crate::region::library_state;
+use crate::region::names::{Hint, Names};
 use crate::region::{Loaded, Region};
 use crate::remote::{self, Answer, Destination, Request};
 use crate::results::Results;
+use crate::results::node::HostNode;
 use crate::settings::{EngineName, settings};
+use crate::threads;
 use crate::threads::Threads;
-use crate::{libomp, library_state, messages, output, symbols, threads};
 
 pub struct Invocation {
     region: &'static Region,
@@ -301,7 +303,7 @@ impl Invocation {
         static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         if self.region.history().is_news(reason.number)
             && (![Number::ENGINE, Number::GPU].contains(&reason.number)
-                || omr_format::lock(&SAID).insert(reason.text.clone()))
+                || omr_support::lock(&SAID).insert(reason.text.clone()))
         {
             messages::say(Some(&self.region.place), "warning", reason);
         }

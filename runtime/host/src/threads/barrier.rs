@@ -38,7 +38,7 @@ impl Barrier {
         if own == everyone {
             self.wake();
         } else if !spin_until(SPIN, is_over) {
-            drop(self.sleepers.1.wait_while(omr_format::lock(&self.sleepers.0), |()| !is_over()));
+            drop(self.sleepers.1.wait_while(omr_support::lock(&self.sleepers.0), |()| !is_over()));
         }
         !self.is_called_off.load(SeqCst)
     }
@@ -50,7 +50,7 @@ impl Barrier {
 
     /// Taking the lock keeps a thread from missing this between its test and its sleep.
     fn wake(&self) {
-        drop(omr_format::lock(&self.sleepers.0));
+        drop(omr_support::lock(&self.sleepers.0));
         self.sleepers.1.notify_all();
     }
 }

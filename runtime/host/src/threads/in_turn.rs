@@ -13,19 +13,22 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use omr_format::lock;
-use omr_format::log::{self, Captured, Log};
-use omr_format::message::Reason;
-use omr_format::protocol::{Entry, Span};
-use omr_task::replay::Replay;
+use omr_abi::log;
+use omr_abi::log::{Captured, Log};
+use omr_abi::span::Span;
+use omr_protocol::worker::Entry;
+use omr_support::lock;
+use omr_support::message::Reason;
+use omr_task::deferred::replay::Replay;
 use omr_task::{Reducer, Turns};
 
 use super::barrier::spin_until;
-use crate::backlog::Backlog;
-use crate::node::HostNode;
+use crate::commit;
+use crate::process::{messages, output};
 use crate::region::Loaded;
+use crate::results::backlog::Backlog;
+use crate::results::node::HostNode;
 use crate::results::{Cursor, Effects, Phase, Results};
-use crate::{commit, messages, output};
 
 /// Earlier tasks may never end, as in a search that stops at its first find.
 const PATIENCE_AT_END: Duration = Duration::from_secs(2);

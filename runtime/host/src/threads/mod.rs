@@ -4,32 +4,33 @@
 //! ([`in_turn`]), or after a check where the pass could not show that to be safe ([`speculation`]).
 
 mod barrier;
-mod dealer;
 mod in_turn;
 mod speculation;
+pub mod work_queue;
 
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use omr_format::bundle::{Loop, Split};
-use omr_format::lock;
-use omr_format::log::Log;
-use omr_format::message::{Number, Reason};
-use omr_format::protocol::{Entry, Span};
-use omr_format::timeline::{Activity, HOST, Machine, Stretch, Timeline};
+use omr_abi::bundle::{Loop, Split};
+use omr_abi::log::Log;
+use omr_abi::span::Span;
+use omr_protocol::worker::Entry;
+use omr_stats::timeline::{Activity, HOST, Machine, Stretch, Timeline};
+use omr_support::lock;
+use omr_support::message::{Number, Reason};
 use omr_task::{Probe, Runner, Turns};
 
 use self::barrier::Barrier;
-use self::dealer::{ByShares, InOrder, Pace, Stops, share};
 use self::in_turn::{InTurn, or_stop};
 use self::speculation::Round;
+use self::work_queue::{ByShares, InOrder, Pace, Stops, share};
 use crate::commit::{Memory, Pending};
-use crate::libomp;
-use crate::node::{HostNode, Run};
+use crate::process::libomp;
 use crate::region::Loaded;
 use crate::results::Results;
+use crate::results::node::{HostNode, Run};
 use crate::settings::settings;
 
 /// An entry that is shorter gains from what the last one left in each core's cache.

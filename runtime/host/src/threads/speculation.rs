@@ -8,20 +8,22 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use omr_format::lock;
-use omr_format::log::{self, Event, Log};
-use omr_format::message::Reason;
-use omr_format::protocol::{Entry, Span};
-use omr_format::update::Update;
-use omr_task::replay::{Replay, Touched};
-use omr_task::totals::Totals;
-use omr_task::undo::Undo;
+use omr_abi::log;
+use omr_abi::log::{Event, Log};
+use omr_abi::span::Span;
+use omr_abi::update::Update;
+use omr_protocol::worker::Entry;
+use omr_support::lock;
+use omr_support::message::Reason;
+use omr_task::deferred::replay::{Replay, Touched};
+use omr_task::effects::totals::Totals;
+use omr_task::effects::undo::Undo;
 
-use crate::backlog::Backlog;
 use crate::commit::{Memory, Pending};
-use crate::node::HostNode;
-use crate::output;
+use crate::process::output;
 use crate::region::Loaded;
+use crate::results::backlog::Backlog;
+use crate::results::node::HostNode;
 use crate::results::{Cursor, Effects, Results};
 
 /// Of logs and saved bytes: enough to outweigh the start of a round, and few enough to stay in the cache.

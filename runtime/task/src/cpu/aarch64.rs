@@ -3,10 +3,10 @@
 use std::arch::{asm, naked_asm};
 
 use object::elf;
-use omr_format::protocol::FloatControl;
-use omr_format::variant::Variant;
+use omr_abi::variant::Variant;
+use omr_protocol::worker::FloatControl;
 
-use crate::fixup::Fixup;
+use crate::cpu::relocation::Fixup;
 
 pub(crate) const ARCHITECTURE: object::Architecture = object::Architecture::Aarch64;
 /// `ldr x16, .-8; br x16`

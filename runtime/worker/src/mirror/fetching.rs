@@ -3,10 +3,10 @@
 use std::io;
 use std::ops::Range;
 
-use omr_format::memory::{BLOCK_BYTES, Pages, block_start};
-use omr_format::memory_client::runs;
-use omr_format::protocol::MOST_BLOCKS_PER_REQUEST;
+use omr_memory::{BLOCK_BYTES, Pages, block_start};
 use omr_paging::Access;
+use omr_protocol::memory_client::runs;
+use omr_protocol::worker::MOST_BLOCKS_PER_REQUEST;
 
 use super::{Cached, Mirror, ZEROS, ranges};
 use crate::channel::or_exit;

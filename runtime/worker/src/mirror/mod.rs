@@ -7,10 +7,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
-use omr_format::memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, page_runs};
-use omr_format::memory_client::MemoryClient;
-use omr_format::protocol::{Entry, MOST_BLOCKS_PER_REQUEST, Overwrite, Span, Surroundings};
+use omr_abi::span::Span;
+use omr_memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, page_runs};
 use omr_paging::{Access, Window};
+use omr_protocol::memory_client::MemoryClient;
+use omr_protocol::worker::{Entry, MOST_BLOCKS_PER_REQUEST, Overwrite, Surroundings};
 use rustc_hash::FxHashMap;
 
 /// Each change of access between neighbouring blocks costs a mapping, and Linux allows 65,530 by default.
@@ -256,7 +257,7 @@ impl Mirror {
 
 #[cfg(test)]
 mod tests {
-    use omr_format::memory::Mapping;
+    use omr_memory::Mapping;
 
     use super::*;
 

@@ -3,8 +3,9 @@
 use std::io;
 use std::ops::Range;
 
-use omr_format::changes::{self, BlockChanges};
-use omr_format::memory::{BLOCK_BYTES, block_start, fingerprint};
+use omr_memory::diff;
+use omr_memory::diff::BlockChanges;
+use omr_memory::{BLOCK_BYTES, block_start, fingerprint};
 use omr_paging::Access;
 
 use super::{Mirror, ZEROS, ranges};
@@ -42,7 +43,7 @@ impl Mirror {
                 invert_within(&overwritten, block, now, &mut before);
             }
             encoded.clear();
-            changes::encode(if before.is_empty() { &ZEROS } else { &before }, now, &mut encoded);
+            diff::encode(if before.is_empty() { &ZEROS } else { &before }, now, &mut encoded);
             if !encoded.is_empty() {
                 self.last_version += 1;
                 (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);

@@ -1,7 +1,8 @@
 //! Finds the array that each access belongs to and how far it reaches, and redirects the access to the device's copy.
 
-use omr_format::footprint::{Footprint, Term};
-use omr_format::kernel::{self, Array};
+use omr_abi::footprint::{Footprint, Term};
+use omr_abi::kernel;
+use omr_abi::kernel::Array;
 
 use super::grid::ITERATION;
 use crate::analysis::access::{Size, Touch, direct_accesses};

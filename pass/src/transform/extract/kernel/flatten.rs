@@ -1,6 +1,6 @@
 //! Inlines all that a function calls, so that each pointer can be followed to its array.
 
-use omr_format::kernel;
+use omr_abi::kernel;
 
 use crate::analysis::obstacles::returning_blocks;
 use crate::llvm::{Builder, Module, Opcode, Value};

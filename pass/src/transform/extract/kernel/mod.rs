@@ -8,8 +8,9 @@ mod grid;
 mod partials;
 mod screen;
 
-use omr_format::bundle::{SiteKind, Split};
-use omr_format::kernel::{self, Kernel};
+use omr_abi::bundle::{SiteKind, Split};
+use omr_abi::kernel;
+use omr_abi::kernel::Kernel;
 
 pub use self::screen::LIBDEVICE_PREFIX;
 use super::Planned;

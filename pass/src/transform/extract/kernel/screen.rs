@@ -1,7 +1,7 @@
 //! Lets through only what a GPU can do, and sends math to libdevice.
 
-use omr_format::abi;
-use omr_format::library::{self, Call};
+use omr_abi::symbols;
+use omr_libcalls::Call;
 
 use crate::analysis::external::{External, is_indirect};
 use crate::llvm::{Builder, Kind, Module, Opcode, Value, demangle};
@@ -80,7 +80,7 @@ fn screen_call(module: &Module, call: Value) -> Result<(), String> {
     match External::called_by(call) {
         _ if name.starts_with("omr.") => Ok(()),
         _ if is_indirect(call) => Err("it calls a function through a pointer".into()),
-        _ if name == abi::UPDATE => Err(SYNCHRONISES.into()),
+        _ if name == symbols::UPDATE => Err(SYNCHRONISES.into()),
         Some(External::OpenMp(Construct::Critical)) => Err(SYNCHRONISES.into()),
         Some(External::Intrinsic) => {
             let operation = &name["llvm.".len()..];
@@ -89,7 +89,7 @@ fn screen_call(module: &Module, call: Value) -> Result<(), String> {
                 operation.strip_prefix(native).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             }) {
                 Ok(())
-            } else if stem == "powi" || library::classify(stem) == Some(Call::Math) {
+            } else if stem == "powi" || omr_libcalls::classify(stem) == Some(Call::Math) {
                 call_math(module, call, stem, &arguments)
             } else {
                 Err(format!("it uses `{name}`, which a GPU lacks"))

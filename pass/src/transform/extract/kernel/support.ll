@@ -1,5 +1,5 @@
 ; What kernels call. All of it is inlined, and `omr.words` then becomes the kernel's parameter. The numbers of words are
-; those of omr_format::kernel.
+; those of omr_abi::kernel.
 
 declare ptr @omr.words()
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()

@@ -1,0 +1,11 @@
+//! What the pass and the runtime agree on: the names and the data that a compiled region carries, and what its tasks produce.
+
+pub mod bundle;
+pub mod footprint;
+pub mod kernel;
+pub mod log;
+pub mod span;
+pub mod split;
+pub mod symbols;
+pub mod update;
+pub mod variant;

@@ -1,0 +1,160 @@
+//! Everything that tasks produce besides changed memory, in the order that they produced it.
+
+use serde::{Deserialize, Serialize};
+
+use omr_support::Malformed;
+
+/// A worker gives a region back if the log of one span grows beyond this.
+pub const MOST_KEPT_BYTES: usize = 1 << 30;
+/// A reduction's record holds the inputs, OpenMP's list, and then the partial results.
+pub const OBJECTS_BEFORE_PARTIALS: usize = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    Cout,
+    Cerr,
+    Clog,
+}
+
+impl Stream {
+    pub const ALL: [Self; 5] = [Self::Stdout, Self::Stderr, Self::Cout, Self::Cerr, Self::Clog];
+
+    /// The name of a C++ stream's object in libstdc++.
+    pub fn object_name(self) -> Option<&'static str> {
+        match self {
+            Self::Stdout | Self::Stderr => None,
+            Self::Cout => Some("_ZSt4cout"),
+            Self::Cerr => Some("_ZSt4cerr"),
+            Self::Clog => Some("_ZSt4clog"),
+        }
+    }
+}
+
+/// The part of a C++ stream's state that manipulators change.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct StreamFormat {
+    pub precision: i64,
+    pub flags: u32,
+    pub fill: u8,
+    /// `rdstate()`. A program may set it to silence the stream.
+    pub errors: u8,
+    /// `exceptions()`, which tasks only read.
+    pub thrown_errors: u8,
+}
+
+/// The parts of a [`StreamFormat`], as bits. Those of the flags are libstdc++'s own.
+pub mod format_parts {
+    pub const BOOL_ALPHA: u32 = 0x1;
+    pub const BASE_FIELD: u32 = 0x4a;
+    pub const FLOAT_FIELD: u32 = 0x104;
+    pub const ADJUST_FIELD: u32 = 0xb0;
+    pub const SHOW_BASE: u32 = 0x200;
+    pub const SHOW_POINT: u32 = 0x400;
+    pub const SHOW_POSITIVE: u32 = 0x800;
+    pub const UPPER_CASE: u32 = 0x4000;
+    pub const FLAGS: u32 = 0xffff;
+    pub const PRECISION: u32 = 1 << 16;
+    pub const FILL: u32 = 1 << 17;
+    pub const ALL: u32 = FLAGS | PRECISION | FILL;
+    /// No part of the format proper. The library sets them when an insertion fails.
+    pub const ERRORS: u32 = 1 << 18;
+}
+
+impl StreamFormat {
+    /// The parts in which two formats differ.
+    pub fn difference(self, other: Self) -> u32 {
+        (self.flags ^ other.flags) & format_parts::FLAGS
+            | if self.precision == other.precision { 0 } else { format_parts::PRECISION }
+            | if self.fill == other.fill { 0 } else { format_parts::FILL }
+            | if self.errors == other.errors { 0 } else { format_parts::ERRORS }
+    }
+
+    /// With some parts taken from another format.
+    pub fn with(self, parts: u32, other: Self) -> Self {
+        let from = |part: u32| if parts & part == 0 { self } else { other };
+        let flags = parts & format_parts::FLAGS;
+        Self {
+            precision: from(format_parts::PRECISION).precision,
+            flags: self.flags & !flags | other.flags & flags,
+            fill: from(format_parts::FILL).fill,
+            errors: from(format_parts::ERRORS).errors,
+            ..self
+        }
+    }
+}
+
+/// A copy of private data, and where the task had it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Captured<'a> {
+    pub origin: u64,
+    pub on_heap: bool,
+    #[serde(with = "serde_bytes")]
+    pub bytes: &'a [u8],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Event<'a> {
+    /// The next task starts.
+    Task(u32),
+    Barrier,
+    Text(Stream, #[serde(with = "serde_bytes")] &'a [u8]),
+    Flush(Stream),
+    /// Sets these [`format_parts`].
+    Format(Stream, u32, StreamFormat),
+    /// Belongs to the next `Record`.
+    Object(Captured<'a>),
+    Record {
+        site: u32,
+    },
+    /// Packed [`crate::update::Update`]s, whose targets lie within `start..end`.
+    Updates {
+        start: u64,
+        end: u64,
+        #[serde(with = "serde_bytes")]
+        packed: &'a [u8],
+    },
+    /// A watched access stayed within `start..end`.
+    Touched {
+        watch: u32,
+        start: u64,
+        end: u64,
+    },
+    /// What a team's thread 0 has changed its `errno` to.
+    Errno(i32),
+    /// `fflush(NULL)`
+    FlushAll,
+}
+
+impl Event<'_> {
+    pub fn is_output(&self) -> bool {
+        matches!(self, Self::Text(..) | Self::Flush(_) | Self::FlushAll | Self::Format(..))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Log(#[serde(with = "serde_bytes")] pub Vec<u8>);
+
+impl Log {
+    #[inline]
+    pub fn push(&mut self, event: &Event<'_>) {
+        omr_support::encode_into(event, &mut self.0);
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
+        events(&self.0)
+    }
+}
+
+/// Of a log's bytes. Ends after the first error.
+pub fn events(mut rest: &[u8]) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
+    std::iter::from_fn(move || {
+        let bytes = std::mem::take(&mut rest);
+        (!bytes.is_empty()).then(|| {
+            let (event, after) = postcard::take_from_bytes(bytes)?;
+            rest = after;
+            Ok(event)
+        })
+    })
+}

@@ -1,0 +1,100 @@
+//! Workers as processes on the host's machine.
+
+use std::io;
+use std::process::Child;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use omr_protocol::hub::WorkerId;
+use omr_support::message::{Number, Reason};
+use rustix::net::{Shutdown, SocketType};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::launch::executable::Executable;
+use crate::launch::socket::Socket;
+use crate::{Connection, Event, Image, Supply};
+
+/// How long a killed worker may take to give back its memory.
+const LONGEST_END: Duration = Duration::from_secs(5);
+
+struct WorkerProcess {
+    id: u32,
+    child: Option<Child>,
+    sockets: [Socket; 2],
+}
+
+impl Drop for WorkerProcess {
+    fn drop(&mut self) {
+        // The id is the worker's for as long as it holds its socket. Afterwards it may be another process's.
+        let [orders, _] = &self.sockets;
+        if let Some(child) = &mut self.child {
+            let _ = child.kill().and_then(|()| child.wait());
+        } else if !orders.is_abandoned_within(Duration::ZERO)
+            && Pid::from_raw(self.id as i32).is_some_and(|id| kill_process(id, Signal::KILL).is_ok())
+        {
+            orders.is_abandoned_within(LONGEST_END);
+        }
+        self.sockets.iter().for_each(|socket| socket.shut_down(Shutdown::Both));
+    }
+}
+
+pub struct Processes {
+    image: Image,
+    workers: usize,
+    /// Of each worker.
+    slots: usize,
+    patience: Duration,
+    last_worker: WorkerId,
+    /// Shared by the workers that start together.
+    executable: Option<Executable>,
+}
+
+impl Processes {
+    pub fn new(image: Image, workers: usize, slots: usize, patience: Duration) -> Self {
+        Self { image, workers, slots, patience, last_worker: 0, executable: None }
+    }
+
+    fn launch(&mut self) -> io::Result<Connection> {
+        let opened = self.executable.take().map_or_else(|| self.image.open(), Ok)?;
+        let mut command = self.executable.insert(opened).command();
+        let pair = || Socket::pair(SocketType::STREAM);
+        let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
+        orders.limit_writes_to(self.patience)?;
+        command.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory);
+        let (id, child) = self.image.spawn(command)?;
+        self.last_worker += 1;
+        Ok(Connection {
+            id: self.last_worker,
+            node: format!("worker process {id}"),
+            orders: orders.channel(),
+            memory: memory.channel(),
+            worker: Box::new(WorkerProcess { id, child, sockets: [orders, memory] }),
+        })
+    }
+}
+
+impl Supply for Processes {
+    /// Fails only if there are none at all.
+    fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
+        let (mut new, mut failure) = (Vec::new(), None);
+        while workers + new.len() < self.workers && failure.is_none() {
+            failure = self.launch().map(|connection| new.push(connection)).err();
+        }
+        self.executable.take_if(|executable| !executable.is_emulated());
+        match failure.filter(|_| workers + new.len() == 0) {
+            Some(error) if matches!(self.image, Image::Emulated(_)) && error.kind() != io::ErrorKind::FileTooLarge => Err(Number::ENGINE.because(format!(
+                "no aarch64 worker can be started: {error}; install qemu-user and libc6-arm64-cross, or set OMR_EMULATOR"
+            ))),
+            Some(error) => Err(cannot_start("worker", &error)),
+            None => Ok(new),
+        }
+    }
+}
+
+pub(crate) fn cannot_start(what: &str, error: &io::Error) -> Reason {
+    let limits = match error.kind() {
+        io::ErrorKind::FileTooLarge => "`ulimit -f`",
+        _ => "the limits on processes and open files",
+    };
+    Number::ENGINE.because(format!("no {what} can be started: {error}; check {limits}"))
+}

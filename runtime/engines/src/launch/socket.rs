@@ -1,0 +1,130 @@
+//! The host's end of a socket to a worker or a hub, in a process whose other code knows nothing of it.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
+
+use crate::Channel;
+use crate::launch::forks;
+
+/// The program may close the descriptor and get its number again for a file of its own.
+struct Descriptor {
+    number: RawFd,
+    identity: Option<(u64, u64)>,
+}
+
+fn identity(descriptor: RawFd) -> Option<(u64, u64)> {
+    // SAFETY: the call fills in a plain structure.
+    unsafe {
+        let mut status = std::mem::zeroed();
+        (libc::fstat(descriptor, &mut status) == 0).then_some((status.st_dev, status.st_ino))
+    }
+}
+
+impl Descriptor {
+    fn if_still_ours(&self) -> io::Result<RawFd> {
+        if identity(self.number) == self.identity {
+            Ok(self.number)
+        } else {
+            Err(io::ErrorKind::NotConnected.into())
+        }
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        forks::remove(self.number);
+        if let Ok(number) = self.if_still_ours() {
+            // SAFETY: owned, and not used again.
+            unsafe { libc::close(number) };
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Socket(Arc<Descriptor>);
+
+fn count(result: isize) -> io::Result<usize> {
+    usize::try_from(result).map_err(|_| io::Error::last_os_error())
+}
+
+impl Socket {
+    /// With the other end. Both lie above the standard descriptors, even if the program has closed those.
+    pub(crate) fn pair(kind: SocketType) -> io::Result<(Self, OwnedFd)> {
+        let (ours, theirs) = socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
+        Ok((Self::adopt(ours)?, theirs.try_clone()?))
+    }
+
+    pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Self> {
+        let number = socket.try_clone()?.into_raw_fd();
+        forks::add(number);
+        Ok(Self(Arc::new(Descriptor { number, identity: identity(number) })))
+    }
+
+    pub fn borrow(&self) -> io::Result<BorrowedFd<'_>> {
+        // SAFETY: open, and closed by us only when `self` is dropped.
+        self.0.if_still_ours().map(|number| unsafe { BorrowedFd::borrow_raw(number) })
+    }
+
+    /// So that a frozen worker cannot hold up the host.
+    pub fn limit_writes_to(&self, patience: Duration) -> io::Result<()> {
+        Ok(set_socket_timeout(self.borrow()?, Timeout::Send, Some(patience))?)
+    }
+
+    pub fn channel(&self) -> Channel {
+        Channel { reader: Box::new(self.clone()), writer: Box::new(self.clone()) }
+    }
+
+    /// Waits until no process has the other end. Returns false if one still does after `patience`.
+    pub fn is_abandoned_within(&self, patience: Duration) -> bool {
+        let started = Instant::now();
+        while let Ok(number) = self.0.if_still_ours() {
+            let left = patience.saturating_sub(started.elapsed());
+            // SAFETY: one entry. Without any events, only a hang-up or an error is reported.
+            match unsafe {
+                libc::poll(
+                    &mut libc::pollfd { fd: number, events: 0, revents: 0 },
+                    1,
+                    left.as_millis() as i32,
+                )
+            } {
+                1.. => break,
+                _ if left.is_zero() => return false,
+                _ => {}
+            }
+        }
+        true
+    }
+
+    /// Wakes the threads that read it, at the other end or at both.
+    pub fn shut_down(&self, how: Shutdown) {
+        if let Ok(socket) = self.borrow() {
+            let _ = shutdown(socket, how);
+        }
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        // SAFETY: the pointer and length are a slice's.
+        count(unsafe { libc::recv(self.0.if_still_ours()?, bytes.as_mut_ptr().cast(), bytes.len(), 0) })
+    }
+}
+
+impl Write for Socket {
+    /// A dead worker must not raise SIGPIPE in the program.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // SAFETY: the pointer and length are a slice's.
+        count(unsafe {
+            libc::send(self.0.if_still_ours()?, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

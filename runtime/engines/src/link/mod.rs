@@ -1,0 +1,185 @@
+//! The host's side of one worker: a thread that hears its reports, and one that serves it memory.
+
+pub mod staleness;
+
+use std::borrow::Cow;
+use std::io::{self, Read, Write};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use omr_memory::{BLOCK_BYTES, fingerprint, is_zero};
+use omr_protocol::frame::{FrameReader, FrameWriter};
+use omr_protocol::hub::WorkerId;
+use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request};
+use omr_support::lock;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::link::staleness::Current;
+use crate::threads::spawn_quietly;
+use crate::{BlockSource, Channel, Connection, Event, Job};
+
+pub const MOST_SLOTS: u32 = 1 << 16;
+const MOST_REQUEST_BYTES: usize = 64;
+
+#[derive(Default)]
+pub struct Served {
+    /// The host's memory and the region's bundle. Present only while the worker takes part in an entry.
+    pub entry: Option<(Arc<dyn BlockSource>, &'static [u8])>,
+    /// The fingerprints of the blocks that the worker holds.
+    pub held: FxHashMap<u64, u128>,
+}
+
+#[derive(Default)]
+struct Shared {
+    served: Mutex<Served>,
+    bytes_sent: AtomicU64,
+    was_heard: AtomicBool,
+}
+
+pub struct Link {
+    pub node: String,
+    /// Zero until the worker has said hello.
+    pub slots: u32,
+    pub gpu: Option<String>,
+    /// The keys of the programs that it has.
+    loaded: FxHashSet<u64>,
+    /// `None` after a failed write.
+    orders: Option<FrameWriter<Box<dyn Write + Send>>>,
+    shared: Arc<Shared>,
+    /// Has the worker treated as gone.
+    give_up: Box<dyn Fn() + Send>,
+    _worker: Box<dyn Send>,
+}
+
+impl Link {
+    pub fn open(connection: Connection, inbox: Sender<Event>) -> io::Result<Self> {
+        let Connection { id, node, orders, memory, worker } = connection;
+        let shared = Arc::<Shared>::default();
+        let (serving, reports) = (Arc::clone(&shared), Watched(orders.reader, Arc::clone(&shared)));
+        let also_inbox = inbox.clone();
+        let give_up = move || drop(also_inbox.send(Event::Gone(id)));
+        let give_up_serving = give_up.clone();
+        spawn_quietly("omr-reports", move || listen(id, reports, &inbox))?;
+        spawn_quietly("omr-memory", move || {
+            // A broken connection is left to the listener, which first passes on the worker's last words.
+            if serve(memory, &serving).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+                give_up_serving();
+            }
+        })?;
+        Ok(Self {
+            node,
+            slots: 0,
+            gpu: None,
+            loaded: FxHashSet::default(),
+            orders: Some(FrameWriter::new(orders.writer)),
+            shared,
+            give_up: Box::new(give_up),
+            _worker: worker,
+        })
+    }
+
+    /// Where the worker has died, the listener tells of it, after the worker's last words.
+    pub fn send(&mut self, order: &Order<'_>) {
+        match self.orders.as_mut().map(|orders| orders.send(order)) {
+            None => {}
+            Some(Ok(bytes)) => drop(self.shared.bytes_sent.fetch_add(bytes, Relaxed)),
+            Some(Err(error)) => {
+                self.orders = None;
+                if !matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) {
+                    (self.give_up)();
+                }
+            }
+        }
+    }
+
+    /// Lets the worker take part in an entry.
+    pub fn begin(&mut self, job: &Job<'_>, current: &mut Current<'_>) {
+        let stale = current.take_stale(&mut self.served().held);
+        self.served().entry = Some((Arc::clone(&job.memory), job.bundle));
+        if self.loaded.insert(job.program.key) {
+            self.send(&Order::Load(Cow::Borrowed(job.program)));
+        }
+        let (entry, surroundings) = (Cow::Borrowed(job.entry), Cow::Borrowed(job.surroundings));
+        self.send(&Order::Begin { key: job.program.key, entry, surroundings, stale });
+    }
+
+    pub fn served(&self) -> MutexGuard<'_, Served> {
+        lock(&self.shared.served)
+    }
+
+    /// Since the last call.
+    pub fn take_bytes_sent(&self) -> u64 {
+        self.shared.bytes_sent.swap(0, Relaxed)
+    }
+
+    /// Since the last call.
+    pub fn was_heard(&self) -> bool {
+        self.shared.was_heard.swap(false, Relaxed)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.served().entry = None;
+    }
+}
+
+/// Any byte is a sign of life, since one long report can hold up the heartbeat.
+struct Watched(Box<dyn Read + Send>, Arc<Shared>);
+
+impl Read for Watched {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.read(bytes).inspect(|_| self.1.was_heard.store(true, Relaxed))
+    }
+}
+
+fn listen(id: WorkerId, reports: Watched, inbox: &Sender<Event>) {
+    let mut reports = FrameReader::new(reports);
+    while let Ok((report, bytes)) = reports.receive() {
+        if !matches!(report, Report::Alive) && inbox.send(Event::Report(id, report, bytes)).is_err() {
+            return;
+        }
+    }
+    let _ = inbox.send(Event::Gone(id));
+}
+
+fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
+    let mut requests = FrameReader::with_limit(channel.reader, MOST_REQUEST_BYTES);
+    let (mut answers, mut bytes) = (FrameWriter::new(channel.writer), Box::new([0; BLOCK_BYTES]));
+    let refused = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
+    let entry = |served: &Served| served.entry.clone().ok_or_else(|| refused("a request outside an entry"));
+    loop {
+        let request = requests.receive()?.0;
+        let (source, bundle) = entry(&lock(&shared.served))?;
+        match request {
+            Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
+            Request::Word(address) => drop(answers.send(&source.current_word(address & !7))?),
+            Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
+            Request::Blocks { first, count, for_writing, needed }
+                if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
+            {
+                for block in first..first + u64::from(count) {
+                    if needed.is_some_and(|needed| needed != block) && !source.is_at_hand(block) {
+                        answers.send(&None::<Block>)?;
+                        continue;
+                    }
+                    // The lock keeps the entry from ending during the read.
+                    let mut served = lock(&shared.served);
+                    let (source, _) = entry(&served)?;
+                    if for_writing && count > 1 {
+                        source.expect_changes(block);
+                    }
+                    let pages = source.read(block, &mut bytes);
+                    served.held.insert(block, fingerprint(pages, &*bytes));
+                    drop(served);
+
+                    let sent = answers
+                        .send(&Some(Block { pages, bytes: if is_zero(&*bytes) { &[] } else { &*bytes } }))?;
+                    shared.bytes_sent.fetch_add(sent, Relaxed);
+                }
+            }
+            Request::Blocks { .. } => return Err(refused("a request for too much")),
+        }
+    }
+}

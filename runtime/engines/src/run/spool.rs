@@ -1,0 +1,66 @@
+//! Moves the changes that an entry receives to disk, once they would take too much memory.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use omr_memory::diff::BlockChanges;
+
+/// Changes take up to an eighth more than the bytes that changed, so this keeps the excess near 100 MiB.
+const MOST_BYTES_IN_MEMORY: usize = 1 << 30;
+
+pub struct Spool {
+    room: usize,
+    file: Option<Arc<File>>,
+}
+
+/// A nameless file for what would take too much memory. /tmp is often in memory itself.
+pub fn spill_file() -> Option<Arc<File>> {
+    tempfile::tempfile_in(std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into())).ok().map(Arc::new)
+}
+
+impl Default for Spool {
+    fn default() -> Self {
+        let machine = rustix::system::sysinfo();
+        Self {
+            room: MOST_BYTES_IN_MEMORY.min(machine.totalram as usize * machine.mem_unit as usize / 8),
+            file: None,
+        }
+    }
+}
+
+impl Spool {
+    /// What cannot be written stays in memory.
+    pub fn keep(&mut self, changes: &mut BlockChanges) {
+        if let Some(room) = self.room.checked_sub(changes.encoded.size()) {
+            self.room = room;
+            return;
+        }
+        self.file = self.file.take().or_else(spill_file).filter(|file| changes.encoded.spill(file).is_ok());
+        if self.file.is_none() {
+            self.room = usize::MAX;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use omr_memory::spillable::Kept;
+
+    use super::*;
+
+    #[test]
+    fn what_exceeds_the_room_comes_back_from_disk() {
+        let mut spool = Spool { room: 150, file: None };
+        let mut all =
+            [1, 2, 3].map(|byte| BlockChanges { block: 0, fingerprint: 0, encoded: [byte; 100][..].into() });
+        all.iter_mut().for_each(|changes| spool.keep(changes));
+        assert_eq!(
+            all.each_ref().map(|changes| matches!(changes.encoded, Kept::OnDisk { .. })),
+            [false, true, true]
+        );
+        assert_eq!(
+            all.map(|changes| changes.encoded.bytes().into_owned()),
+            [1, 2, 3].map(|byte| vec![byte; 100])
+        );
+    }
+}

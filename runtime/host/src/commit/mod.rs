@@ -1,0 +1,214 @@
+//! Makes an entry's results take effect, all or none: memory, then deferred code, then output.
+
+pub mod merge;
+
+use std::sync::{Arc, Mutex};
+
+use omr_abi::bundle::{Traits, Watch};
+use omr_dataset::Writes;
+use omr_engines::Batch;
+use omr_memory::MemoryMap;
+use omr_protocol::worker::Entry;
+use omr_support::lock;
+use omr_support::message::{Number, Reason};
+use omr_task::deferred::replay::{Replay, Touched};
+use omr_task::effects::ranges::Ranges;
+use omr_task::effects::undo::Undo;
+
+use crate::address_space::LiveMemory;
+use crate::commit::merge::{Mergeable, Obstacle, Words};
+use crate::datasets;
+use crate::process::output;
+use crate::region::Loaded;
+use crate::region::names::Names;
+use crate::results::backlog::Backlog;
+use crate::results::node::HostNode;
+use crate::results::{Phase, Results};
+
+pub enum Memory {
+    /// By tasks on the host, for good.
+    Written,
+    /// By tasks on the host that speculated. The latest writes come first.
+    Speculated(Vec<Undo>),
+    /// By tasks elsewhere.
+    Changed(Vec<Batch>, Writes, Arc<LiveMemory>),
+}
+
+/// The results of an entry whose tasks have all succeeded.
+pub struct Pending {
+    pub results: Results,
+    pub memory: Memory,
+}
+
+fn outside_memory() -> Reason {
+    Number::TASK_CRASH
+        .because("a task changed what is not writable memory of the program; debug it with OMR_ENGINE=off")
+}
+
+/// On an error the program's memory is as it was before. `merged` looks at it between the two steps.
+pub fn commit(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    names: &Names<'_>,
+    Pending { results, memory }: Pending,
+    merged: impl FnOnce(),
+) -> Result<(), Reason> {
+    let (traits, phases) = (&loaded.code.traits, &results.phases);
+    let (undos, adopted) = match memory {
+        Memory::Written => (None, None),
+        Memory::Speculated(undos) => (Some(undos), None),
+        Memory::Changed(batches, writes, memory) => {
+            check_barriers(&traits.watches, phases)?;
+            check_update_targets(phases, &memory.0)?;
+            let mergeable = Mergeable::check(
+                &batches,
+                &memory.0,
+                &words(traits, phases),
+                entry.openmp.processors as usize,
+            );
+            let mergeable = mergeable.map_err(|obstacle| describe(obstacle, names))?;
+            let adopted = datasets::adopt(&writes)?;
+            // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
+            let undos = unsafe { mergeable.apply(traits.checks_deferred) };
+            (traits.checks_deferred.then_some(undos), Some(adopted))
+        }
+    };
+    merged();
+    let printed = replay(loaded, entry, phases, undos.is_some()).inspect_err(|_| {
+        undos.into_iter().flatten().for_each(Undo::apply);
+        adopted.into_iter().for_each(datasets::Adopted::take_back);
+    })?;
+    datasets::commit_entry();
+    print(loaded, phases, &printed);
+    Ok(())
+}
+
+/// Ends a phase of the host's threads, whose other effects have had their turns.
+pub fn end_phase(loaded: &'static Loaded, entry: &Entry, phases: &[Phase]) -> Result<(), Reason> {
+    replay(loaded, entry, phases, false).map(|printed| print(loaded, phases, &printed))
+}
+
+/// For a `critical` block that ends the program: the exit handlers must see the updates that came before it.
+pub fn update_before_end(loaded: &'static Loaded, entry: &Entry, phase: &Phase) {
+    let node = HostNode::alone(loaded);
+    let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, false);
+    // SAFETY: as in `replay`. Only a guarded replay can fail.
+    drop(unsafe { replay.update(&phase.updates, false) });
+}
+
+fn describe(obstacle: Obstacle, names: &Names<'_>) -> Reason {
+    match obstacle {
+        Obstacle::Malformed => outside_memory(),
+        Obstacle::Conflict(address) => Number::CONFLICT.because(format!(
+            "two workers changed {}, so nothing was merged; make it private or a reduction, or guard it with `atomic`",
+            names.describe(address)
+        )),
+    }
+}
+
+fn words<'a>(traits: &Traits, phases: &'a [Phase]) -> Words<'a> {
+    let touched = phases.iter().flat_map(|phase| &phase.touched);
+    let wider = touched.filter_map(|(&watch, ranges)| Some((traits.watches[watch].word?, ranges))).collect();
+    Words { least_bytes: traits.word_bytes, wider }
+}
+
+fn check_update_targets(phases: &[Phase], map: &MemoryMap) -> Result<(), Reason> {
+    let is_writable = |address: u64| {
+        datasets::contains(address) || map.find(address).is_some_and(|mapping| mapping.writable)
+    };
+    let mut targets = phases.iter().flat_map(|phase| phase.updates.iter()).map(|update| update.target());
+    if targets.all(|target| is_writable(target.start) && is_writable(target.end - 1)) {
+        Ok(())
+    } else {
+        Err(outside_memory())
+    }
+}
+
+/// Tasks on workers did not wait for each other, which is right only if no data crosses a barrier.
+fn check_barriers(watches: &[Watch], phases: &[Phase]) -> Result<(), Reason> {
+    fn across<'a>(
+        watches: &'a [Watch],
+        touched: &'a Touched,
+    ) -> impl Iterator<Item = (&'a Watch, &'a Ranges)> {
+        touched
+            .iter()
+            .map(|(&watch, ranges)| (&watches[watch], ranges))
+            .filter(|(watch, _)| watch.across_barrier)
+    }
+    let mut earlier = Touched::new();
+    for phase in phases {
+        for (later, later_ranges) in across(watches, &phase.touched) {
+            let mut candidates = across(watches, &earlier).filter(|(watch, _)| watch.writes || later.writes);
+            if let Some((earlier, _)) =
+                candidates.find(|(_, ranges)| later_ranges.iter().any(|range| ranges.overlaps(range)))
+            {
+                return Err(Number::OVERLAP.because(format!(
+                    "{} before a barrier and {} after it may be the same memory; tag each loop as a region of its own",
+                    earlier.name, later.name
+                )));
+            }
+        }
+        include(&mut earlier, phase);
+    }
+    Ok(())
+}
+
+fn include(all: &mut Touched, phase: &Phase) {
+    phase.touched.iter().for_each(|(&watch, ranges)| all.entry(watch).or_default().extend(ranges));
+}
+
+/// Without `critical` records, the tasks' output has not passed through the replay.
+fn print(loaded: &Loaded, phases: &[Phase], replayed: &Backlog) {
+    let unreplayed = phases.iter().map(|phase| &phase.ordered).filter(|_| !loaded.has_criticals());
+    unreplayed.chain([replayed]).for_each(|log| log.read(|bytes| output::deliver(&loaded.ostreams, bytes)));
+}
+
+/// Returns the output.
+fn replay(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    phases: &[Phase],
+    is_guarded: bool,
+) -> Result<Backlog, Reason> {
+    if phases.is_empty() {
+        return Ok(Backlog::default());
+    }
+    let mut from_phase = vec![Touched::new(); phases.len() + 1];
+    for (index, phase) in phases.iter().enumerate().rev().filter(|_| is_guarded) {
+        from_phase[index] = from_phase[index + 1].clone();
+        include(&mut from_phase[index], phase);
+    }
+    let not_updated = Mutex::new(None);
+    let before_end = || lock(&not_updated).iter().for_each(|&phase| update_before_end(loaded, entry, phase));
+    let node = HostNode { before_end: &before_end, ..HostNode::alone(loaded) };
+    let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, is_guarded);
+    let run = |replay: &mut Replay<'_>, log: &Backlog| {
+        let mut task = 0;
+        log.try_read(|bytes| {
+            replay
+                .run_log(bytes, &mut task, |_| true)
+                .map(|()| lock(&node.printed).append(replay.take_output()))
+        })
+    };
+
+    for (index, phase) in phases.iter().enumerate() {
+        replay.avoid(std::mem::take(&mut from_phase[index]), vec![&phase.updates]);
+        replay.check_updates(&phase.updates.bounds(), phase.updates.iter())?;
+        if loaded.has_criticals() {
+            *lock(&not_updated) = Some(phase);
+            run(&mut replay, &phase.ordered)?;
+            *lock(&not_updated) = None;
+        }
+        // SAFETY: those of workers were checked; on the host, these are the program's own accesses.
+        unsafe { replay.update(&phase.updates, index + 1 < phases.len() || !phase.closing.is_empty())? };
+
+        // A reduction takes effect at the end of its phase.
+        replay.avoid(from_phase[index + 1].clone(), Vec::new());
+        run(&mut replay, &phase.closing)?;
+        phase.partials.iter().try_for_each(|partial| replay.run(0, partial.site, &partial.record))?;
+    }
+    let mut printed = std::mem::take(&mut *lock(&node.printed));
+    printed.append(replay.take_output());
+    replay.commit();
+    Ok(printed)
+}

@@ -1,0 +1,69 @@
+//! The engines that this process has started, and their end.
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, TryLockError};
+use std::time::Duration;
+
+use omr_engines::Engine;
+use omr_support::message::{Number, Reason};
+
+use crate::process::vouched::Vouched;
+
+#[derive(Default)]
+pub struct Started {
+    pub by_destination: [Option<Box<dyn Engine>>; 2],
+    pub vouched: Vouched,
+}
+
+/// Whether the entry that has the engines polls a flag.
+static IS_POLLING: AtomicBool = AtomicBool::new(false);
+
+/// Waits for another thread's entry, unless that may be waiting for this thread. `polls` is about the caller's own.
+pub fn take_turn(polls: bool) -> Result<MutexGuard<'static, Started>, Reason> {
+    let started = loop {
+        match engines().try_lock() {
+            Ok(started) => break started,
+            Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) if IS_POLLING.load(Ordering::Relaxed) => {
+                return Err(Number::NO_CODE.because(
+                    "another thread's region has the workers, and waits for a `volatile`; enter them one after the other",
+                ));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(200)),
+        }
+    };
+    IS_POLLING.store(polls, Ordering::Relaxed);
+    Ok(started)
+}
+
+/// The lock makes entries from several threads take turns.
+pub type Engines = Mutex<Started>;
+
+/// A forked child starts afresh, whatever state or lock the parent's were in.
+static ENGINES: AtomicPtr<Engines> = AtomicPtr::new(std::ptr::null_mut());
+
+pub fn engines() -> &'static Engines {
+    extern "C" fn after_fork() {
+        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
+        omr_engines::launch::forks::disown_workers();
+    }
+    static FIRST_USE: Once = Once::new();
+    FIRST_USE.call_once(|| {
+        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
+        // SAFETY: the C library drops both handlers if this code is unloaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(after_fork));
+            libc::atexit(end_workers);
+        }
+    });
+    // SAFETY: a box that is never freed.
+    unsafe { &*ENGINES.load(Ordering::Acquire) }
+}
+
+/// Workers also end by themselves when the host is gone. This has them gone before it is.
+pub extern "C" fn end_workers() {
+    // SAFETY: null, or a box that is never freed.
+    if let Some(Ok(mut engines)) = unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.map(Mutex::try_lock) {
+        *engines = Default::default();
+    }
+}

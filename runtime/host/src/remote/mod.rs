@@ -1,0 +1,164 @@
+//! Entries that run outside the host process.
+
+pub mod progress;
+
+use std::sync::Arc;
+
+use omr_abi::bundle::Place;
+use omr_abi::variant::Variant;
+use omr_engines::launch::cluster::Cluster;
+use omr_engines::launch::processes::Processes;
+use omr_engines::staged::Staged;
+use omr_engines::{Division, Engine, Image, Job, Outcome, Policy, Pool, Usage};
+use omr_protocol::hub::{Manager, Setup};
+use omr_protocol::staging::StagingSetup;
+use omr_protocol::worker::{Entry, OpenMpState, Overwrite, Reduction, Surroundings};
+use omr_support::message::{Number, Reason};
+
+use crate::address_space;
+use crate::address_space::LiveMemory;
+use crate::datasets;
+use crate::process::embedded::{worker_image, workers};
+use crate::process::engines::{engines, take_turn};
+use crate::process::{libomp, output};
+use crate::region::Loaded;
+use crate::remote::progress::ProgressLine;
+use crate::results::Results;
+use crate::settings::settings;
+
+/// More workers on one machine only multiply the copies of its memory.
+const MOST_DEFAULT_WORKERS: u32 = 4;
+
+unsafe extern "C" {
+    static environ: *const *const libc::c_char;
+}
+
+#[derive(Clone, Copy)]
+pub enum Destination {
+    Engine,
+    /// One worker of one slot, for `OMR_CHECK`.
+    Serial,
+}
+
+fn program_name() -> String {
+    let program = std::env::current_exe().unwrap_or_default();
+    program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned()
+}
+
+fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
+    let cores = openmp.processors.max(1) as u32;
+    let (image, is_emulated) = (Image::Packed(workers()), settings().variant == Some(Variant::Aarch64));
+    let local = if is_emulated { Image::Emulated(workers()[1]) } else { worker_image() };
+    if let (Destination::Engine, Some(setup)) = (destination, &settings().staging) {
+        return Box::new(Staged::new(image, StagingSetup { program_name: program_name(), ..setup.clone() }));
+    }
+    let (settings, timeouts) = (settings(), settings().timeouts);
+    let (workers, cores) = match (destination, &settings.manager) {
+        (Destination::Serial, _) => (1, 1),
+        (Destination::Engine, None) => (settings.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)), cores),
+        (Destination::Engine, Some(manager)) => {
+            let policy = if matches!(manager, Manager::Spark { .. }) { Policy::Spark } else { Policy::Nodes };
+            let threads = cores.min(openmp.max_threads.max(1) as u32) as usize;
+            let helper = (!settings.always_sends && settings.variant.is_none())
+                .then(|| Processes::new(local, 1, threads, timeouts.node));
+            return Box::new(
+                Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts)
+                    .helped_by(helper)
+                    .adverse(settings.is_adverse),
+            );
+        }
+    };
+    let processes = Processes::new(local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
+    let is_adverse = settings.is_adverse && matches!(destination, Destination::Engine);
+    Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts).adverse(is_adverse))
+}
+
+fn setup(manager: &Manager) -> Setup {
+    let settings = settings();
+    Setup {
+        manager: manager.clone(),
+        program_name: program_name(),
+        most_nodes: settings.workers,
+        address: settings.address.clone(),
+        ports: settings.ports.clone(),
+        log: settings.log.clone().map(Into::into),
+        timeouts: settings.timeouts,
+        last_worker: 0,
+    }
+}
+
+pub struct Request<'a> {
+    pub place: &'static Place,
+    pub loaded: &'static Loaded,
+    pub entry: &'a Entry,
+    pub division: Division,
+    pub overwrites: Vec<Overwrite>,
+    pub inputs: Vec<(u64, u64)>,
+    pub outputs: Vec<(u64, u64)>,
+    pub named: Vec<(u64, u64)>,
+}
+
+pub struct Answer {
+    pub outcome: Outcome,
+    pub memory: Arc<LiveMemory>,
+}
+
+/// Starts the engine without waiting for it. Once it is ready, returns how many tasks it can run at a time.
+pub fn prepare(entry: &Entry) -> Result<Option<u32>, Reason> {
+    let Ok(mut engines) = engines().try_lock() else { return Ok(None) };
+    engines.by_destination[Destination::Engine as usize]
+        .get_or_insert_with(|| start(Destination::Engine, entry.openmp))
+        .prepare()
+}
+
+pub fn run(
+    destination: Destination,
+    request: Request<'_>,
+    results: &mut Results,
+    usage: &mut Usage,
+) -> Result<Answer, Reason> {
+    let Request { place, loaded, entry, division, overwrites, inputs, outputs, named } = request;
+    let mut engines = take_turn(loaded.code.traits.polls)?;
+    if engines.vouched.outdates_workers(&loaded.program) {
+        engines.by_destination = Default::default();
+    }
+    let engine =
+        engines.by_destination[destination as usize].get_or_insert_with(|| start(destination, entry.openmp));
+
+    let datasets = datasets::for_workers();
+    let map = address_space::read_map().map_err(|error| {
+        Number::ENGINE.because(format!("/proc/self/maps cannot be read: {error}; mount /proc"))
+    })?;
+    let memory = Arc::new(LiveMemory(map.clone()));
+    // SAFETY: the C library's variable.
+    let environment = unsafe { environ } as u64;
+    let surroundings = Surroundings {
+        map,
+        locale: output::locale(),
+        environment,
+        clock: libomp::omp_get_wtime(),
+        inputs,
+        outputs,
+        overwrites,
+        variant: settings().variant,
+        wants_gpu: settings().wants_gpu,
+        datasets,
+    };
+    let name = place.to_string();
+    let line = ProgressLine::new(&name, division.left().size());
+    let job = Job {
+        name: &name,
+        program: &loaded.program,
+        bundle: loaded.bundle,
+        entry,
+        surroundings: &surroundings,
+        memory: memory.clone(),
+        division,
+        spans: &[division.left()],
+        reduction: &Reduction::default(),
+        named: &named,
+        show: &|progress| line.show(progress),
+    };
+    let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;
+    Ok(Answer { outcome, memory })
+}

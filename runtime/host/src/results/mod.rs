@@ -1,0 +1,225 @@
+//! Folds tasks' logs in task order, as they arrive in any order. Changes nothing in the program's memory.
+
+pub mod backlog;
+pub mod node;
+pub mod scalars;
+
+use std::collections::BTreeMap;
+
+use omr_abi::bundle::SiteKind;
+use omr_abi::log;
+use omr_abi::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
+use omr_abi::span::Span;
+use omr_abi::update::Update;
+use omr_protocol::worker::Entry;
+use omr_support::message::{Number, Reason};
+use omr_task::deferred::replay;
+use omr_task::deferred::replay::Touched;
+use omr_task::effects::record::Record;
+use omr_task::effects::totals::Totals;
+
+use crate::region::Loaded;
+use crate::results::backlog::Backlog;
+use crate::results::node::HostNode;
+use crate::settings::settings;
+
+/// A reduction, folded over the tasks so far.
+pub struct Partial {
+    pub site: usize,
+    pub record: Record,
+    /// With `OMR_CHECK`, each item's largest floating-point magnitude in any task.
+    pub magnitudes: Vec<f64>,
+}
+
+/// What tasks left for the host between two barriers.
+#[derive(Default)]
+pub struct Phase {
+    pub updates: Totals,
+    pub touched: Touched,
+    pub partials: Vec<Partial>,
+    /// Output and `critical` records, in task order.
+    pub ordered: Backlog,
+    /// The records of reductions that cannot be folded, in task order.
+    pub closing: Backlog,
+}
+
+pub struct Results {
+    loaded: &'static Loaded,
+    pub phases: Vec<Phase>,
+    /// Every earlier task is folded in.
+    pub next: u32,
+    /// Present if a team's thread 0 has changed it.
+    pub errno: Option<i32>,
+    early: BTreeMap<u32, (Span, Backlog)>,
+    scratch: Record,
+}
+
+/// Where a span's log has come to in the region.
+#[derive(Default, Clone, Copy)]
+pub struct Cursor {
+    pub task: u32,
+    phase: usize,
+    reductions: usize,
+}
+
+/// Who sees to a log's output, its `critical` records and its ranges.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effects {
+    /// They wait in the phase for the commit.
+    Kept,
+    Callers,
+}
+
+fn malformed() -> Reason {
+    Number::ENGINE.because("a worker's results are malformed; check that node's memory and OpenMR's version")
+}
+
+impl Results {
+    pub fn new(loaded: &'static Loaded) -> Self {
+        Self {
+            loaded,
+            phases: Vec::new(),
+            next: 0,
+            errno: None,
+            early: BTreeMap::new(),
+            scratch: Record::default(),
+        }
+    }
+
+    /// Of results whose [`Effects`] were the caller's.
+    pub fn copy(&self) -> Self {
+        let partial = |partial: &Partial| Partial {
+            site: partial.site,
+            record: partial.record.copy(&self.loaded.code.traits.sites[partial.site]),
+            magnitudes: partial.magnitudes.clone(),
+        };
+        let phase = |phase: &Phase| Phase {
+            updates: phase.updates.clone(),
+            partials: phase.partials.iter().map(partial).collect(),
+            closing: phase.closing.clone(),
+            ..Phase::default()
+        };
+        Self { phases: self.phases.iter().map(phase).collect(), next: self.next, ..Self::new(self.loaded) }
+    }
+
+    pub fn add(&mut self, entry: &Entry, span: Span, log: Log) -> Result<(), Reason> {
+        if span.first != self.next {
+            return self.add_backlog(entry, span, log.into());
+        }
+        self.fold(entry, &log.0, &mut Cursor::default(), Effects::Kept)?;
+        self.add_backlog(entry, span, Backlog::default())
+    }
+
+    pub fn add_backlog(&mut self, entry: &Entry, span: Span, log: Backlog) -> Result<(), Reason> {
+        self.early.insert(span.first, (span, log));
+        while let Some((span, log)) = self.early.remove(&self.next) {
+            let mut cursor = Cursor::default();
+            log.try_read(|bytes| self.fold(entry, bytes, &mut cursor, Effects::Kept).map(drop))?;
+            self.next = span.end;
+        }
+        Ok(())
+    }
+
+    /// Takes in part of a log. Returns whether that has output or `critical` records.
+    pub fn fold(
+        &mut self,
+        entry: &Entry,
+        bytes: &[u8],
+        cursor: &mut Cursor,
+        effects: Effects,
+    ) -> Result<bool, Reason> {
+        let (traits, is_kept) = (&self.loaded.code.traits, effects == Effects::Kept);
+        let (mut objects, mut has_effects) = (Vec::new(), false);
+        for event in log::events(bytes) {
+            match event.map_err(|_| malformed())? {
+                Event::Task(task) => *cursor = Cursor { task, ..Cursor::default() },
+                Event::Barrier => (cursor.phase, cursor.reductions) = (cursor.phase + 1, 0),
+                Event::Object(object) => objects.push(object),
+                Event::Updates { packed, .. } => self.phase(cursor).updates.add_all(Update::unpack(packed)),
+                Event::Touched { watch, .. } if watch as usize >= traits.watches.len() => {
+                    return Err(malformed());
+                }
+                Event::Touched { watch, start, end } if is_kept => {
+                    self.phase(cursor).touched.entry(watch as usize).or_default().add(start..end)
+                }
+                Event::Touched { .. } => {}
+                Event::Errno(errno) => self.errno = Some(errno),
+                record @ Event::Record { site } => {
+                    match traits.sites.get(site as usize).map(|site| &site.kind) {
+                        Some(SiteKind::Reduction(items))
+                            if objects.len() == items.len() + OBJECTS_BEFORE_PARTIALS =>
+                        {
+                            self.fold_partial(entry, cursor, site as usize, &objects, false)?;
+                        }
+                        Some(SiteKind::Critical { ends_phase: false, .. }) if !is_kept => has_effects = true,
+                        Some(&SiteKind::Critical { ends_phase, .. }) if !objects.is_empty() => {
+                            let phase = self.phase(cursor);
+                            let ordered = if ends_phase { &mut phase.closing } else { &mut phase.ordered };
+                            ordered.push(&Event::Task(cursor.task));
+                            objects.iter().for_each(|&object| ordered.push(&Event::Object(object)));
+                            ordered.push(&record);
+                        }
+                        _ => return Err(malformed()),
+                    }
+                    objects.clear();
+                }
+                output if is_kept => self.phase(cursor).ordered.push(&output),
+                _ => has_effects = true,
+            }
+        }
+        Ok(has_effects)
+    }
+
+    fn phase(&mut self, cursor: &Cursor) -> &mut Phase {
+        if self.phases.len() <= cursor.phase {
+            self.phases.resize_with(cursor.phase + 1, Phase::default);
+        }
+        &mut self.phases[cursor.phase]
+    }
+
+    /// Every thread of a team meets the same reductions in the same order. `is_live` says that the objects are still where
+    /// their task has them.
+    pub fn fold_partial(
+        &mut self,
+        entry: &Entry,
+        cursor: &mut Cursor,
+        site: usize,
+        objects: &[Captured<'_>],
+        is_live: bool,
+    ) -> Result<(), Reason> {
+        let (loaded, index) = (self.loaded, cursor.reductions);
+        let (description, is_first) =
+            (&loaded.code.traits.sites[site], self.phase(cursor).partials.len() <= index);
+        cursor.reductions += 1;
+        let live = (is_live && !is_first).then(|| Record::in_place(objects));
+        if live.is_none() {
+            self.scratch.rebuild(description, objects);
+        }
+        let new = live.as_ref().unwrap_or(&self.scratch);
+        let magnitudes = if settings().check { scalars::magnitudes(description, new) } else { Vec::new() };
+        let partials = &mut self.phases[cursor.phase].partials;
+        match partials.get_mut(index) {
+            None => partials.push(Partial { site, record: std::mem::take(&mut self.scratch), magnitudes }),
+            Some(partial) if partial.site == site => {
+                partial
+                    .magnitudes
+                    .iter_mut()
+                    .zip(magnitudes)
+                    .for_each(|(largest, new)| *largest = largest.max(new));
+                replay::combine(
+                    &HostNode::alone(loaded),
+                    loaded.modules(),
+                    entry,
+                    site,
+                    &mut partial.record,
+                    new,
+                )?;
+            }
+            Some(_) => {
+                return Err(Number::OVERLAP
+                    .because("threads meet different reductions; OpenMP needs all to meet the same"));
+            }
+        }
+        Ok(())
+    }
+}

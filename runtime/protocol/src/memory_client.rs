@@ -1,0 +1,54 @@
+//! The asking end of the channel on which a host serves its memory.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+
+use serde::Deserialize;
+
+use crate::frame::{FrameReader, FrameWriter};
+use crate::worker::{Block, MOST_BLOCKS_PER_REQUEST, Request};
+
+pub struct MemoryClient {
+    requests: FrameWriter<UnixStream>,
+    answers: FrameReader<UnixStream>,
+}
+
+/// Cuts ascending blocks into what one request can ask for.
+pub fn runs(blocks: &[u64]) -> impl Iterator<Item = &[u64]> {
+    blocks.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MOST_BLOCKS_PER_REQUEST as usize))
+}
+
+impl MemoryClient {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
+    }
+
+    /// Takes one of the [`runs`].
+    pub fn request(&mut self, run: &[u64], for_writing: bool, needed: Option<u64>) -> io::Result<()> {
+        self.requests
+            .send(&Request::Blocks { first: run[0], count: run.len() as u32, for_writing, needed })
+            .map(drop)
+    }
+
+    /// The next of the requested blocks, unless it is withheld.
+    pub fn receive(&mut self) -> io::Result<Option<Block<'_>>> {
+        Ok(self.answers.receive()?.0)
+    }
+
+    pub fn bundle(&mut self) -> io::Result<Vec<u8>> {
+        self.ask::<&[u8]>(&Request::Bundle).map(<[u8]>::to_vec)
+    }
+
+    pub fn function_name(&mut self, address: u64) -> io::Result<Option<String>> {
+        self.ask(&Request::FunctionName(address))
+    }
+
+    pub fn word(&mut self, address: u64) -> io::Result<Option<[u8; 8]>> {
+        self.ask(&Request::Word(address))
+    }
+
+    fn ask<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> io::Result<T> {
+        self.requests.send(request)?;
+        Ok(self.answers.receive()?.0)
+    }
+}

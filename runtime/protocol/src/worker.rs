@@ -1,0 +1,240 @@
+//! What a host and a worker say to each other, over two channels: one for orders and one for memory.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::staging::{Progress, Stage, Usage};
+use crate::store::Datasets;
+use omr_abi::log::{Log, StreamFormat};
+pub use omr_abi::span::Span;
+use omr_abi::variant::Variant;
+use omr_dataset::Writes;
+use omr_memory::diff::BlockChanges;
+use omr_memory::{MemoryMap, Pages};
+use omr_support::message::Reason;
+
+pub const VERSION: u32 = 1;
+pub const MOST_BLOCKS_PER_REQUEST: u32 = 16;
+/// How often each end of a connection shows that it lives.
+pub const HEARTBEAT: Duration = Duration::from_millis(500);
+
+pub fn bundle_hash(bundle: &[u8]) -> u128 {
+    twox_hash::XxHash3_128::oneshot(bundle)
+}
+
+/// A region's code, bound to one run of a program.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// Unique among the regions of this run.
+    pub key: u64,
+    /// A worker asks for the bundle only if its node has none with this hash.
+    pub bundle_hash: u128,
+    /// Of the bundle's symbols, on the host.
+    pub addresses: Vec<u64>,
+    /// The shared libraries that define the vouched functions.
+    pub libraries: Vec<String>,
+}
+
+/// What every task of one entry into a region is given.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub arguments: Vec<u64>,
+    pub tasks: u32,
+    /// Of the loop's schedule, in iterations.
+    pub chunk: u64,
+    /// Or polls a flag. A task that runs again may then have other results.
+    pub reads_clock: bool,
+    pub openmp: OpenMpState,
+    pub float_control: FloatControl,
+    /// The host's `stdout` and `stderr`.
+    pub standard_files: [u64; 2],
+    /// The address of the name that `assert` prints.
+    pub program_name: u64,
+    /// Of `cout`, `cerr` and `clog`, where the region uses them.
+    pub formats: [Option<StreamFormat>; 3],
+    /// Of the thread that enters the region, which is the team's thread 0.
+    pub errno: i32,
+    /// The program has called `std::set_new_handler`.
+    pub has_new_handler: bool,
+}
+
+/// What OpenMP would answer in the region.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct OpenMpState {
+    pub max_threads: i32,
+    /// In a `parallel` within it.
+    pub nested_max_threads: i32,
+    pub processors: i32,
+    pub level: i32,
+    /// Whether this region or one around it has more than one thread.
+    pub is_active: bool,
+    /// The `omp_sched_t` and chunk size of `schedule(runtime)`.
+    pub schedule: (u32, i32),
+}
+
+/// Rounding mode and flush-to-zero, as x86-64 encodes them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct FloatControl {
+    pub mxcsr: u32,
+    pub x87: u16,
+}
+
+impl FloatControl {
+    /// All that the default `mxcsr` has set.
+    pub const MASKED_EXCEPTIONS: u32 = 0x1f80;
+    /// Of inputs and of results.
+    pub const FLUSH_BOTH: u32 = 0x8040;
+}
+
+/// The state of the host process that tasks elsewhere need too.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Surroundings {
+    pub map: MemoryMap,
+    pub locale: String,
+    /// The host's `environ`.
+    pub environment: u64,
+    /// `omp_get_wtime()` when the entry began.
+    pub clock: f64,
+    /// Ranges that `input` clauses name, as start and end.
+    pub inputs: Vec<(u64, u64)>,
+    /// The same for `output`.
+    pub outputs: Vec<(u64, u64)>,
+    pub overwrites: Vec<Overwrite>,
+    pub variant: Option<Variant>,
+    pub wants_gpu: bool,
+    /// Their addresses are not in the map.
+    pub datasets: Datasets,
+}
+
+/// An array of which each iteration writes its own element, and which nothing reads. Workers need not fetch it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Overwrite {
+    pub start: u64,
+    pub bytes_each: u64,
+    pub trip: u64,
+}
+
+impl Overwrite {
+    pub fn by(self, iterations: Range<u64>) -> Range<u64> {
+        self.start + iterations.start * self.bytes_each..self.start + iterations.end * self.bytes_each
+    }
+}
+
+/// How a task ended the program.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Exit(i32),
+    /// `_exit`: no handlers, no flushing.
+    ExitAtOnce(i32),
+    Abort,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "orders are sent or handled at once, and never kept")]
+pub enum Order<'a> {
+    /// Precedes the first entry into a region.
+    Load(Cow<'a, Program>),
+    Begin {
+        key: u64,
+        entry: Cow<'a, Entry>,
+        surroundings: Cow<'a, Surroundings>,
+        /// Cached blocks that differ from the host's.
+        stale: Vec<u64>,
+    },
+    Run {
+        span: Span,
+        /// Do not fuse tasks, so that a crash names one.
+        singly: bool,
+    },
+    /// Ends the batch of spans run since the last seal. Later spans start from the host's memory again.
+    Seal,
+    /// Comes between batches.
+    Reduce(Cow<'a, Reduction>),
+    /// For a stager, after `Begin`: runs the whole entry.
+    Stage(Box<Stage>),
+}
+
+/// What is left to combine after the tasks, away from the host.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// The logs of all tasks in order, or nothing.
+    pub log: Log,
+    pub writes: Vec<Writes>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Report {
+    Hello {
+        version: u32,
+        slots: u32,
+    },
+    Done {
+        span: Span,
+        log: Log,
+        variant: Variant,
+        /// Without the waits for data.
+        computing: Duration,
+    },
+    /// Part of the answer to `Seal`.
+    Changes(Vec<BlockChanges>),
+    /// With the batch's writes to datasets.
+    Sealed(Writes),
+    /// Answers `Reduce`.
+    Reduced(Log, Writes),
+    Ended {
+        span: Span,
+        log: Log,
+        ending: Ending,
+    },
+    /// The region needs the host or, with `Number::NO_CODE`, another node. The worker is of no further use.
+    Refused(Reason),
+    /// The work goes on.
+    Warning(Reason),
+    /// The worker is about to die of a signal, in these tasks if it knows.
+    Crashed {
+        tasks: Option<Span>,
+        signal: i32,
+    },
+    /// Follows `Crashed` under -g, with a line break before each frame.
+    Backtrace(String),
+    /// The name of the GPU that the worker has opened.
+    Gpu(String),
+    /// The worker's own memory lies where the host's must go. Another start will place it elsewhere.
+    Clash,
+    /// Sent at every [`HEARTBEAT`].
+    Alive,
+    /// From a stager.
+    Progress(Progress),
+    /// A stager's last report of an entry.
+    Staged(Usage),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    Blocks {
+        first: u64,
+        count: u32,
+        /// The worker expects to change them.
+        for_writing: bool,
+        /// If present, any other block is only read ahead, and may be withheld.
+        needed: Option<u64>,
+    },
+    /// Answered with the name of the library function at a host address, if there is one.
+    FunctionName(u64),
+    /// Answered with what the aligned eight bytes at an address hold now, if they can be read.
+    Word(u64),
+    /// Answered with the bundle of the entry's region.
+    Bundle,
+}
+
+/// An `Option` of this answers each requested block.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Block<'a> {
+    pub pages: Pages,
+    /// Empty if all are zero.
+    #[serde(with = "serde_bytes")]
+    pub bytes: &'a [u8],
+}

@@ -1,0 +1,63 @@
+//! A line of `OMR_STATS`. `docs/reports.md` describes the fields.
+
+pub mod timeline;
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::timeline::{Activity, Machine, Stretch};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Line {
+    pub region: String,
+    pub engine: String,
+    pub tasks: u32,
+    pub workers: u32,
+    pub variants: Vec<String>,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    pub retries: u32,
+    pub copies: u32,
+    pub nodes: Vec<String>,
+    pub task_counts: Vec<u32>,
+    pub seconds: f64,
+    pub fallback: Option<String>,
+    pub process: u32,
+    pub start: f64,
+    pub slots: u32,
+    pub nodes_offered: u32,
+    pub machines: Vec<Machine>,
+    pub spans: Vec<TimedSpan>,
+}
+
+/// Times are seconds since the entry's start.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TimedSpan {
+    pub machine: usize,
+    pub activity: Activity,
+    /// The first, and the one after the last.
+    pub tasks: [u32; 2],
+    pub from: f64,
+    pub to: f64,
+    pub compute: f64,
+    pub lost: bool,
+}
+
+impl TimedSpan {
+    pub fn new(stretch: &Stretch, entry_start: SystemTime) -> Self {
+        let seconds = |time: Duration| time.as_nanos() as f64 / 1e9;
+        let since = |time: SystemTime| seconds(time.duration_since(entry_start).unwrap_or_default());
+        Self {
+            machine: stretch.machine,
+            activity: stretch.activity,
+            tasks: [stretch.span.first, stretch.span.end],
+            from: since(stretch.start),
+            to: since(stretch.end),
+            compute: seconds(stretch.computing),
+            lost: stretch.is_lost,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Runs the reducer on the host: combines partial results, and replays deferred code.
+
+use omr_abi::bundle::SiteKind;
+use omr_abi::log;
+use omr_abi::log::{Event, Log};
+use omr_abi::span::Span;
+use omr_abi::update::Update;
+use omr_protocol::worker::Entry;
+use omr_support::message::{Number, Reason};
+
+use crate::effects::guard::Guard;
+pub use crate::effects::guard::Touched;
+use crate::effects::record::Record;
+use crate::effects::totals::Totals;
+use crate::module::{Mapper, Reducer};
+use crate::node::Node;
+use crate::state::Task;
+use crate::state::locks::Locks;
+
+/// Folds one task's partial results into those of the tasks before it.
+pub fn combine(
+    node: &dyn Node,
+    modules: (&Mapper, &Reducer),
+    entry: &Entry,
+    site: usize,
+    into: &mut Record,
+    from: &Record,
+) -> Result<(), Reason> {
+    let (mapper, reducer) = modules;
+    let function = reducer.sites[site].1.filter(|_| into.has_shape_of(from));
+    let function = function.ok_or_else(|| {
+        Number::OVERLAP
+            .because("tasks disagree on the size of a reduction; give every thread the same section")
+    })?;
+    Task::new(node, mapper, entry).enter(|| {
+        // SAFETY: clang's reduction function takes two lists, and these have one shape.
+        unsafe {
+            std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(function)(
+                into.list(),
+                from.list(),
+            )
+        }
+    });
+    Ok(())
+}
+
+/// Applies deferred effects to the host's memory. If it is guarded, dropping it takes them back.
+pub struct Replay<'a> {
+    task: Task<'a>,
+    reducer: &'a Reducer,
+    /// Of the locks that updates name by number.
+    lock_addresses: &'a [usize],
+    scratch: Record,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(
+        node: &'a dyn Node,
+        (mapper, reducer): (&'a Mapper, &'a Reducer),
+        entry: &'a Entry,
+        lock_addresses: &'a [usize],
+        is_guarded: bool,
+    ) -> Self {
+        let mut task = Task::new(node, mapper, entry);
+        task.is_in_deferred_code = true;
+        if is_guarded {
+            (task.guard, task.locks) = (Some(Guard::default()), Locks::keeping());
+        }
+        Self { task, reducer, lock_addresses, scratch: Record::default() }
+    }
+
+    /// Sets what the following effects must not overlap: what tasks have touched, and the targets of updates that are yet
+    /// to be made.
+    pub fn avoid(&mut self, touched: Touched, updated: Vec<&'a Totals>) {
+        if let Some(guard) = &mut self.task.guard {
+            (guard.touched, guard.updated) = (touched, updated);
+        }
+    }
+
+    /// Checks updates, whose targets lie within `bounds`, against what tasks have touched.
+    pub fn check_updates(
+        &self,
+        bounds: &std::ops::Range<u64>,
+        mut updates: impl Iterator<Item = Update>,
+    ) -> Result<(), Reason> {
+        let Some(guard) = &self.task.guard else { return Ok(()) };
+        let check = |range: &_| guard.check_touched(self.task.mapper, range, true);
+        check(bounds).or_else(|_| updates.try_for_each(|update| check(&update.target())))
+    }
+
+    /// `may_fail_later` says that the old bytes must be saved.
+    ///
+    /// # Safety
+    /// Every target must be writable memory of the program.
+    pub unsafe fn update(&mut self, totals: &Totals, may_fail_later: bool) -> Result<(), Reason> {
+        let task = &mut self.task;
+        if let Some(guard) = task.guard.as_mut().filter(|_| may_fail_later || !self.lock_addresses.is_empty())
+        {
+            for update in totals.iter() {
+                if let Some(&lock) =
+                    update.kind.lock().and_then(|number| self.lock_addresses.get(usize::from(number)))
+                {
+                    task.locks.enter(task.node, lock)?;
+                    task.locks.leave(task.node);
+                }
+                if may_fail_later {
+                    // SAFETY: by the contract above.
+                    unsafe { guard.undo.save(update.address as usize, update.kind.bytes()) };
+                }
+            }
+        }
+        // SAFETY: by the contract above, and any locks that are kept have just been taken.
+        unsafe { task.locks.apply(task.node, self.lock_addresses, totals.iter()) };
+        Ok(())
+    }
+
+    /// Runs the records of a log whose sites are wanted, and adds its output in its place among theirs. `task` is the number
+    /// of the task that the log starts in, and is kept up to date.
+    pub fn run_log(
+        &mut self,
+        bytes: &[u8],
+        task: &mut u32,
+        is_wanted: impl Fn(&SiteKind) -> bool,
+    ) -> Result<(), Reason> {
+        let (mut objects, mut record) = (Vec::new(), std::mem::take(&mut self.scratch));
+        for event in log::events(bytes).flatten() {
+            match event {
+                Event::Task(number) => *task = number,
+                Event::Object(object) => objects.push(object),
+                Event::Record { site } => {
+                    let description = &self.task.mapper.traits.sites[site as usize];
+                    if is_wanted(&description.kind) {
+                        record.rebuild(description, &objects);
+                        self.run(*task, site as usize, &record)?;
+                    }
+                    objects.clear();
+                }
+                _ if event.is_output() => self.task.log.push(&event),
+                _ => {}
+            }
+        }
+        self.scratch = record;
+        Ok(())
+    }
+
+    /// Runs a site's code on behalf of task `number`.
+    pub fn run(&mut self, number: u32, site: usize, record: &Record) -> Result<(), Reason> {
+        let task = &mut self.task;
+        let allocations = || record.objects.iter().filter(|object| object.on_heap);
+        for object in allocations() {
+            task.heap.insert(object.start as *mut _, object.bytes);
+        }
+        if let Some(guard) = &mut task.guard {
+            guard.record = Some(record);
+        }
+        task.start(Span { first: number, end: number + 1 });
+        task.call(self.reducer.sites[site].0, record.inputs())?;
+        task.ostreams.finish(&mut task.log);
+        if !matches!(task.mapper.traits.sites[site].kind, SiteKind::Critical { keeps_heap: true, .. }) {
+            for object in allocations().filter(|object| task.heap.remove(object.start).is_some()) {
+                // SAFETY: `Record::rebuild` allocated it, and the block neither freed nor kept it.
+                unsafe { libc::free(object.start as *mut _) };
+            }
+        }
+        Ok(())
+    }
+
+    /// The output so far. It must wait for [`Self::commit`] if the replay is guarded.
+    pub fn take_output(&mut self) -> Log {
+        std::mem::take(&mut self.task.log)
+    }
+
+    /// Lets the effects stand.
+    pub fn commit(mut self) {
+        for start in self.task.guard.take().into_iter().flat_map(|guard| guard.frees) {
+            // SAFETY: the program's own call, made late.
+            unsafe { libc::free(start as *mut _) };
+        }
+    }
+}
+
+impl Drop for Replay<'_> {
+    fn drop(&mut self) {
+        if let Some(guard) = self.task.guard.take() {
+            guard.undo.apply();
+            for start in self.task.heap.starts() {
+                // SAFETY: the replay allocated it, and every pointer to it has just been taken back.
+                unsafe { libc::free(start as *mut _) };
+            }
+        }
+        self.task.locks.release_all(self.task.node);
+    }
+}

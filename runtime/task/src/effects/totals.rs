@@ -1,0 +1,210 @@
+//! The updates of all tasks so far, combined per address in task order.
+//!
+//! A histogram may have millions of bins, so the operands lie in tables that mirror the targets' pages. An update that
+//! cannot be combined with the last one of its bytes pushes that one out, into a list that is applied first.
+
+use std::ops::Range;
+
+use omr_abi::update::{Update, UpdateKind};
+use rustc_hash::FxHashMap;
+
+use crate::cpu;
+use crate::effects::operands::Operands;
+
+/// Large enough that the index of a big histogram's tables stays in the cache.
+const PAGE: u64 = 64 << 10;
+/// How many updates ahead an operand is fetched.
+const LOOKAHEAD: usize = 16;
+
+/// The operands of one kind whose targets start in one page, a whole number of targets apart.
+struct Table {
+    first: u64,
+    kind: UpdateKind,
+    /// The index of its first operand.
+    start: usize,
+    /// One bit for each operand that has a value.
+    present: Box<[u64]>,
+}
+
+impl Table {
+    #[inline]
+    fn has(&self, slot: usize) -> bool {
+        self.present[slot / 64] >> (slot % 64) & 1 != 0
+    }
+
+    #[inline]
+    fn update(&self, operands: &Operands, slot: usize) -> Option<Update> {
+        self.has(slot).then(|| Update {
+            address: self.first + (slot * self.kind.bytes()) as u64,
+            // SAFETY: it has a value.
+            operand: unsafe { operands.get(self.start + slot).assume_init() },
+            kind: self.kind,
+        })
+    }
+
+    fn updates<'a>(&'a self, operands: &'a Operands) -> impl Iterator<Item = Update> + Clone {
+        let words = self.present.iter().enumerate().filter(|(_, bits)| **bits != 0);
+        words.flat_map(|(word, _)| word * 64..(word + 1) * 64).filter_map(|slot| self.update(operands, slot))
+    }
+
+    /// Those whose targets overlap a range.
+    fn slots(&self, range: &Range<u64>) -> Range<usize> {
+        let (bytes, offset) = (self.kind.bytes() as u64, |address: u64| address.saturating_sub(self.first));
+        (offset(range.start) / bytes) as usize..offset(range.end).div_ceil(bytes).min(PAGE / bytes) as usize
+    }
+}
+
+#[derive(Default)]
+pub struct Totals {
+    earlier: Vec<Update>,
+    /// By page.
+    tables: FxHashMap<u64, Vec<Table>>,
+    operands: Operands,
+}
+
+impl Clone for Totals {
+    fn clone(&self) -> Self {
+        let mut copy = Self { earlier: self.earlier.clone(), ..Self::default() };
+        self.tables.values().flatten().for_each(|table| copy.add_all(table.updates(&self.operands)));
+        copy
+    }
+}
+
+impl Totals {
+    /// Scattered targets would each wait for memory, so the coming ones are fetched meanwhile.
+    pub fn add_all(&mut self, updates: impl Iterator<Item = Update> + Clone) {
+        let mut coming = updates.clone().skip(LOOKAHEAD);
+        for update in updates {
+            if let Some(Update { address, kind, .. }) = coming.next()
+                && let Some([table]) = self.tables.get(&(address / PAGE)).map(Vec::as_slice)
+                && table.kind == kind
+            {
+                let slot = (address % PAGE) as usize >> kind.bytes().trailing_zeros();
+                cpu::prefetch(self.operands.get(table.start + slot).as_ptr().cast());
+                cpu::prefetch(table.present.as_ptr().wrapping_add(slot / 64).cast());
+            }
+            self.add(update);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, update: Update) {
+        let Update { address, operand, kind } = update;
+        let shift = kind.bytes().trailing_zeros();
+        let (first, slot) = (address & !(PAGE - (1 << shift)), (address % PAGE) as usize >> shift);
+        let table = match self.tables.get_mut(&(address / PAGE)).map(Vec::as_mut_slice) {
+            Some([only]) if (only.first, only.kind) == (first, kind) => only,
+            _ => {
+                let own = self.make_room(first, update);
+                &mut self.tables.entry(address / PAGE).or_default()[own]
+            }
+        };
+        let known = table.update(&self.operands, slot);
+        let both = known.and_then(|known| kind.operator().regroup(known.operand, operand));
+        if let Some(known) = known.filter(|_| both.is_none()) {
+            self.earlier.push(known);
+        }
+        self.operands.set(table.start + slot, both.unwrap_or(operand));
+        table.present[slot / 64] |= 1 << (slot % 64);
+    }
+
+    /// Pushes out the other kinds of update of the same bytes, and returns the index of the update's own table.
+    #[cold]
+    fn make_room(&mut self, first: u64, update: Update) -> usize {
+        let tables = self.tables.entry(update.address / PAGE).or_default();
+        let is_own = |table: &Table| (table.first, table.kind) == (first, update.kind);
+        for other in tables.iter_mut().filter(|table| !is_own(table)) {
+            for slot in other.slots(&update.target()) {
+                self.earlier.extend(other.update(&self.operands, slot));
+                other.present[slot / 64] &= !(1 << (slot % 64));
+            }
+        }
+        tables.iter().position(is_own).unwrap_or_else(|| {
+            let slots = PAGE as usize / update.kind.bytes();
+            let (start, present) = (self.operands.reserve(slots), vec![0; slots / 64].into());
+            tables.push(Table { first, kind: update.kind, start, present });
+            tables.len() - 1
+        })
+    }
+
+    /// In an order in which they can be made. The latest of each lock come together.
+    pub fn iter(&self) -> impl Iterator<Item = Update> {
+        let mut tables: Vec<&Table> = self.tables.values().flatten().collect();
+        tables.sort_unstable_by_key(|table| (table.kind.lock(), table.first, table.kind));
+        let latest = tables.into_iter().flat_map(|table| table.updates(&self.operands));
+        self.earlier.iter().copied().chain(latest)
+    }
+
+    /// Whether some address has more than one operand.
+    pub fn is_partial(&self) -> bool {
+        !self.earlier.is_empty()
+    }
+
+    /// Covers all targets.
+    pub fn bounds(&self) -> Range<u64> {
+        let pages = || self.tables.keys().copied();
+        pages()
+            .min()
+            .zip(pages().max())
+            .map_or(0..0, |(first, last)| first * PAGE..((last + 1) * PAGE).saturating_add(8))
+    }
+
+    /// An update that was pushed out is overlapped by a later one.
+    pub fn overlaps(&self, range: &Range<u64>) -> bool {
+        let meets = |table: &Table| table.slots(range).any(|slot| table.has(slot));
+        let pages = range.start.saturating_sub(7) / PAGE..=range.end / PAGE;
+        if pages.end() - pages.start() > self.tables.len() as u64 {
+            self.tables.values().flatten().any(meets)
+        } else {
+            pages.filter_map(|page| self.tables.get(&page)).flatten().any(meets)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use omr_abi::update::Operator;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::effects::pending::Pending;
+
+    fn apply(memory: &mut [u8], updates: impl Iterator<Item = Update>) {
+        for Update { address, operand, kind } in updates {
+            kind.apply(&mut memory[address as usize..][..kind.bytes()], operand);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn updates_of_any_kind_and_size_keep_their_effect(
+            all in prop::collection::vec((0..24u64, 0..4usize, 0..4u32, 0..9u64), 0..60),
+        ) {
+            let operators = [Operator::Add, Operator::Multiply, Operator::Xor, Operator::Store];
+            let updates = all.iter().map(|&(address, operator, size, operand)| Update {
+                address,
+                operand,
+                kind: UpdateKind::new(operators[operator], 1 << size, None),
+            });
+            let (mut totals, mut pending) = (Totals::default(), Pending::default());
+            let [mut wanted, mut in_totals, mut in_task] = [[3; 32]; 3];
+            updates.clone().for_each(|update| totals.add(update));
+            updates.clone().for_each(|update| pending.add(update));
+            apply(&mut wanted, updates);
+            apply(&mut in_totals, totals.iter());
+            apply(&mut in_task, pending.take_updates().into_iter());
+            prop_assert_eq!([in_totals, in_task], [wanted; 2]);
+        }
+    }
+
+    #[test]
+    fn a_neighbour_of_a_target_does_not_overlap() {
+        let mut totals = Totals::default();
+        totals.add(Update { address: 0x5008, operand: 1, kind: UpdateKind::new(Operator::Add, 4, None) });
+        let ranges = [0x5000..0x5008, 0x500b..0x500c, 0x500c..0x6000, 0..u64::MAX];
+        assert_eq!(ranges.map(|range| totals.overlaps(&range)), [false, true, false, true]);
+    }
+}

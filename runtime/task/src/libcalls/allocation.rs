@@ -1,0 +1,90 @@
+//! The `malloc` family, for regions that must know a task's allocations.
+
+use std::ffi::c_void;
+
+use crate::state::heap::used_after_giving;
+use crate::state::{refuse, with_task};
+
+/// Whether allocations are searched for pointers. They then start as zeros, or what an earlier owner left in a field that
+/// is not yet set, or in padding, would pass for a pointer.
+fn are_searched() -> bool {
+    with_task(|task| task.mapper.traits.sites.iter().any(|site| site.deep))
+}
+
+/// With a byte to spare, the end of one allocation is never taken for a pointer just before the next.
+fn padded(bytes: usize) -> usize {
+    bytes.saturating_add(1)
+}
+
+pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    let start =
+        unsafe { if are_searched() { libc::calloc(1, padded(bytes)) } else { libc::malloc(padded(bytes)) } };
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+/// A program that has replaced it does not come here, so its memory is `malloc`'s.
+pub extern "C-unwind" fn operator_new(bytes: usize) -> *mut c_void {
+    let start = malloc(bytes.max(1));
+    let Some(own) = with_task(|task| task.mapper.operator_new).filter(|_| start.is_null()) else {
+        return start;
+    };
+    // SAFETY: libstdc++'s function of this type. It calls the new-handler, or throws `bad_alloc`.
+    let start =
+        unsafe { std::mem::transmute::<usize, extern "C-unwind" fn(usize) -> *mut c_void>(own) }(bytes);
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+pub extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for, and a wrong alignment gives null.
+    let start = unsafe { libc::memalign(alignment, padded(bytes)) };
+    if !start.is_null() && are_searched() {
+        // SAFETY: it has this size.
+        unsafe { start.write_bytes(0, bytes) };
+    }
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    let start = unsafe { libc::calloc(1, padded(count.saturating_mul(size))) };
+    with_task(|task| task.heap.insert(start, count.wrapping_mul(size)))
+}
+
+/// Forgets an allocation. Returns false if it must outlast a replay that may be taken back.
+fn release(start: *mut c_void) -> bool {
+    if with_task(|task| task.heap.is_given(start as u64)) {
+        refuse(used_after_giving());
+    }
+    with_task(|task| match (task.heap.remove(start as u64), &mut task.guard) {
+        (None, Some(guard)) if !start.is_null() => {
+            guard.frees.push(start as u64);
+            false
+        }
+        _ => true,
+    })
+}
+
+pub unsafe extern "C" fn free(start: *mut c_void) {
+    if release(start) {
+        // SAFETY: the program's own call.
+        unsafe { libc::free(start) };
+    }
+}
+
+pub unsafe extern "C" fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void {
+    if bytes == 0 && !old.is_null() {
+        // SAFETY: the program's own call, which glibc takes for `free`.
+        unsafe { free(old) };
+        return std::ptr::null_mut();
+    }
+    let new = malloc(bytes);
+    if !new.is_null() && !old.is_null() {
+        // SAFETY: the program says that `old` is an allocation; the copy fits both.
+        unsafe {
+            new.copy_from_nonoverlapping(old, libc::malloc_usable_size(old).min(bytes));
+            free(old);
+        }
+    }
+    new
+}

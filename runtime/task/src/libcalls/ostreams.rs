@@ -1,0 +1,63 @@
+//! Stand-ins for `std::cout`, `cerr` and `clog`, which write to the task's log.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+
+use omr_abi::log::Event;
+use omr_support::message::Number;
+
+use crate::libcalls::output;
+use crate::module::libraries::node_function;
+use crate::state::ostream::{Ostream, STREAMS, StandIn};
+use crate::state::{print_so_far, refuse, with_task};
+
+thread_local! {
+    static STAND_INS: [Cell<Option<Ostream>>; STREAMS.len()] = const { [const { Cell::new(None) }; _] };
+}
+
+const FLUSHES: [extern "C" fn() -> i32; STREAMS.len()] = [flush::<0>, flush::<1>, flush::<2>];
+
+extern "C" fn flush<const INDEX: usize>() -> i32 {
+    output::emit(&Event::Flush(STREAMS[INDEX]));
+    0
+}
+
+/// `__omr_ostream`: takes an index into [`STREAMS`].
+pub extern "C" fn ostream(index: u32) -> usize {
+    let index = index as usize;
+    if let Some(StandIn { ostream, .. }) = with_task(|task| task.ostreams.0[index]) {
+        return ostream.0;
+    }
+    let ostream = STAND_INS
+        .with(|all| all[index].get())
+        .or_else(|| Ostream::writing_to(output::file(STREAMS[index]), FLUSHES[index]));
+    let Some((ostream, format)) = ostream.zip(with_task(|task| task.entry.formats[index])) else {
+        refuse(Number::NO_CODE.because("a node has no libstdc++ to print with; install it there"));
+    };
+    STAND_INS.with(|all| all[index].set(Some(ostream)));
+    ostream.reset(format, 0);
+    with_task(|task| task.ostreams.0[index] = Some(StandIn { ostream, known: format, set_parts: 0 }));
+    ostream.0
+}
+
+/// `__omr_sets_format`: precedes the setting of these parts, in the stream that `address` lies in.
+pub extern "C" fn sets_format(address: usize, parts: u32) {
+    with_task(|task| {
+        let mut used = task.ostreams.0.iter_mut().flatten();
+        used.find(|used| used.contains(address)).into_iter().for_each(|used| used.set_parts |= parts);
+    });
+}
+
+/// `__omr_own_stream`: precedes a library call on a stream. A worker's library would fail quietly on the host's.
+pub extern "C" fn own_stream(stream: usize) {
+    let node = with_task(|task| task.node);
+    static STANDARD: LazyLock<[Option<usize>; STREAMS.len()]> =
+        LazyLock::new(|| STREAMS.map(|stream| node_function(stream.object_name()?)));
+    if node.is_host() && STANDARD.contains(&Some(stream)) {
+        print_so_far();
+    } else if !node.is_host() && node.is_host_address(stream) {
+        refuse(Number::HOST_BOUND_STATE.because(
+            "a task uses a C++ stream of the host's; name std::cout or std::cerr in the region, or write after the region",
+        ));
+    }
+}

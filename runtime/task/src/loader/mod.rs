@@ -1,0 +1,131 @@
+//! Loads a region's mapper and reducer, and binds them to the host's addresses.
+
+pub mod imports;
+
+use std::sync::RwLock;
+
+use omr_abi::bundle::{Code, Object, SymbolKind};
+use omr_abi::symbols;
+use omr_abi::variant::Variant;
+use omr_support::message::{Number, Reason};
+use rustc_hash::FxHashMap;
+
+use crate::cpu;
+use crate::module::libraries::node_function;
+use crate::module::{Mapper, Reducer, is_directly_callable};
+use crate::module::{backtrace, elf};
+
+/// What a region's code is bound to.
+#[derive(Clone, Copy)]
+pub struct Linkage<'a> {
+    pub code: &'a Code,
+    /// Of `code.symbols`, on the host.
+    pub addresses: &'a [u64],
+    /// Elsewhere, a library function is looked up by name.
+    pub on_host: bool,
+}
+
+impl Linkage<'_> {
+    fn symbols(&self) -> impl Iterator<Item = (&omr_abi::bundle::Symbol, usize)> {
+        self.code.symbols.iter().zip(self.addresses.iter().map(|&address| address as usize))
+    }
+
+    fn library_function(&self, name: &str, host_address: Option<usize>, tracks_heap: bool) -> Option<usize> {
+        imports::own_function(name, tracks_heap)
+            .or(host_address.filter(|&address| self.on_host && address != 0))
+            .or_else(|| node_function(name))
+    }
+
+    fn load(&self, object: &Object, tracks_heap: bool) -> Result<elf::Exports, Reason> {
+        let addresses: FxHashMap<_, _> =
+            self.symbols().map(|(symbol, address)| (symbol.name.as_str(), address)).collect();
+        let prefix = symbols::host_address("");
+        let resolve = |name: &str| match name.strip_prefix(&prefix) {
+            Some(name) => addresses.get(name).copied(),
+            None => self.library_function(name, addresses.get(name).copied(), tracks_heap),
+        };
+        let image = elf::load(&object.0, resolve).map_err(|error| {
+            Number::NO_CODE
+                .because(format!("its code cannot be loaded: {error}; give every node the host's libraries"))
+        })?;
+        backtrace::remember(&object.0, image.memory, image.symbols);
+        Ok(image.exports)
+    }
+
+    fn choose(&self, forced: Option<Variant>) -> Result<&(Variant, Object), Reason> {
+        if let Some(missing) = self.code.features.iter().find(|feature| !cpu::has_feature(feature)) {
+            let text = format!(
+                "its intrinsics or assembly need `{missing}`, which this CPU lacks; use nodes that have it"
+            );
+            return Err(Number::NO_CODE.because(text));
+        }
+        let usable = |variant: Variant| cpu::runs(variant) && forced.is_none_or(|forced| forced == variant);
+        let is_live = self.on_host && !self.code.live_mappers.is_empty();
+        let best = if is_live { &self.code.live_mappers } else { &self.code.mappers }
+            .iter()
+            .filter(|(variant, _)| usable(*variant))
+            .max_by_key(|(variant, _)| *variant);
+        best.ok_or_else(|| {
+            Number::NO_CODE.because(match forced {
+                Some(forced) if !cpu::runs(forced) => {
+                    format!("this CPU cannot run {}; unset OMR_VARIANT", forced.name())
+                }
+                Some(forced) => format!("it has no {} variant; unset OMR_VARIANT", forced.name()),
+                None => "it has no variant for this CPU; check -fomr-targets, and build with -Rpass=omr to see why".to_owned(),
+            })
+        })
+    }
+}
+
+fn export(exports: &elf::Exports, name: &str) -> Result<usize, Reason> {
+    let missing = || Number::NO_CODE.because(format!("its code lacks `{name}`; build the program again"));
+    exports.get(name).copied().ok_or_else(missing)
+}
+
+impl Mapper {
+    /// Loads the best variant for this CPU, unless one is forced.
+    pub fn load(linkage: Linkage<'_>, forced: Option<Variant>) -> Result<Self, Reason> {
+        let (variant, object) = linkage.choose(forced)?;
+        let traits = linkage.code.traits.clone();
+        let tracks_heap = traits.tracks_heap();
+        let exports = linkage.load(object, tracks_heap)?;
+        let functions = linkage.symbols().filter_map(|(symbol, address)| {
+            let here = match symbol.kind {
+                SymbolKind::Function => exports.get(&symbol.name).copied(),
+                _ if *variant == Variant::Aarch64 && !omr_libcalls::is_portable(&symbol.name) => None,
+                SymbolKind::Library { foreign } if foreign || is_directly_callable(&symbol.name) => {
+                    linkage.library_function(&symbol.name, Some(address), tracks_heap)
+                }
+                _ => None,
+            };
+            Some((address, (here?, symbol.signature))).filter(|_| address != 0)
+        });
+        let functions = functions.collect();
+        Ok(Self {
+            variant: *variant,
+            traits,
+            entry: export(&exports, symbols::MAP)?,
+            functions,
+            operator_new: node_function("_Znwm"),
+            discovered: RwLock::default(),
+            find: |name| imports::own_function(name, false).or_else(|| node_function(name)),
+        })
+    }
+}
+
+impl Reducer {
+    pub fn load(linkage: Linkage<'_>) -> Result<Self, Reason> {
+        let traits = &linkage.code.traits;
+        if traits.sites.is_empty() {
+            return Ok(Self { sites: Vec::new() });
+        }
+        let exports = linkage.load(
+            &linkage.code.reducer,
+            traits.checks_deferred || traits.speculates || traits.tracks_heap(),
+        )?;
+        let site = |site| {
+            Ok((export(&exports, &symbols::replay(site))?, exports.get(&symbols::combine(site)).copied()))
+        };
+        Ok(Self { sites: (0..traits.sites.len()).map(site).collect::<Result<_, _>>()? })
+    }
+}

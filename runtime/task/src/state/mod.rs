@@ -1,0 +1,275 @@
+//! The state of the task on this thread.
+
+pub mod heap;
+pub mod locks;
+pub mod member;
+pub mod ostream;
+pub mod share;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use omr_abi::bundle::Split;
+use omr_abi::log::{Log, MOST_KEPT_BYTES};
+use omr_abi::span::Span;
+use omr_protocol::worker::Entry;
+use omr_support::message::{Number, Reason};
+
+use crate::cpu;
+use crate::cpu::{abandon, call_abandonable};
+use crate::effects::guard::Guard;
+use crate::effects::pending::Pending;
+use crate::effects::undo::Undo;
+use crate::module::Mapper;
+use crate::module::libraries::{errno, set_errno};
+use crate::node::Node;
+use crate::state::heap::Heap;
+use crate::state::locks::Locks;
+use crate::state::member::{Member, Nesting};
+
+pub(crate) struct Task<'a> {
+    pub node: &'a dyn Node,
+    pub mapper: &'a Mapper,
+    pub entry: &'a Entry,
+    pub span: Span,
+    /// The tasks of the mapper call in progress, whatever regions are nested in it.
+    pub running: Span,
+    pub member: Member,
+    pub nesting: Nesting<'a>,
+    /// What came before `log`, set aside during nested loops. Any of their threads may end the program.
+    pub earlier_logs: Vec<Arc<Log>>,
+    pub log: Log,
+    /// How much of the span's log was taken before its end, or was spared by running code in place.
+    pub bytes_handed_over: usize,
+    /// The host holds earlier parts of the log, which may not have taken effect.
+    has_waiting_log: bool,
+    pub pending: Pending,
+    pub heap: Heap,
+    pub locks: Locks,
+    /// It runs code of the host's that may print, so its own text must not wait.
+    pub prints_at_once: bool,
+    /// It has ended the program or crashed, and its log must not be delivered again at a further signal.
+    pub is_ending: bool,
+    /// Deferred code is running, in place or in a replay.
+    pub is_in_deferred_code: bool,
+    pub ostreams: ostream::InUse,
+    /// Of the current phase.
+    pub undo: Option<Undo>,
+    pub earlier_undos: Vec<Undo>,
+    /// Present while the host replays deferred code.
+    pub guard: Option<Guard<'a>>,
+    /// Present during a probe: the size of the partial results.
+    pub probed_bytes: Option<u64>,
+    escape: usize,
+    refusal: Option<Reason>,
+}
+
+thread_local! {
+    static CURRENT: Cell<*mut ()> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+/// `action` must not call into a module, so that there is only ever one reference.
+#[inline]
+pub(crate) fn with_task<R>(action: impl FnOnce(&mut Task<'static>) -> R) -> R {
+    // SAFETY: `Task::call` keeps the task alive and untouched while it is current, and modules run within it only.
+    action(unsafe { CURRENT.get().cast::<Task<'static>>().as_mut() }.expect("a module runs outside a task"))
+}
+
+/// The tasks that this thread is running.
+pub fn current_tasks() -> Option<Span> {
+    (!CURRENT.get().is_null()).then(|| with_task(|task| task.running))
+}
+
+/// Whether this thread runs a task of a program that has called `std::set_new_handler`.
+pub fn has_new_handler() -> bool {
+    !CURRENT.get().is_null() && with_task(|task| task.entry.has_new_handler)
+}
+
+/// Whether the task works on the host, and will never have to be taken back.
+pub(crate) fn is_final() -> bool {
+    with_task(|task| task.node.is_host() && task.undo.is_none() && task.guard.is_none())
+}
+
+/// Precedes code that only the host has, and whose accesses are therefore not known. It might use what the task has
+/// deferred, so that takes effect first, and nothing more is deferred. `why` is the reason for either.
+pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
+    if !is_final() {
+        refuse(why());
+    }
+    let turns = with_task(|task| {
+        task.node.turns().filter(|_| task.mapper.traits.defers && !task.is_in_deferred_code)
+    });
+    if let Some(turns) = turns {
+        if !turns.is_unordered() {
+            turns.give_up_order(why());
+        }
+        catch_up(true);
+    }
+}
+
+/// Lets the task's deferred code so far take effect now. Only where [`is_final`] is true.
+pub(crate) fn catch_up(with_updates: bool) {
+    let (node, span, log) = with_task(|task| {
+        let has_log = std::mem::take(&mut task.has_waiting_log) || !task.log.0.is_empty();
+        let is_behind = has_log && task.node.turns().is_some();
+        (task.node, task.span, is_behind.then(|| std::mem::take(&mut task.log)))
+    });
+    let Some(turns) = node.turns() else { return };
+    if let Some(mut log) = log {
+        undisturbed(|| turns.force(span, &mut log));
+        with_task(|task| task.log = log);
+    }
+    if with_updates {
+        // SAFETY: the program's own accesses, made late.
+        with_task(|task| unsafe { task.locks.apply(node, turns.locks(), task.pending.take_updates()) });
+    }
+}
+
+/// Precedes code of the host's that may print directly. The task's text so far must come first, and all its later text
+/// must keep its place, so none waits for the task's turn any more.
+pub(crate) fn print_at_once() {
+    if !with_task(|task| std::mem::replace(&mut task.prints_at_once, task.node.turns().is_some())) {
+        print_so_far();
+    }
+}
+
+/// Prints the text that the task has logged, whether or not it is its turn.
+pub(crate) fn print_so_far() {
+    let Some(turns) = with_task(|task| task.node.turns()) else { return };
+    let (span, mut log) = with_task(|task| (task.span, std::mem::take(&mut task.log)));
+    if with_task(|task| task.locks.are_free()) {
+        turns.print(span, &mut log);
+        with_task(|task| task.has_waiting_log = true);
+    } else {
+        log = turns.print_now(&log.0);
+    }
+    with_task(|task| task.log = log);
+}
+
+/// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
+pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
+    let state = |ostream::StandIn { ostream, .. }| (ostream, ostream.format(), ostream.width());
+    let formats = with_task(|task| task.ostreams.0.map(|used| used.map(state)));
+    let own_errno = errno();
+    let result = action();
+    formats.into_iter().flatten().for_each(|(ostream, format, width)| ostream.reset(format, width));
+    set_errno(own_errno);
+    result
+}
+
+/// Keeps a log from growing without bound. Must be called between records.
+#[inline]
+pub(crate) fn relieve_log(may_replay: bool) {
+    const LONG_BYTES: usize = 256 << 10;
+    // The host may take locks for it, and a nested region's helpers have copies of it.
+    let is_due = |task: &Task<'_>| {
+        task.log.0.len() >= LONG_BYTES
+            && task.locks.are_free()
+            && task.nesting.team.is_none()
+            && task.guard.is_none()
+    };
+    if let Some((node, span, mut log)) =
+        with_task(|task| is_due(task).then(|| (task.node, task.span, std::mem::take(&mut task.log))))
+    {
+        let bytes = log.0.len();
+        if undisturbed(|| node.relieve(span, &mut log, may_replay)) {
+            with_task(|task| {
+                task.bytes_handed_over += bytes;
+                task.has_waiting_log = true;
+            });
+        } else if !node.is_host() && bytes > MOST_KEPT_BYTES {
+            refuse(crate::effects::record::too_many_records());
+        }
+        with_task(|task| task.log = log);
+    }
+}
+
+/// For a task that will not come to the ends of its `critical` blocks.
+pub(crate) fn release_locks() {
+    with_task(|task| task.locks.release_all(task.node));
+}
+
+/// Gives the region back to the host. Only for where [`is_final`] is false.
+pub(crate) fn refuse(reason: Reason) -> ! {
+    with_task(|task| task.node).refuse(&reason);
+    // A replay keeps its locks until it has been taken back.
+    if with_task(|task| task.guard.is_none()) {
+        release_locks();
+    }
+    let escape = with_task(|task| {
+        task.refusal = Some(reason);
+        task.escape
+    });
+    // SAFETY: the `call_abandonable` that stored this is further up this thread's stack.
+    unsafe { abandon(escape) }
+}
+
+/// Passes the work to another kind of node if this thread's arithmetic may have differed from the host's.
+#[inline]
+pub(crate) fn check_arithmetic(node: &dyn Node, entry: &Entry) {
+    if let Some(why) = cpu::divergence(entry.float_control) {
+        node.refuse(&Number::NO_CODE.because(format!(
+            "a task {why}, which gives other bits on aarch64; avoid that, or use x86-64 nodes"
+        )));
+    }
+}
+
+impl<'a> Task<'a> {
+    pub fn new(node: &'a dyn Node, mapper: &'a Mapper, entry: &'a Entry) -> Self {
+        let span = Span { first: 0, end: 0 };
+        Self {
+            node,
+            mapper,
+            entry,
+            span,
+            running: span,
+            member: Member::new(span, 1, false),
+            nesting: Nesting::default(),
+            earlier_logs: Vec::new(),
+            log: Log::default(),
+            bytes_handed_over: 0,
+            has_waiting_log: false,
+            pending: Pending::default(),
+            heap: Heap::default(),
+            locks: Locks::default(),
+            prints_at_once: false,
+            is_ending: false,
+            is_in_deferred_code: false,
+            ostreams: ostream::InUse::default(),
+            undo: None,
+            earlier_undos: Vec::new(),
+            guard: None,
+            probed_bytes: None,
+            escape: 0,
+            refusal: None,
+        }
+    }
+
+    pub fn start(&mut self, tasks: Span) {
+        self.running = tasks;
+        self.member = Member::new(tasks, self.entry.tasks.max(1), self.mapper.traits.split == Split::Team);
+    }
+
+    /// Where the frames of the module's current call begin.
+    pub fn stack_top(&self) -> u64 {
+        self.escape as u64
+    }
+
+    /// Makes this the thread's task while `action` runs.
+    pub fn enter<R>(&mut self, action: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.replace((&raw mut *self).cast());
+        let result = action();
+        CURRENT.set(outer);
+        result
+    }
+
+    /// Runs a module's function of one pointer.
+    pub fn call(&mut self, function: usize, argument: *const u64) -> Result<(), Reason> {
+        self.enter(|| {
+            let escape = with_task(|task| &raw mut task.escape);
+            // SAFETY: callers pass a function of this region's modules with the argument that it expects.
+            unsafe { call_abandonable(argument, function, escape) }
+        });
+        self.refusal.take().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,211 @@
+//! C++ output streams, handled through what libstdc++ exports.
+//!
+//! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
+
+use std::ffi::{CStr, c_char};
+
+use omr_abi::log::{Event, Log, Stream, StreamFormat};
+use omr_libcalls::is_listed;
+
+use crate::module::libraries::node_function;
+
+// From the start of a `std::ostream`.
+const PRECISION: usize = 16;
+const WIDTH: usize = 24;
+const FLAGS: usize = 32;
+const THROWN_ERRORS: usize = 36;
+const ERRORS: usize = 40;
+const LOCALE: usize = 216;
+const FILL: usize = 232;
+const FILL_IS_SET: usize = 233;
+const BUFFER: usize = 240;
+
+// In the words of a stream buffer's vtable, from its start.
+const TYPE_INFO: usize = 1;
+const FIRST_FUNCTION: usize = 2;
+const SYNC: usize = 8;
+const VTABLE_WORDS: usize = 16;
+
+/// More than a `std::ostream` or its buffer needs.
+const OBJECT_BYTES: usize = 512;
+const CONSTRUCT_BUFFER: &str = "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEC1EP8_IO_FILE";
+const CONSTRUCT_STREAM: &str = "_ZNSoC1EPSt15basic_streambufIcSt11char_traitsIcEE";
+
+/// The address of a `std::ostream`.
+#[derive(Clone, Copy)]
+pub struct Ostream(pub(crate) usize);
+
+impl Ostream {
+    /// # Safety
+    /// There must be a `std::ostream` at the address, for as long as this is used.
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address)
+    }
+
+    fn field<T>(self, offset: usize) -> *mut T {
+        (self.0 + offset) as *mut T
+    }
+
+    pub fn format(self) -> StreamFormat {
+        // SAFETY: fields of the stream.
+        unsafe {
+            let fill = if *self.field::<u8>(FILL_IS_SET) != 0 { *self.field(FILL) } else { b' ' };
+            StreamFormat {
+                precision: *self.field(PRECISION),
+                flags: *self.field(FLAGS),
+                fill,
+                errors: *self.field(ERRORS),
+                thrown_errors: *self.field(THROWN_ERRORS),
+            }
+        }
+    }
+
+    pub fn set_format(self, format: StreamFormat) {
+        // SAFETY: fields of the stream.
+        unsafe {
+            (*self.field(PRECISION), *self.field(FLAGS)) = (format.precision, format.flags);
+            (*self.field(FILL), *self.field::<u8>(FILL_IS_SET)) = (format.fill, 1);
+            *self.field::<u32>(ERRORS) = format.errors.into();
+        }
+    }
+
+    /// Makes a stand-in like another stream, whatever was left in it.
+    pub(crate) fn reset(self, format: StreamFormat, width: i64) {
+        self.set_format(format);
+        // SAFETY: fields of the stream.
+        unsafe {
+            *self.field(WIDTH) = width;
+            *self.field::<u32>(THROWN_ERRORS) = format.thrown_errors.into();
+        }
+    }
+
+    /// What `setw` has set for the next item, or zero.
+    pub fn width(self) -> i64 {
+        // SAFETY: a field of the stream.
+        unsafe { *self.field(WIDTH) }
+    }
+
+    /// Whether it formats numbers as a stand-in does.
+    pub fn has_classic_locale(self) -> bool {
+        // SAFETY: a field of the stream.
+        classic_locale() == Some(unsafe { *self.field(LOCALE) })
+    }
+
+    pub fn write(self, text: &[u8]) {
+        if let Some(write) = node_function("_ZNSo5writeEPKcl") {
+            // SAFETY: `std::ostream::write(const char *, long)`.
+            unsafe {
+                std::mem::transmute::<usize, unsafe extern "C" fn(usize, *const u8, usize)>(write)(
+                    self.0,
+                    text.as_ptr(),
+                    text.len(),
+                )
+            };
+        }
+    }
+
+    pub fn flush(self) {
+        if let Some(flush) = node_function("_ZNSo5flushEv") {
+            // SAFETY: `std::ostream::flush()`.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize)>(flush)(self.0) };
+        }
+    }
+
+    /// Whether its text goes to a file or nowhere, and so neither into the program's memory nor through its code.
+    pub fn has_file_buffer(self) -> bool {
+        // SAFETY: a field of the stream, which is null or leads to an object that starts with its vtable's address. A
+        // `type_info` has its name after its own vtable's, and is null without RTTI.
+        unsafe {
+            let Some(functions) = self.field::<*const *const usize>(BUFFER).read().as_ref() else {
+                return true;
+            };
+            let class = functions.sub(FIRST_FUNCTION - TYPE_INFO).read() as *const [*const c_char; 2];
+            let name = class.as_ref().and_then(|class| CStr::from_ptr(class[1]).to_str().ok());
+            name.is_some_and(|name| is_listed("St13basic_filebuf* N9__gnu_cxx*", name))
+        }
+    }
+
+    /// `on_flush` takes the place of the buffer's `sync`.
+    pub(crate) fn writing_to(file: *mut libc::FILE, on_flush: extern "C" fn() -> i32) -> Option<Self> {
+        let construct = |constructor: &str, argument: usize| {
+            let object = Box::into_raw(Box::new([0u128; OBJECT_BYTES / 16])) as usize;
+            // SAFETY: both constructors take the object and one pointer.
+            unsafe {
+                std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(node_function(constructor)?)(
+                    object, argument,
+                )
+            };
+            Some(object)
+        };
+        let buffer = construct(CONSTRUCT_BUFFER, file as usize)?;
+        // SAFETY: the buffer starts with the address of its vtable's first function, and the copy is never freed.
+        unsafe {
+            let functions = &mut *(buffer as *mut *const usize);
+            let vtable =
+                Box::leak(Box::new(functions.sub(FIRST_FUNCTION).cast::<[usize; VTABLE_WORDS]>().read()));
+            vtable[SYNC] = on_flush as usize;
+            *functions = vtable.as_ptr().add(FIRST_FUNCTION);
+        }
+        construct(CONSTRUCT_STREAM, buffer).map(Self)
+    }
+}
+
+/// The C++ streams, in the order of `Entry::formats`.
+pub const STREAMS: [Stream; 3] = [Stream::Cout, Stream::Cerr, Stream::Clog];
+
+#[derive(Clone, Copy)]
+pub(crate) struct StandIn {
+    pub ostream: Ostream,
+    /// The format that it started from, or last logged.
+    pub known: StreamFormat,
+    /// The parts that have been set since, whether or not that changed them.
+    pub set_parts: u32,
+}
+
+impl StandIn {
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.ostream.0) < OBJECT_BYTES
+    }
+}
+
+/// The stand-ins that a task has used.
+#[derive(Default)]
+pub(crate) struct InUse(pub [Option<StandIn>; STREAMS.len()]);
+
+impl InUse {
+    /// What a task sets stays in force on the host, until later code sets it again.
+    #[inline]
+    pub fn log_formats(&mut self, log: &mut Log) {
+        for (stream, used) in STREAMS.into_iter().zip(&mut self.0) {
+            let Some(StandIn { ostream, known, set_parts }) = used else { continue };
+            let format = ostream.format();
+            let parts = std::mem::take(set_parts) | std::mem::replace(known, format).difference(format);
+            if parts != 0 {
+                log.push(&Event::Format(stream, parts, format));
+            }
+        }
+    }
+
+    /// Ends a task.
+    #[inline]
+    pub fn finish(&mut self, log: &mut Log) {
+        self.log_formats(log);
+        *self = Self::default();
+    }
+}
+
+fn classic_locale() -> Option<usize> {
+    let classic = node_function("_ZNSt6locale7classicEv")?;
+    // SAFETY: `std::locale::classic()` returns a reference to a locale, which is one pointer.
+    Some(unsafe { *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)() })
+}
+
+/// Whether new streams format numbers here as they do on a worker.
+pub fn is_global_locale_classic() -> bool {
+    let mut global = 0;
+    for member in ["_ZNSt6localeC1Ev", "_ZNSt6localeD1Ev"].into_iter().filter_map(node_function) {
+        // SAFETY: makes a copy of the global locale, and destroys it, which leaves the pointer in place.
+        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut usize)>(member)(&raw mut global) };
+    }
+    classic_locale().is_none_or(|classic| classic == global)
+}
