@@ -19,12 +19,18 @@ fn main() {
         });
         String::from_utf8_lossy(&answer.stdout).trim().to_owned()
     };
+    // Reading LLVM's headers takes most of the time, so the sources are compiled as one, and barely optimised.
+    let joined = std::path::Path::new(&std::env::var("OUT_DIR").expect("cargo sets it")).join("joined.cpp");
+    std::fs::write(&joined, SOURCES.map(|source| format!("#include \"{source}\"\n")).concat())
+        .expect("OUT_DIR is writable");
     cc::Build::new()
         .cpp(true)
         .std("c++17")
         .flags(["-fno-rtti", "-fno-exceptions", "-isystem", &ask("--includedir")])
         .define("NDEBUG", None)
-        .files(SOURCES)
+        .opt_level(1)
+        .include(".")
+        .file(joined)
         .compile("omr-shim");
     // Named outright, so that a clang of another version refuses the plugin instead of missing a symbol.
     println!("cargo::rustc-link-search={}", ask("--libdir"));

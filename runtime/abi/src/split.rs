@@ -1,6 +1,9 @@
 //! How many tasks a loop has. That decides the order of floating-point reductions, so a change here changes users' results.
 
-use crate::bundle::Loop;
+use serde::{Deserialize, Serialize};
+
+use crate::bundle::{Loop, Split};
+use crate::span::Span;
 
 const MOST_TASKS: u64 = 16_384;
 /// Each such task costs a partial result. Beyond this count, they get at least two iterations.
@@ -30,6 +33,41 @@ impl Loop {
         let own =
             if by_cost < FEWEST_TASKS { team.into() } else { by_work.min(by_cost).clamp(FEWEST_TASKS, most) };
         wanted.map_or(own, u64::from).min(trip) as u32
+    }
+}
+
+/// How an entry is cut into tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Division {
+    pub split: Split,
+    /// The host has run the tasks before this one.
+    pub first: u32,
+    pub tasks: u32,
+    pub trip: u64,
+    pub chunk: u64,
+}
+
+impl Division {
+    pub fn left(self) -> Span {
+        Span { first: self.first, end: self.tasks }
+    }
+
+    /// Whether the last task runs once all the others are accepted.
+    pub fn last_task_waits(self) -> bool {
+        matches!(self.split, Split::Loop(shape) if shape.last_task_waits)
+    }
+
+    /// The user's words for a span.
+    pub fn describe(self, span: Span) -> String {
+        let (unit, range) = match self.split {
+            Split::Team => ("thread", span.first.into()..span.end.into()),
+            Split::Loop(_) => ("iteration", span.chunked_iterations(self.tasks, self.trip, self.chunk)),
+        };
+        if range.end == range.start + 1 {
+            format!("{unit} {}", range.start)
+        } else {
+            format!("{unit}s {} to {}", range.start, range.end - 1)
+        }
     }
 }
 

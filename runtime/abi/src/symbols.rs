@@ -115,3 +115,18 @@ pub enum Measure {
 
 /// Given to [`READS`] by the reducer, in place of the number of a watch.
 pub const IN_REPLAY: u32 = u32::MAX;
+
+#[cfg(test)]
+mod tests {
+    use super::dataset_flags::{BLOCKS, CREATE, ROWS};
+
+    /// C cannot read these constants, so the header repeats them.
+    #[test]
+    fn the_datasets_flags_are_those_of_the_header() {
+        for (name, value) in [("ROWS", ROWS), ("BLOCKS", BLOCKS), ("CREATE", CREATE)] {
+            assert!(
+                include_str!("../../../include/omr.h").contains(&format!("#define OMR_{name} {value}\n"))
+            );
+        }
+    }
+}

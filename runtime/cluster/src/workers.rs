@@ -1,36 +1,41 @@
-//! The worker for each kind of node, and the script that picks and starts one there.
+//! The executable for each kind of node, and the script that picks and starts one there.
 
 use std::io;
 
-use omr_support::machine;
-use omr_support::machine::MACHINES;
+use omr_support::executables::Executables;
+use omr_support::machine::Machine;
 
-/// Runs on a node, with a [`Workers::list`], a role and its arguments. Finds a private folder, fetches the node's
+/// Runs on a node, with a [`NodeFiles::list`], a role and its arguments. Finds a private folder, fetches the node's
 /// worker from standard input unless that folder holds it, and starts it.
 pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
 /// Of the script that an archive starts with.
 const HEADER_BYTES: usize = 4096;
 
-pub struct Worker {
+pub struct NodeFile {
     pub machine: &'static str,
     pub bytes: &'static [u8],
     hash: String,
 }
 
-pub struct Workers(pub Vec<Worker>);
+pub struct NodeFiles(pub Vec<NodeFile>);
 
 /// SHA-256, which any node can check.
 pub fn hash(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }
 
-impl Workers {
-    /// Those that the program has packed into this process's file.
-    pub fn own() -> io::Result<Self> {
-        let packed =
-            machine::unpack(std::fs::read("/proc/self/exe")?.leak()).ok_or(io::ErrorKind::InvalidData)?;
-        let built = MACHINES.into_iter().zip(packed).filter(|(_, bytes)| !bytes.is_empty());
-        Ok(Self(built.map(|(machine, bytes)| Worker { machine, bytes, hash: hash(bytes) }).collect()))
+impl NodeFiles {
+    /// For each kind of node that `carried` has a worker for, the file that `unpack` makes of its executables.
+    pub fn new(
+        carried: Executables<'_>,
+        unpack: impl Fn(Executables<'_>, Machine) -> io::Result<Vec<u8>>,
+    ) -> io::Result<Self> {
+        let built = Machine::ALL.into_iter().filter(|&machine| carried.workers[machine as usize].is_built());
+        let file = |machine: Machine| {
+            let bytes = unpack(carried.for_node(machine), machine)?.leak();
+            Ok(NodeFile { machine: machine.name(), bytes, hash: hash(bytes) })
+        };
+        built.map(file).collect::<io::Result<_>>().map(Self)
     }
 
     /// With this list a node asks for its worker.
@@ -38,8 +43,8 @@ impl Workers {
         self.describe(|_| 0)
     }
 
-    fn describe(&self, mut offset: impl FnMut(&Worker) -> usize) -> String {
-        let describe = |worker: &Worker| {
+    fn describe(&self, mut offset: impl FnMut(&NodeFile) -> usize) -> String {
+        let describe = |worker: &NodeFile| {
             format!("{}:{}:{}:{}", worker.machine, offset(worker), worker.bytes.len(), worker.hash)
         };
         self.0.iter().map(describe).collect::<Vec<_>>().join(",")
@@ -70,9 +75,9 @@ mod tests {
     #[test]
     fn an_archive_starts_the_worker_for_its_machine() {
         let folder = tempfile::tempdir().unwrap();
-        let worker = |machine, bytes: &'static [u8]| Worker { machine, bytes, hash: hash(bytes) };
+        let worker = |machine, bytes: &'static [u8]| NodeFile { machine, bytes, hash: hash(bytes) };
         let workers =
-            Workers(vec![worker("x86_64", b"echo first $1 $3"), worker("aarch64", b"echo second $1 $3")]);
+            NodeFiles(vec![worker("x86_64", b"echo first $1 $3"), worker("aarch64", b"echo second $1 $3")]);
         let (archive, uname) = (folder.path().join("archive"), folder.path().join("uname"));
         std::fs::write(&archive, workers.archive().0).unwrap();
         for (machine, wanted) in [("x86_64", "first map x\n"), ("aarch64", "second map x\n"), ("riscv64", "")]

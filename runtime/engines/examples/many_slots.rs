@@ -180,8 +180,15 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
     let division = Division { split: Split::Loop(shape), first: 0, tasks, trip: ITERATIONS, chunk: 1 };
     let job = Job {
         name: "simulated",
-        program: &Program { key: 0, bundle_hash: 0, addresses: Vec::new(), libraries: Vec::new() },
+        program: &Program {
+            key: 0,
+            bundle_hash: 0,
+            addresses: Vec::new(),
+            libraries: Vec::new(),
+            new_functions: Vec::new(),
+        },
         bundle: b"",
+        store_helpers: Default::default(),
         entry: &Entry { tasks, ..Entry::default() },
         surroundings: &Surroundings::default(),
         memory: Arc::new(NoMemory),

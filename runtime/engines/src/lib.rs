@@ -16,15 +16,17 @@ use std::sync::mpsc::Sender;
 
 use omr_abi::log::Log;
 use omr_abi::span::Span;
+pub use omr_abi::split::Division;
 use omr_dataset::Writes;
 use omr_memory::diff::BlockChanges;
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_protocol::hub::{Command, Notice, WorkerId};
-pub use omr_protocol::staging::{Division, Progress, Usage};
+pub use omr_protocol::staging::{Progress, Usage};
 use omr_protocol::worker::{Ending, Entry, Program, Reduction, Report, Surroundings};
+use omr_support::executables::Compressed;
 use omr_support::message::Reason;
 
-pub use launch::executable::Image;
+pub use launch::spawner::Spawner;
 pub use parallel::in_parallel;
 pub use pool::Pool;
 pub use run::spool::spill_file;
@@ -53,6 +55,8 @@ pub struct Job<'a> {
     pub name: &'a str,
     pub program: &'a Program,
     pub bundle: &'static [u8],
+    /// By the kind of machine, for the workers that come to need one.
+    pub store_helpers: [Compressed<'static>; 2],
     pub entry: &'a Entry,
     pub surroundings: &'a Surroundings,
     pub memory: Arc<dyn BlockSource>,

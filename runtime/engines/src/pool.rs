@@ -100,6 +100,7 @@ impl Pool {
     /// Fails only if there are no workers at all.
     pub(crate) fn admit(&mut self, connection: Connection) -> Result<(), Reason> {
         let id = connection.id;
+        log::debug!("worker {id} joins, on {}", connection.node);
         match Link::open(connection, self.inbox.0.clone()) {
             Ok(link) => drop(self.links.insert(id, link)),
             Err(error) if self.links.is_empty() => return Err(cannot_start("worker", &error)),
@@ -114,6 +115,7 @@ impl Pool {
     }
 
     pub(crate) fn note(&mut self, notice: &Notice) {
+        log::debug!("the hub says {notice:?}");
         let is_alone = !self.has_remote_links();
         let status = &mut self.status;
         match notice {

@@ -16,7 +16,7 @@ use crate::launch::processes::cannot_start;
 use crate::launch::socket::Socket;
 use crate::link::Link;
 use crate::link::staleness::Current;
-use crate::{Connection, Engine, Event, Image, Job, Outcome};
+use crate::{Connection, Engine, Event, Job, Outcome, Spawner};
 
 /// How long the program's end waits for the stager to clean the store.
 const LONGEST_END: Duration = Duration::from_secs(20);
@@ -28,10 +28,10 @@ struct Stager {
 }
 
 impl Stager {
-    fn start(image: Image) -> io::Result<Self> {
+    fn start(spawner: Spawner) -> io::Result<Self> {
         let pair = || Socket::pair(SocketType::STREAM);
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
-        image.start_detached("stager", their_orders, their_memory.into())?;
+        spawner.start_stager(their_orders, their_memory)?;
         let (sender, inbox) = mpsc::channel();
         let connection = Connection {
             id: 0,
@@ -55,7 +55,7 @@ impl Drop for Stager {
 }
 
 pub struct Staged {
-    image: Image,
+    spawner: Spawner,
     setup: StagingSetup,
     stager: Option<Stager>,
     /// How the first entry went. If it could not run, later ones do not wait to find the same.
@@ -63,8 +63,8 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn new(image: Image, setup: StagingSetup) -> Self {
-        Self { image, setup, stager: None, first: None }
+    pub fn new(spawner: Spawner, setup: StagingSetup) -> Self {
+        Self { spawner, setup, stager: None, first: None }
     }
 
     fn enter(
@@ -78,7 +78,7 @@ impl Staged {
             .take()
             .filter(|stager| stager.orders.borrow().is_ok() && stager.inbox.try_recv().is_err());
         let mut stager = alive
-            .map_or_else(|| Stager::start(self.image), Ok)
+            .map_or_else(|| Stager::start(self.spawner), Ok)
             .map_err(|error| cannot_start("stager", &error))?;
         stager.link.begin(job, &mut Current::new(&*job.memory, job.entry.openmp.processors.max(1) as usize));
         let (name, named) = (job.name.into(), job.named.into());

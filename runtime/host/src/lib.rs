@@ -39,7 +39,10 @@ static AT_START: extern "C" fn() = {
             );
             messages::stop(None, &Number::RUNTIME_FAULT.because(text));
         }));
-        guarded(|| drop(settings::read_or_stop()));
+        guarded(|| {
+            settings::read_or_stop();
+            omr_support::trace::start("program");
+        });
     }
     start
 };

@@ -13,6 +13,7 @@ use omr_protocol::hub::{Manager, Timeouts};
 use omr_protocol::staging::{StagingSetup, Submitter};
 use omr_protocol::store::StoreSettings;
 use omr_support::message::{Number, Reason};
+use omr_support::trace;
 
 use crate::process::messages;
 use crate::stats;
@@ -69,6 +70,8 @@ pub struct Settings {
     /// Of a cluster engine.
     pub manager: Option<Manager>,
     /// Replaces `manager` where the nodes cannot reach the host.
+    /// Names the cluster's job and its log.
+    pub program_name: String,
     pub staging: Option<StagingSetup>,
     pub worker_memory: Option<u64>,
     pub address: Option<String>,
@@ -172,8 +175,11 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         }
         _ => None,
     };
+    read(lookup, trace::SETTING, trace::LEVELS, trace::parse_level)?;
     let (follows_pointers, store) =
         (choice("OMR_STAGE", "named", "reachable")?, StoreSettings::from_environment()?);
+    let program = std::env::current_exe().unwrap_or_default();
+    let program_name = program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned();
     let staging = submitter.map(|(submitter, arguments)| StagingSetup {
         submitter,
         arguments,
@@ -181,7 +187,7 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         store,
         partitions: workers.unwrap_or(DEFAULT_PARTITIONS),
         follows_pointers,
-        program_name: String::new(),
+        program_name: program_name.clone(),
         log: path("OMR_LOG").map(Into::into),
         patience: timeouts.cluster,
     });
@@ -206,6 +212,7 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         is_adverse: choice("OMR_ADVERSE", "0", "1")?,
         stats: path("OMR_STATS"),
         manager,
+        program_name,
         staging,
         worker_memory: read(
             lookup,

@@ -234,6 +234,8 @@ impl Pager {
         extents.iter().collect()
     }
 
+    /// Only the pager decides what is read `ahead`. The kernel then fetches it from a folder, and the store helper from
+    /// any other store.
     fn bring(&mut self, index: usize, wanted: &[u64], ahead: &[u64]) -> Result<(), Trouble> {
         let (name, mut runs) = (self.views[index].name.clone(), self.runs(index, wanted));
         let mut ahead: Vec<Run> = self.runs(index, ahead).into_iter().map(|(_, run)| run).collect();

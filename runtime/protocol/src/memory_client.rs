@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::net::UnixStream;
 
+use omr_support::machine::Machine;
 use serde::Deserialize;
 
 use crate::frame::{FrameReader, FrameWriter};
@@ -37,6 +38,14 @@ impl MemoryClient {
 
     pub fn bundle(&mut self) -> io::Result<Vec<u8>> {
         self.ask::<&[u8]>(&Request::Bundle).map(<[u8]>::to_vec)
+    }
+
+    pub fn store_helper(&mut self, machine: Machine) -> io::Result<Vec<u8>> {
+        self.ask::<&[u8]>(&Request::StoreHelper(machine)).map(<[u8]>::to_vec)
+    }
+
+    pub fn store_helper_hash(&mut self, machine: Machine) -> io::Result<u128> {
+        self.ask(&Request::StoreHelperHash(machine))
     }
 
     pub fn function_name(&mut self, address: u64) -> io::Result<Option<String>> {

@@ -7,8 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::store::StoreSettings;
-use omr_abi::bundle::Split;
-use omr_abi::span::Span;
+use omr_abi::split::Division;
 use omr_abi::variant::Variant;
 use omr_stats::timeline::Timeline;
 use omr_support::message::Reason;
@@ -37,41 +36,6 @@ pub struct StagingSetup {
     pub program_name: String,
     pub log: Option<OsString>,
     pub patience: Duration,
-}
-
-/// How an entry is cut into tasks.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Division {
-    pub split: Split,
-    /// The host has run the tasks before this one.
-    pub first: u32,
-    pub tasks: u32,
-    pub trip: u64,
-    pub chunk: u64,
-}
-
-impl Division {
-    pub fn left(self) -> Span {
-        Span { first: self.first, end: self.tasks }
-    }
-
-    /// Whether the last task runs once all the others are accepted.
-    pub fn last_task_waits(self) -> bool {
-        matches!(self.split, Split::Loop(shape) if shape.last_task_waits)
-    }
-
-    /// The user's words for a span.
-    pub fn describe(self, span: Span) -> String {
-        let (unit, range) = match self.split {
-            Split::Team => ("thread", span.first.into()..span.end.into()),
-            Split::Loop(_) => ("iteration", span.chunked_iterations(self.tasks, self.trip, self.chunk)),
-        };
-        if range.end == range.start + 1 {
-            format!("{unit} {}", range.start)
-        } else {
-            format!("{unit}s {} to {}", range.start, range.end - 1)
-        }
-    }
 }
 
 /// What a stager needs beyond a worker's orders.

@@ -14,6 +14,7 @@ use omr_abi::variant::Variant;
 use omr_dataset::Writes;
 use omr_memory::diff::BlockChanges;
 use omr_memory::{MemoryMap, Pages};
+use omr_support::machine::Machine;
 use omr_support::message::Reason;
 
 pub const VERSION: u32 = 1;
@@ -21,8 +22,9 @@ pub const MOST_BLOCKS_PER_REQUEST: u32 = 16;
 /// How often each end of a connection shows that it lives.
 pub const HEARTBEAT: Duration = Duration::from_millis(500);
 
-pub fn bundle_hash(bundle: &[u8]) -> u128 {
-    twox_hash::XxHash3_128::oneshot(bundle)
+/// Names a bundle or an executable in a node's cache.
+pub fn content_hash(bytes: &[u8]) -> u128 {
+    twox_hash::XxHash3_128::oneshot(bytes)
 }
 
 /// A region's code, bound to one run of a program.
@@ -36,6 +38,15 @@ pub struct Program {
     pub addresses: Vec<u64>,
     /// The shared libraries that define the vouched functions.
     pub libraries: Vec<String>,
+    pub new_functions: Vec<NewFunction>,
+}
+
+/// A library function that the host has in a symbol version which came after the oldest glibc that nodes may have.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NewFunction {
+    pub name: String,
+    /// The 29 of `GLIBC_2.29`.
+    pub glibc_minor: u32,
 }
 
 /// What every task of one entry into a region is given.
@@ -52,13 +63,20 @@ pub struct Entry {
     /// The host's `stdout` and `stderr`.
     pub standard_files: [u64; 2],
     /// The address of the name that `assert` prints.
-    pub program_name: u64,
+    pub short_name: u64,
     /// Of `cout`, `cerr` and `clog`, where the region uses them.
     pub formats: [Option<StreamFormat>; 3],
     /// Of the thread that enters the region, which is the team's thread 0.
     pub errno: i32,
     /// The program has called `std::set_new_handler`.
     pub has_new_handler: bool,
+}
+
+impl Entry {
+    /// Those that a span runs, of a loop with `trip` iterations.
+    pub fn iterations(&self, span: Span, trip: u64) -> Range<u64> {
+        span.chunked_iterations(self.tasks, trip, self.chunk)
+    }
 }
 
 /// What OpenMP would answer in the region.
@@ -228,6 +246,10 @@ pub enum Request {
     Word(u64),
     /// Answered with the bundle of the entry's region.
     Bundle,
+    /// Answered with the compressed executable of the store helper for a kind of node.
+    StoreHelper(Machine),
+    /// Answered with the [`content_hash`] of that, by which the node may find it in its cache.
+    StoreHelperHash(Machine),
 }
 
 /// An `Option` of this answers each requested block.

@@ -2,10 +2,11 @@
 
 use omr_abi::log::Log;
 use omr_abi::span::Span;
+use omr_abi::split::Division;
 use omr_dataset::Writes;
 use omr_memory::Pages;
 use omr_protocol::frame;
-use omr_protocol::staging::{Division, Usage};
+use omr_protocol::staging::Usage;
 use omr_protocol::worker::{Ending, Entry, Program, Surroundings};
 use omr_support::message::Reason;
 use serde::{Deserialize, Serialize};

@@ -7,12 +7,14 @@ use std::time::Duration;
 use omr_abi::log::{Event, Log};
 use omr_abi::span::Span;
 use omr_engines::launch::processes::Processes;
-use omr_engines::{Batch, Engine, Image, Job, Outcome, Policy, Pool};
+use omr_engines::{Batch, Engine, Job, Outcome, Policy, Pool, Spawner};
 use omr_protocol::hub::Timeouts;
 use omr_protocol::staging::{Submitter, Usage};
 use omr_protocol::worker::Reduction;
 use omr_stats::timeline::Activity;
 use omr_store::StoreError;
+use omr_support::executables::Executables;
+use omr_support::machine::Machine;
 use omr_support::message::Number;
 
 use crate::job::{self, Description, Letter, Record, Results, spans_of};
@@ -41,8 +43,9 @@ pub fn run(step: Step, submitter: &Submitter) -> io::Result<()> {
     };
     let vault = Vault::open(first.access.clone()).unwrap_or_else(|error| fail(&error));
     start_heartbeat(vault.clone(), first, *submitter == Submitter::Hadoop)?;
+    let spawner = Spawner { executables: Executables::appended()?, is_in_program: false };
     for record in &records {
-        let (entry, node) = (record.entry, Node { vault: &vault, entry: record.entry, submitter });
+        let (entry, node) = (record.entry, Node { vault: &vault, entry: record.entry, submitter, spawner });
         let (letter, results) = match step {
             Step::Map => (Letter::Mapped(record.partition), node.map(record.partition)),
             Step::Reduce => (Letter::Reduced, node.reduce()),
@@ -64,6 +67,7 @@ struct Node<'a> {
     vault: &'a Vault,
     entry: u64,
     submitter: &'a Submitter,
+    spawner: Spawner,
 }
 
 impl Node<'_> {
@@ -152,6 +156,7 @@ impl Node<'_> {
             name: &description.name,
             program: &description.program,
             bundle: description.bundle.leak(),
+            store_helpers: self.spawner.executables.store_helpers,
             entry: &description.entry,
             surroundings: &description.surroundings,
             memory: Arc::new(StagedMemory::new(self.vault.clone(), self.entry, description.blocks)),
@@ -161,7 +166,7 @@ impl Node<'_> {
             named: &[],
             show: &|_| {},
         };
-        let workers = Processes::new(Image::Own, 1, slots as usize, TIMEOUTS.node);
+        let workers = Processes::new(self.spawner, Machine::THIS, 1, slots as usize, TIMEOUTS.node);
         let (mut results, mut batches) = (Results::default(), Vec::new());
         let mut keep = |span, log: Log| {
             results.logs.push((span, log));

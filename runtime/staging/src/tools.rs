@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use omr_cluster::folder::RunFolder;
-use omr_cluster::workers::Workers;
+use omr_cluster::workers::NodeFiles;
 use omr_protocol::staging::StagingSetup;
 use omr_store::StoreError;
+use omr_support::executables::Executables;
 
 use crate::launch::Launcher;
 use crate::shell::Shell;
@@ -33,7 +34,11 @@ impl Tools {
         let folder = RunFolder::create().map_err(failed)?;
         let prepare = || {
             let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?.display().to_string();
-            let (archive, workers) = Workers::own()?.archive();
+            // A node runs the store helper as its step, and that starts the worker.
+            let step = |own: Executables<'_>, machine| {
+                Ok(own.append_to(own.store_helpers[machine as usize].unpack()?))
+            };
+            let (archive, workers) = NodeFiles::new(Executables::appended()?, step)?.archive();
             std::fs::write(folder.path.join("worker"), archive)?;
             if let Some(path) = vault.store.file(&vault.folder()) {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;

@@ -1,9 +1,13 @@
 //! Small things that every part of OpenMR needs. Depends on no other part.
 
+pub mod daemon;
 pub mod environment;
+pub mod executables;
 pub mod file_size;
 pub mod machine;
 pub mod message;
+pub mod signals;
+pub mod trace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

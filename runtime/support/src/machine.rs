@@ -1,61 +1,54 @@
-//! The kinds of machine that a program carries a worker for, and how a worker's file is run.
+//! The kinds of machine that can be nodes, and how OpenMR's executables are run on one.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-/// As `uname -m` names them, in the order of [`pack`].
-pub const MACHINES: [&str; 2] = ["x86_64", "aarch64"];
+use serde::{Deserialize, Serialize};
+
 /// Names a command, such as `qemu-aarch64`, under which this machine runs workers.
 pub const EMULATOR: &str = "OMR_EMULATOR";
 
-/// The parts of one file that runs as the first worker, and hands out both. A worker that was not built is empty.
-pub fn pack(
-    workers: [&[u8]; 2],
-    write: &mut impl FnMut(&[u8]) -> std::io::Result<()>,
-) -> std::io::Result<()> {
-    workers.into_iter().chain([&(workers[0].len() as u64).to_le_bytes()[..]]).try_for_each(write)
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Machine {
+    X86_64,
+    Aarch64,
 }
 
-pub fn unpack(file: &[u8]) -> Option<[&[u8]; 2]> {
-    let (workers, first_bytes) = file.split_last_chunk()?;
-    workers.split_at_checked(u64::from_le_bytes(*first_bytes) as usize).map(Into::into)
+impl Machine {
+    pub const ALL: [Self; 2] = [Self::X86_64, Self::Aarch64];
+    /// What this process was compiled for.
+    pub const THIS: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
+
+    /// As `uname -m` prints it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Aarch64 => "aarch64",
+        }
+    }
 }
 
-/// Runs a worker's file, under `OMR_EMULATOR` or else under `default_emulator`, if either names one.
-pub fn worker_command(file: &OsStr, default_emulator: Option<&str>) -> Command {
-    let emulator = std::env::var(EMULATOR).ok().filter(|emulator| !emulator.trim().is_empty());
-    let mut words = emulator.as_deref().or(default_emulator).into_iter().flat_map(str::split_whitespace);
-    let Some(program) = words.next() else {
-        let mut command = native_command(file);
-        command.env_remove(EMULATOR);
-        return command;
+/// The user's `OMR_EMULATOR`, unless it is blank.
+pub fn emulator() -> Option<String> {
+    std::env::var(EMULATOR).ok().filter(|emulator| !emulator.trim().is_empty())
+}
+
+/// Runs `file` under an emulator, which the new process will use for its own children too. Without one it runs on this
+/// CPU, under `name`.
+pub fn command(file: &OsStr, name: &str, emulator: Option<&str>) -> Command {
+    let mut words = emulator.into_iter().flat_map(str::split_whitespace);
+    let mut command = Command::new(words.next().map_or(file, OsStr::new));
+    match emulator {
+        Some(emulator) => command.args(words).arg(file).env(EMULATOR, emulator),
+        None => command.arg0(name).env_remove(EMULATOR),
     };
-    let mut command = bare_command(program.as_ref());
-    command
-        .args(words)
-        .arg(file)
-        .envs(emulator.as_deref().or(default_emulator).map(|emulator| (EMULATOR, emulator)));
-    command
-}
-
-/// Runs a worker's file on this CPU, whatever `OMR_EMULATOR` says.
-pub fn native_command(file: &OsStr) -> Command {
-    let mut command = bare_command(file);
-    command.arg0("omr-worker");
-    command
-}
-
-/// A preloaded allocator would hide what tasks leave behind.
-fn bare_command(program: &OsStr) -> Command {
-    let mut command = Command::new(program);
+    // A preloaded allocator would hide what tasks leave behind.
     command.env_remove("LD_PRELOAD");
     command
 }
 
-/// For a process that is `omr-worker` itself.
-pub fn own_command() -> Command {
-    let is_emulated = std::env::var_os(EMULATOR).is_some_and(|emulator| !emulator.is_empty());
-    let file = std::env::args_os().next().filter(|_| is_emulated);
-    worker_command(file.as_deref().unwrap_or("/proc/self/exe".as_ref()), None)
+/// The executable of this process. Under an emulator, the kernel's link would lead to the emulator.
+pub fn own_file() -> OsString {
+    emulator().and(std::env::args_os().next()).unwrap_or_else(|| "/proc/self/exe".into())
 }

@@ -34,6 +34,7 @@ impl Number {
     pub const SMALL_TEAM: Self = Self(311);
     pub const DATASET: Self = Self(312);
     pub const GPU: Self = Self(313);
+    pub const OLDER_LIBRARY: Self = Self(314);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

@@ -1,11 +1,21 @@
 //! The worker's view of the program's datasets.
 
-use omr_engines::Image;
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::Stdio;
+
 use omr_paging::{Budget, Client, Pager, Trouble, Window};
+use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::store::{Datasets, Greeting};
 use omr_protocol::worker::Report;
+use omr_support::executables::{Compressed, STORE_HELPER, Unpacked};
+use omr_support::machine::{self, Machine};
 
-use crate::channel::{self, or_give_up, report_and_exit};
+use crate::cache::cached_or;
+use crate::channel::{self, or_exit, or_give_up, report_and_exit};
 
 pub fn or_report<T>(result: Result<T, Trouble>) -> T {
     result.unwrap_or_else(|trouble| match trouble {
@@ -14,6 +24,22 @@ pub fn or_report<T>(result: Result<T, Trouble>) -> T {
         // The next worker has a new one.
         Trouble::HelperLost => channel::exit(),
     })
+}
+
+/// The store helper's compressed executable, from the node's cache or else from the host.
+pub fn fetch_helper(host: &mut MemoryClient, cache: Option<&Path>) -> Vec<u8> {
+    let hash = or_exit(host.store_helper_hash(Machine::THIS));
+    cached_or(cache, "store-helper", hash, || or_exit(host.store_helper(Machine::THIS)))
+}
+
+/// The helper reads and fills `memory`, and ends when the socket closes.
+fn start_helper(compressed: &[u8], memory: File) -> io::Result<UnixStream> {
+    let file = Unpacked::new(STORE_HELPER, &Compressed::new(compressed).unpack()?)?;
+    let (socket, theirs) = UnixStream::pair()?;
+    let mut command = file.command(machine::emulator().as_deref());
+    // This waits only for the process's first fork.
+    command.arg("store").stdin(OwnedFd::from(theirs)).stdout(memory).stderr(Stdio::null()).status()?;
+    Ok(socket)
 }
 
 /// Starts an entry. The pager is made for the first that has datasets.
@@ -25,13 +51,14 @@ pub fn begin(
     datasets: &Datasets,
     is_store_new: bool,
     slots: u32,
+    fetch_helper: impl Fn() -> Vec<u8>,
 ) -> Result<(), Trouble> {
     let connect = |window: &Window| {
-        let channel = Image::Own.start_store_helper(window.file()?)?;
+        let socket = start_helper(&fetch_helper(), window.file()?)?;
         let spare_bytes = Budget::new(datasets.most_bytes).spare_bytes;
         Client::new(
-            channel.reader,
-            channel.writer,
+            Box::new(socket.try_clone()?),
+            Box::new(socket),
             &Greeting { settings: datasets.store.clone(), spare_bytes },
         )
     };

@@ -15,7 +15,6 @@ use crate::{channel, job};
 
 const CRASHES: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
-const BACKTRACE_SECONDS: u32 = 3;
 
 thread_local! {
     static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
@@ -63,12 +62,7 @@ fn crash(signal: c_int, instruction: u64) -> ! {
         channel::exit();
     }
     channel::report_and_exit_after(&Report::Crashed { tasks: omr_task::current_tasks(), signal }, || {
-        // SAFETY: takes no pointers. The crash may have left a lock held that the backtrace needs.
-        unsafe {
-            libc::signal(libc::SIGALRM, libc::SIG_DFL);
-            libc::alarm(BACKTRACE_SECONDS);
-        }
-        backtrace::has_lines().then(|| Report::Backtrace(backtrace::describe(Some(instruction))))
+        backtrace::has_lines().then(|| Report::Backtrace(backtrace::describe_crash(instruction)))
     })
 }
 

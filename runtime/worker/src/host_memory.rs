@@ -1,5 +1,6 @@
 //! The host's memory and datasets, as tasks, the fault handler and the allocator share them.
 
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, RwLock};
 
 use omr_memory::{Mapping, MemoryMap};
@@ -43,7 +44,14 @@ impl HostMemory {
     }
 
     /// Shows the memory of a new entry.
-    pub fn begin(&self, surroundings: &Surroundings, stale: Vec<u64>, is_store_new: bool, slots: u32) {
+    pub fn begin(
+        &self,
+        surroundings: &Surroundings,
+        stale: Vec<u64>,
+        is_store_new: bool,
+        slots: u32,
+        cache: Option<&Path>,
+    ) {
         or_give_up(self.mirror().begin(surroundings, stale));
         if let Ok(mut map) = self.map.write() {
             map.clone_from(&surroundings.map);
@@ -55,11 +63,13 @@ impl HostMemory {
             }));
             map.0.sort_by_key(|mapping| mapping.start);
         }
+        let fetch_helper = || datasets::fetch_helper(or_give_up(self.mirror().source()), cache);
         datasets::or_report(datasets::begin(
             &mut lock(&self.pager),
             &surroundings.datasets,
             is_store_new,
             slots,
+            fetch_helper,
         ));
     }
 }

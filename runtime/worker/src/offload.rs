@@ -130,12 +130,7 @@ impl Offload {
             symbol: &|name| self.code.address_of(name, &self.program.addresses),
             version: &|block| job.worker.mirror().version(block),
         };
-        let mut run = SpanRun {
-            job,
-            span,
-            left: span.chunked_iterations(job.entry.tasks, trip, job.entry.chunk),
-            log: Log::default(),
-        };
+        let mut run = SpanRun { job, span, left: job.entry.iterations(span, trip), log: Log::default() };
         let mut outcome = Ok(());
         if !*is_checked {
             outcome = self.check_sample(&mut run, gpu, kernels, &work);

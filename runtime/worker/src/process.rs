@@ -7,11 +7,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use omr_protocol::worker::Report;
+use omr_support::daemon::start_afresh;
 use omr_support::machine::EMULATOR;
 use omr_support::message::{Number, panic_text};
+use omr_support::signals;
 
-use crate::detach::start_afresh;
-use crate::{channel, signals};
+use crate::channel;
 
 /// The launcher passes them as standard input and output.
 pub struct Sockets {

@@ -17,6 +17,7 @@ use omr_protocol::store::StoreSettings;
 use omr_protocol::worker::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
+use omr_task::module::versions::warn_of_older;
 use omr_task::{Linkage, Mapper, Reducer};
 use rustc_hash::FxHashMap;
 
@@ -28,7 +29,7 @@ use crate::mirror::Mirror;
 use crate::offload::{Gpu, Offload};
 use crate::process::Sockets;
 use crate::slots::{Assignment, Slots};
-use crate::{bundles, faults};
+use crate::{cache, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
 
@@ -83,6 +84,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 session.begin(key, entry.into_owned(), &surroundings, stale)
             }
             Order::Run { span, singly } => {
+                log::debug!("runs {span:?}");
                 session.open_batch();
                 let job = session.job();
                 worker.mirror().expect(span, &job.entry);
@@ -110,11 +112,11 @@ impl Session {
         }
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
-        self.worker.begin(surroundings, stale, is_store_new, self.slots);
+        self.worker.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
             let fetch = || or_exit(or_give_up(self.worker.mirror().source()).bundle());
-            let bundle = bundles::cached_or(self.cache.as_deref(), program.bundle_hash, fetch);
+            let bundle = cache::cached_or(self.cache.as_deref(), "mapper", program.bundle_hash, fetch);
             self.mappers.insert(
                 key,
                 or_refuse(load(
@@ -158,6 +160,7 @@ impl Session {
     }
 
     fn seal(&mut self) {
+        log::debug!("seals its batch");
         if let Some(own) = self.own_environment.take() {
             // SAFETY: no task runs.
             unsafe { environ = own };
@@ -217,6 +220,9 @@ fn load(
                 Linkage { code: &code, addresses: &program.addresses, on_host: false },
                 variant,
             )?;
+            warn_of_older(&program.new_functions)
+                .into_iter()
+                .for_each(|warning| report(&Report::Warning(warning)));
             Ok((Box::leak(code), Arc::new(mapper)))
         }
         _ => Err(Number::NO_CODE.because("a worker cannot read its code; build the program again")),

@@ -14,6 +14,7 @@ use std::io;
 use std::sync::Arc;
 
 use omr_protocol::hub::{Command, Manager, Notice, Setup};
+use omr_support::executables::Executables;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
@@ -21,7 +22,7 @@ use self::door::Door;
 use self::host::Host;
 use self::sessions::Sessions;
 use crate::folder::RunFolder;
-use crate::workers::Workers;
+use crate::workers::NodeFiles;
 
 /// What the hub's parts share.
 struct Hub {
@@ -30,7 +31,7 @@ struct Hub {
     folder: RunFolder,
     door: Door,
     sessions: Arc<Sessions>,
-    workers: Workers,
+    workers: NodeFiles,
     ending: watch::Sender<bool>,
 }
 
@@ -82,7 +83,9 @@ fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
     let open = || -> io::Result<_> {
         let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?;
         host.tell(Notice::Log(log.display().to_string()));
-        Ok((Door::open(&folder.socket(), Arc::clone(&sessions))?, Workers::own()?))
+        let workers =
+            NodeFiles::new(Executables::appended()?, |own, machine| own.workers[machine as usize].unpack())?;
+        Ok((Door::open(&folder.socket(), Arc::clone(&sessions))?, workers))
     };
     let (door, workers) = open().inspect_err(|_| folder.remove())?;
     Ok(Arc::new(Hub { setup, host, folder, door, sessions, workers, ending: Default::default() }))

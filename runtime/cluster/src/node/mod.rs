@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 use omr_protocol::frame;
 use omr_protocol::hub::Timeouts;
 use omr_protocol::worker::Report;
+use omr_support::executables::WORKER;
+use omr_support::machine;
 use rustix::process::Signal;
 use tokio::process::{Child, Command};
 
@@ -140,7 +142,8 @@ async fn serve(
 }
 
 fn start_worker(options: &Options, orders: OwnedFd, memory: OwnedFd) -> io::Result<Child> {
-    let mut command = Command::from(omr_support::machine::own_command());
+    let mut command =
+        Command::from(machine::command(&machine::own_file(), WORKER, machine::emulator().as_deref()));
     command.args(["--slots", &options.slots.to_string()]).arg(&options.cache).stdin(orders).stdout(memory);
     // SAFETY: makes one system call.
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -16,7 +15,7 @@ use rustix::net::{Shutdown, SocketType};
 use crate::launch::processes::cannot_start;
 use crate::launch::socket::Socket;
 use crate::threads::spawn_quietly;
-use crate::{Connection, Event, Image, Supply};
+use crate::{Connection, Event, Spawner, Supply};
 
 /// How long the program's end waits for the hub to end the cluster's job.
 const LONGEST_END: Duration = Duration::from_secs(10);
@@ -24,7 +23,7 @@ const LONGEST_END: Duration = Duration::from_secs(10);
 const IDS_PER_HUB: WorkerId = 1 << 32;
 
 pub struct Cluster {
-    image: Image,
+    spawner: Spawner,
     setup: Setup,
     /// With a channel that closes when the hub has ended.
     hub: Option<(Arc<Hub>, Receiver<()>)>,
@@ -103,15 +102,15 @@ impl Hub {
 }
 
 impl Cluster {
-    pub fn new(image: Image, setup: Setup) -> Self {
-        Self { image, setup, hub: None }
+    pub fn new(spawner: Spawner, setup: Setup) -> Self {
+        Self { spawner, setup, hub: None }
     }
 
     fn start_hub(&self, inbox: &Sender<Event>) -> io::Result<(Arc<Hub>, Receiver<()>)> {
         let (socket, theirs) = Socket::pair(SocketType::SEQPACKET)?;
         let patience = self.setup.timeouts.node;
         socket.limit_writes_to(patience)?;
-        self.image.start_detached("hub", theirs, Stdio::null())?;
+        self.spawner.start_hub(theirs)?;
         hub::send(socket.borrow()?, &self.setup, &[])?;
 
         let hub = Arc::new(Hub { socket, inbox: inbox.clone(), is_gone: false.into(), patience });

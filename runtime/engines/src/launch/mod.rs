@@ -1,9 +1,9 @@
 //! Starts workers and OpenMR's other processes, and connects to them.
 
 pub mod cluster;
-pub mod executable;
 pub mod forks;
 pub mod go_between;
 pub mod host_worker;
 pub mod processes;
 pub mod socket;
+pub mod spawner;

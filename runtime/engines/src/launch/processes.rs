@@ -6,13 +6,14 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use omr_protocol::hub::WorkerId;
+use omr_support::executables::Unpacked;
+use omr_support::machine::Machine;
 use omr_support::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::launch::executable::Executable;
 use crate::launch::socket::Socket;
-use crate::{Connection, Event, Image, Supply};
+use crate::{Connection, Event, Spawner, Supply};
 
 /// How long a killed worker may take to give back its memory.
 const LONGEST_END: Duration = Duration::from_secs(5);
@@ -39,29 +40,31 @@ impl Drop for WorkerProcess {
 }
 
 pub struct Processes {
-    image: Image,
+    spawner: Spawner,
+    machine: Machine,
     workers: usize,
     /// Of each worker.
     slots: usize,
     patience: Duration,
     last_worker: WorkerId,
-    /// Shared by the workers that start together.
-    executable: Option<Executable>,
+    /// Shared by the workers that start together. An emulator may open it at any later time.
+    executable: Option<Unpacked>,
 }
 
 impl Processes {
-    pub fn new(image: Image, workers: usize, slots: usize, patience: Duration) -> Self {
-        Self { image, workers, slots, patience, last_worker: 0, executable: None }
+    pub fn new(spawner: Spawner, machine: Machine, workers: usize, slots: usize, patience: Duration) -> Self {
+        Self { spawner, machine, workers, slots, patience, last_worker: 0, executable: None }
     }
 
     fn launch(&mut self) -> io::Result<Connection> {
-        let opened = self.executable.take().map_or_else(|| self.image.open(), Ok)?;
-        let mut command = self.executable.insert(opened).command();
+        let opened = self.executable.take().map_or_else(|| self.spawner.unpack_worker(self.machine), Ok)?;
+        let mut command =
+            self.executable.insert(opened).command(self.spawner.emulator(self.machine).as_deref());
         let pair = || Socket::pair(SocketType::STREAM);
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         orders.limit_writes_to(self.patience)?;
         command.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory);
-        let (id, child) = self.image.spawn(command)?;
+        let (id, child) = self.spawner.spawn(command)?;
         self.last_worker += 1;
         Ok(Connection {
             id: self.last_worker,
@@ -80,9 +83,9 @@ impl Supply for Processes {
         while workers + new.len() < self.workers && failure.is_none() {
             failure = self.launch().map(|connection| new.push(connection)).err();
         }
-        self.executable.take_if(|executable| !executable.is_emulated());
+        self.executable.take_if(|_| self.spawner.emulator(self.machine).is_none());
         match failure.filter(|_| workers + new.len() == 0) {
-            Some(error) if matches!(self.image, Image::Emulated(_)) && error.kind() != io::ErrorKind::FileTooLarge => Err(Number::ENGINE.because(format!(
+            Some(error) if self.machine != Machine::THIS && error.kind() != io::ErrorKind::FileTooLarge => Err(Number::ENGINE.because(format!(
                 "no aarch64 worker can be started: {error}; install qemu-user and libc6-arm64-cross, or set OMR_EMULATOR"
             ))),
             Some(error) => Err(cannot_start("worker", &error)),

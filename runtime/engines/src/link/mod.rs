@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use omr_memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_protocol::frame::{FrameReader, FrameWriter};
 use omr_protocol::hub::WorkerId;
-use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request};
+use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request, content_hash};
+use omr_support::executables::Compressed;
 use omr_support::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,10 +23,18 @@ use crate::{BlockSource, Channel, Connection, Event, Job};
 pub const MOST_SLOTS: u32 = 1 << 16;
 const MOST_REQUEST_BYTES: usize = 64;
 
+/// What a worker may ask for during an entry.
+#[derive(Clone)]
+pub struct Offer {
+    source: Arc<dyn BlockSource>,
+    bundle: &'static [u8],
+    store_helpers: [Compressed<'static>; 2],
+}
+
 #[derive(Default)]
 pub struct Served {
-    /// The host's memory and the region's bundle. Present only while the worker takes part in an entry.
-    pub entry: Option<(Arc<dyn BlockSource>, &'static [u8])>,
+    /// Present only while the worker takes part in an entry.
+    pub entry: Option<Offer>,
     /// The fingerprints of the blocks that the worker holds.
     pub held: FxHashMap<u64, u128>,
 }
@@ -96,7 +105,11 @@ impl Link {
     /// Lets the worker take part in an entry.
     pub fn begin(&mut self, job: &Job<'_>, current: &mut Current<'_>) {
         let stale = current.take_stale(&mut self.served().held);
-        self.served().entry = Some((Arc::clone(&job.memory), job.bundle));
+        self.served().entry = Some(Offer {
+            source: Arc::clone(&job.memory),
+            bundle: job.bundle,
+            store_helpers: job.store_helpers,
+        });
         if self.loaded.insert(job.program.key) {
             self.send(&Order::Load(Cow::Borrowed(job.program)));
         }
@@ -151,11 +164,16 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
     let entry = |served: &Served| served.entry.clone().ok_or_else(|| refused("a request outside an entry"));
     loop {
         let request = requests.receive()?.0;
-        let (source, bundle) = entry(&lock(&shared.served))?;
+        log::trace!("a worker asks for {request:?}");
+        let Offer { source, bundle, store_helpers } = entry(&lock(&shared.served))?;
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
             Request::Word(address) => drop(answers.send(&source.current_word(address & !7))?),
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
+            Request::StoreHelper(machine) => drop(answers.send(&store_helpers[machine as usize])?),
+            Request::StoreHelperHash(machine) => {
+                answers.send(&content_hash(store_helpers[machine as usize].bytes()))?;
+            }
             Request::Blocks { first, count, for_writing, needed }
                 if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
             {
@@ -166,7 +184,7 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
                     }
                     // The lock keeps the entry from ending during the read.
                     let mut served = lock(&shared.served);
-                    let (source, _) = entry(&served)?;
+                    let source = entry(&served)?.source;
                     if for_writing && count > 1 {
                         source.expect_changes(block);
                     }

@@ -29,10 +29,11 @@ impl Run<'_> {
     /// Ends a worker, discards its open batch whole, and has another started.
     pub(super) fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
-        self.usage.bytes_in += self.recorder.leave(id, &link);
+        self.recorder.leave(id, &link);
         let is_no_fault = self.board.parts.get(&id).is_some_and(|part| part.clashed)
             || self.pool.refusals.contains(self.job.program.key, &link.node);
         let lost = self.board.remove(id, crashed);
+        log::debug!("worker {id} on {} is removed, and {lost} tasks must run again", link.node);
         self.usage.retries += if is_no_fault { 0 } else { lost };
         self.scheduler.forget_worker(id);
         self.reducing.worker.take_if(|worker| *worker == id);

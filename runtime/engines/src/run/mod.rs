@@ -1,4 +1,7 @@
 //! One entry on a pool: passes the scheduler's choices to the workers, until all tasks are accepted.
+//!
+//! **Invariant.** Each task is in exactly one accepted batch, and each span's log is passed on exactly once. The crate's
+//! `README.md` has the states of a span and of a worker, the races, and why a lost batch cannot count twice.
 
 pub mod held_logs;
 mod losses;
@@ -117,12 +120,13 @@ impl<'a> Run<'a> {
         for (id, part) in &self.board.parts {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
-            self.usage.bytes_in += self.recorder.leave(*id, link);
+            self.recorder.leave(*id, link);
             // Tasks cannot be called back, so a worker in mid-batch is ended.
             if part.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);
             }
         }
+        self.recorder.finish(outcome.is_err(), self.usage);
         if let Some(pace) = self.board.pace() {
             let (key, owners) = (self.job.program.key, std::mem::take(&mut self.board.accepted));
             let affinity = Affinity::new(
@@ -135,7 +139,6 @@ impl<'a> Run<'a> {
             self.pool.affinities.insert(key, affinity);
         }
         self.usage.nodes_offered = self.pool.status.nodes;
-        self.usage.timeline.append(self.recorder.finish(outcome.is_err()));
         outcome
     }
 
@@ -208,6 +211,7 @@ impl<'a> Run<'a> {
         else {
             return;
         };
+        log::debug!("worker {worker} gets {span:?}{}", copy_of.map_or("", |_| ", as a copy"));
         self.recorder.start_tasks(worker, link, span, copy_of.is_some());
         if !std::mem::replace(&mut part.has_begun, true) {
             link.begin(self.job, &mut self.current);

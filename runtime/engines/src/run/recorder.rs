@@ -8,6 +8,7 @@ use omr_protocol::hub::WorkerId;
 use omr_stats::timeline::{Activity, Machine, Stretch, Timeline};
 use rustc_hash::FxHashMap;
 
+use crate::Usage;
 use crate::link::Link;
 
 /// Indices into the timeline.
@@ -23,6 +24,8 @@ pub struct Recorder {
     timeline: Timeline,
     workers: FxHashMap<WorkerId, WorkerLanes>,
     lost: Vec<Span>,
+    /// Sent to the workers that have left.
+    bytes_in: u64,
 }
 
 impl Recorder {
@@ -88,20 +91,22 @@ impl Recorder {
         }
     }
 
-    /// Closes its open batch as lost, and returns the bytes that it was sent.
-    pub fn leave(&mut self, id: WorkerId, link: &Link) -> u64 {
+    /// Closes its open batch as lost, and counts the bytes that it was sent.
+    pub fn leave(&mut self, id: WorkerId, link: &Link) {
         let bytes_in = link.take_bytes_sent();
+        self.bytes_in += bytes_in;
         self.close_batch(id, true);
         if let Some(worker) = self.workers.remove(&id) {
             let machine = &mut self.timeline.machines[worker.machine];
             machine.bytes_in += bytes_in;
             machine.gpu = machine.gpu.take().or_else(|| link.gpu.clone());
         }
-        bytes_in
     }
 
-    pub fn finish(mut self, has_failed: bool) -> Timeline {
+    /// Once every worker has left.
+    pub fn finish(mut self, has_failed: bool, usage: &mut Usage) {
         self.timeline.stretches.iter_mut().for_each(|stretch| stretch.is_lost |= has_failed);
-        self.timeline
+        usage.bytes_in += self.bytes_in;
+        usage.timeline.append(self.timeline);
     }
 }

@@ -117,6 +117,7 @@ impl Run<'_> {
                 part.tainted.extend(changes.iter().map(|changes| changes.block));
                 self.batches.push(changes);
                 let (tasks, rivals) = self.board.accept(id);
+                log::debug!("the batch of worker {id} is accepted, with {tasks} tasks");
                 *self.usage.nodes.entry(link.node.clone()).or_default() += tasks;
                 self.held_logs.take_batch(id).try_for_each(|(span, log)| (self.results)(span, log))?;
                 rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;

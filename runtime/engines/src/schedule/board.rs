@@ -2,6 +2,9 @@
 //!
 //! A worker's open batch counts whole or not at all, since its tasks share one address space. Two workers may
 //! hold the same span, and the first batch that is sealed rules out the other.
+//!
+//! **Invariant.** `holders` lists a worker under a span exactly while the span is in that worker's open batch and has not
+//! been accepted. A span with no holder is in the ledger's care.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -219,6 +222,10 @@ impl Board {
         if let Some(part) = self.parts.get_mut(&worker) {
             (part.sealing, part.opened, part.copying, part.invested) = Default::default();
             for span in part.done.drain(..) {
+                debug_assert!(
+                    self.holders.get(&span).is_some_and(|holders| holders.contains(&worker)),
+                    "{span:?} is accepted from a worker that does not hold it"
+                );
                 self.ledger.accept(span);
                 self.accepted.push((span, worker));
                 tasks += span.size();

@@ -1,4 +1,10 @@
 //! Which tasks are still to run, which have reported, which are accepted, and which have failed how often.
+//!
+//! The ledger knows tasks and no workers. A task is *fresh* until it is cut into a span, which then *waits* until a worker
+//! takes it. The span comes back to wait again if its last holder is lost.
+//!
+//! **Invariant.** Until a task ends the program, each is in one of four places: fresh, waiting, held on the board, or
+//! accepted. A span keeps its bounds once its log has been passed on, so a second log for the same tasks is recognised.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -141,13 +147,22 @@ impl Ledger {
 
     /// Returns whether it is the first time.
     pub fn report(&mut self, span: Span) -> bool {
+        debug_assert!(
+            self.reported
+                .range(..span.end)
+                .next_back()
+                .is_none_or(|(&first, &end)| end <= span.first || span == Span { first, end }),
+            "{span:?} overlaps a span whose log is out"
+        );
         let is_first = self.reported.insert(span.first, span.end).is_none();
         self.reported_tasks += if is_first { span.size() } else { 0 };
         is_first
     }
 
     pub fn accept(&mut self, span: Span) {
+        debug_assert!(self.reported.contains_key(&span.first), "{span:?} is accepted without its log");
         self.accepted += span.size();
+        debug_assert!(self.accepted <= self.tasks, "a task is accepted twice");
     }
 
     /// Once a task has ended the program, only the logs of earlier ones are of use.

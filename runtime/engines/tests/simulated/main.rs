@@ -69,8 +69,15 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
     });
     let job = Job {
         name: "a.c:1",
-        program: &Program { key: 0, bundle_hash: 0, addresses: Vec::new(), libraries: Vec::new() },
+        program: &Program {
+            key: 0,
+            bundle_hash: 0,
+            addresses: Vec::new(),
+            libraries: Vec::new(),
+            new_functions: Vec::new(),
+        },
         bundle: b"",
+        store_helpers: Default::default(),
         entry: &Entry { tasks, ..Entry::default() },
         surroundings: &Surroundings {
             map: MemoryMap(vec![Mapping { start, end, writable: true }]),

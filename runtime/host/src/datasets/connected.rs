@@ -33,7 +33,7 @@ impl Connected {
     pub fn new() -> Result<Self, Trouble> {
         let store = StoreSettings::from_environment().map_err(Trouble::Dataset)?;
         let (window, budget) = (Window::new()?, Budget::new(settings().worker_memory));
-        let channel = crate::process::embedded::worker_image().start_store_helper(window.file()?)?;
+        let channel = crate::process::embedded::spawner().start_store_helper(window.file()?)?;
         let greeting =
             Greeting { settings: store.clone(), spare_bytes: budget.spare_bytes.min(MOST_SPARE_BYTES) };
         let client = Client::new(channel.reader, channel.writer, &greeting)?;

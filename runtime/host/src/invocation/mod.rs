@@ -67,7 +67,7 @@ impl Invocation {
             openmp: libomp::state(team),
             float_control: cpu::float_control(),
             standard_files: output::standard_files(),
-            program_name: output::program_name(),
+            short_name: output::short_name(),
             formats: ostreams.map(|ostream| ostream.map(|ostream| ostream.format())),
             errno,
             has_new_handler: false,

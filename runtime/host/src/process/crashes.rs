@@ -11,8 +11,6 @@ use omr_task::module::backtrace;
 
 use crate::process::messages;
 
-/// The crash may have left a lock held that the backtrace needs.
-const PATIENCE_SECONDS: u32 = 5;
 const CRASHES: [c_int; 5] = [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 
 /// Only under -g or for a region that `defers` something, and only for the signals that the program leaves alone.
@@ -71,11 +69,9 @@ pub unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, co
         if omr_task::current_tasks().is_some() && backtrace::has_lines() && signal != libc::SIGABRT {
             if IS_ENDING.swap(true, Ordering::Relaxed) {
                 // Another thread is telling of its crash.
-                libc::sleep(PATIENCE_SECONDS);
+                libc::sleep(backtrace::PATIENCE_SECONDS);
             } else {
-                libc::signal(libc::SIGALRM, libc::SIG_DFL);
-                libc::alarm(PATIENCE_SECONDS);
-                let frames = backtrace::describe(Some(*cpu::next_instruction(&mut *context.cast())));
+                let frames = backtrace::describe_crash(*cpu::next_instruction(&mut *context.cast()));
                 let text = format!(
                     "a task crashed with {}; debug it with OMR_ENGINE=off{frames}",
                     signal_name(signal)

@@ -1,24 +1,22 @@
-//! The workers that the program carries.
+//! The executables that the program carries.
 
-use omr_engines::Image;
+use omr_engines::Spawner;
+use omr_support::executables::{Compressed, Executables};
 
 unsafe extern "C" {
-    // The build embeds the workers between these.
-    static __omr_worker_x86_64: u8;
-    static __omr_worker_aarch64: u8;
-    static __omr_workers_end: u8;
+    /// Starts a series of files, each after its length. `executables.S` has their order.
+    static __omr_executables: u8;
 }
 
-/// For x86-64, and for aarch64.
-pub fn workers() -> [&'static [u8]; 2] {
-    let bounds =
-        [&raw const __omr_worker_x86_64, &raw const __omr_worker_aarch64, &raw const __omr_workers_end];
-    // SAFETY: each pair of symbols encloses constant data.
-    [0, 1].map(|index| unsafe {
-        crate::slice(bounds[index], bounds[index + 1] as usize - bounds[index] as usize)
-    })
-}
-
-pub fn worker_image() -> Image {
-    Image::Embedded(workers()[0])
+pub fn spawner() -> Spawner {
+    let mut position = &raw const __omr_executables;
+    // SAFETY: it is called once for each file of the series, which is constant data.
+    let mut next = || unsafe {
+        let length = position.cast::<usize>().read_unaligned();
+        let start = position.add(size_of::<usize>());
+        position = start.add(length);
+        Compressed::new(crate::slice(start, length))
+    };
+    let executables = Executables { workers: [next(), next()], store_helpers: [next(), next()], hub: next() };
+    Spawner { executables, is_in_program: true }
 }

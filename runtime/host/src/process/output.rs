@@ -22,7 +22,7 @@ pub fn standard_files() -> [u64; 2] {
     unsafe { [stdout as u64, stderr as u64] }
 }
 
-pub fn program_name() -> u64 {
+pub fn short_name() -> u64 {
     // SAFETY: as above.
     unsafe { program_invocation_short_name as u64 }
 }

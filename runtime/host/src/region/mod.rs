@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use omr_abi::bundle::{Bundle, Code, Content, Place, SiteKind, Symbol, SymbolKind};
 use omr_libcalls::Call;
-use omr_protocol::worker::{Program, bundle_hash};
+use omr_protocol::worker::{Program, content_hash};
 use omr_support::message::{Number, Reason};
 use omr_task::state::ostream;
 use omr_task::state::ostream::Ostream;
@@ -160,8 +160,13 @@ impl Loaded {
         let host_only = host_only
             .or_else(|| is_marked(omr_abi::symbols::USES_SIGNGAM).then(|| Number::NO_CODE.because(text)));
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
-        let program =
-            Program { key, bundle_hash: bundle_hash(bundle), addresses: addresses.to_vec(), libraries };
+        let program = Program {
+            key,
+            bundle_hash: content_hash(bundle),
+            addresses: addresses.to_vec(),
+            libraries,
+            new_functions: mapper.new_functions(),
+        };
         Ok(Self { code, mapper, reducer, program, bundle, ostreams, locks, host_only })
     }
 

@@ -9,16 +9,16 @@ use omr_abi::variant::Variant;
 use omr_engines::launch::cluster::Cluster;
 use omr_engines::launch::processes::Processes;
 use omr_engines::staged::Staged;
-use omr_engines::{Division, Engine, Image, Job, Outcome, Policy, Pool, Usage};
+use omr_engines::{Division, Engine, Job, Outcome, Policy, Pool, Usage};
 use omr_protocol::hub::{Manager, Setup};
-use omr_protocol::staging::StagingSetup;
 use omr_protocol::worker::{Entry, OpenMpState, Overwrite, Reduction, Surroundings};
+use omr_support::machine::Machine;
 use omr_support::message::{Number, Reason};
 
 use crate::address_space;
 use crate::address_space::LiveMemory;
 use crate::datasets;
-use crate::process::embedded::{worker_image, workers};
+use crate::process::embedded::spawner;
 use crate::process::engines::{engines, take_turn};
 use crate::process::{libomp, output};
 use crate::region::Loaded;
@@ -40,17 +40,11 @@ pub enum Destination {
     Serial,
 }
 
-fn program_name() -> String {
-    let program = std::env::current_exe().unwrap_or_default();
-    program.file_name().unwrap_or("program".as_ref()).to_string_lossy().into_owned()
-}
-
 fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
     let cores = openmp.processors.max(1) as u32;
-    let (image, is_emulated) = (Image::Packed(workers()), settings().variant == Some(Variant::Aarch64));
-    let local = if is_emulated { Image::Emulated(workers()[1]) } else { worker_image() };
+    let local = if settings().variant == Some(Variant::Aarch64) { Machine::Aarch64 } else { Machine::THIS };
     if let (Destination::Engine, Some(setup)) = (destination, &settings().staging) {
-        return Box::new(Staged::new(image, StagingSetup { program_name: program_name(), ..setup.clone() }));
+        return Box::new(Staged::new(spawner(), setup.clone()));
     }
     let (settings, timeouts) = (settings(), settings().timeouts);
     let (workers, cores) = match (destination, &settings.manager) {
@@ -60,15 +54,16 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
             let policy = if matches!(manager, Manager::Spark { .. }) { Policy::Spark } else { Policy::Nodes };
             let threads = cores.min(openmp.max_threads.max(1) as u32) as usize;
             let helper = (!settings.always_sends && settings.variant.is_none())
-                .then(|| Processes::new(local, 1, threads, timeouts.node));
+                .then(|| Processes::new(spawner(), local, 1, threads, timeouts.node));
             return Box::new(
-                Pool::new(Box::new(Cluster::new(image, setup(manager))), policy, timeouts)
+                Pool::new(Box::new(Cluster::new(spawner(), setup(manager))), policy, timeouts)
                     .helped_by(helper)
                     .adverse(settings.is_adverse),
             );
         }
     };
-    let processes = Processes::new(local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
+    let processes =
+        Processes::new(spawner(), local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
     let is_adverse = settings.is_adverse && matches!(destination, Destination::Engine);
     Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts).adverse(is_adverse))
 }
@@ -77,7 +72,7 @@ fn setup(manager: &Manager) -> Setup {
     let settings = settings();
     Setup {
         manager: manager.clone(),
-        program_name: program_name(),
+        program_name: settings.program_name.clone(),
         most_nodes: settings.workers,
         address: settings.address.clone(),
         ports: settings.ports.clone(),
@@ -145,11 +140,13 @@ pub fn run(
         datasets,
     };
     let name = place.to_string();
+    log::debug!("{name} goes to the engine: {division:?}");
     let line = ProgressLine::new(&name, division.left().size());
     let job = Job {
         name: &name,
         program: &loaded.program,
         bundle: loaded.bundle,
+        store_helpers: spawner().executables.store_helpers,
         entry,
         surroundings: &surroundings,
         memory: memory.clone(),

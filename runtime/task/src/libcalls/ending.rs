@@ -94,7 +94,7 @@ pub unsafe extern "C" fn assertion_failed(
         // SAFETY: `assert` passes literals; only the function's name may be missing.
         if text.is_null() { "".into() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
     };
-    let program = text(with_task(|task| task.entry.program_name) as *const c_char);
+    let program = text(with_task(|task| task.entry.short_name) as *const c_char);
     let message = format!(
         "{program}: {}:{line}: {}: Assertion `{}' failed.\n",
         text(file),

@@ -2,6 +2,8 @@
 
 pub mod imports;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::RwLock;
 
 use omr_abi::bundle::{Code, Object, SymbolKind};
@@ -36,20 +38,27 @@ impl Linkage<'_> {
             .or_else(|| node_function(name))
     }
 
-    fn load(&self, object: &Object, tracks_heap: bool) -> Result<elf::Exports, Reason> {
+    /// Also returns the names that the object takes from libraries.
+    fn load(&self, object: &Object, tracks_heap: bool) -> Result<(elf::Exports, BTreeSet<String>), Reason> {
+        let imported = RefCell::new(BTreeSet::new());
         let addresses: FxHashMap<_, _> =
             self.symbols().map(|(symbol, address)| (symbol.name.as_str(), address)).collect();
         let prefix = symbols::host_address("");
         let resolve = |name: &str| match name.strip_prefix(&prefix) {
             Some(name) => addresses.get(name).copied(),
-            None => self.library_function(name, addresses.get(name).copied(), tracks_heap),
+            None => {
+                imported
+                    .borrow_mut()
+                    .extend(imports::own_function(name, tracks_heap).is_none().then(|| name.to_owned()));
+                self.library_function(name, addresses.get(name).copied(), tracks_heap)
+            }
         };
         let image = elf::load(&object.0, resolve).map_err(|error| {
             Number::NO_CODE
                 .because(format!("its code cannot be loaded: {error}; give every node the host's libraries"))
         })?;
         backtrace::remember(&object.0, image.memory, image.symbols);
-        Ok(image.exports)
+        Ok((image.exports, imported.take()))
     }
 
     fn choose(&self, forced: Option<Variant>) -> Result<&(Variant, Object), Reason> {
@@ -88,7 +97,15 @@ impl Mapper {
         let (variant, object) = linkage.choose(forced)?;
         let traits = linkage.code.traits.clone();
         let tracks_heap = traits.tracks_heap();
-        let exports = linkage.load(object, tracks_heap)?;
+        let (exports, mut library_functions) = linkage.load(object, tracks_heap)?;
+        // Some are only called through pointers.
+        let libraries =
+            linkage.code.symbols.iter().filter(|symbol| matches!(symbol.kind, SymbolKind::Library { .. }));
+        library_functions.extend(
+            libraries
+                .map(|symbol| symbol.name.clone())
+                .filter(|name| imports::own_function(name, tracks_heap).is_none()),
+        );
         let functions = linkage.symbols().filter_map(|(symbol, address)| {
             let here = match symbol.kind {
                 SymbolKind::Function => exports.get(&symbol.name).copied(),
@@ -105,6 +122,7 @@ impl Mapper {
             variant: *variant,
             traits,
             entry: export(&exports, symbols::MAP)?,
+            library_functions,
             functions,
             operator_new: node_function("_Znwm"),
             discovered: RwLock::default(),
@@ -119,7 +137,7 @@ impl Reducer {
         if traits.sites.is_empty() {
             return Ok(Self { sites: Vec::new() });
         }
-        let exports = linkage.load(
+        let (exports, _) = linkage.load(
             &linkage.code.reducer,
             traits.checks_deferred || traits.speculates || traits.tracks_heap(),
         )?;

@@ -31,6 +31,19 @@ pub(crate) fn remember(object: &[u8], code: std::ops::Range<usize>, symbols: Add
     }
 }
 
+/// A crash may have left a lock held that the backtrace needs, so the process ends this long after it.
+pub const PATIENCE_SECONDS: u32 = 5;
+
+/// As [`describe`], for the handler of a crash.
+pub fn describe_crash(faulted_at: u64) -> String {
+    // SAFETY: neither call takes a pointer.
+    unsafe {
+        libc::signal(libc::SIGALRM, libc::SIG_DFL);
+        libc::alarm(PATIENCE_SECONDS);
+    }
+    describe(Some(faulted_at))
+}
+
 pub fn has_lines() -> bool {
     !lock(&MODULES).is_empty()
 }

@@ -3,7 +3,9 @@
 pub mod backtrace;
 pub mod elf;
 pub mod libraries;
+pub mod versions;
 
+use std::collections::BTreeSet;
 use std::sync::RwLock;
 
 use omr_abi::bundle::Traits;
@@ -16,6 +18,8 @@ pub struct Mapper {
     pub variant: Variant,
     pub traits: Traits,
     pub(crate) entry: usize,
+    /// The names that it takes from this machine's libraries.
+    pub(crate) library_functions: BTreeSet<String>,
     /// From the host's address of a function to the copy here, and its signature.
     pub(crate) functions: FxHashMap<usize, (usize, u32)>,
     /// The same for library functions that only turn up while running, as in a library's vtable.

@@ -54,7 +54,7 @@ impl Mirror {
             let pages = self.map.pages(block);
             self.blocks.insert(
                 block,
-                Cached { pages, is_zero: false, is_blank: true, version: 0, before: Some(Vec::new()) },
+                Cached { pages, is_zero: false, is_blank: true, version: 0, twin: Some(Vec::new()) },
             );
         }
         self.written.extend(&blank);
@@ -95,7 +95,7 @@ impl Mirror {
                 self.last_version += 1;
                 self.blocks.insert(
                     block,
-                    Cached { pages, is_zero, is_blank: false, version: self.last_version, before: None },
+                    Cached { pages, is_zero, is_blank: false, version: self.last_version, twin: None },
                 );
             }
             let readable = run.flat_map(|block| {

@@ -1,4 +1,11 @@
-//! The worker's copy of the host's memory: fetched when first read, and saved when first written.
+//! The worker's copy of the host's memory: fetched when first read, and twinned when first written.
+//!
+//! The host's mappings are reserved here at the same addresses, with no access. Each page fault moves one block to its
+//! next state, and opens it just far enough that the next change of state faults too.
+//!
+//! **Invariant.** A block is writable exactly while it has a twin and is listed in `written`, so sealing finds every
+//! change. When a batch starts, every block that is present holds what the host holds. `runtime/memory/README.md` has
+//! the states and the races.
 
 mod fetching;
 mod sealing;
@@ -27,7 +34,7 @@ struct Cached {
     /// Changes with the content.
     version: u64,
     /// While the block is writable, what it held before. Empty for zeros.
-    before: Option<Vec<u8>>,
+    twin: Option<Vec<u8>>,
 }
 
 pub struct Mirror {
@@ -44,7 +51,7 @@ pub struct Mirror {
     written: Vec<u64>,
     /// Changed by this entry's sealed batches, which the host may yet discard.
     tainted: Vec<u64>,
-    spare_copies: Vec<Vec<u8>>,
+    spare_twins: Vec<Vec<u8>>,
     faults: u32,
     last_version: u64,
 }
@@ -82,7 +89,7 @@ impl Mirror {
             blocks: FxHashMap::default(),
             written: Vec::new(),
             tainted: Vec::new(),
-            spare_copies: Vec::new(),
+            spare_twins: Vec::new(),
             faults: 0,
             last_version: 0,
         })
@@ -94,6 +101,8 @@ impl Mirror {
         Surroundings { map, inputs, overwrites, .. }: &Surroundings,
         stale: Vec<u64>,
     ) -> io::Result<()> {
+        debug_assert!(self.written.is_empty(), "an entry begins inside a batch");
+        log::debug!("{} blocks are held, {} of them stale", self.blocks.len(), stale.len());
         self.tainted.clear();
         self.forget(stale)?;
         difference(&self.map, map).into_iter().try_for_each(|range| self.window.release(range))?;
@@ -111,8 +120,7 @@ impl Mirror {
 
     /// Must know every span of the batch.
     pub fn expect(&mut self, span: Span, entry: &Entry) {
-        let by_span =
-            |array: &Overwrite| array.by(span.chunked_iterations(entry.tasks, array.trip, entry.chunk));
+        let by_span = |array: &Overwrite| array.by(entry.iterations(span, array.trip));
         self.overwritten.extend(self.overwrites.iter().map(by_span));
     }
 
@@ -145,16 +153,14 @@ impl Mirror {
 
     /// `None` for a block that is absent, or that tasks may be changing.
     pub fn version(&self, block: u64) -> Option<u64> {
-        self.blocks.get(&block).filter(|cached| cached.before.is_none()).map(|cached| cached.version)
+        self.blocks.get(&block).filter(|cached| cached.twin.is_none()).map(|cached| cached.version)
     }
 
     /// Whether this batch has changed any of these bytes of one block.
     pub fn has_changed(&self, address: u64, now: &[u8]) -> bool {
         let (block, offset) = (block_of(address), address as usize % BLOCK_BYTES);
-        let before = self.blocks.get(&block).and_then(|cached| cached.before.as_deref());
-        before.is_some_and(|before| {
-            (if before.is_empty() { &ZEROS } else { before })[offset..][..now.len()] != *now
-        })
+        let twin = self.blocks.get(&block).and_then(|cached| cached.twin.as_deref());
+        twin.is_some_and(|twin| (if twin.is_empty() { &ZEROS } else { twin })[offset..][..now.len()] != *now)
     }
 
     /// Makes an access possible. Returns false if the host would have crashed too.
@@ -163,11 +169,12 @@ impl Mirror {
             return Ok(false);
         }
         let block = block_of(address);
+        log::trace!("a task faults at {address:#x}, {}", if writes { "writing" } else { "reading" });
         if !self.blocks.contains_key(&block) {
             let input = self.inputs.iter().find(|(start, end)| (*start..*end).contains(&address));
             let least = input.map_or(1, |(_, end)| (block_of(end - 1) + 1 - block).min(4));
             let follows_writes =
-                self.blocks.get(&block.wrapping_sub(1)).is_some_and(|cached| cached.before.is_some());
+                self.blocks.get(&block.wrapping_sub(1)).is_some_and(|cached| cached.twin.is_some());
             // A sweep through blocks that are not fetched says nothing of those that are.
             let is_blank = self.is_overwritten(block);
             let (mut wanted, for_writing) =
@@ -192,8 +199,8 @@ impl Mirror {
         if (if writes { pages.writable } else { pages.readable }) >> page & 1 == 0 {
             return Ok(false);
         }
-        if writes && self.blocks[&block].before.is_none() {
-            self.open_for_writing(self.ahead(block, 1, |cached| cached.before.is_some()))?;
+        if writes && self.blocks[&block].twin.is_none() {
+            self.open_for_writing(self.ahead(block, 1, |cached| cached.twin.is_some()))?;
         }
         self.faults += 1;
         if self.faults >= FAULTS_BETWEEN_COUNTS {
@@ -209,16 +216,16 @@ impl Mirror {
             let Some(cached) = self
                 .blocks
                 .get_mut(&block)
-                .filter(|cached| cached.before.is_none() && cached.pages.writable != 0)
+                .filter(|cached| cached.twin.is_none() && cached.pages.writable != 0)
             else {
                 continue;
             };
-            let mut before = Vec::new();
+            let mut twin = Vec::new();
             if !cached.is_zero {
-                before = self.spare_copies.pop().unwrap_or_else(|| vec![0; BLOCK_BYTES]);
-                self.window.read(block_start(block), &mut before)?;
+                twin = self.spare_twins.pop().unwrap_or_else(|| vec![0; BLOCK_BYTES]);
+                self.window.read(block_start(block), &mut twin)?;
             }
-            cached.before = Some(before);
+            cached.twin = Some(twin);
             self.written.push(block);
         }
         let writable =
@@ -227,7 +234,7 @@ impl Mirror {
     }
 
     fn edges(&self) -> usize {
-        let state = |block: u64| self.blocks.get(&block).map(|cached| cached.before.is_some());
+        let state = |block: u64| self.blocks.get(&block).map(|cached| cached.twin.is_some());
         let edges = |&block: &u64| {
             usize::from(state(block + 1) != state(block))
                 + usize::from(state(block.wrapping_sub(1)).is_none())

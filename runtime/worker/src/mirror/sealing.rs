@@ -29,7 +29,7 @@ impl Mirror {
         let (mut partial, mut encoded) = (Vec::new(), Vec::new());
         for &block in &written {
             let Some(cached) = self.blocks.get_mut(&block) else { continue };
-            let mut before = cached.before.take().unwrap_or_default();
+            let mut twin = cached.twin.take().unwrap_or_default();
             let now = if cached.pages.readable == u16::MAX {
                 // SAFETY: the whole block is mapped and readable, and nothing writes to it now.
                 unsafe { std::slice::from_raw_parts(block_start(block) as *const u8, BLOCK_BYTES) }
@@ -39,11 +39,11 @@ impl Mirror {
                 &partial
             };
             if cached.is_blank {
-                before = self.spare_copies.pop().unwrap_or_else(|| vec![0; BLOCK_BYTES]);
-                invert_within(&overwritten, block, now, &mut before);
+                twin = self.spare_twins.pop().unwrap_or_else(|| vec![0; BLOCK_BYTES]);
+                invert_within(&overwritten, block, now, &mut twin);
             }
             encoded.clear();
-            diff::encode(if before.is_empty() { &ZEROS } else { &before }, now, &mut encoded);
+            diff::encode(if twin.is_empty() { &ZEROS } else { &twin }, now, &mut encoded);
             if !encoded.is_empty() {
                 self.last_version += 1;
                 (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);
@@ -62,13 +62,17 @@ impl Mirror {
                     encoded: encoded.as_slice().into(),
                 });
             }
-            self.spare_copies.extend(Some(before).filter(|copy| !copy.is_empty()));
+            self.spare_twins.extend(Some(twin).filter(|copy| !copy.is_empty()));
         }
         self.window.allow(
             written.iter().flat_map(|&block| ranges(block, self.blocks[&block].pages.writable)),
             Access::Read,
             false,
         )?;
+        debug_assert!(
+            self.blocks.values().all(|cached| cached.twin.is_none()),
+            "a written block was not compared"
+        );
         // The host does not know that these are held, so it would never call them stale.
         written.retain(|block| self.blocks[block].is_blank);
         self.forget(written)
@@ -76,14 +80,14 @@ impl Mirror {
 }
 
 /// Makes a block that differs from `now` in just the bytes that the ranges cover. They ascend.
-fn invert_within(ranges: &[Range<u64>], block: u64, now: &[u8], before: &mut [u8]) {
-    before.copy_from_slice(now);
+fn invert_within(ranges: &[Range<u64>], block: u64, now: &[u8], twin: &mut [u8]) {
+    twin.copy_from_slice(now);
     let (start, end) = (block_start(block), block_start(block + 1));
     for range in ranges[ranges.partition_point(|range| range.end <= start)..]
         .iter()
         .take_while(|range| range.start < end)
     {
         let part = range.start.saturating_sub(start) as usize..(range.end.min(end) - start) as usize;
-        before[part.clone()].iter_mut().zip(&now[part]).for_each(|(before, now)| *before = !now);
+        twin[part.clone()].iter_mut().zip(&now[part]).for_each(|(twin, now)| *twin = !now);
     }
 }

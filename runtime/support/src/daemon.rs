@@ -1,8 +1,9 @@
-//! Sets a worker or a helper apart from the program that started it.
+//! How OpenMR's own processes start and end: apart from the program that started them.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitCode;
 
 /// Takes a name of its own, and drops the program's other descriptors. Returns standard input and output.
 pub fn start_afresh(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
@@ -32,4 +33,21 @@ pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
     }
     crate::signals::survive();
     start_afresh(name)
+}
+
+/// The `main` of an executable. `run` is given the arguments, and returns `None` if they are none that OpenMR gives.
+pub fn main(name: &'static str, run: impl FnOnce(&[OsString]) -> Option<io::Result<()>>) -> ExitCode {
+    crate::trace::start(name);
+    match run(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
+        Some(Ok(())) => ExitCode::SUCCESS,
+        Some(Err(error)) => {
+            eprintln!("{name}: {error}");
+            ExitCode::FAILURE
+        }
+        None => {
+            eprintln!("{name} works for a program built with omr-cc, which starts it by itself.");
+            eprintln!("To use it, run that program with OMR_ENGINE=processes.");
+            ExitCode::from(2)
+        }
+    }
 }
