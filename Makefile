@@ -24,12 +24,13 @@ test-tools:
 	@scripts/second-clang $(SECOND_LLVM)
 	@scripts/install-spark
 	@scripts/install-cuda-tools
+	@scripts/install-conda target/glibc-2.28 sysroot_linux-64=2.28 libgcc libstdcxx
 
 cluster-tools:
 	@scripts/install-tools clusters
 	@scripts/install-spark
 	@scripts/install-hadoop
-	@scripts/install-s3
+	@scripts/install-conda target/s3 minio-server
 
 bench-tools: cluster-tools
 	@scripts/install-bench-tools

@@ -50,6 +50,7 @@ config.substitutions += [
     ("%on_gpu", "%on_workers env OMR_WORKERS=1 %t/run"),
     ("%on_arm", "%on_workers env OMR_VARIANT=aarch64"),
     ("%on_nodes", f"%on_workers env OMR_ENGINE=mpi OMR_HOSTFILE=%t.hosts PATH={HERE / 'clusters' / 'Inputs'}:$PATH"),
+    ("%old_glibc", str(HERE.parent / "target" / "glibc-2.28" / "x86_64-conda-linux-gnu" / "sysroot" / "lib64")),
     ("%workloads", str(HERE.parent / "benches" / "workloads")),
     ("%cuda", str(HERE.parent / "target" / "cuda")),
     (
