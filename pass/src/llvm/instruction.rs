@@ -244,10 +244,15 @@ impl Value {
         roots
     }
 
+    /// What a `getelementptr` takes its pointer to lead to.
+    pub fn stepped_type(self) -> Type {
+        Type(ffi!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
     /// A `getelementptr` as a constant offset and its variable steps.
     pub fn steps(self, module: &Module) -> (i64, Vec<Step>) {
         let (mut offset, mut steps) = (0i64, Vec::new());
-        let mut outer = Type(ffi!(LLVMGetGEPSourceElementType(self.0))).array(0);
+        let mut outer = self.stepped_type().array(0);
         for index in self.operands().into_iter().skip(1) {
             outer = match (outer.kind(), index.integer()) {
                 (Kind::Struct(fields), Some(field)) => {

@@ -47,6 +47,8 @@ pub struct Rules {
     /// The loads whose type is a number's.
     pub numbers: FxHashSet<Node>,
     pub accesses: Vec<RawAccess>,
+    /// The code uses arrays of arrays, so an allocation may hold one.
+    pub uses_rows: bool,
     pub(super) callees: Callees,
     results: FxHashMap<Value, Node>,
     variable_arguments: FxHashMap<Value, Node>,
@@ -82,6 +84,15 @@ fn may_hold_pointer(ty: Type) -> bool {
         Kind::Pointer | Kind::Integer(64..) => true,
         Kind::Struct(fields) => fields.into_iter().any(may_hold_pointer),
         Kind::Array(element, _) => may_hold_pointer(element),
+        _ => false,
+    }
+}
+
+/// Whether a type holds an array of arrays. Programs walk through all its rows by way of the first.
+pub(super) fn has_rows(ty: Type) -> bool {
+    match ty.kind() {
+        Kind::Array(row, _) => matches!(row.kind(), Kind::Array(..)) || has_rows(row),
+        Kind::Struct(fields) => fields.into_iter().any(has_rows),
         _ => false,
     }
 }
@@ -286,9 +297,12 @@ impl Gatherer<'_> {
             Some(Opcode::LLVMGetElementPtr) if value.operand(0).is_null() => self.may_be_anything(value),
             Some(Opcode::LLVMGetElementPtr) => {
                 let (offset, steps) = value.steps(self.module);
+                self.all.uses_rows |= has_rows(value.stepped_type());
+                // An index may also be the length, for a pointer that marks the end.
+                let is_inside = !steps.is_empty() && is_only_accessed(self.module, value);
                 let step = |length: u64, scale: i64| Extent {
                     first: 0,
-                    last: (length as i64 - 1).saturating_mul(scale),
+                    last: (length as i64 - i64::from(is_inside)).saturating_mul(scale),
                 };
                 let shifts = steps
                     .iter()
@@ -326,6 +340,16 @@ impl Gatherer<'_> {
             }
         }
     }
+}
+
+/// Whether all that is done with a pointer is to read or write there or further on.
+fn is_only_accessed(module: &Module, pointer: Value) -> bool {
+    pointer.users().into_iter().all(|user| match user.opcode() {
+        Some(Opcode::LLVMLoad) => true,
+        Some(Opcode::LLVMStore) => user.operand(0) != pointer,
+        Some(Opcode::LLVMGetElementPtr) => user.steps(module).0 >= 0 && is_only_accessed(module, user),
+        _ => false,
+    })
 }
 
 /// Whether an integer is a pointer's own address, aligned or moved by constants. Any other might be another object's.

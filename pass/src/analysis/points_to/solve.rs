@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::rules::{EXPOSED, Node, Rule, Rules};
+use super::rules::{EXPOSED, Node, Rule, Rules, has_rows};
 use super::{Access, Extent, Object, ObjectId, Place, PointsTo};
 use crate::analysis::access::Size;
 use crate::analysis::origins::{Origin, Origins};
-use crate::llvm::{Kind, Opcode, Type, Value};
+use crate::llvm::{Opcode, Value};
 
 /// Steps for each rule. Usual code takes under a hundred.
 pub const BUDGET: usize = 2_000;
@@ -25,7 +25,7 @@ struct Known {
     object: Object,
     origin: Origin,
     depth: u32,
-    /// It is a private array of arrays. Programs walk through all its rows by way of the first.
+    /// It is private and may hold an array of arrays, whose rows do not bound an index.
     has_rows: bool,
     /// The pointers stored in each of its parts.
     contents: Vec<(Extent, Vec<Place>)>,
@@ -36,6 +36,7 @@ struct Known {
 struct Solver<'a> {
     rules: &'a [Rule],
     numbers: &'a FxHashSet<Node>,
+    uses_rows: bool,
     origins: &'a Origins,
     objects: Vec<Known>,
     ids: FxHashMap<Object, ObjectId>,
@@ -69,10 +70,6 @@ fn add(set: &mut Vec<Place>, (id, at): Place, objects: &[Known]) -> bool {
     }
 }
 
-fn has_rows(ty: Type) -> bool {
-    matches!(ty.kind(), Kind::Array(row, _) if matches!(row.kind(), Kind::Array(..)))
-}
-
 impl<'a> Solver<'a> {
     fn new(rules: &'a Rules, origins: &'a Origins) -> Self {
         let mut readers = vec![Vec::new(); rules.node_count];
@@ -90,6 +87,7 @@ impl<'a> Solver<'a> {
         let mut solver = Self {
             rules: &rules.rules,
             numbers: &rules.numbers,
+            uses_rows: rules.uses_rows,
             origins,
             objects: Vec::new(),
             ids: FxHashMap::default(),
@@ -118,7 +116,10 @@ impl<'a> Solver<'a> {
                 object,
                 origin,
                 depth,
-                has_rows: matches!(object, Object::Stack(variable) if has_rows(variable.allocated_type())),
+                has_rows: match object {
+                    Object::Stack(variable) => has_rows(variable.allocated_type()),
+                    _ => object.is_heap() && self.uses_rows,
+                },
                 contents: Vec::new(),
                 loads: FxHashSet::default(),
             });
