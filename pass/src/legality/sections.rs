@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::updates::Update;
 use crate::analysis::alias::Accessed;
-use crate::analysis::external::is_output;
+use crate::analysis::external::{is_indirect, is_output};
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::analysis::thread_state::may_read_errno;
@@ -31,7 +31,8 @@ pub fn refusal(text: &str) -> Reason {
 /// A critical section that changes shared memory.
 pub struct Section {
     pub begin: Value,
-    /// The loads whose variable no deferred code names. The task may make them, before the section.
+    /// The loads whose variable no deferred code names, and which need not wait for the lock. The task may make them,
+    /// before the section.
     pub stable_loads: FxHashSet<Value>,
 }
 
@@ -170,9 +171,17 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
         memory.shared_places(access).all(|(id, _)| is_confined_local(id))
             || own_writes.must_alias(access, |_| true).is_some()
     };
+    let may_write_unseen = reached.iter().any(|&call| is_indirect(call));
+    let may_change_meanwhile =
+        |access: &Access| own_writes.may_alias(access) || may_write_unseen && memory.is_shared(access);
     let section = |begin: Value| {
+        let always_used = always_used(begin);
         let is_contested = contested_locks.contains(&begin.operand(openmp::CRITICAL_LOCK).name());
-        let is_stable = |access: &Access| is_stable(access) && (!is_contested || is_tasks_own(access));
+        let is_stable = |access: &Access| {
+            is_stable(access)
+                && (!is_contested || is_tasks_own(access))
+                && (always_used.contains(&access.instruction) || !may_change_meanwhile(access))
+        };
         let is_plain_load =
             |load: &Value| load.is(Opcode::LLVMLoad) && !load.is_volatile() && !load.is_atomic();
         let loads = enclosed(begin).instructions().into_iter().filter(is_plain_load);
@@ -182,6 +191,26 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
         }
     };
     begins.into_iter().map(section).collect()
+}
+
+/// The values that every run of a section depends on.
+///
+/// A block may read what another thread wrote without the lock, once a counter under the lock tells it that this thread is
+/// done, as in `total = ++done == 2 ? a + b : 0`. Such a load must stay behind the test. Its place does not show that,
+/// since LLVM makes a harmless load unconditional and chooses among the values afterwards. Its uses do: such a value may
+/// be garbage, so LLVM lets it reach an effect only through a branch, an arm of a `select` or a `freeze`.
+fn always_used(begin: Value) -> FxHashSet<Value> {
+    let first = enclosed(begin).as_slice().first().map(|block| block.instructions()).unwrap_or_default();
+    let mut used = FxHashSet::default();
+    for instruction in first.into_iter().rev() {
+        let has_effect =
+            instruction.is_terminator() || instruction.has_effects() && !instruction.is(Opcode::LLVMLoad);
+        if (has_effect || used.contains(&instruction)) && !instruction.is(Opcode::LLVMFreeze) {
+            let needed = if instruction.is(Opcode::LLVMSelect) { 1 } else { usize::MAX };
+            used.extend(instruction.operands().into_iter().take(needed));
+        }
+    }
+    used
 }
 
 /// `sections` have had their stable loads moved out.

@@ -6,7 +6,7 @@ use omr_abi::update::UpdateKind;
 use omr_support::message::Reason;
 
 use super::{prepare, retry_loops};
-use crate::analysis::thread_state::ERRNO;
+use crate::analysis::thread_state::{ERRNO, reads_errno};
 use crate::frontend::loops::{enclosed, is_end_of};
 use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
 use crate::legality::sections::{HOISTED, Section, Treatment, refusal};
@@ -42,7 +42,9 @@ pub fn hoist(module: &Module, Section { begin, stable_loads }: &Section) {
             .iter()
             .all(|operand| !operand.is_instruction() || !body.contains(operand.block()));
         let may_stop = instruction.is_call() && !instruction.callee().is_some_and(Value::is_intrinsic);
-        if let Some(&twin) = hoisted.iter().find(|twin| twin.is_identical_to(instruction)) {
+        // No access shows that a call sets `errno`.
+        let may_differ = reads_errno(instruction) && !(is_sure_to_run && instruction.block() == first);
+        if let Some(&twin) = hoisted.iter().find(|twin| twin.is_identical_to(instruction) && !may_differ) {
             instruction.replace_with(twin);
             instruction.erase();
         } else if is_sure_to_run && instruction.block() == first && is_ready && is_stable(instruction) {
@@ -51,6 +53,25 @@ pub fn hoist(module: &Module, Section { begin, stable_loads }: &Section) {
             hoisted.push(instruction);
         }
         is_sure_to_run &= !may_stop;
+    }
+    use_own_errno(module, &body);
+}
+
+/// A section may run on another thread, where its calls set another `errno` than the one whose address the task has.
+fn use_own_errno(module: &Module, body: &Blocks) {
+    let accesses = body
+        .instructions()
+        .into_iter()
+        .filter(|each| each.is(Opcode::LLVMLoad) || each.is(Opcode::LLVMStore));
+    for access in accesses {
+        let position = usize::from(access.is(Opcode::LLVMStore));
+        let address = access.operand(position);
+        if address.callee_name() == ERRNO && !body.contains(address.block()) {
+            access.set_operand(
+                position,
+                Builder::before(module, access).call_named(ERRNO, module.pointer(), &[]),
+            );
+        }
     }
 }
 

@@ -84,8 +84,9 @@ impl Code<'_> {
             [a, b].map(Value::function) == [self.call.function(); 2] && structure.always_precedes(a, b)
         };
         let sees_it = |read: Value| {
-            let only_passes_it_in =
-                read.is(Opcode::LLVMLoad) && read.users().iter().all(|user| self.calls.contains(user));
+            let ignores_it =
+                |&user: &Value| self.calls.contains(&user) && self.only_starts_from(user, read, means_to_set);
+            let only_passes_it_in = read.is(Opcode::LLVMLoad) && read.users().iter().all(ignores_it);
             let comes_first = precedes(read, self.call);
             let resets = |&write: &Value| {
                 assigns_errno(write) && precedes(write, read) && (comes_first || !precedes(write, self.call))
@@ -96,6 +97,25 @@ impl Code<'_> {
         };
         (means_to_set || may_set)
             && self.later(false).instructions.into_iter().filter(|&read| reads_errno(read)).any(sees_it)
+    }
+
+    /// Whether a deferred call does nothing with the task's `errno` but start from it. If an earlier block has set that
+    /// on purpose, the code must also assign it before each look at it.
+    fn only_starts_from(&self, call: Value, errno: Value, was_set_on_purpose: bool) -> bool {
+        let parameters = call.callee().map(Value::parameters).unwrap_or_default();
+        let given = parameters.into_iter().zip(call.arguments()).filter(|&(_, argument)| argument == errno);
+        let steps = self.memory.all_effects(vec![call]).instructions;
+        let is_inherited = |&read: &Value| {
+            let resets = |&write: &Value| {
+                assigns_errno(write)
+                    && !write.operand(0).is_parameter()
+                    && write.function() == read.function()
+                    && Structure::of(read.function()).always_precedes(write, read)
+            };
+            reads_errno(read) && !steps.iter().any(resets)
+        };
+        given.flat_map(|(parameter, _)| parameter.users()).all(assigns_errno)
+            && !(was_set_on_purpose && steps.iter().any(is_inherited))
     }
 }
 

@@ -61,6 +61,7 @@ impl Code<'_> {
             };
             // `snprintf` leaves what follows its text. Without lifetime markers, as at -O0, the buffer may be the block's own.
             let writes_text = writer.callee_name().contains("printf")
+                && self.memory.has_one_offset(first.pointer)
                 && first.places.iter().all(|(_, bytes)| bytes.first == 0)
                 && (starts.as_slice().is_empty()
                     && uses().all(|other| !other.writes || other.instruction == writer)
