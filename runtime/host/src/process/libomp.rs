@@ -32,11 +32,12 @@ unsafe extern "C" {
     safe fn omp_get_active_level() -> i32;
     safe fn omp_get_level() -> i32;
     safe fn omp_get_max_active_levels() -> i32;
-    safe fn omp_get_max_threads() -> i32;
+    pub safe fn omp_get_max_threads() -> i32;
     safe fn omp_get_num_procs() -> i32;
     safe fn omp_get_num_teams() -> i32;
     safe fn omp_get_num_threads() -> i32;
     safe fn omp_get_schedule(kind: &mut u32, chunk: &mut i32);
+    safe fn omp_get_teams_thread_limit() -> i32;
     safe fn omp_get_thread_limit() -> i32;
     safe fn omp_get_thread_num() -> i32;
     pub safe fn omp_get_wtime() -> f64;
@@ -82,10 +83,19 @@ pub fn team_size(requested: i32) -> u32 {
     let wanted = if requested > 0 { requested } else { omp_get_max_threads() };
     let size = AtomicI32::new(wanted.min(omp_get_thread_limit()).max(1));
     // Other teams then count against the limits, so only a fork can tell.
-    if omp_get_active_level() > 0 || omp_get_num_teams() > 1 {
+    if omp_get_active_level() > 0 || may_be_in_teams() {
         parallel(wanted as u32, |_, got| size.store(got as i32, Relaxed));
     }
     size.into_inner() as u32
+}
+
+/// OpenMP has no question for this. In a league of one team, libomp counts the threads that it holds ready for that team,
+/// which shows unless there is room for only one.
+fn may_be_in_teams() -> bool {
+    omp_get_num_teams() > 1
+        || omp_get_num_threads() > 1
+        || omp_get_num_procs() == 1
+        || omp_get_teams_thread_limit() == 1
 }
 
 pub fn in_task_group(work: impl FnOnce()) {
