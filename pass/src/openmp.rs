@@ -95,9 +95,10 @@ impl Construct {
     }
 }
 
+/// Whether what follows a call, or the task that it runs, may depend on earlier tasks.
 pub fn awaits_tasks(call: Value) -> bool {
     omr_libcalls::is_listed(
-        "__kmpc_omp_taskwait* __kmpc_omp_wait_deps __kmpc_end_taskgroup",
+        "__kmpc_omp_taskwait* __kmpc_omp_wait_deps __kmpc_omp_task_with_deps __kmpc_end_taskgroup",
         &call.callee_name(),
     )
 }

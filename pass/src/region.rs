@@ -41,11 +41,12 @@ fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason>
     let callable = reached.callable.iter().map(copy_of).collect::<Result<Vec<_>, _>>()?;
     let (arguments, origins) =
         (arguments(root), Origins::find(&scope.source.module, reached.functions[0], &module, root));
-    let region = Region { module: &module, root, callable: &callable, origins: &origins };
+    let region =
+        Region { module: &module, root, callable: &callable, origins: &origins, unseen: &reached.unseen };
 
     prepare::prepare(&module, root, &callable)?;
     let mut memory = region.analyse();
-    let shape = legality::shape(region, &memory, reached.hides_team_query)?;
+    let shape = legality::shape(region, &memory)?;
     outline::apply_shape(&module, &shape);
 
     let sections =

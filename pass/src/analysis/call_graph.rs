@@ -1,8 +1,8 @@
 //! The functions that go into a region's mapper.
 //!
-//! Those that it calls by name must be there. Those that a pointer may lead to are a guess, and a wrong guess costs no
-//! correctness: every call through a pointer is looked up while it runs, and one that finds no copy runs the host's own
-//! code or gives the region back. So the guess may leave out what a worker cannot run, and stop at a budget.
+//! Those that it calls by name must be there. Those that a pointer may lead to are a guess: every call through a pointer is
+//! looked up while it runs, and one that finds no copy runs the host's own code or gives the region back. So the guess may
+//! leave out what a worker cannot run, and stop at a budget. [`Unseen`] tells what it has left out.
 //!
 //! A virtual call is matched to the overriders in the vtables of its class, and any other to the functions of its
 //! signature whose address is taken. Each function is summarised once, so the cost is linear in the code that is matched.
@@ -14,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::External;
 use super::obstacles::{PointerCall, Sight, Summary, Verdict, summarise};
+use super::unseen::{ThreadUse, Unseen};
 use crate::frontend::source::Source;
 use crate::llvm::{Class, Type, Value};
 use crate::queries::display_name;
@@ -26,8 +27,7 @@ pub struct Reached {
     pub functions: Vec<Value>,
     /// Those of them that a pointer may lead to.
     pub callable: Vec<Value>,
-    /// On the host, a pointer may lead to a function that was left out, and that needs its team.
-    pub hides_team_query: bool,
+    pub unseen: Unseen,
 }
 
 /// What a function, or any that it calls by name, does.
@@ -35,7 +35,6 @@ pub struct Reached {
 struct Habits {
     needs_host: bool,
     synchronises: bool,
-    sees_team: bool,
 }
 
 impl Habits {
@@ -43,7 +42,6 @@ impl Habits {
         Self {
             needs_host: self.needs_host || other.needs_host,
             synchronises: self.synchronises || other.synchronises,
-            sees_team: self.sees_team || other.sees_team,
         }
     }
 }
@@ -87,7 +85,7 @@ impl<'a> Scope<'a> {
     pub fn reach(&mut self, root: Value, generous: bool) -> Result<Reached, Verdict> {
         let mut known = FxHashSet::default();
         let mut reached =
-            Reached { functions: self.indispensable(root), callable: Vec::new(), hides_team_query: false };
+            Reached { functions: self.indispensable(root), callable: Vec::new(), unseen: Unseen::default() };
         let summaries: Vec<_> = reached.functions.iter().map(|&function| self.summary(function)).collect();
         if let Some(obstacle) = summaries.iter().find_map(|summary| summary.obstacle.clone()) {
             return Err(obstacle.into());
@@ -98,7 +96,7 @@ impl<'a> Scope<'a> {
 
         known.extend(&reached.functions);
         let (mut considered, mut calls) = (FxHashSet::default(), FxHashSet::default());
-        let (mut visited, mut guessed) = (0, 0);
+        let (mut visited, mut guessed, mut left_out) = (0, 0, FxHashSet::default());
         while let Some(&function) = reached.functions.get(visited) {
             visited += 1;
             let summary = self.summary(function);
@@ -120,15 +118,16 @@ impl<'a> Scope<'a> {
                 } else {
                     let why = if is_fit { "the budget is used up" } else { "it needs the host" };
                     log::debug!("`{}` is left out: {why}", display_name(target));
-                    reached.hides_team_query |= habits.sees_team;
+                    left_out.insert(target);
                 }
             }
         }
+        reached.unseen = self.unseen(&calls, &left_out);
         // The address of a callback may have been stored earlier, and its type is not known.
         if self.may_be_called_back(&reached.functions) {
-            let mut strangers =
-                self.source.address_taken.iter().filter(|callback| !known.contains(*callback));
-            reached.hides_team_query |= strangers.any(|&callback| self.habits(callback).sees_team);
+            let strangers =
+                self.source.address_taken.iter().copied().filter(|callback| !known.contains(callback));
+            reached.unseen.thread_use.sees_team |= self.thread_use(strangers.collect()).sees_team;
         }
         log::debug!(
             "{} functions are reached, {} of them through pointers",
@@ -136,6 +135,44 @@ impl<'a> Scope<'a> {
             reached.callable.len()
         );
         Ok(reached)
+    }
+
+    fn unseen(&mut self, calls: &FxHashSet<PointerCall>, left_out: &FxHashSet<Value>) -> Unseen {
+        let mut unseen = Unseen { thread_use: self.thread_use(left_out.clone()), ..Unseen::default() };
+        for &call in calls {
+            let targets = self.targets(call);
+            let may_leave = self.may_leave_program(call, &targets);
+            unseen.thread_use.may_keep_state |= may_leave;
+            if may_leave || targets.iter().any(|target| left_out.contains(target)) {
+                unseen.signatures.insert(call.signature);
+            }
+        }
+        unseen
+    }
+
+    /// Whether a call may reach a function that the program never names, since a library has handed out its address.
+    fn may_leave_program(&self, call: PointerCall, targets: &[Value]) -> bool {
+        call.needs_target && targets.is_empty()
+            || ["dlsym", "dlvsym"].iter().any(|name| self.source.module.function(name).is_some())
+    }
+
+    /// Of these functions, and all that they may call.
+    fn thread_use(&mut self, mut seen: FxHashSet<Value>) -> ThreadUse {
+        let (mut all, mut calls) = (ThreadUse::default(), FxHashSet::default());
+        let mut waiting = Vec::from_iter(seen.iter().copied());
+        while let Some(function) = waiting.pop() {
+            let own = self.summary(function);
+            all.add(own.thread_use);
+            all.sees_team |= own.shapes_region;
+            let mut callees = own.required.clone();
+            for &call in own.pointer_calls.iter().filter(|&&call| calls.insert(call)) {
+                let targets = self.targets(call);
+                all.may_keep_state |= self.may_leave_program(call, &targets);
+                callees.extend(targets);
+            }
+            waiting.extend(callees.into_iter().filter(|&callee| seen.insert(callee)));
+        }
+        all
     }
 
     fn targets(&self, call: PointerCall) -> Vec<Value> {
@@ -189,7 +226,6 @@ impl<'a> Scope<'a> {
             let habits = Habits {
                 needs_host: own.obstacle.is_some() || own.needs_other_files || own.shapes_region,
                 synchronises: own.synchronises,
-                sees_team: own.sees_team || own.shapes_region,
             };
             self.habits.insert(function, habits);
             own.required.iter().for_each(|&callee| callers.entry(callee).or_default().push(function));

@@ -27,3 +27,4 @@ pub mod terms;
 #[cfg(test)]
 mod tests;
 pub mod thread_state;
+pub mod unseen;

@@ -6,6 +6,7 @@ use omr_libcalls::Call;
 use omr_support::message::{Number, Reason};
 
 use super::external::{External, is_indirect, is_vouched};
+use super::unseen::ThreadUse;
 use crate::frontend::source::COVERED;
 use crate::llvm::{BasicBlock, Blocks, Class, Kind, Linkage, Opcode, Type, Value, reachable};
 use crate::openmp::{self, Construct};
@@ -49,6 +50,8 @@ pub(super) struct PointerCall {
     pub signature: Type,
     /// Of a virtual call whose class is known.
     pub slot: Option<(Class, u64)>,
+    /// The program's own code calls a plain pointer here, so some function is meant.
+    pub needs_target: bool,
 }
 
 #[derive(Default)]
@@ -65,7 +68,7 @@ pub(super) struct Summary {
     pub synchronises: bool,
     /// It holds a work-sharing loop or a barrier of its caller's team.
     pub shapes_region: bool,
-    pub sees_team: bool,
+    pub thread_use: ThreadUse,
     /// It gives a pointer to a function that the user vouches for.
     pub may_be_called_back: bool,
 }
@@ -81,7 +84,8 @@ pub fn returning_blocks(function: Value) -> Blocks {
 pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
     let mut summary = Summary::default();
     if function.is_declaration() {
-        summary.sees_team = Construct::named(&function.name()) == Some(Construct::TeamQuery);
+        summary.thread_use = ThreadUse::of(function);
+        summary.thread_use.sees_team = Construct::named(&function.name()) == Some(Construct::TeamQuery);
         return summary;
     }
     let place = if function.name().contains(".omp_outlined") {
@@ -131,6 +135,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
             summary.pointer_calls.push(PointerCall {
                 signature: instruction.call_type().without_variadic(),
                 slot: instruction.virtual_slot(),
+                needs_target: !is_virtual(instruction) && !is_standard_library(function),
             });
             summary.needs_other_files |= sight == Sight::BeforeLink;
         }
@@ -141,7 +146,11 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
                 .is_some_and(|comparison| !comparison.is_function())
         {
             let comparisons = super::access::comparison_types(instruction);
-            summary.pointer_calls.extend(comparisons.map(|signature| PointerCall { signature, slot: None }));
+            summary.pointer_calls.extend(comparisons.map(|signature| PointerCall {
+                signature,
+                slot: None,
+                needs_target: false,
+            }));
             summary.needs_other_files |= sight == Sight::BeforeLink;
         }
 
@@ -153,13 +162,16 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
             } else if operand.is_function() {
                 let is_error_path =
                     !returning.contains(instruction.block()) && instruction.target() == Some(operand);
+                if !is_error_path {
+                    summary.thread_use.add(ThreadUse::of(operand));
+                }
                 match call_obstacle(operand, sight, is_error_path) {
                     Ok(()) => summary.required.push(operand),
                     Err(Verdict::NeedsOtherFiles) => summary.needs_other_files = true,
                     Err(Verdict::Refused(reason)) => obstruct(reason.number, reason.text),
                 }
             } else if let Some(reason) = operand_obstacle(operand) {
-                summary.sees_team |= reason.number == Number::THREAD_LOCAL;
+                summary.thread_use.sees_team |= reason.number == Number::THREAD_LOCAL;
                 obstruct(reason.number, reason.text);
             } else if operand.is_constant() && !operand.is_global() && seen.insert(operand) {
                 operands.extend(operand.operands().into_iter().map(|part| (part, false)));
@@ -167,6 +179,13 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
         }
     }
     summary
+}
+
+/// Clang names the class of a virtual call only under the wrapper, but always calls these values `vtable`.
+fn is_virtual(call: Value) -> bool {
+    let slot = call.target().filter(|target| target.is(Opcode::LLVMLoad)).map(|target| target.operand(0));
+    call.virtual_slot().is_some()
+        || slot.into_iter().flat_map(Value::roots).any(|table| table.name().starts_with("vtable"))
 }
 
 /// The option whose instrumentation a mapper would lack, since LLVM adds it after the pass.

@@ -204,7 +204,7 @@ fn a_function_that_is_left_out_still_counts_if_it_sees_the_team() {
     let mut scope = Scope::new(&source, Vec::new(), Sight::WholeProgram);
     let reached = scope.reach(source.module.function("region").unwrap(), true).ok().unwrap();
     assert_eq!(Vec::from_iter(reached.callable.iter().map(|function| function.name())), ["same_type"]);
-    assert!(reached.hides_team_query);
+    assert!(reached.unseen.thread_use.sees_team);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 use crate::llvm::{BasicBlock, Blocks, Opcode, Predicate, Structure, Value};
 use crate::openmp::{CRITICAL_LOCK, Construct};
 
+/// What an `ordered` clause adds to libomp's `sched_type`.
+const ORDERED_OFFSET: i64 = 32;
+
 pub struct SharedLoop {
     /// The call that starts it.
     pub start: Value,
@@ -50,19 +53,32 @@ impl SharedLoop {
         Some(Self { start, body, bounds: next.arguments().get(2..6)?.to_vec() })
     }
 
+    /// libomp's `sched_type`, without the modifiers in its upper bits.
+    fn kind(&self) -> Option<i64> {
+        self.start.operand(2).integer().map(|kind| kind & 0xff)
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.kind().is_some_and(|kind| kind > 2 * ORDERED_OFFSET)
+    }
+
+    fn schedule(&self) -> Option<i64> {
+        self.kind().map(|kind| if self.is_ordered() { kind - ORDERED_OFFSET } else { kind })
+    }
+
     /// Whether a program can know which thread gets an iteration, given the size of the team.
     pub fn may_be_static(&self) -> bool {
         const DYNAMIC: i64 = 35;
         const GUIDED: i64 = 36;
-        // The upper bits of libomp's `sched_type` hold modifiers.
-        !matches!(self.start.operand(2).integer().map(|kind| kind & 0xff), Some(DYNAMIC | GUIDED))
+        !matches!(self.schedule(), Some(DYNAMIC | GUIDED))
     }
 
     /// As `schedule(static, 1)` does.
     pub fn may_deal_static_chunks(&self) -> bool {
         const STATIC_CHUNKED: i64 = 33;
         const RUNTIME: i64 = 37;
-        matches!(self.start.operand(2).integer().map(|kind| kind & 0xff), Some(STATIC_CHUNKED | RUNTIME))
+        const RUNTIME_SIMD: i64 = 47;
+        matches!(self.schedule(), Some(STATIC_CHUNKED | RUNTIME | RUNTIME_SIMD) | None)
     }
 
     pub fn is_bound(&self, value: Value) -> bool {

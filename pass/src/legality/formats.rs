@@ -5,18 +5,20 @@
 //! Deferred code has a stand-in of its own, so the setting must be on the same side. A value that is only saved and put
 //! back is no use, if it is put back after every setting. A width must be used up by the code that sets it.
 //!
-//! What the settings leave for the code after the region, tasks log.
+//! What the settings leave for the code after the region, tasks log. Code that only the host has uses the real streams, so
+//! where a pointer may lead to such code, the runtime is told of every use and keeps the two alike.
 
 use omr_abi::log::{Stream, format_parts};
 use omr_support::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Deferred, Region};
+use crate::analysis::external::is_indirect;
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::streams::{FormatUse, format_use, is_manipulator, stream_behind};
 use crate::llvm::{BasicBlock, Opcode, Structure, Value, reachable};
 
-/// An instruction that sets parts of a stream's format.
+/// An instruction that sets parts of a stream's format, or with no parts only uses it.
 pub struct FormatSetting {
     pub instruction: Value,
     /// A pointer into the stream.
@@ -31,7 +33,9 @@ pub fn check(
 ) -> Result<Vec<FormatSetting>, Reason> {
     let is_standard = |stream: Value| memory.targets(stream).any(Object::is_stream);
     let (mut found, mut settings) = (Vec::new(), Vec::new());
-    for instruction in memory.all_effects(root.instructions()).instructions {
+    let instructions = memory.all_effects(root.instructions()).instructions;
+    let calls_by_pointer = instructions.iter().any(|&call| is_indirect(call));
+    for instruction in instructions {
         let Some((stream, usage)) = format_use(module, instruction, is_standard) else { continue };
         // What a manipulator does inside is counted at its call, unless that is through a pointer.
         let usage = match is_manipulator(instruction.function()) {
@@ -39,7 +43,7 @@ pub fn check(
             true => continue,
             false => usage,
         };
-        if usage.must_set != 0 {
+        if usage.must_set != 0 || calls_by_pointer {
             settings.push(FormatSetting { instruction, stream, parts: usage.must_set });
         }
         found.push((instruction, stream_behind(stream), usage));

@@ -47,7 +47,9 @@ use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::origins::Origins;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
 use crate::analysis::thread_state::{counts_exceptions, reads_errno, sets_floating_point_mode};
+use crate::analysis::unseen::Unseen;
 use crate::analysis::{dependence, footprints};
+use crate::frontend::loops::SharedLoop;
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source::{SERIALISED, UNSPLIT};
 use crate::llvm::{Module, Opcode, Value};
@@ -62,6 +64,8 @@ pub struct Region<'a> {
     /// What a call through a pointer may reach.
     pub callable: &'a [Value],
     pub origins: &'a Origins,
+    /// What else such a call may reach on the host.
+    pub unseen: &'a Unseen,
 }
 
 impl Region<'_> {
@@ -105,6 +109,7 @@ pub struct Deferred {
 pub struct Nested {
     pub fork: Value,
     pub split: Split,
+    pub calls_by_pointer: bool,
 }
 
 /// How a region that can be distributed is to be run.
@@ -132,10 +137,10 @@ pub fn fault(error: String) -> Reason {
     Number::COMPILER_FAULT.because(format!("a fault in OpenMR: {}; please report it", error.trim()))
 }
 
-/// `hides_team_query` says that the host may call a function which was left out, and which needs its team.
-pub fn shape(region: Region<'_>, memory: &PointsTo, hides_team_query: bool) -> Result<Shape, Reason> {
+pub fn shape(region: Region<'_>, memory: &PointsTo) -> Result<Shape, Reason> {
     sections::refuse_handlers(region.root, memory)?;
-    let split = if hides_team_query { Split::Team } else { split::decide(region, memory)? };
+    refuse_unseen_ordering(region.module, memory)?;
+    let split = if region.unseen.thread_use.sees_team { Split::Team } else { split::decide(region, memory)? };
     let barriers = || Construct::Barrier.among(&region.root.instructions());
     Ok(Shape {
         split,
@@ -150,6 +155,20 @@ pub fn shape(region: Region<'_>, memory: &PointsTo, hides_team_query: bool) -> R
     })
 }
 
+/// A loop with an `ordered` clause and no such block in sight has one behind a pointer. libomp would not order that, since
+/// the loop is not its own.
+fn refuse_unseen_ordering(module: &Module, memory: &PointsTo) -> Result<(), Reason> {
+    let loops = module.defined_functions().into_iter().flat_map(SharedLoop::all).flatten();
+    let bodies = loops.filter(SharedLoop::is_ordered).flat_map(|each| each.body.instructions());
+    if memory.all_effects(bodies.collect()).instructions.into_iter().any(is_indirect) {
+        return Err(Number::OPENMP_CONSTRUCT.because(
+            "its `ordered` loop calls through a pointer, which may lead to an `ordered` block; \
+             drop the clause, or move that block out of the region",
+        ));
+    }
+    Ok(())
+}
+
 pub fn plan(
     region: Region<'_>,
     memory: &PointsTo,
@@ -157,7 +176,7 @@ pub fn plan(
     outlined: Vec<Outlined>,
 ) -> Result<Plan, Reason> {
     let Region { module, root, .. } = region;
-    let deferred = deferral::decide(module, root, memory, outlined)?;
+    let deferred = deferral::decide(region, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     crossings::refuse_plain_ones(module, root, memory, &deferred)?;
     stand_ins::refuse_other_uses(root, memory)?;
@@ -186,7 +205,12 @@ pub fn plan(
         && !checks.deferred
         && !deferred.iter().any(is_replayed)
         && !in_task.instructions.iter().any(uses_thread_state);
-    let (nested, nested_teams) = nested(module, shape, may_split_nested);
+    let (nested, nested_teams) = nested(module, memory, shape, may_split_nested);
+    if region.unseen.thread_use.sets_nesting && nested_teams != NestedTeams::Unseen {
+        return Err(Number::OPENMP_CONSTRUCT.because(
+            "a function behind a pointer may turn nesting on for a `parallel` inside it; do that before the region",
+        ));
+    }
     Ok(Plan {
         split,
         footprints: if split == Split::Team { Vec::new() } else { footprints::infer(module, root) },
@@ -237,7 +261,7 @@ fn is_closed(in_task: &Effects<'_>) -> bool {
     })
 }
 
-fn nested(module: &Module, shape: &Shape, may_split: bool) -> (Vec<Nested>, NestedTeams) {
+fn nested(module: &Module, memory: &PointsTo, shape: &Shape, may_split: bool) -> (Vec<Nested>, NestedTeams) {
     let (mut all, mut teams) = (Vec::new(), NestedTeams::Unseen);
     for fork in module
         .defined_functions()
@@ -252,7 +276,8 @@ fn nested(module: &Module, shape: &Shape, may_split: bool) -> (Vec<Nested>, Nest
         if own.is_none_or(|own| own.split == Split::Team) && fork.metadata(SERIALISED).is_none() {
             teams = teams.max(if has_own_size { NestedTeams::SeenWithSize } else { NestedTeams::Seen });
         }
-        all.push(Nested { fork, split });
+        let calls_by_pointer = memory.all_effects(vec![fork]).instructions.into_iter().any(is_indirect);
+        all.push(Nested { fork, split, calls_by_pointer });
     }
     (all, teams)
 }

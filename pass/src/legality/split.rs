@@ -7,6 +7,8 @@
 //! - the user has not fixed both the team and a static schedule, which would tell each iteration's thread;
 //! - under static chunks, whose threads follow from the team's size alone, each write goes to the iteration's own element,
 //!   which no other iteration may read;
+//! - no function behind a pointer that the mapper lacks asks about the team or, under a static schedule, may keep state
+//!   for each thread;
 //! - the code around the loop may run any number of times, since it only sets up private data, and cheaply;
 //! - no iteration uses what an earlier one on its thread left ([`super::carried`]), or how far a reduction has come
 //!   ([`super::folds`]).
@@ -23,6 +25,7 @@ use super::{Region, folds, words};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::inner_loops::InnerLoops;
 use crate::analysis::points_to::{Access, Object, PointsTo};
+use crate::analysis::unseen::ThreadUse;
 use crate::analysis::{footprints, order, running_totals, thread_state};
 use crate::frontend::loops::{SharedLoop, enclosed};
 use crate::frontend::recognise::FIXED_TEAM;
@@ -54,8 +57,18 @@ pub fn decide(region: Region<'_>, memory: &PointsTo) -> Result<Split, Reason> {
         _ if memory.is_exhausted => Err("its pointers could not be followed"),
         [Some(only)] => {
             let (callable, loops) = (region.callable, &InnerLoops::of(root));
-            OneLoop { module, root, callable, memory, loops, shared_loop: only, reductions: &reductions }
-                .shape()
+            let unseen = region.unseen.thread_use;
+            OneLoop {
+                module,
+                root,
+                callable,
+                unseen,
+                memory,
+                loops,
+                shared_loop: only,
+                reductions: &reductions,
+            }
+            .shape()
         }
         _ => Err("it is not one work-sharing loop"),
     };
@@ -93,6 +106,8 @@ struct OneLoop<'a> {
     module: &'a Module,
     root: Value,
     callable: &'a [Value],
+    /// Of what else a pointer may lead to.
+    unseen: ThreadUse,
     memory: &'a PointsTo,
     loops: &'a InnerLoops,
     shared_loop: &'a SharedLoop,
@@ -165,9 +180,11 @@ impl OneLoop<'_> {
             !shared_loop.may_deal_static_chunks() || self.writes_own_elements(&inside.accesses),
             "its static chunks tell each iteration's thread, and it may write what another iteration does",
         )?;
+        let calls_by_pointer = inside.instructions.iter().any(|&call| is_indirect(call));
+        let may_tell = self.unseen.sees_team || self.unseen.may_keep_state && shared_loop.may_be_static();
+        require(!calls_by_pointer || !may_tell, "a function behind a pointer may tell its threads apart")?;
         require(
-            !shared_loop.may_deal_static_chunks()
-                || !inside.instructions.iter().any(|&call| is_indirect(call)),
+            !calls_by_pointer || !shared_loop.may_deal_static_chunks(),
             "its static chunks tell each iteration's thread, which a function behind a pointer may ask for",
         )?;
         Ok(Loop {

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use omr_support::message::{Number, Reason};
 
 use super::retry_loops;
+use crate::analysis::external::is_indirect;
 use crate::analysis::streams::is_manipulator;
 use crate::frontend::reduction;
 use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
@@ -46,7 +47,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     for &root in &roots {
         inline(root, usize::MAX, |callee| needed.contains(&callee) || is_debug_body(callee));
         inline(root, MOST_INSTRUCTIONS, |callee| size(callee) <= SMALL_INSTRUCTIONS);
-        drop_final_barriers(root);
+        drop_final_barriers(module, root);
     }
     let synchronising = functions_containing(module, queries::synchronises);
     let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
@@ -233,7 +234,7 @@ fn measure_string_copies(module: &Module) {
 
 /// A barrier that nothing follows is needless, since the region's end is one too. After another barrier it stays: threads
 /// may have reached that one by different ways, or have shown each other variables that die before the region ends.
-fn drop_final_barriers(root: Value) {
+fn drop_final_barriers(module: &Module, root: Value) {
     let is_idle = |instruction: Value| match instruction.opcode() {
         Some(Opcode::LLVMLoad) => {
             instruction.operand(0).is_parameter() && instruction.operand(0) == root.parameters()[0]
@@ -262,7 +263,18 @@ fn drop_final_barriers(root: Value) {
         barrier.metadata(IMPLICIT).is_some() && !earlier.any(Construct::shapes_region)
     };
     if others.iter().all(precedes_all_work) {
-        last.into_iter().for_each(Value::erase);
+        // Code behind a pointer may have left tasks with libomp that use the thread's variables.
+        let may_leave_tasks = !last.is_empty() && !functions_containing(module, is_indirect).is_empty();
+        for barrier in last {
+            if may_leave_tasks {
+                Builder::before(module, barrier).call_named(
+                    "__kmpc_omp_taskwait",
+                    module.integer(32),
+                    &barrier.arguments(),
+                );
+            }
+            barrier.erase();
+        }
     }
 }
 

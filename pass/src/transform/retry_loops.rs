@@ -1,4 +1,6 @@
-//! Turns clang's loops around `cmpxchg` into critical sections, and back again in the reducer.
+//! Turns clang's loops around `cmpxchg` into critical sections, and back again wherever they still run.
+
+use omr_abi::symbols::proof;
 
 use crate::llvm::{BasicBlock, Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
@@ -82,9 +84,9 @@ fn ends_on_success(exchange: Value) -> bool {
         && matches!(block.successors()[..], [onward, again] if onward != block && again == block)
 }
 
-/// In the reducer, such a section must again be atomic for the program's other threads.
-pub fn restore_retry_loops(reducer: &Module) {
-    let stores = reducer
+/// Makes such sections atomic again, for other threads.
+pub fn restore_retry_loops(module: &Module) {
+    let stores = module
         .defined_functions()
         .into_iter()
         .flat_map(Value::instructions)
@@ -99,12 +101,13 @@ pub fn restore_retry_loops(reducer: &Module) {
         let Some((load, after)) = load.zip(store.next()) else { continue };
         load.split_before();
         after.split_before();
-        let (block, has_stored) = (
-            load.block(),
-            Builder::before(reducer, store).exchange(store.operand(1), load, store.operand(0)),
-        );
+        let (block, has_stored) =
+            (load.block(), Builder::before(module, store).exchange(store.operand(1), load, store.operand(0)));
+        if let Some(proof) = store.metadata(proof::KEY) {
+            has_stored.operand(0).set_metadata(proof::KEY, module.metadata_node(&proof));
+        }
         store.erase();
         block.terminator().erase();
-        Builder::at_end(reducer, block).branch(has_stored, after.block(), block);
+        Builder::at_end(module, block).branch(has_stored, after.block(), block);
     }
 }

@@ -113,5 +113,15 @@ pub enum Measure {
     Arguments,
 }
 
+/// Tells [`NESTED`] how a nested region may be shared out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Sharing {
+    Whole,
+    Parts,
+    /// On the host such a call may reach code that knows only OpenMP's own threads.
+    PartsWithPointerCalls,
+}
+
 /// Given to [`READS`] by the reducer, in place of the number of a watch.
 pub const IN_REPLAY: u32 = u32::MAX;

@@ -31,6 +31,9 @@ pub trait Turns: Sync {
     /// Folds partial results where they are, if the span's turn comes soon. Returns whether it did.
     fn fold(&self, span: Span, log: &mut Log, site: usize, objects: &[Captured<'_>]) -> bool;
 
+    /// From now on, partial results reach their variables as soon as they are handed over, and not at the phase's end.
+    fn complete_reductions(&self);
+
     /// Whether tasks run their deferred code at once and in any order, as OpenMP's threads do.
     fn is_unordered(&self) -> bool;
 
@@ -77,6 +80,16 @@ pub trait Node: Sync {
 
     /// Waits for the OpenMP tasks that the host's own code has made on this thread.
     fn await_tasks(&self) {}
+
+    /// This thread's `omp_get_max_threads()`, if the host's own code may have changed that since the entry began.
+    fn own_max_threads(&self) -> Option<i32> {
+        None
+    }
+
+    /// The address of the real stream behind a stand-in, if the host's own code may use it while tasks run.
+    fn shared_ostream(&self, _index: usize) -> Option<usize> {
+        None
+    }
 
     /// Runs a part of a nested region, so that the host's own code finds itself in a team of one.
     fn nest(&self, part: &(dyn Fn() + Sync)) {

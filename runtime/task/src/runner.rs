@@ -13,6 +13,7 @@ use crate::effects::undo::Undo;
 use crate::module::Mapper;
 use crate::module::libraries::{errno, set_errno};
 use crate::node::Node;
+use crate::state::ostream::InUse;
 use crate::state::{Task, check_arithmetic};
 
 /// What a run with no iterations tells of a loop.
@@ -87,7 +88,8 @@ impl<'a> Runner<'a> {
         }
         check_arithmetic(task.node, task.entry);
         task.pending.flush(&mut task.log);
-        task.ostreams.finish(&mut task.log);
+        task.hand_over_formats();
+        task.ostreams = InUse::default();
         task.heap.finish()
     }
 

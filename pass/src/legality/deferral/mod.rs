@@ -14,16 +14,16 @@ use std::collections::HashSet;
 use omr_abi::bundle::{Site, SiteKind};
 use omr_support::message::{Number, Reason};
 
-use super::{Deferred, Outlined, updates};
+use super::{Deferred, Outlined, Region, updates};
 use crate::analysis::access::Size;
 use crate::analysis::external::starts_argument_list;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::analysis::thread_state::sets_floating_point_mode;
+use crate::analysis::unseen::Unseen;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
 pub fn decide(
-    module: &Module,
-    root: Value,
+    Region { module, root, unseen, .. }: Region<'_>,
     memory: &PointsTo,
     outlined: Vec<Outlined>,
 ) -> Result<Vec<Deferred>, Reason> {
@@ -63,7 +63,8 @@ pub fn decide(
             .copied()
             .filter(|instruction| !run_in_task.contains(instruction))
             .collect();
-        let code = Code { module, memory, call, calls: &calls, in_task: &in_task, inside, made_inside };
+        let code =
+            Code { module, memory, unseen, call, calls: &calls, in_task: &in_task, inside, made_inside };
         reduction.map_or_else(|| code.as_critical(false), |reduction| code.as_reduction(reduction))
     };
     outlined.into_iter().map(decide).collect()
@@ -72,6 +73,7 @@ pub fn decide(
 struct Code<'a> {
     module: &'a Module,
     memory: &'a PointsTo,
+    unseen: &'a Unseen,
     call: Value,
     /// Of all outlined code.
     calls: &'a [Value],

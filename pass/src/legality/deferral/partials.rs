@@ -8,15 +8,17 @@ use omr_support::message::{Number, Reason};
 use super::Code;
 use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
-use crate::analysis::external::is_output;
+use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::points_to::{Access, Object};
 use crate::frontend::reduction::Reduction;
 use crate::legality::Deferred;
 use crate::llvm::{Opcode, Value};
+use crate::openmp::Construct;
 
 impl Code<'_> {
     pub(super) fn as_reduction(&self, reduction: Reduction) -> Result<Deferred, Reason> {
         let refuse = |text: &str| Err(Number::REDUCTION.because(text));
+        self.check_combiner(&reduction)?;
         let is_item =
             |object: Object| matches!(object, Object::Stack(variable) if reduction.items.contains(&variable));
         let mut originals: Vec<Value> = self
@@ -106,6 +108,28 @@ impl Code<'_> {
             deep,
             SiteKind::Reduction(items),
         ))
+    }
+
+    /// Partial results are folded outside any task, and before workers' writes are merged.
+    fn check_combiner(&self, reduction: &Reduction) -> Result<(), Reason> {
+        let combining = self.memory.all_effects(reduction.combine.instructions()).instructions;
+        for &step in self.inside.instructions.iter().chain(&combining) {
+            if let Some(External::OpenMp(Construct::Fork | Construct::NewTask) | External::Own) =
+                External::called_by(step)
+            {
+                return Err(Number::REDUCTION.because(
+                    "a reduction's combiner contains `atomic`, `critical`, `parallel` or `task`; \
+                     let it use plain assignments, since no other thread has its operands",
+                ));
+            }
+            if is_indirect(step) && self.unseen.may_be_called_by(step) {
+                return Err(Number::REDUCTION.because(
+                    "a reduction's combiner calls through a pointer that may lead to code which only the host has; \
+                     call the function by name",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// As when it compares the scores of two candidates, which it is given by index or by pointer.

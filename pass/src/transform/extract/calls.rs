@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use omr_abi::bundle::Split;
 use omr_abi::log::Stream;
 use omr_abi::symbols;
+use omr_abi::symbols::Sharing;
 use omr_libcalls::Call;
 
 use super::{bind, unpacking_entry};
@@ -18,13 +19,18 @@ use crate::queries::display_name;
 
 pub fn run_nested(mapper: &Module, nested: &[Nested]) {
     let mut entries = HashMap::new();
-    for &Nested { fork, split } in nested {
+    for &Nested { fork, split, calls_by_pointer } in nested {
         let outlined = fork.operand(openmp::FORK_FUNCTION);
         let entry =
             *entries.entry(outlined).or_insert_with(|| unpacking_entry(mapper, outlined, "omr.nested"));
         let builder = Builder::before(mapper, fork);
-        let flags = [split != Split::Team, matches!(split, Split::Loop(shape) if shape.fusable)]
-            .map(|flag| mapper.integer(32).constant(flag.into()));
+        let sharing = match split {
+            Split::Team => Sharing::Whole,
+            Split::Loop(_) if calls_by_pointer => Sharing::PartsWithPointerCalls,
+            Split::Loop(_) => Sharing::Parts,
+        };
+        let flags = [sharing as u64, matches!(split, Split::Loop(shape) if shape.fusable).into()]
+            .map(|flag| mapper.integer(32).constant(flag));
         builder.call_void(
             symbols::NESTED,
             &[entry, builder.pack(&fork.arguments()[openmp::FORK_FUNCTION + 1..]), flags[0], flags[1]],

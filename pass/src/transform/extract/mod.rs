@@ -80,6 +80,10 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     calls::mark_barriers(&mapper, root);
     let entry = unpacking_entry(&mapper, root, symbols::MAP);
     keep_only(&mapper, &[vec![entry], callable].concat())?;
+    if plan.calls_by_pointer {
+        // An `atomic` that stays in the task seemed to change private data, but unseen code may hand out any pointer.
+        retry_loops::restore_retry_loops(&mapper);
+    }
     calls::redirect(&mapper, Role::Mapper, signatures.as_ref());
     let live_mapper = live::split_off(&mapper, &plan, &locks);
     for module in live_mapper.iter().chain([&mapper]) {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicI32;
 use omr_abi::log::Log;
 use omr_abi::span::Span;
 use omr_protocol::worker::Ending;
+use omr_task::state::ostream::Ostream;
 use omr_task::{Node, Turns};
 
 use crate::process::{libomp, output, symbols};
@@ -91,6 +92,14 @@ impl Node for HostNode<'_> {
         if self.may_run_unseen_code() {
             libomp::await_task_group();
         }
+    }
+
+    fn own_max_threads(&self) -> Option<i32> {
+        self.may_run_unseen_code().then(|| libomp::omp_get_max_threads())
+    }
+
+    fn shared_ostream(&self, index: usize) -> Option<usize> {
+        self.loaded.ostreams[index].filter(|_| self.may_run_unseen_code()).map(Ostream::address)
     }
 
     fn nest(&self, part: &(dyn Fn() + Sync)) {

@@ -9,7 +9,7 @@
 //! The result is then still OpenMP's, but may differ from run to run.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -63,6 +63,8 @@ pub struct InTurn<'a> {
     turn: AtomicU32,
     /// Why tasks keep no order any more.
     unordered: OnceLock<Reason>,
+    /// Threads may meet at a barrier that only libomp knows of, so reductions cannot wait for the phase's end.
+    completes_reductions: AtomicBool,
 }
 
 /// Tasks have written, and nothing can take that back. Only invalid OpenMP leads here.
@@ -81,6 +83,7 @@ impl<'a> InTurn<'a> {
             spare_logs: Mutex::default(),
             turn,
             unordered: OnceLock::new(),
+            completes_reductions: AtomicBool::new(false),
         }
     }
 
@@ -108,6 +111,10 @@ impl<'a> InTurn<'a> {
         let State { results, waiting } = &mut *state;
         let mut own = waiting.remove(&span.first).unwrap_or_default();
         if span.first != results.next {
+            if self.is_unordered() {
+                // The thread that moves the turn on may hold a lock of the program's by then.
+                self.settle(results, &mut own, log);
+            }
             own.log.append(self.exchange(log));
             waiting.insert(span.first, Waiting { end: Some(span.end), ..own });
             return;
@@ -183,6 +190,21 @@ impl<'a> InTurn<'a> {
         if self.is_unordered() {
             self.update_now(results);
         }
+        self.reduce_if_due(results);
+    }
+
+    fn reduce_if_due(&self, results: &mut Results) {
+        if !self.completes_reductions.load(Ordering::Relaxed) {
+            return;
+        }
+        let reductions = |phase: &mut Phase| Phase {
+            partials: std::mem::take(&mut phase.partials),
+            closing: std::mem::take(&mut phase.closing),
+            ..Phase::default()
+        };
+        let phases =
+            results.phases.iter_mut().filter(|phase| !phase.partials.is_empty() || !phase.closing.is_empty());
+        or_stop(commit::end_phase(self.loaded, self.entry, &phases.map(reductions).collect::<Vec<_>>()));
     }
 
     /// Updates otherwise wait for the phase's end, but code that runs in any order may read their targets.
@@ -243,8 +265,15 @@ impl Turns for InTurn<'_> {
             let own = waiting.entry(span.first).or_default();
             self.settle(results, own, log);
             or_stop(results.fold_partial(self.entry, &mut own.cursor, site, objects, true));
+            self.reduce_if_due(results);
             true
         }
+    }
+
+    fn complete_reductions(&self) {
+        let mut state = lock(&self.state);
+        self.completes_reductions.store(true, Ordering::Relaxed);
+        self.reduce_if_due(&mut state.results);
     }
 
     fn is_unordered(&self) -> bool {
@@ -253,6 +282,9 @@ impl Turns for InTurn<'_> {
 
     fn give_up_order(&self, why: Reason) {
         self.unordered.get_or_init(|| why);
-        self.update_now(&mut lock(&self.state).results);
+        let State { results, waiting } = &mut *lock(&self.state);
+        // The caller may go on to take a lock of the program's, and must not replay other tasks' blocks while it holds that.
+        waiting.values_mut().for_each(|span| self.settle(results, span, &mut Log::default()));
+        self.update_now(results);
     }
 }

@@ -134,15 +134,16 @@ impl Threads<'_> {
     /// Fails before any task has run.
     fn run_team(&self, order: Order<'_>) -> Result<(), Reason> {
         let (team, tasks, is_short) = (self.team(order), self.entry.tasks, std::sync::OnceLock::new());
-        let node = team.node();
+        let (node, traits) = (team.node(), &self.loaded.code.traits);
         libomp::parallel(tasks, |thread, size| {
-            if self.loaded.code.traits.has_barriers && size != tasks {
+            // The host's own code would ask libomp, and hear of another team than the task's.
+            if (traits.has_barriers || traits.calls_by_pointer) && size != tasks {
                 is_short.get_or_init(|| ());
             } else {
                 team.work(&node, &Cell::default(), (thread..tasks).step_by(size as usize).map(single));
             }
         });
-        let text = "OpenMP gave it fewer threads than its barriers need; unset OMP_DYNAMIC";
+        let text = "OpenMP gave it fewer threads than its barriers or its calls through pointers need; unset OMP_DYNAMIC";
         is_short.get().map_or(Ok(()), |()| Err(Number::BARRIER.because(text)))
     }
 

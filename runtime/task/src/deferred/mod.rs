@@ -2,6 +2,6 @@
 
 pub mod argument_list;
 pub mod fold;
-pub mod recording;
+pub(crate) mod recording;
 pub mod replay;
-pub mod watching;
+pub(crate) mod watching;

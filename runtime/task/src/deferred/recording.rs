@@ -48,7 +48,11 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
     if with_task(|task| task.probed_bytes.as_mut().map(|probed| *probed += bytes as u64)).is_some() {
         return;
     }
-    with_task(|task| task.ostreams.log_formats(&mut task.log));
+    with_task(|task| {
+        task.hand_over_formats();
+        task.has_open_reduction |=
+            task.member.follows_schedule && mapper.traits.sites[site as usize].kind.ends_phase();
+    });
     let in_place = |turns: &dyn Turns| {
         catch_up(turns.is_unordered());
         with_task(|task| task.bytes_handed_over += bytes);
@@ -79,7 +83,7 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
             if let Err(reason) = with_task(|task| capture(task, site, objects.clone(), keeps_heap)) {
                 use_host(|| reason.clone());
                 let Some(turns) = turns else { refuse(reason) };
-                turns.give_up_order(reason);
+                undisturbed(|| turns.give_up_order(reason));
                 // A reduction's code has no lock of its own.
                 static REDUCING: Mutex<()> = Mutex::new(());
                 let _reducing = ends_phase.then(|| omr_support::lock(&REDUCING));

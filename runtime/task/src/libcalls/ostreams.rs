@@ -25,7 +25,7 @@ extern "C" fn flush<const INDEX: usize>() -> i32 {
 /// `__omr_ostream`: takes an index into [`STREAMS`].
 pub extern "C" fn ostream(index: u32) -> usize {
     let index = index as usize;
-    if let Some(StandIn { ostream, .. }) = with_task(|task| task.ostreams.0[index]) {
+    if let Some(StandIn { ostream, .. }) = with_task(|task| task.ostreams.stand_ins[index]) {
         return ostream.0;
     }
     let ostream = STAND_INS
@@ -36,15 +36,28 @@ pub extern "C" fn ostream(index: u32) -> usize {
     };
     STAND_INS.with(|all| all[index].set(Some(ostream)));
     ostream.reset(format, 0);
-    with_task(|task| task.ostreams.0[index] = Some(StandIn { ostream, known: format, set_parts: 0 }));
+    let stand_in = StandIn { ostream, known: format, set_parts: 0, lent_width: 0 };
+    with_task(|task| task.ostreams.stand_ins[index] = Some(stand_in));
     ostream.0
 }
 
-/// `__omr_sets_format`: precedes the setting of these parts, in the stream that `address` lies in.
+/// `__omr_sets_format`: precedes the setting of these parts, in the stream that `address` lies in. In a region that calls
+/// through pointers it precedes every use of a stream, which is when the program would look at the real one.
 pub extern "C" fn sets_format(address: usize, parts: u32) {
     with_task(|task| {
-        let mut used = task.ostreams.0.iter_mut().flatten();
-        used.find(|used| used.contains(address)).into_iter().for_each(|used| used.set_parts |= parts);
+        if task.prints_at_once {
+            task.hand_over_formats();
+        }
+        let mut all = task.ostreams.stand_ins.iter_mut().enumerate();
+        let found =
+            all.find_map(|(index, used)| Some((index, used.as_mut().filter(|used| used.contains(address))?)));
+        let Some((index, used)) = found else { return };
+        if (std::mem::take(&mut task.ostreams.may_be_outdated[index]) || task.prints_at_once)
+            && let Some(real) = task.node.shared_ostream(index).map(Ostream)
+        {
+            used.follow(real);
+        }
+        used.set_parts |= parts;
     });
 }
 

@@ -30,8 +30,10 @@ pub extern "C" fn barrier() {
     await_tasks();
     let (node, span, mut log) = with_task(|task| {
         task.pending.flush(&mut task.log);
-        task.ostreams.log_formats(&mut task.log);
+        task.hand_over_formats();
         task.log.push(&Event::Barrier);
+        task.has_open_reduction = false;
+        task.ostreams.may_be_outdated = [true; _];
         task.earlier_undos.extend(task.undo.as_mut().map(std::mem::take));
         (task.node, task.span, std::mem::take(&mut task.log))
     });
@@ -73,21 +75,37 @@ pub extern "C" fn code(address: usize, signature: u32) -> usize {
             });
             checked.unwrap_or_else(|reason| {
                 use_host(|| reason);
-                print_at_once();
+                meet_unseen_code();
                 address
             })
         }
         None if mapper.traits.defers => {
             catch_up(true);
-            print_at_once();
+            meet_unseen_code();
             address
         }
         None => {
-            if mapper.traits.logs && mapper.translate(address, || node.function_name(address)).is_err() {
-                print_at_once();
+            let is_ahead =
+                mapper.traits.logs || with_task(|task| task.has_open_reduction || task.ostreams.are_used());
+            if is_ahead && mapper.translate(address, || node.function_name(address)).is_err() {
+                meet_unseen_code();
             }
             address
         }
+    }
+}
+
+/// Code that the pass has not seen may print, and may hold a barrier, after which a `nowait` reduction must be complete.
+fn meet_unseen_code() {
+    print_at_once();
+    let turns = with_task(|task| {
+        // No barrier of this team can be inside a `critical` block or a nested region.
+        let may_meet_team = task.locks.are_free() && task.nesting.depth == 0;
+        task.node.turns().filter(|_| may_meet_team && std::mem::take(&mut task.has_open_reduction))
+    });
+    if let Some(turns) = turns {
+        undisturbed(|| turns.complete_reductions());
+        catch_up(false);
     }
 }
 

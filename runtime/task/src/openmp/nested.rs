@@ -1,10 +1,11 @@
 //! `parallel` inside a task. A plain loop is spread over the node's idle cores; anything else gets a team of one.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use omr_abi::span::Span;
+use omr_abi::symbols::Sharing;
 
 use crate::cpu;
 use crate::state::member::{Member, Nesting, Team};
@@ -55,14 +56,17 @@ impl Body {
 pub extern "C" fn parallel(
     function: unsafe extern "C" fn(usize),
     arguments: usize,
-    splits: bool,
+    sharing: Sharing,
     fusable: bool,
 ) {
     let body = Body { function, arguments };
     let (node, mapper, entry, span, running) =
         with_task(|task| (task.node, task.mapper, task.entry, task.span, task.running));
-    let idle = node.idle_cores();
-    if !splits || (fusable && idle.load(Ordering::Relaxed) <= 0) {
+    // Helpers are not OpenMP's threads, so the host's own code would take each of them for thread 0.
+    let may_meet_host = sharing == Sharing::PartsWithPointerCalls && node.is_host();
+    let no_cores = AtomicI32::new(0);
+    let idle = if may_meet_host { &no_cores } else { node.idle_cores() };
+    if sharing == Sharing::Whole || (fusable && idle.load(Ordering::Relaxed) <= 0) {
         return body.run(Member::new(Span { first: 0, end: 1 }, 1, false), None);
     }
     let team = Team::default();

@@ -14,11 +14,9 @@ pub extern "C" fn team_size() -> i32 {
 
 pub extern "C" fn max_threads() -> i32 {
     with_task(|task| {
-        if task.nesting.depth == 0 {
-            task.entry.openmp.max_threads
-        } else {
-            task.entry.openmp.nested_max_threads
-        }
+        let openmp = task.entry.openmp;
+        let at_start = if task.nesting.depth == 0 { openmp.max_threads } else { openmp.nested_max_threads };
+        task.node.own_max_threads().unwrap_or(at_start)
     })
 }
 

@@ -41,13 +41,13 @@ index!(i32 u32 i64 u64);
 
 fn start_loop(task: &mut Task<'_>, schedule: i32, chunk: u64, trip: u64) -> Chunks {
     let Member { span, tasks, follows_schedule, iterations, .. } = task.member;
-    let (schedule, chunk) = match schedule & 0xff {
+    let kind = schedule & 0xff;
+    let (schedule, chunk) = match if kind > 2 * ORDERED_OFFSET { kind - ORDERED_OFFSET } else { kind } {
         RUNTIME | RUNTIME_SIMD => match task.entry.openmp.schedule {
             (kind, chunk) if kind & 0xff == 1 && chunk < 1 => (STATIC, 0),
             (kind, chunk) if kind & 0xff == 2 => (DYNAMIC_CHUNKED, chunk.to_count()),
             (kind, chunk) => (if kind & 0xff == 3 { GUIDED } else { STATIC_CHUNKED }, chunk.to_count()),
         },
-        ordered if ordered > 2 * ORDERED_OFFSET => (ordered - ORDERED_OFFSET, chunk),
         schedule => (schedule, chunk),
     };
     // OpenMP runs a chunk in order on one thread, and a program may rely on that.

@@ -43,6 +43,8 @@ pub(crate) struct Task<'a> {
     pub bytes_handed_over: usize,
     /// The host holds earlier parts of the log, which may not have taken effect.
     has_waiting_log: bool,
+    /// It is a team's thread, and has logged a partial result since its last barrier.
+    pub has_open_reduction: bool,
     pub pending: Pending,
     pub heap: Heap,
     pub locks: Locks,
@@ -101,7 +103,7 @@ pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
     });
     if let Some(turns) = turns {
         if !turns.is_unordered() {
-            turns.give_up_order(why());
+            undisturbed(|| turns.give_up_order(why()));
         }
         catch_up(true);
     }
@@ -131,6 +133,10 @@ pub(crate) fn print_at_once() {
     if !with_task(|task| std::mem::replace(&mut task.prints_at_once, task.node.turns().is_some())) {
         print_so_far();
     }
+    with_task(|task| {
+        task.hand_over_formats();
+        task.ostreams.lend_widths(task.node);
+    });
 }
 
 /// Prints the text that the task has logged, whether or not it is its turn.
@@ -149,7 +155,7 @@ pub(crate) fn print_so_far() {
 /// Runs something that may replay code on this thread, which shares the task's `errno` and its stand-ins for streams.
 pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
     let state = |ostream::StandIn { ostream, .. }| (ostream, ostream.format(), ostream.width());
-    let formats = with_task(|task| task.ostreams.0.map(|used| used.map(state)));
+    let formats = with_task(|task| task.ostreams.stand_ins.map(|used| used.map(state)));
     let own_errno = errno();
     let result = action();
     formats.into_iter().flatten().for_each(|(ostream, format, width)| ostream.reset(format, width));
@@ -229,6 +235,7 @@ impl<'a> Task<'a> {
             log: Log::default(),
             bytes_handed_over: 0,
             has_waiting_log: false,
+            has_open_reduction: false,
             pending: Pending::default(),
             heap: Heap::default(),
             locks: Locks::default(),
@@ -248,6 +255,22 @@ impl<'a> Task<'a> {
     pub fn start(&mut self, tasks: Span) {
         self.running = tasks;
         self.member = Member::new(tasks, self.entry.tasks.max(1), self.mapper.traits.split == Split::Team);
+    }
+
+    /// Passes on the formats that the task has set, in their place among its text.
+    #[inline]
+    pub fn hand_over_formats(&mut self) {
+        if self.prints_at_once
+            && let Some(turns) = self.node.turns()
+        {
+            let mut formats = Log::default();
+            self.ostreams.log_formats(&mut formats);
+            if !formats.0.is_empty() {
+                turns.print_now(&formats.0);
+            }
+        } else {
+            self.ostreams.log_formats(&mut self.log);
+        }
     }
 
     /// Where the frames of the module's current call begin.

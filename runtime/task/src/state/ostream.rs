@@ -8,6 +8,7 @@ use omr_abi::log::{Event, Log, Stream, StreamFormat};
 use omr_libcalls::is_listed;
 
 use crate::module::libraries::node_function;
+use crate::node::Node;
 
 // From the start of a `std::ostream`.
 const PRECISION: usize = 16;
@@ -42,6 +43,10 @@ impl Ostream {
         Self(address)
     }
 
+    pub fn address(self) -> usize {
+        self.0
+    }
+
     fn field<T>(self, offset: usize) -> *mut T {
         (self.0 + offset) as *mut T
     }
@@ -72,11 +77,14 @@ impl Ostream {
     /// Makes a stand-in like another stream, whatever was left in it.
     pub(crate) fn reset(self, format: StreamFormat, width: i64) {
         self.set_format(format);
-        // SAFETY: fields of the stream.
-        unsafe {
-            *self.field(WIDTH) = width;
-            *self.field::<u32>(THROWN_ERRORS) = format.thrown_errors.into();
-        }
+        self.set_width(width);
+        // SAFETY: a field of the stream.
+        unsafe { *self.field::<u32>(THROWN_ERRORS) = format.thrown_errors.into() };
+    }
+
+    fn set_width(self, width: i64) {
+        // SAFETY: a field of the stream.
+        unsafe { *self.field(WIDTH) = width };
     }
 
     /// What `setw` has set for the next item, or zero.
@@ -160,9 +168,21 @@ pub(crate) struct StandIn {
     pub known: StreamFormat,
     /// The parts that have been set since, whether or not that changed them.
     pub set_parts: u32,
+    /// A width that the host's stream was given too, since either may print the next item.
+    pub lent_width: i64,
 }
 
 impl StandIn {
+    /// Takes over what the host's own code has left in the real stream. The task's own settings must be there already.
+    pub fn follow(&mut self, real: Ostream) {
+        let (left, lent) = (real.width(), std::mem::take(&mut self.lent_width));
+        self.known = real.format();
+        self.ostream.reset(self.known, if left == lent { self.ostream.width() } else { left });
+        if left != 0 {
+            real.set_width(0);
+        }
+    }
+
     pub fn contains(&self, address: usize) -> bool {
         address.wrapping_sub(self.ostream.0) < OBJECT_BYTES
     }
@@ -170,14 +190,34 @@ impl StandIn {
 
 /// The stand-ins that a task has used.
 #[derive(Default)]
-pub(crate) struct InUse(pub [Option<StandIn>; STREAMS.len()]);
+pub(crate) struct InUse {
+    pub stand_ins: [Option<StandIn>; STREAMS.len()],
+    /// The task has passed a barrier, before which the host's own code may have set a format on another thread.
+    pub may_be_outdated: [bool; STREAMS.len()],
+}
 
 impl InUse {
+    pub fn are_used(&self) -> bool {
+        self.stand_ins.iter().any(Option::is_some)
+    }
+
+    /// Precedes code that may print to the real streams.
+    pub fn lend_widths(&mut self, node: &dyn Node) {
+        for (index, used) in self.stand_ins.iter_mut().enumerate() {
+            if let Some(used) = used.as_mut().filter(|used| used.ostream.width() != used.lent_width)
+                && let Some(real) = node.shared_ostream(index).map(Ostream)
+            {
+                used.lent_width = used.ostream.width();
+                real.set_width(used.lent_width);
+            }
+        }
+    }
+
     /// What a task sets stays in force on the host, until later code sets it again.
     #[inline]
     pub fn log_formats(&mut self, log: &mut Log) {
-        for (stream, used) in STREAMS.into_iter().zip(&mut self.0) {
-            let Some(StandIn { ostream, known, set_parts }) = used else { continue };
+        for (stream, used) in STREAMS.into_iter().zip(&mut self.stand_ins) {
+            let Some(StandIn { ostream, known, set_parts, .. }) = used else { continue };
             let format = ostream.format();
             let parts = std::mem::take(set_parts) | std::mem::replace(known, format).difference(format);
             if parts != 0 {
