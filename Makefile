@@ -10,7 +10,7 @@ SECOND_LLVM = $(lastword $(shell scripts/llvm-versions))
 WORKSPACE = --locked --workspace --no-default-features --features omr-pass/llvm$(FIRST_LLVM)
 LIT := python3 /usr/lib/llvm-19/build/utils/lit/lit.py --verbose --succinct
 
-.PHONY: all build install dist demo test test-clusters test-faults test-cargo-install test-fresh test-full lint gpu-kit bench \
+.PHONY: all build quick check install dist demo test test-assertions test-clusters test-faults test-cargo-install test-fresh test-full lint gpu-kit bench \
 	clean build-tools test-tools cluster-tools bench-tools
 
 all: build
@@ -38,6 +38,14 @@ bench-tools: cluster-tools
 build: build-tools
 	scripts/build all
 
+# For the inner loop. `make check ONLY=REGEX` also runs the lit tests that match.
+quick: build-tools
+	scripts/build quick
+
+check: quick
+	cargo test --quiet $(WORKSPACE) --lib --bins
+	$(LIT) --workers $(CORES) --param bin=target/debug --filter '$(or $(ONLY),runtime/(same_bits|workers|conflict)\.c)' lit-tests
+
 # Root seldom has Rust, so `sudo make install` takes what `make` has built.
 install: $(if $(SUDO_USER),,build)
 	packaging/install "$(DESTDIR)$(if $(filter ~%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))"
@@ -50,7 +58,7 @@ demo: build
 	@scripts/demo
 
 test: test-tools build
-	cargo test --release $(WORKSPACE)
+	cargo test $(WORKSPACE)
 	$(LIT) --workers $(CORES) lit-tests
 	$(LIT) --workers $(CORES) --param clang=target/clang-$(SECOND_LLVM)/bin/clang --filter-out 'clusters/|install/|commands/' lit-tests
 	python3 lit-tests/generated/run.py --count 72 --jobs $(CORES)
@@ -70,7 +78,11 @@ test-fresh: dist
 	@scripts/install-tools fresh
 	packaging/try-on-fresh-debian target/fresh
 
-test-full: test test-faults test-cargo-install
+# The runtime's `debug_assert`s, under real programs.
+test-assertions: test-tools quick
+	$(LIT) --workers $(CORES) --param bin=target/debug --filter ' (programs|fallbacks)/' lit-tests
+
+test-full: test test-assertions test-faults test-cargo-install
 	cluster-tests/run.py test --full
 	$(LIT) --workers 1 --param full=1 --filter large/ lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 5000 --jobs $(CORES)

@@ -1,4 +1,7 @@
-"""Runs against the tools that `make` leaves in target/release. `--param clang=PATH` chooses another clang."""
+"""Runs against the tools that `make` leaves in target/release.
+
+`--param bin=FOLDER` chooses other tools, and `--param clang=PATH` another clang.
+"""
 
 import atexit
 import os
@@ -15,12 +18,12 @@ config: Any = globals()["config"]
 lit_config: Any = globals()["lit_config"]
 
 HERE = Path(__file__).resolve().parent
-RELEASE = HERE.parent / "target" / "release"
+TOOLS = Path(lit_config.params.get("bin", HERE.parent / "target" / "release")).resolve()
 SPARK = HERE.parent / "target" / "spark"
 
 if "clang" in lit_config.params:
     config.environment["OMR_CLANG"] = os.path.abspath(lit_config.params["clang"])
-ANSWER = subprocess.check_output([RELEASE / "omr", "config", "--clang", "--plugin"], env=config.environment, text=True)
+ANSWER = subprocess.check_output([TOOLS / "omr", "config", "--clang", "--plugin"], env=config.environment, text=True)
 CLANG, PLUGIN = map(Path, ANSWER.split())
 LLVM = PLUGIN.stem.removeprefix("libomr-")
 # For what must outlast the checkout.
@@ -35,7 +38,7 @@ config.suffixes = [".c", ".cpp", ".ll", ".test"]
 config.excludes = ["generated", "tools", "Inputs"]
 config.test_source_root = str(HERE)
 config.test_exec_root = str(HERE.parent / "target" / "lit" / LLVM)
-config.environment["PATH"] = os.pathsep.join([str(RELEASE), str(CLANG.parent), os.environ["PATH"]])
+config.environment["PATH"] = os.pathsep.join([str(TOOLS), str(CLANG.parent), os.environ["PATH"]])
 config.environment["SPARK_LOCAL_IP"] = "127.0.0.1"
 config.substitutions += [
     ("%plugin", str(PLUGIN)),

@@ -1,17 +1,10 @@
-/* Embeds OpenMR's compressed executables, so that a built program is one file. src/process/embedded.rs reads them. */
-        .macro embed name
-        .quad 2f - 1f
-1:      .incbin "\name\().zst"
-2:
-        .endm
-
+/* Embeds OpenMR's executables, so that a built program is one file. src/process/embedded.rs reads them. */
         .section .rodata.omr_executables, "a", @progbits
+        .balign 8
         .globl __omr_executables
 __omr_executables:
-        embed omr-worker.x86_64
-        embed omr-worker.aarch64
-        embed omr-store-helper.x86_64
-        embed omr-store-helper.aarch64
-        embed omr-hub.x86_64
-
+        .include "lengths.s"
+        .quad 2f - 1f
+1:      .incbin "executables.zst"
+2:
         .section .note.GNU-stack, "", @progbits

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use omr_support::executables::Executables;
+use omr_support::executables::{Executable, from_own_file};
 use omr_support::machine::Machine;
 
 /// Runs on a node, with a [`NodeFiles::list`], a role and its arguments. Finds a private folder, fetches the node's
@@ -25,17 +25,16 @@ pub fn hash(bytes: &[u8]) -> String {
 }
 
 impl NodeFiles {
-    /// For each kind of node that `carried` has a worker for, the file that `unpack` makes of its executables.
-    pub fn new(
-        carried: Executables<'_>,
-        unpack: impl Fn(Executables<'_>, Machine) -> io::Result<Vec<u8>>,
-    ) -> io::Result<Self> {
-        let built = Machine::ALL.into_iter().filter(|&machine| carried.workers[machine as usize].is_built());
-        let file = |machine: Machine| {
-            let bytes = unpack(carried.for_node(machine), machine)?.leak();
-            Ok(NodeFile { machine: machine.name(), bytes, hash: hash(bytes) })
-        };
-        built.map(file).collect::<io::Result<_>>().map(Self)
+    /// For each kind of node that this process's file has a worker for, the file that `make` gives.
+    pub fn new(make: impl Fn(Machine) -> io::Result<Vec<u8>>) -> io::Result<Self> {
+        let mut files = Vec::new();
+        for machine in Machine::ALL {
+            if !from_own_file(Executable::Worker(machine))?.is_empty() {
+                let bytes = make(machine)?.leak();
+                files.push(NodeFile { machine: machine.name(), bytes, hash: hash(bytes) });
+            }
+        }
+        Ok(Self(files))
     }
 
     /// With this list a node asks for its worker.

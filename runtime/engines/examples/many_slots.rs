@@ -188,7 +188,6 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
             new_functions: Vec::new(),
         },
         bundle: b"",
-        store_helpers: Default::default(),
         entry: &Entry { tasks, ..Entry::default() },
         surroundings: &Surroundings::default(),
         memory: Arc::new(NoMemory),

@@ -23,7 +23,7 @@ use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_protocol::hub::{Command, Notice, WorkerId};
 pub use omr_protocol::staging::{Progress, Usage};
 use omr_protocol::worker::{Ending, Entry, Program, Reduction, Report, Surroundings};
-use omr_support::executables::Compressed;
+use omr_support::executables::Source;
 use omr_support::message::Reason;
 
 pub use launch::spawner::Spawner;
@@ -55,8 +55,6 @@ pub struct Job<'a> {
     pub name: &'a str,
     pub program: &'a Program,
     pub bundle: &'static [u8],
-    /// By the kind of machine, for the workers that come to need one.
-    pub store_helpers: [Compressed<'static>; 2],
     pub entry: &'a Entry,
     pub surroundings: &'a Surroundings,
     pub memory: Arc<dyn BlockSource>,
@@ -110,6 +108,11 @@ pub enum Outcome {
 pub trait Supply: Send {
     /// Starts what is missing, given how many workers there are. Those that take time come through `inbox`.
     fn fill(&mut self, workers: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason>;
+
+    /// Where its workers' store helpers come from.
+    fn executables(&self) -> Option<Source> {
+        None
+    }
 
     fn command(&mut self, _: &Command) {}
 

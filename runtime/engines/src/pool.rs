@@ -1,6 +1,7 @@
 //! Workers that stay between entries, with their caches, and what is known of the cluster that they are on.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::launch::host_worker;
 use crate::launch::host_worker::is_helper;
 use crate::launch::processes::{Processes, cannot_start};
+use crate::link::store_helpers::StoreHelpers;
 use crate::link::{Link, MOST_SLOTS};
 use crate::recovery::blame::FailedStarts;
 use crate::recovery::fitness::Refusals;
@@ -34,6 +36,7 @@ pub struct Pool {
     pub(crate) refusals: Refusals,
     /// Between entries.
     failed_starts: FailedStarts,
+    store_helpers: Arc<StoreHelpers>,
     inbox: (Sender<Event>, Receiver<Event>),
 }
 
@@ -41,6 +44,7 @@ impl Pool {
     pub fn new(supply: Box<dyn Supply>, policy: Policy, timeouts: Timeouts) -> Self {
         let (links, status, affinities, refusals, failed_starts) = Default::default();
         Self {
+            store_helpers: Arc::new(StoreHelpers::new(supply.executables())),
             supply,
             links,
             policy,
@@ -101,7 +105,7 @@ impl Pool {
     pub(crate) fn admit(&mut self, connection: Connection) -> Result<(), Reason> {
         let id = connection.id;
         log::debug!("worker {id} joins, on {}", connection.node);
-        match Link::open(connection, self.inbox.0.clone()) {
+        match Link::open(connection, self.inbox.0.clone(), Arc::clone(&self.store_helpers)) {
             Ok(link) => drop(self.links.insert(id, link)),
             Err(error) if self.links.is_empty() => return Err(cannot_start("worker", &error)),
             Err(_) => {}

@@ -40,7 +40,7 @@ impl Stager {
             memory: memory.channel(),
             worker: Box::new(()),
         };
-        Ok(Self { link: Link::open(connection, sender)?, inbox, orders })
+        Ok(Self { link: Link::open(connection, sender, Default::default())?, inbox, orders })
     }
 }
 

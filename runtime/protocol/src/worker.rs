@@ -246,7 +246,7 @@ pub enum Request {
     Word(u64),
     /// Answered with the bundle of the entry's region.
     Bundle,
-    /// Answered with the compressed executable of the store helper for a kind of node.
+    /// Answered with the executable of the store helper for a kind of node.
     StoreHelper(Machine),
     /// Answered with the [`content_hash`] of that, by which the node may find it in its cache.
     StoreHelperHash(Machine),

@@ -13,7 +13,7 @@ use omr_protocol::staging::{Submitter, Usage};
 use omr_protocol::worker::Reduction;
 use omr_stats::timeline::Activity;
 use omr_store::StoreError;
-use omr_support::executables::Executables;
+use omr_support::executables::from_own_file;
 use omr_support::machine::Machine;
 use omr_support::message::Number;
 
@@ -43,9 +43,8 @@ pub fn run(step: Step, submitter: &Submitter) -> io::Result<()> {
     };
     let vault = Vault::open(first.access.clone()).unwrap_or_else(|error| fail(&error));
     start_heartbeat(vault.clone(), first, *submitter == Submitter::Hadoop)?;
-    let spawner = Spawner { executables: Executables::appended()?, is_in_program: false };
     for record in &records {
-        let (entry, node) = (record.entry, Node { vault: &vault, entry: record.entry, submitter, spawner });
+        let (entry, node) = (record.entry, Node { vault: &vault, entry: record.entry, submitter });
         let (letter, results) = match step {
             Step::Map => (Letter::Mapped(record.partition), node.map(record.partition)),
             Step::Reduce => (Letter::Reduced, node.reduce()),
@@ -67,7 +66,6 @@ struct Node<'a> {
     vault: &'a Vault,
     entry: u64,
     submitter: &'a Submitter,
-    spawner: Spawner,
 }
 
 impl Node<'_> {
@@ -156,7 +154,6 @@ impl Node<'_> {
             name: &description.name,
             program: &description.program,
             bundle: description.bundle.leak(),
-            store_helpers: self.spawner.executables.store_helpers,
             entry: &description.entry,
             surroundings: &description.surroundings,
             memory: Arc::new(StagedMemory::new(self.vault.clone(), self.entry, description.blocks)),
@@ -166,7 +163,8 @@ impl Node<'_> {
             named: &[],
             show: &|_| {},
         };
-        let workers = Processes::new(self.spawner, Machine::THIS, 1, slots as usize, TIMEOUTS.node);
+        let spawner = Spawner { source: from_own_file, is_in_program: false };
+        let workers = Processes::new(spawner, Machine::THIS, 1, slots as usize, TIMEOUTS.node);
         let (mut results, mut batches) = (Results::default(), Vec::new());
         let mut keep = |span, log: Log| {
             results.logs.push((span, log));

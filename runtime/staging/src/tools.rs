@@ -10,7 +10,7 @@ use omr_cluster::folder::RunFolder;
 use omr_cluster::workers::NodeFiles;
 use omr_protocol::staging::StagingSetup;
 use omr_store::StoreError;
-use omr_support::executables::Executables;
+use omr_support::executables::{Executable, from_own_file, pack};
 
 use crate::launch::Launcher;
 use crate::shell::Shell;
@@ -35,10 +35,10 @@ impl Tools {
         let prepare = || {
             let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?.display().to_string();
             // A node runs the store helper as its step, and that starts the worker.
-            let step = |own: Executables<'_>, machine| {
-                Ok(own.append_to(own.store_helpers[machine as usize].unpack()?))
+            let step = |machine| {
+                pack(from_own_file, &[Executable::StoreHelper(machine), Executable::Worker(machine)])
             };
-            let (archive, workers) = NodeFiles::new(Executables::appended()?, step)?.archive();
+            let (archive, workers) = NodeFiles::new(step)?.archive();
             std::fs::write(folder.path.join("worker"), archive)?;
             if let Some(path) = vault.store.file(&vault.folder()) {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;

@@ -1,16 +1,16 @@
-//! OpenMR's own executables, which every program carries in compressed form so that nodes need nothing installed.
+//! OpenMR's own executables, which every program carries so that nodes need nothing installed.
 //!
-//! An executable is unpacked into a memory file and run from there, so nothing is left on disk however the program
-//! ends. One that starts others, or hands them to nodes, finds those appended to its own file.
+//! Each runs from a memory file, so nothing is left on disk however the program ends. One that starts others, or hands
+//! them to nodes, finds those *packed* behind itself in that file.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
-use serde_bytes::Bytes;
 
 use crate::file_size::without_signal;
 use crate::machine::{self, Machine};
@@ -19,86 +19,57 @@ pub const WORKER: &str = "omr-worker";
 pub const HUB: &str = "omr-hub";
 pub const STORE_HELPER: &str = "omr-store-helper";
 
-/// One executable in the zstd format. Empty if it was not built.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Compressed<'a>(#[serde(borrow)] &'a Bytes);
-
-impl<'a> Compressed<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self(Bytes::new(bytes))
-    }
-
-    pub fn bytes(self) -> &'a [u8] {
-        self.0
-    }
-
-    pub fn is_built(self) -> bool {
-        !self.0.is_empty()
-    }
-
-    pub fn unpack(self) -> io::Result<Vec<u8>> {
-        if !self.is_built() {
-            return Err(io::Error::other("this OpenMR was built without support for aarch64"));
-        }
-        let mut unpacked = Vec::new();
-        ruzstd::decoding::StreamingDecoder::new(self.bytes())
-            .map_err(io::Error::other)?
-            .read_to_end(&mut unpacked)?;
-        Ok(unpacked)
-    }
-}
-
-impl Default for Compressed<'_> {
-    fn default() -> Self {
-        Self::new(&[])
-    }
-}
-
-/// The arrays are indexed by [`Machine`].
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Executables<'a> {
-    #[serde(borrow)]
-    pub workers: [Compressed<'a>; 2],
-    pub store_helpers: [Compressed<'a>; 2],
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Executable {
+    Worker(Machine),
+    StoreHelper(Machine),
     /// Only the host runs one.
-    pub hub: Compressed<'a>,
+    Hub,
 }
 
-impl Executables<'_> {
-    /// What a node of one kind needs.
-    pub fn for_node(self, machine: Machine) -> Self {
-        let (mut kept, index) = (Self::default(), machine as usize);
-        (kept.workers[index], kept.store_helpers[index]) = (self.workers[index], self.store_helpers[index]);
-        kept
-    }
+/// Gives an executable's bytes, or none if this OpenMR was built without support for its machine.
+pub type Source = fn(Executable) -> io::Result<Vec<u8>>;
 
-    /// Adds these to the end of an executable's file, where the loader ignores them. The last eight bytes say where they start.
-    pub fn append_to(self, mut file: Vec<u8>) -> Vec<u8> {
-        let start = file.len() as u64;
-        crate::encode_into(&self, &mut file);
-        file.extend(start.to_le_bytes());
-        file
+/// One file that runs as the first executable, and holds the others too.
+///
+/// The loader ignores what follows the first. At the end comes a table of them all, and then eight bytes that say where it starts.
+pub fn pack(source: Source, executables: &[Executable]) -> io::Result<Vec<u8>> {
+    let (mut file, mut table) = (Vec::new(), Vec::new());
+    for &executable in executables {
+        let start = file.len();
+        file.extend(source(executable)?);
+        table.push((executable, start..file.len()));
     }
+    let table_start = file.len() as u64;
+    crate::encode_into(&table, &mut file);
+    file.extend(table_start.to_le_bytes());
+    Ok(file)
+}
 
-    /// Those at the end of this process's own file.
-    pub fn appended() -> io::Result<Executables<'static>> {
-        Self::at_end_of(std::fs::read(machine::own_file())?.leak()).ok_or(io::ErrorKind::InvalidData.into())
-    }
+fn find_packed(file: &[u8], wanted: Executable) -> Option<&[u8]> {
+    let (rest, table_start) = file.split_last_chunk()?;
+    let table: Vec<(Executable, Range<usize>)> =
+        postcard::from_bytes(rest.get(u64::from_le_bytes(*table_start) as usize..)?).ok()?;
+    file.get(table.into_iter().find(|(executable, _)| *executable == wanted)?.1)
+}
 
-    fn at_end_of(file: &[u8]) -> Option<Executables<'_>> {
-        let (rest, start) = file.split_last_chunk()?;
-        postcard::from_bytes(rest.get(u64::from_le_bytes(*start) as usize..)?).ok()
-    }
+/// The [`Source`] of a process whose file was made by [`pack`].
+pub fn from_own_file(executable: Executable) -> io::Result<Vec<u8>> {
+    let file = std::fs::read(machine::own_file())?;
+    find_packed(&file, executable).map(<[u8]>::to_vec).ok_or(io::ErrorKind::InvalidData.into())
 }
 
 /// An executable in a memory file.
-pub struct Unpacked {
+pub struct InMemory {
     name: &'static str,
     file: File,
 }
 
-impl Unpacked {
+impl InMemory {
     pub fn new(name: &'static str, bytes: &[u8]) -> io::Result<Self> {
+        if bytes.is_empty() {
+            return Err(io::Error::other("this OpenMR was built without support for aarch64"));
+        }
         // The copy lies above the standard descriptors, which the child replaces.
         let mut file = File::from(memfd_create(name, MemfdFlags::CLOEXEC)?).try_clone()?;
         without_signal(|| file.write_all(bytes))?;
@@ -117,20 +88,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_node_finds_only_its_own_executables_after_a_file() {
-        let pair = |first: &'static [u8], second: &'static [u8]| [first, second].map(Compressed::new);
-        let all = Executables {
-            workers: pair(b"x86 worker", b"arm worker"),
-            store_helpers: pair(b"x86 helper", b"arm helper"),
-            hub: Compressed::new(b"hub"),
-        };
-        let file = all.for_node(Machine::Aarch64).append_to(b"ELF".into());
-        let found = Executables::at_end_of(&file).unwrap();
-        assert!(file.starts_with(b"ELF") && !found.hub.is_built() && !found.workers[0].is_built());
-        assert_eq!(
-            [found.workers[1].bytes(), found.store_helpers[1].bytes()],
-            [b"arm worker", b"arm helper"]
-        );
-        assert!(Executables::at_end_of(b"a file with nothing appended").is_none());
+    fn a_packed_file_starts_with_its_first_executable_and_gives_each_back() {
+        let packed = [Executable::Hub, Executable::Worker(Machine::Aarch64)];
+        let file = pack(|executable| Ok(format!("{executable:?}").into()), &packed).unwrap();
+        assert!(file.starts_with(b"Hub"));
+        assert_eq!(packed.map(|each| find_packed(&file, each).unwrap()), [&b"Hub"[..], b"Worker(Aarch64)"]);
+        assert_eq!(find_packed(&file, Executable::Worker(Machine::X86_64)), None);
+        assert_eq!(find_packed(b"a file with nothing packed", Executable::Hub), None);
     }
 }

@@ -11,7 +11,7 @@ use omr_paging::{Budget, Client, Pager, Trouble, Window};
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::store::{Datasets, Greeting};
 use omr_protocol::worker::Report;
-use omr_support::executables::{Compressed, STORE_HELPER, Unpacked};
+use omr_support::executables::{InMemory, STORE_HELPER};
 use omr_support::machine::{self, Machine};
 
 use crate::cache::cached_or;
@@ -26,15 +26,15 @@ pub fn or_report<T>(result: Result<T, Trouble>) -> T {
     })
 }
 
-/// The store helper's compressed executable, from the node's cache or else from the host.
+/// The store helper's executable, from the node's cache or else from the host.
 pub fn fetch_helper(host: &mut MemoryClient, cache: Option<&Path>) -> Vec<u8> {
     let hash = or_exit(host.store_helper_hash(Machine::THIS));
     cached_or(cache, "store-helper", hash, || or_exit(host.store_helper(Machine::THIS)))
 }
 
 /// The helper reads and fills `memory`, and ends when the socket closes.
-fn start_helper(compressed: &[u8], memory: File) -> io::Result<UnixStream> {
-    let file = Unpacked::new(STORE_HELPER, &Compressed::new(compressed).unpack()?)?;
+fn start_helper(executable: &[u8], memory: File) -> io::Result<UnixStream> {
+    let file = InMemory::new(STORE_HELPER, executable)?;
     let (socket, theirs) = UnixStream::pair()?;
     let mut command = file.command(machine::emulator().as_deref());
     // This waits only for the process's first fork.

@@ -14,7 +14,7 @@ use std::io;
 use std::sync::Arc;
 
 use omr_protocol::hub::{Command, Manager, Notice, Setup};
-use omr_support::executables::Executables;
+use omr_support::executables::{Executable, from_own_file};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
@@ -83,8 +83,7 @@ fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
     let open = || -> io::Result<_> {
         let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?;
         host.tell(Notice::Log(log.display().to_string()));
-        let workers =
-            NodeFiles::new(Executables::appended()?, |own, machine| own.workers[machine as usize].unpack())?;
+        let workers = NodeFiles::new(|machine| from_own_file(Executable::Worker(machine)))?;
         Ok((Door::open(&folder.socket(), Arc::clone(&sessions))?, workers))
     };
     let (door, workers) = open().inspect_err(|_| folder.remove())?;

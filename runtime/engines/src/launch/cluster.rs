@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use omr_protocol::hub;
 use omr_protocol::hub::{Command, Notice, Setup, WorkerId};
+use omr_support::executables::Source;
 use omr_support::message::Reason;
 use rustix::net::{Shutdown, SocketType};
 
@@ -124,6 +125,10 @@ impl Cluster {
 }
 
 impl Supply for Cluster {
+    fn executables(&self) -> Option<Source> {
+        Some(self.spawner.source)
+    }
+
     fn fill(&mut self, _: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
         if self.hub.is_none() {
             self.hub = Some(self.start_hub(inbox).map_err(|error| cannot_start("hub", &error))?);

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use omr_protocol::hub::WorkerId;
-use omr_support::executables::Unpacked;
+use omr_support::executables::{InMemory, Source};
 use omr_support::machine::Machine;
 use omr_support::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
@@ -48,7 +48,7 @@ pub struct Processes {
     patience: Duration,
     last_worker: WorkerId,
     /// Shared by the workers that start together. An emulator may open it at any later time.
-    executable: Option<Unpacked>,
+    executable: Option<InMemory>,
 }
 
 impl Processes {
@@ -57,7 +57,7 @@ impl Processes {
     }
 
     fn launch(&mut self) -> io::Result<Connection> {
-        let opened = self.executable.take().map_or_else(|| self.spawner.unpack_worker(self.machine), Ok)?;
+        let opened = self.executable.take().map_or_else(|| self.spawner.worker(self.machine), Ok)?;
         let mut command =
             self.executable.insert(opened).command(self.spawner.emulator(self.machine).as_deref());
         let pair = || Socket::pair(SocketType::STREAM);
@@ -77,6 +77,10 @@ impl Processes {
 }
 
 impl Supply for Processes {
+    fn executables(&self) -> Option<Source> {
+        Some(self.spawner.source)
+    }
+
     /// Fails only if there are none at all.
     fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
         let (mut new, mut failure) = (Vec::new(), None);

@@ -5,7 +5,8 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
 
-use omr_support::executables::{Executables, HUB, STORE_HELPER, Unpacked, WORKER};
+use omr_support::executables::Executable::{Hub, StoreHelper, Worker};
+use omr_support::executables::{HUB, InMemory, STORE_HELPER, Source, WORKER, pack};
 use omr_support::machine::{self, Machine};
 use rustix::net::SocketType;
 
@@ -18,14 +19,14 @@ const AARCH64_EMULATOR: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
 
 #[derive(Clone, Copy)]
 pub struct Spawner {
-    pub executables: Executables<'static>,
+    pub source: Source,
     /// This process is the user's program, which must not see OpenMR's processes as its children.
     pub is_in_program: bool,
 }
 
 impl Spawner {
-    pub(crate) fn unpack_worker(self, machine: Machine) -> io::Result<Unpacked> {
-        Unpacked::new(WORKER, &self.executables.workers[machine as usize].unpack()?)
+    pub(crate) fn worker(self, machine: Machine) -> io::Result<InMemory> {
+        InMemory::new(WORKER, &(self.source)(Worker(machine))?)
     }
 
     /// What a worker for `machine` runs under. On the host, `OMR_EMULATOR` is meant for other machines' workers only.
@@ -46,31 +47,28 @@ impl Spawner {
     }
 
     pub(crate) fn start_hub(self, socket: OwnedFd) -> io::Result<()> {
-        let for_nodes = Executables { workers: self.executables.workers, ..Executables::default() };
-        let file = Unpacked::new(HUB, &for_nodes.append_to(self.executables.hub.unpack()?))?;
+        let packed = [Hub, Worker(Machine::X86_64), Worker(Machine::Aarch64)];
+        let file = InMemory::new(HUB, &pack(self.source, &packed)?)?;
         self.start_daemon(&file, &[], socket, Stdio::null())
     }
 
     pub(crate) fn start_stager(self, orders: OwnedFd, memory: OwnedFd) -> io::Result<()> {
-        let file = Unpacked::new(STORE_HELPER, &self.executables.append_to(self.store_helper()?))?;
+        let packed = Machine::ALL.map(|machine| [StoreHelper(machine), Worker(machine)]);
+        let file = InMemory::new(STORE_HELPER, &pack(self.source, packed.as_flattened())?)?;
         self.start_daemon(&file, &["stager"], orders, memory.into())
     }
 
     /// The helper reads and fills `memory`, and ends when the channel closes.
     pub fn start_store_helper(self, memory: File) -> io::Result<Channel> {
         let (socket, theirs) = Socket::pair(SocketType::STREAM)?;
-        let file = Unpacked::new(STORE_HELPER, &self.store_helper()?)?;
+        let file = InMemory::new(STORE_HELPER, &(self.source)(StoreHelper(Machine::THIS))?)?;
         self.start_daemon(&file, &["store"], theirs, memory.into()).map(|()| socket.channel())
-    }
-
-    fn store_helper(self) -> io::Result<Vec<u8>> {
-        self.executables.store_helpers[Machine::THIS as usize].unpack()
     }
 
     /// For a process that forks at once, and ends by itself when its socket closes.
     fn start_daemon(
         self,
-        file: &Unpacked,
+        file: &InMemory,
         arguments: &[&str],
         stdin: OwnedFd,
         stdout: Stdio,

@@ -1,6 +1,7 @@
 //! The host's side of one worker: a thread that hears its reports, and one that serves it memory.
 
 pub mod staleness;
+pub mod store_helpers;
 
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
@@ -12,11 +13,12 @@ use omr_memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_protocol::frame::{FrameReader, FrameWriter};
 use omr_protocol::hub::WorkerId;
 use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request, content_hash};
-use omr_support::executables::Compressed;
 use omr_support::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_bytes::Bytes;
 
 use crate::link::staleness::Current;
+use crate::link::store_helpers::StoreHelpers;
 use crate::threads::spawn_quietly;
 use crate::{BlockSource, Channel, Connection, Event, Job};
 
@@ -28,7 +30,6 @@ const MOST_REQUEST_BYTES: usize = 64;
 pub struct Offer {
     source: Arc<dyn BlockSource>,
     bundle: &'static [u8],
-    store_helpers: [Compressed<'static>; 2],
 }
 
 #[derive(Default)]
@@ -62,7 +63,11 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn open(connection: Connection, inbox: Sender<Event>) -> io::Result<Self> {
+    pub fn open(
+        connection: Connection,
+        inbox: Sender<Event>,
+        store_helpers: Arc<StoreHelpers>,
+    ) -> io::Result<Self> {
         let Connection { id, node, orders, memory, worker } = connection;
         let shared = Arc::<Shared>::default();
         let (serving, reports) = (Arc::clone(&shared), Watched(orders.reader, Arc::clone(&shared)));
@@ -72,7 +77,9 @@ impl Link {
         spawn_quietly("omr-reports", move || listen(id, reports, &inbox))?;
         spawn_quietly("omr-memory", move || {
             // A broken connection is left to the listener, which first passes on the worker's last words.
-            if serve(memory, &serving).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+            if serve(memory, &serving, &store_helpers)
+                .is_err_and(|error| error.kind() == io::ErrorKind::InvalidData)
+            {
                 give_up_serving();
             }
         })?;
@@ -105,11 +112,7 @@ impl Link {
     /// Lets the worker take part in an entry.
     pub fn begin(&mut self, job: &Job<'_>, current: &mut Current<'_>) {
         let stale = current.take_stale(&mut self.served().held);
-        self.served().entry = Some(Offer {
-            source: Arc::clone(&job.memory),
-            bundle: job.bundle,
-            store_helpers: job.store_helpers,
-        });
+        self.served().entry = Some(Offer { source: Arc::clone(&job.memory), bundle: job.bundle });
         if self.loaded.insert(job.program.key) {
             self.send(&Order::Load(Cow::Borrowed(job.program)));
         }
@@ -157,7 +160,7 @@ fn listen(id: WorkerId, reports: Watched, inbox: &Sender<Event>) {
     let _ = inbox.send(Event::Gone(id));
 }
 
-fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
+fn serve(channel: Channel, shared: &Shared, store_helpers: &StoreHelpers) -> io::Result<()> {
     let mut requests = FrameReader::with_limit(channel.reader, MOST_REQUEST_BYTES);
     let (mut answers, mut bytes) = (FrameWriter::new(channel.writer), Box::new([0; BLOCK_BYTES]));
     let refused = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
@@ -165,14 +168,14 @@ fn serve(channel: Channel, shared: &Shared) -> io::Result<()> {
     loop {
         let request = requests.receive()?.0;
         log::trace!("a worker asks for {request:?}");
-        let Offer { source, bundle, store_helpers } = entry(&lock(&shared.served))?;
+        let Offer { source, bundle } = entry(&lock(&shared.served))?;
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
             Request::Word(address) => drop(answers.send(&source.current_word(address & !7))?),
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
-            Request::StoreHelper(machine) => drop(answers.send(&store_helpers[machine as usize])?),
+            Request::StoreHelper(machine) => drop(answers.send(&Bytes::new(store_helpers.get(machine)))?),
             Request::StoreHelperHash(machine) => {
-                answers.send(&content_hash(store_helpers[machine as usize].bytes()))?;
+                answers.send(&content_hash(store_helpers.get(machine)))?;
             }
             Request::Blocks { first, count, for_writing, needed }
                 if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>

@@ -77,7 +77,6 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
             new_functions: Vec::new(),
         },
         bundle: b"",
-        store_helpers: Default::default(),
         entry: &Entry { tasks, ..Entry::default() },
         surroundings: &Surroundings {
             map: MemoryMap(vec![Mapping { start, end, writable: true }]),

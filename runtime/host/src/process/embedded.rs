@@ -1,22 +1,42 @@
 //! The executables that the program carries.
+//!
+//! They are compressed as one stream, which saves a quarter since they have much in common. Reading one means
+//! decompressing all before it, so those that are needed most often come first.
+
+use std::io::{self, Read};
 
 use omr_engines::Spawner;
-use omr_support::executables::{Compressed, Executables};
+use omr_support::executables::Executable::{self, Hub, StoreHelper, Worker};
+use omr_support::machine::Machine::{Aarch64, X86_64};
+
+/// As `scripts/seal-runtime` joins them.
+const ORDER: [Executable; 5] =
+    [Worker(X86_64), Hub, Worker(Aarch64), StoreHelper(X86_64), StoreHelper(Aarch64)];
+
+/// What `executables.S` defines.
+#[repr(C)]
+struct Embedded {
+    lengths: [u64; ORDER.len()],
+    compressed_length: usize,
+    compressed: [u8; 0],
+}
 
 unsafe extern "C" {
-    /// Starts a series of files, each after its length. `executables.S` has their order.
-    static __omr_executables: u8;
+    safe static __omr_executables: Embedded;
+}
+
+fn decompress(wanted: Executable) -> io::Result<Vec<u8>> {
+    let Embedded { lengths, compressed_length, .. } = __omr_executables;
+    // SAFETY: so many constant bytes follow.
+    let compressed =
+        unsafe { crate::slice((&raw const __omr_executables.compressed).cast(), compressed_length) };
+    let index = ORDER.iter().position(|&executable| executable == wanted).ok_or(io::ErrorKind::NotFound)?;
+    let mut stream = zstd::Decoder::with_buffer(compressed)?;
+    io::copy(&mut stream.by_ref().take(lengths[..index].iter().sum()), &mut io::sink())?;
+    let mut bytes = vec![0; lengths[index] as usize];
+    stream.read_exact(&mut bytes).map(|()| bytes)
 }
 
 pub fn spawner() -> Spawner {
-    let mut position = &raw const __omr_executables;
-    // SAFETY: it is called once for each file of the series, which is constant data.
-    let mut next = || unsafe {
-        let length = position.cast::<usize>().read_unaligned();
-        let start = position.add(size_of::<usize>());
-        position = start.add(length);
-        Compressed::new(crate::slice(start, length))
-    };
-    let executables = Executables { workers: [next(), next()], store_helpers: [next(), next()], hub: next() };
-    Spawner { executables, is_in_program: true }
+    Spawner { source: decompress, is_in_program: true }
 }

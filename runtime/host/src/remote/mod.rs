@@ -146,7 +146,6 @@ pub fn run(
         name: &name,
         program: &loaded.program,
         bundle: loaded.bundle,
-        store_helpers: spawner().executables.store_helpers,
         entry,
         surroundings: &surroundings,
         memory: memory.clone(),
