@@ -9,6 +9,7 @@ from pathlib import Path
 
 root = Path(sys.argv[1])
 INTERNAL = {"OMR_CC_TYPE_TESTS", "OMR_CC_WRAPPER", "OMR_WORKER_RESTARTED"}
+SHARED_CRATES = {"abi", "dataset", "libcalls", "memory", "protocol", "stats", "support"}
 
 
 def text(*patterns: str) -> str:
@@ -35,7 +36,11 @@ read = set(re.findall(r'"(OMR_[A-Z_]+)"', text("runtime/*/src/**/*.rs", "pass/sr
 listed = set(re.findall(r"OMR_[A-Z_]+", text("docs/settings.md")))
 assert read - INTERNAL <= listed, read - listed
 
+architecture = text("docs/architecture.md")
 for manifest in [*root.glob("*/Cargo.toml"), *root.glob("runtime/*/Cargo.toml")]:
-    used = [f"`{name}`" for name in re.findall(r"(?m)^omr-(\w+)\.workspace", manifest.read_text()) if name != "format"]
-    row = f"| `{manifest.parent.name}` | {', '.join(used)} |"
-    assert not used or row in text("docs/architecture.md"), row
+    crate = manifest.parent
+    assert f"`{crate.relative_to(root)}`" in architecture, crate
+    names = re.findall(r"(?m)^omr-(\w+)\.workspace", manifest.read_text())
+    used = [f"`{name}`" for name in names if name not in SHARED_CRATES]
+    row = f"| `{crate.name}` | {', '.join(used)} |"
+    assert not used or (crate.name not in SHARED_CRATES and row in architecture), row
