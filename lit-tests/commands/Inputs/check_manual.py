@@ -1,6 +1,7 @@
 """Usage: check_manual.py CHECKOUT
 
 Links lead somewhere, every message and setting has its entry, and the architecture page has the crates' dependencies.
+The benchmarks' summary counts the verdicts of their results.
 """
 
 import re
@@ -44,3 +45,8 @@ for manifest in [*root.glob("*/Cargo.toml"), *root.glob("runtime/*/Cargo.toml")]
     used = [f"`{name}`" for name in names if name not in SHARED_CRATES]
     row = f"| `{crate.name}` | {', '.join(used)} |"
     assert not used or (crate.name not in SHARED_CRATES and row in architecture), row
+
+for group in re.split(r"(?m)^## ", text("docs/benchmark-results.md"))[1:]:
+    title, met, missed = group.partition("\n")[0], group.count("| met |"), group.count("| **missed** |")
+    row = rf"\| \[{re.escape(title)}\]\(\S+\) \| {met} \| {missed} \|"
+    assert met + missed == 0 or re.search(row, text("docs/benchmarks.md")), (title, met, missed)
