@@ -18,7 +18,8 @@ pub fn resident_bytes() -> u64 {
     let counts = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
     let pages =
         |field: usize| counts.split(' ').nth(field).and_then(|pages| pages.parse::<u64>().ok()).unwrap_or(0);
-    // The third counts files, and so the program's code.
+    // The second field counts resident pages. The third counts those that are backed by files, such as the program's
+    // code.
     pages(1).saturating_sub(pages(2)) * PAGE_BYTES as u64
 }
 

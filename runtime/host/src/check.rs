@@ -1,4 +1,4 @@
-//! `OMR_CHECK`: holds an entry's results against a run of the same code in order, on one thread.
+//! `OMR_CHECK`: compares an entry's results with those of a serial run of the same code.
 
 use omr_abi::bundle::Scalar;
 use omr_abi::log;

@@ -1,6 +1,21 @@
-//! The runtime that is linked into programs: plan, submit, serve memory, merge.
+//! The runtime that is linked into programs. The *host* is the program's own process, and an *entry* is one execution
+//! of a tagged region. The host splits an entry into tasks, runs them on its own threads or sends them to an engine,
+//! and makes their results take effect. `omr_task` runs the tasks, and defines the words *span*, *log*, *phase* and
+//! *watch*.
 //!
-//! This file holds the C interface. No panic crosses it.
+//! - [`region`]: a region's loaded code, and the memory that it refers to.
+//! - [`invocation`]: one entry from start to finish. Begin reading there.
+//! - [`placement`]: the cost model that chooses between the host's threads and the engine.
+//! - [`threads`]: runs tasks on the program's OpenMP threads.
+//! - [`remote`]: runs tasks on workers, to which [`address_space`] serves the host's memory.
+//! - [`results`]: folds the tasks' logs in task order.
+//! - [`commit`]: checks the results, and writes them into the program's memory.
+//! - [`datasets`]: arrays that live in the store and appear as memory.
+//! - [`process`]: the program's libomp, streams, symbols and signals.
+//! - [`settings`], [`stats`], [`check`] and [`unloading`]: the `OMR_*` variables, `OMR_STATS`, `OMR_CHECK` and
+//!   `dlclose`.
+//!
+//! This file holds the C interface that the pass calls for each entry. No panic crosses it.
 
 mod address_space;
 mod check;
@@ -47,7 +62,8 @@ static AT_START: extern "C" fn() = {
     start
 };
 
-/// Leaves `errno` as it was. The panic hook ends the program with a message, and this is the second line of defence.
+/// Wraps each call from C, and leaves `errno` as it was. The panic hook normally ends the program with a message. A
+/// panic that unwinds this far aborts.
 fn guarded<R>(action: impl FnOnce() -> R) -> R {
     let programs_errno = errno();
     let result = catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| std::process::abort());
@@ -94,7 +110,8 @@ extern "C" fn __omr_finish(invocation: Box<Invocation>) {
     guarded(|| invocation.finish());
 }
 
-/// Objects of version 0.1 call this and the next. They must link, so that the wrapper can then say to rebuild them.
+/// Objects of version 0.1 call this and `__omr_wait`. They must link, so that the compiler wrapper can then tell the
+/// user to rebuild them.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __omr_waitpid(
     id: libc::pid_t,

@@ -67,11 +67,11 @@ pub struct Settings {
     pub check: bool,
     pub is_adverse: bool,
     pub stats: Option<PathBuf>,
-    /// Of a cluster engine.
+    /// Present for a cluster engine that has a resource manager.
     pub manager: Option<Manager>,
-    /// Replaces `manager` where the nodes cannot reach the host.
     /// Names the cluster's job and its log.
     pub program_name: String,
+    /// Replaces `manager` where the nodes cannot reach the host.
     pub staging: Option<StagingSetup>,
     pub worker_memory: Option<u64>,
     pub address: Option<String>,
@@ -80,13 +80,13 @@ pub struct Settings {
     pub timeouts: Timeouts,
 }
 
-/// As they are at the first entry, so that a program can set them itself.
+/// The settings as they are at first use, so that a program can set the variables itself before then.
 pub fn settings() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(read_or_stop)
 }
 
-/// Each once, although the settings are read before `main` and again at the first entry.
+/// Warns of each name once, although the settings are read before `main` and again at first use.
 fn warn_of_misspelt_names() {
     static SAID: Mutex<Vec<Reason>> = Mutex::new(Vec::new());
     for reason in omr_support::environment::misspelt() {

@@ -1,8 +1,28 @@
-//! Loads a region's code and runs its tasks. The host and the workers share this crate, which is why a
-//! task gives the same bits in either place.
+//! Loads a region's code and runs its tasks. The host and the workers share this crate, which is why a task gives the
+//! same bits in either place.
 //!
-//! The `extern "C"` functions here are called by mappers and reducers only, with the arguments that clang
-//! or the pass generated. Their `SAFETY` notes rest on that.
+//! # Words
+//!
+//! - A **task** does the work of one OpenMP thread. A **span** is a run of consecutive tasks, and an **entry** is one
+//!   execution of the region. A **phase** is the part of an entry between two barriers.
+//! - The **mapper** is the region's code as tasks run it. It leaves out the **deferred** code: `critical` sections,
+//!   `atomic` updates and the ends of reductions. The **reducer** has the code that the host runs for these, with one
+//!   function for each **site**, which is a `critical` section or a reduction. Mappers and reducers are **modules**.
+//! - A span's **log** holds what its tasks leave for the host. A **record** in it has the inputs for one run of a site,
+//!   and running it is a **replay**.
+//! - A **watch** is a memory access that the pass could not prove harmless, so tasks log the addresses that it touches.
+//!
+//! # Folders
+//!
+//! - [`runner`] is the way in: it runs spans. [`node`] is what tasks need from the host or worker around them.
+//! - [`loader`] loads modules and binds their symbols. [`module`] has the loaded modules, and the ELF and library code.
+//! - [`state`]: the task that the current thread is running.
+//! - [`openmp`] and [`libcalls`]: what modules call in place of libomp and of the C and C++ libraries.
+//! - [`deferred`]: recording, checking and replaying deferred code. [`effects`] has its data structures.
+//! - [`cpu`]: all that differs between x86-64 and aarch64.
+//!
+//! The `extern "C"` functions here are called by mappers and reducers only, with the arguments that clang or the pass
+//! generated. Their `SAFETY` notes rest on that.
 
 pub mod cpu;
 pub mod deferred;

@@ -9,7 +9,9 @@ use omr_support::message::Reason;
 
 use crate::module::Reducer;
 
-/// Lets tasks on the host take effect while the entry runs. A span has its *turn* once all earlier ones have.
+/// Lets the deferred code and output of tasks on the host take effect while the entry runs. A span has its *turn* once
+/// all earlier spans have taken effect. Task order is kept unless a log is forced out of turn, or the order is given
+/// up.
 pub trait Turns: Sync {
     fn reducer(&self) -> &Reducer;
 
@@ -24,8 +26,8 @@ pub trait Turns: Sync {
     /// Prints a span's text now, and takes it out of its log.
     fn print(&self, span: Span, log: &mut Log);
 
-    /// Prints the text in part of a log, and returns the rest. Unlike the others it waits for no replay, which may itself be
-    /// waiting for a lock that the caller holds.
+    /// Prints the text in part of a log, and returns the rest. Unlike [`Self::print`] it does not wait for a replay,
+    /// which may itself be waiting for a lock that the caller holds.
     fn print_now(&self, bytes: &[u8]) -> Log;
 
     /// Folds partial results where they are, if the span's turn comes soon. Returns whether it did.
@@ -37,7 +39,7 @@ pub trait Turns: Sync {
     /// Whether tasks run their deferred code at once and in any order, as OpenMP's threads do.
     fn is_unordered(&self) -> bool;
 
-    /// Makes that so.
+    /// Makes [`Self::is_unordered`] true for the rest of the entry.
     fn give_up_order(&self, why: Reason);
 }
 
@@ -62,7 +64,8 @@ pub trait Node: Sync {
         None
     }
 
-    /// May take the span's log, which ends with a barrier. Returns false if another task has given the region back.
+    /// Called at a barrier. May take the span's log, which ends with that barrier. Returns false if another task was
+    /// refused.
     fn barrier(&self, _span: Span, _log: &mut Log) -> bool {
         true
     }
@@ -96,12 +99,13 @@ pub trait Node: Sync {
         part();
     }
 
-    /// Enters the critical section whose lock is at this host address.
+    /// Enters the `critical` section whose lock is at this host address.
     fn lock(&self, lock: usize);
 
     fn unlock(&self, lock: usize);
 
-    /// Holds a lock until the result is dropped, for a caller that holds another. `None` if that may be a deadlock.
+    /// Holds a lock until the result is dropped, for a caller that already holds another. Returns `None` if the wait is
+    /// so long that it may be a deadlock.
     fn lock_beside(&self, _lock: usize) -> Option<Box<dyn Send>> {
         None
     }

@@ -22,7 +22,7 @@ pub struct Probe {
     pub trip: u64,
     pub chunk: u64,
     pub partial_bytes: u64,
-    /// Its schedule asks for even shares.
+    /// The loop's schedule is `static` with no chunk size, which gives each thread one even share.
     pub is_static: bool,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Runner<'a> {
         Self { task, _modes: HostModes::enter(entry.float_control) }
     }
 
-    /// Only for [`Split::Loop`], which has no effects outside its iterations.
+    /// Calls the mapper with no iterations. Only for [`Split::Loop`], which has no effects outside its iterations.
     pub fn probe(mut self) -> Result<Probe, Reason> {
         let task = &mut self.task;
         task.probed_bytes = Some(0);
@@ -53,7 +53,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Runs the span's tasks: as one where that gives the same bits, unless `singly`.
+    /// Runs the span's tasks. Unless `singly`, they run in one call of the mapper if that gives the same bits.
     pub fn run(&mut self, span: Span, singly: bool) -> Result<Log, Reason> {
         let task = &mut self.task;
         let fuses = !singly && matches!(task.mapper.traits.split, Split::Loop(shape) if shape.fusable);
@@ -66,7 +66,8 @@ impl<'a> Runner<'a> {
         Ok(std::mem::take(&mut self.task.log))
     }
 
-    /// Runs some of a span's iterations as one task, which gives other bits. Only for [`Split::Loop`].
+    /// Runs some of a span's iterations as one task. Reductions may then have other bits than under [`Self::run`]. Only
+    /// for [`Split::Loop`].
     pub fn run_iterations(&mut self, span: Span, iterations: Range<u64>) -> Result<Log, Reason> {
         self.task.span = span;
         self.task.start(span);
@@ -99,7 +100,8 @@ impl<'a> Runner<'a> {
         self.task.log = log;
     }
 
-    /// All that the span which returned `log` had to log, or would have had to on a worker.
+    /// The total size of the last span's log, of which `log` is the end. It includes what running code in place has
+    /// spared, since a worker would have logged that.
     pub fn logged_bytes(&self, log: &Log) -> usize {
         self.task.bytes_handed_over + log.0.len()
     }

@@ -1,4 +1,12 @@
-//! Writes workers' changes into the host's memory, once it is certain that no two changed the same word.
+//! Writes workers' changes into the host's memory.
+//!
+//! Each batch returns, for every block that it wrote, the bytes that differ from the host's. They come in *lines* of 64
+//! bytes, each with a mask of the changed ones. Batches may change neighbouring bytes of one line. They conflict if
+//! they change the same byte, or two bytes of one *word*, which is what a single store writes.
+//!
+//! **Invariant.** Nothing is written until all changes have been checked: only [`Mergeable::check`] makes a
+//! [`Mergeable`]. Checked changes do not overlap, so the order of the batches does not matter, and threads can merge
+//! different blocks at the same time.
 
 use omr_abi::bundle::Word;
 use omr_engines::{Batch, in_parallel};
@@ -15,11 +23,12 @@ pub enum Obstacle {
     Malformed,
 }
 
-/// Which neighbouring bytes the tasks may have written as one. Parts of two such writes would make a value that nobody wrote.
+/// Describes which neighbouring bytes a single store may have written. Merging parts of two such stores would make a
+/// value that no task wrote.
 pub struct Words<'a> {
     /// Every store was aligned and at least so wide.
     pub least_bytes: u8,
-    /// Where the wider ones went.
+    /// For each store that may be wider than that, its width and the addresses that it wrote.
     pub wider: Vec<(Word, &'a Ranges)>,
 }
 
@@ -36,7 +45,8 @@ impl Words<'_> {
                     .filter(|&near| near != 0)
                     .and_then(|near| among(near).find(covers));
             }
-            // Where the words of a packed array begin is not known, but one by itself is its own range.
+            // It is not known where the words of a packed array begin. Only a range of exactly one word shows its
+            // bounds.
             let alone = ranges.iter().filter(|range| range.end - range.start == u64::from(word.bytes));
             let mut masks = alone
                 .filter(|range| range.start < start + LINE_BYTES as u64 && start < range.end)
@@ -51,7 +61,7 @@ impl Words<'_> {
     }
 }
 
-/// Sets all the bits of each aligned word of which a mask has any.
+/// Widens a mask of bytes to whole aligned words of `bytes` each.
 fn spread(mut mask: u64, bytes: u8) -> u64 {
     const LOWER_HALVES: [(u8, u64); 3] =
         [(1, 0x5555_5555_5555_5555), (2, 0x3333_3333_3333_3333), (4, 0x0f0f_0f0f_0f0f_0f0f)];
@@ -61,12 +71,12 @@ fn spread(mut mask: u64, bytes: u8) -> u64 {
     mask
 }
 
-/// Less than this is not worth a thread.
+/// Fewer bytes of changes than this are not worth starting a thread for.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
 /// Changes that are well formed, do not overlap, and lie in writable memory.
 pub struct Mergeable<'a> {
-    /// Each thread's blocks, and each block's changes.
+    /// Indexed by merging thread, then by block. The innermost list has one block's changes from all batches.
     shares: Vec<Vec<Vec<&'a BlockChanges>>>,
 }
 
@@ -76,6 +86,7 @@ pub fn line_start(block: u64, line: &Line) -> u64 {
 
 fn check_block(same_block: &[&BlockChanges], map: &MemoryMap, words: &Words<'_>) -> Result<(), Obstacle> {
     let block = Some(same_block[0].block).filter(|block| block >> 47 == 0).ok_or(Obstacle::Malformed)?;
+    debug_assert!(same_block.iter().all(|changes| changes.block == block));
     let writable = map.pages(block).writable;
     let (mut taken, mut obstacle) = ([0u64; LINES_PER_BLOCK], None);
     for changes in same_block {
@@ -151,7 +162,7 @@ unsafe fn write(target: *mut u8, line: &Line) {
             match mask {
                 0 => {}
                 u8::MAX => target.cast::<[u8; 8]>().write(*word),
-                // Which bytes of a number change is as good as random, so this must not branch.
+                // Which bytes of a number change is unpredictable, so a branch here would be slow.
                 _ => {
                     let mut discarded = 0;
                     for (offset, &byte) in word.iter().enumerate() {

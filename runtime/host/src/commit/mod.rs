@@ -1,4 +1,19 @@
-//! Makes an entry's results take effect, all or none: memory, then deferred code, then output.
+//! Makes an entry's results take effect in the program, either all of them or none.
+//!
+//! A commit has four steps. The first two are only for tasks that ran on workers, since tasks on the host write in
+//! place.
+//!
+//! 1. Check that no data crossed a barrier, that every target is writable, and that no two batches changed one word.
+//! 2. Write the workers' changes into memory ([`merge`]), and adopt their writes to datasets.
+//! 3. Replay each phase in turn: its `critical` sections, then its `atomic` updates, then its reductions.
+//! 4. Commit the datasets, and print the tasks' output.
+//!
+//! If the pass could not prove that deferred code keeps clear of what tasks touch, step 3 is *guarded*: each access is
+//! checked, and the replay may fail. The old value of every byte that the tasks and the replay write is then saved
+//! first.
+//!
+//! **Invariant.** When [`commit`] returns an error, the program's memory and datasets are as they were before these
+//! tasks ran, and none of their output has been printed. The caller can therefore run the same iterations again.
 
 pub mod merge;
 
@@ -25,12 +40,13 @@ use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
 use crate::results::{Phase, Results};
 
+/// Where the tasks' writes to shared memory are when the commit begins.
 pub enum Memory {
-    /// By tasks on the host, for good.
+    /// Tasks on the host wrote in place, and their writes cannot be taken back.
     Written,
-    /// By tasks on the host that speculated. The latest writes come first.
+    /// Tasks on the host wrote in place, and saved the old bytes. The undos of the latest phase come first.
     Speculated(Vec<Undo>),
-    /// By tasks elsewhere.
+    /// Tasks ran on workers, so their changes to memory and to datasets are yet to be applied.
     Changed(Vec<Batch>, Writes, Arc<LiveMemory>),
 }
 
@@ -45,7 +61,8 @@ fn outside_memory() -> Reason {
         .because("a task changed what is not writable memory of the program; debug it with OMR_ENGINE=off")
 }
 
-/// On an error the program's memory is as it was before. `merged` looks at it between the two steps.
+/// On an error the program's memory is as it was before. `merged` is called once the tasks' writes are in memory and
+/// before any deferred code runs, so that `OMR_CHECK` can compare them.
 pub fn commit(
     loaded: &'static Loaded,
     entry: &Entry,
@@ -56,7 +73,10 @@ pub fn commit(
     let (traits, phases) = (&loaded.code.traits, &results.phases);
     let (undos, adopted) = match memory {
         Memory::Written => (None, None),
-        Memory::Speculated(undos) => (Some(undos), None),
+        Memory::Speculated(undos) => {
+            debug_assert!(traits.speculates, "only a region that speculates saves old bytes");
+            (Some(undos), None)
+        }
         Memory::Changed(batches, writes, memory) => {
             check_barriers(&traits.watches, phases)?;
             check_update_targets(phases, &memory.0)?;
@@ -79,16 +99,18 @@ pub fn commit(
         adopted.into_iter().for_each(datasets::Adopted::take_back);
     })?;
     datasets::commit_entry();
+    log::debug!("an entry is committed, with {} phases", phases.len());
     print(loaded, phases, &printed);
     Ok(())
 }
 
-/// Ends a phase of the host's threads, whose other effects have had their turns.
+/// Applies the updates and reductions of phases that ran on the host's threads. Their `critical` sections and output
+/// have already taken effect.
 pub fn end_phase(loaded: &'static Loaded, entry: &Entry, phases: &[Phase]) -> Result<(), Reason> {
     replay(loaded, entry, phases, false).map(|printed| print(loaded, phases, &printed))
 }
 
-/// For a `critical` block that ends the program: the exit handlers must see the updates that came before it.
+/// Applies a phase's updates when a `critical` section ends the program, because the exit handlers must see them.
 pub fn update_before_end(loaded: &'static Loaded, entry: &Entry, phase: &Phase) {
     let node = HostNode::alone(loaded);
     let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, false);
@@ -157,13 +179,14 @@ fn include(all: &mut Touched, phase: &Phase) {
     phase.touched.iter().for_each(|(&watch, ranges)| all.entry(watch).or_default().extend(ranges));
 }
 
-/// Without `critical` records, the tasks' output has not passed through the replay.
+/// Prints the tasks' output. In a region with `critical` sections all of it is in `replayed`, in its place among
+/// theirs. In any other it is still in the phases.
 fn print(loaded: &Loaded, phases: &[Phase], replayed: &Backlog) {
     let unreplayed = phases.iter().map(|phase| &phase.ordered).filter(|_| !loaded.has_criticals());
     unreplayed.chain([replayed]).for_each(|log| log.read(|bytes| output::deliver(&loaded.ostreams, bytes)));
 }
 
-/// Returns the output.
+/// Runs the deferred code of all phases, and returns the output without printing it.
 fn replay(
     loaded: &'static Loaded,
     entry: &Entry,
@@ -173,6 +196,7 @@ fn replay(
     if phases.is_empty() {
         return Ok(Backlog::default());
     }
+    // Element `i` holds what tasks touched in phase `i` and in all later ones.
     let mut from_phase = vec![Touched::new(); phases.len() + 1];
     for (index, phase) in phases.iter().enumerate().rev().filter(|_| is_guarded) {
         from_phase[index] = from_phase[index + 1].clone();
@@ -199,7 +223,8 @@ fn replay(
             run(&mut replay, &phase.ordered)?;
             *lock(&not_updated) = None;
         }
-        // SAFETY: those of workers were checked; on the host, these are the program's own accesses.
+        // SAFETY: targets that came from workers were checked. Those from the host's tasks are the program's own
+        // accesses.
         unsafe { replay.update(&phase.updates, index + 1 < phases.len() || !phase.closing.is_empty())? };
 
         // A reduction takes effect at the end of its phase.

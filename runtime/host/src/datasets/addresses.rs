@@ -26,7 +26,7 @@ pub fn contains(address: u64) -> bool {
     all().any(|known| known.range.contains(&address))
 }
 
-/// For a forked child, which has holes there that other memory could fall into.
+/// Reserves the ranges again in a forked child. It inherits holes there, which other mappings could fill.
 pub fn reserve_again() {
     for Known { range, .. } in all() {
         let bytes = (range.end - range.start) as usize;
@@ -46,7 +46,7 @@ pub unsafe fn release_all() {
     }
 }
 
-/// Sets aside whole blocks until the runtime is unloaded, with a gap on each side. Callers take turns.
+/// Reserves whole blocks until the runtime is unloaded, with a gap on each side. Calls must not run concurrently.
 pub fn reserve(bytes: u64) -> Option<Range<u64>> {
     let block = BLOCK_BYTES as u64;
     let bytes = bytes.max(1).next_multiple_of(block);

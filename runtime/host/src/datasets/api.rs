@@ -1,4 +1,4 @@
-//! What the pass and `omr.h` call.
+//! The dataset functions that the pass and `omr.h` call, and the exit handlers that commit.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Once;
@@ -9,7 +9,7 @@ use omr_dataset::{Element, Shape, Spread};
 use super::{faults, or_stop, process, tables};
 use crate::guarded;
 
-/// Laid out by the wrapper.
+/// A dataset's declaration, as the compiler wrapper lays it out.
 #[repr(C)]
 struct Description {
     handle: *mut u64,
@@ -64,7 +64,7 @@ pub fn run_and_remove_exit_handlers() {
     unsafe { __cxa_finalize(&OWNER) };
 }
 
-/// None of these commits if a task has called `exit`, since its region's writes are incomplete.
+/// The exit handlers commit nothing if a task has called `exit`, since its region's writes are incomplete.
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     guarded(|| or_stop(|registry| registry.commit_if_idle(status == 0 && !process::is_child())));
 }
@@ -73,7 +73,7 @@ extern "C" fn commit_written() {
     at_exit(libc::EXIT_FAILURE, std::ptr::null_mut());
 }
 
-// It leads to the embedded worker, which unit tests do not have.
+// This refers to the embedded executables, which unit tests do not have.
 #[cfg(not(test))]
 #[used]
 #[unsafe(link_section = ".fini_array.00050")]

@@ -1,5 +1,6 @@
-//! Lets the program pass datasets to `fread`, `write` and their kin. The kernel cannot wait for a block to be fetched,
-//! so those bytes go through a buffer. A thread that blocks all signals keeps the one by which blocks arrive.
+//! Lets the program pass datasets to `fread`, `write` and similar calls. The kernel cannot wait for a block to be
+//! fetched, so those bytes go through a buffer. Blocks are fetched on `SIGSEGV`, so that signal is also kept out of
+//! signal masks.
 //!
 //! The calls are redirected only once the program has a dataset.
 
@@ -74,7 +75,7 @@ fn is_dataset(start: *mut u8) -> bool {
     addresses::contains(start as u64)
 }
 
-unsafe fn blocks_faults(how: c_int, set: *const sigset_t) -> bool {
+unsafe fn masks_faults(how: c_int, set: *const sigset_t) -> bool {
     // SAFETY: the program's own set.
     how != libc::SIG_UNBLOCK && !set.is_null() && unsafe { libc::sigismember(set, libc::SIGSEGV) } == 1
 }
@@ -110,16 +111,16 @@ stand_ins! {
         let bytes = libc::strlen(text.cast());
         if fwrite(text, 1, bytes, file) == bytes { 1 } else { libc::EOF }
     };
-    pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int, if blocks_faults(how, set) =>
+    pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int, if masks_faults(how, set) =>
         pthread_sigmask(how, &without_faults(*set), old);
-    sigprocmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int, if blocks_faults(how, set) =>
+    sigprocmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int, if masks_faults(how, set) =>
         sigprocmask(how, &without_faults(*set), old);
     writev(file: c_int, parts: *const iovec, count: c_int) -> isize,
         if crate::slice(parts, count.max(0) as usize).iter().any(|part| is_dataset(part.iov_base.cast())) =>
         write_parts(file, crate::slice(parts, count as usize));
 }
 
-/// C++ streams write large arrays so.
+/// Implements `writev`, which C++ streams use for large arrays.
 unsafe fn write_parts(file: c_int, parts: &[iovec]) -> isize {
     let mut done = 0;
     for part in parts {

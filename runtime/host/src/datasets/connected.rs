@@ -1,4 +1,4 @@
-//! The host's way to the store, which it opens when a dataset is first needed.
+//! The host's connection to the store, which it opens when a dataset is first needed.
 
 use omr_dataset::{Manifest, Shape, fault};
 use omr_paging::{Budget, Client, Pager, Trouble, Window};
@@ -7,14 +7,14 @@ use omr_support::message::{Number, Reason};
 
 use crate::settings::settings;
 
-/// The host's helper only serves the host's own accesses.
+/// The host's store helper serves only the host's own accesses, so it needs little spare memory.
 const MOST_SPARE_BYTES: u64 = 16 << 20;
 
 pub struct Connected {
     /// Has a view for each dataset, at the same index.
     pub pager: Pager,
     pub store: StoreSettings,
-    /// The process.
+    /// The id of the process that connected. A forked child cannot use the connection.
     pub owner: u32,
 }
 

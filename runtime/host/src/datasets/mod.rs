@@ -1,4 +1,17 @@
-//! The program's datasets, and when their changes are committed: around each entry, and at the program's end.
+//! The program's datasets: arrays that live in the store and appear as ordinary memory.
+//!
+//! A declaration only reserves addresses. The first access to a block faults, and the store helper, a separate process,
+//! fetches it. A write is visible to the program at once, but other programs see it only after a *commit*, which stores
+//! a new version of the dataset. Commits happen before and after an entry, at `omr_data_sync`, and when the program
+//! ends.
+//!
+//! **Invariant.** No commit stores part of a region's writes. [`EntryGuard`] counts the open entries, and a commit is
+//! made only when there is none, or when the only one has just merged all its results.
+//!
+//! [`registry`] has the state of each dataset, and [`connected`] the connection to the store. [`api`] has the C
+//! functions, so a new function of `omr.h` goes there. [`addresses`] and [`faults`] handle page faults. [`calls`] and
+//! [`tables`] replace the C library's calls that would pass a dataset to the kernel; a further such call goes in
+//! `calls`. [`process`] deals with forks.
 
 mod addresses;
 mod api;
@@ -23,7 +36,8 @@ use crate::process::messages;
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
 
-/// A dataset that cannot be used has no fallback.
+/// Runs `action` on the registry, and stops the program if it fails. Plain OpenMP would need the dataset too, so there
+/// is nothing to fall back on.
 fn or_stop<T>(action: impl FnOnce(&mut Registry) -> Result<T, Reason>) -> T {
     let result = action(&mut lock(&REGISTRY));
     result.unwrap_or_else(|reason| {
@@ -36,7 +50,7 @@ fn or_stop<T>(action: impl FnOnce(&mut Registry) -> Result<T, Reason>) -> T {
     })
 }
 
-/// Commits the datasets, and takes back all that they have put into the process.
+/// Commits the datasets, and removes their handlers, redirected calls and mappings from the process.
 pub fn unload() {
     if addresses::is_empty() {
         return;
@@ -45,7 +59,7 @@ pub fn unload() {
     tables::restore();
     faults::uninstall();
     let registry = std::mem::replace(&mut *lock(&REGISTRY), Registry::new());
-    // In a forked child, the descriptors may be others by now.
+    // A forked child may have reused the descriptors' numbers, so it must not close them.
     if process::is_child() {
         std::mem::forget(registry)
     } else {
@@ -56,7 +70,8 @@ pub fn unload() {
     process::give_up_claim();
 }
 
-/// What a mapper must use for a symbol that the program has at `address`.
+/// The address that a mapper must use for the program's symbol at `address`. It differs only if the symbol is a
+/// dataset's handle.
 pub fn resolve(address: u64) -> u64 {
     if addresses::is_empty() { address } else { lock(&REGISTRY).behind(address).unwrap_or(address) }
 }
@@ -65,7 +80,7 @@ pub fn resolve(address: u64) -> u64 {
 pub struct EntryGuard {
     /// No other entry was open when this one began.
     pub is_alone: bool,
-    /// The program has datasets.
+    /// The entry counts as open in the registry, which is so if the program has datasets.
     pub is_counted: bool,
 }
 
@@ -94,12 +109,12 @@ impl Drop for EntryGuard {
     }
 }
 
-/// For an entry outside the host process.
+/// Describes the datasets to workers, after storing what the host has written.
 pub fn for_workers() -> Datasets {
     if addresses::is_empty() { Datasets::default() } else { or_stop(Registry::for_workers) }
 }
 
-/// What datasets were before workers' writes were made visible on the host.
+/// The state of the datasets before [`adopt`] made the workers' writes visible on the host.
 #[must_use]
 pub struct Adopted(Vec<(usize, Extents, bool)>);
 
@@ -122,7 +137,8 @@ impl Adopted {
     }
 }
 
-/// Comes before an entry's output, which must not show if this fails.
+/// Commits the current entry's writes, unless another entry is open. Call it before printing the entry's output, which
+/// must not appear if the commit fails.
 pub fn commit_entry() {
     if !addresses::is_empty() {
         or_stop(|registry| if registry.open_entries == 1 { registry.commit(false) } else { Ok(()) });

@@ -8,7 +8,8 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::addresses;
 
-/// Names a mapping, which every copy can see whatever symbols its library shares.
+/// The name of a mapping by which copies of the runtime find each other in `/proc/self/maps`, even if they share no
+/// symbols.
 const MARKER: &str = "omr-datasets";
 
 static MARKER_MAPPING: AtomicPtr<libc::c_void> = AtomicPtr::new(libc::MAP_FAILED);

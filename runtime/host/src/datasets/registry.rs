@@ -1,4 +1,11 @@
-//! Each dataset from its declaration to its commits. It is opened when something first needs it.
+//! The state of each dataset, from its declaration to its commits.
+//!
+//! A dataset starts `Closed`, with addresses but no contents, and is opened when something first needs it. The pager
+//! has a *view* of it, which says where in the store each block is. The host's writes and the workers' are applied to
+//! the view, and a commit stores the view as the dataset's next version.
+//!
+//! **Invariant.** Datasets are only ever appended, and keep their addresses. An index therefore names the same dataset
+//! in `datasets`, in the pager's views and in [`Writes`]. At most one dataset of each name is not `Replaced`.
 
 use std::ops::Range;
 
@@ -29,7 +36,8 @@ struct Dataset {
     /// It starts from zeros, and that is not yet committed.
     is_created: bool,
     is_changed: bool,
-    /// What a commit says that it holds. A program that reads typed data as bytes leaves the type.
+    /// The shape that the store had when the dataset was opened. A commit keeps it if it is typed, so that a program
+    /// that declares typed data as bytes does not erase the type.
     stored_shape: Option<Shape>,
 }
 
@@ -38,9 +46,9 @@ pub struct Registry {
     /// The program's variables that hold datasets' addresses, and what they hold.
     handles: Vec<(u64, u64)>,
     connected: Option<Connected>,
-    /// A child that was forked before that may have written datasets itself.
+    /// The program forked before it connected to the store, so a child may have written datasets itself.
     has_earlier_child: bool,
-    /// By the host, since workers were last shown the datasets.
+    /// What the host has written since the datasets were last described to workers.
     written: Writes,
     pub open_entries: usize,
     pub has_entered: bool,
@@ -80,7 +88,7 @@ impl Registry {
         self.connected.as_mut().filter(|_| !is_forked).map(|connected| &mut connected.pager)
     }
 
-    /// Returns its address, which all declarations of one name share.
+    /// Returns the dataset's address, which all declarations of one name share.
     pub fn declare(
         &mut self,
         name: &str,
@@ -141,7 +149,8 @@ impl Registry {
         self.handles.push((handle, address));
     }
 
-    /// `handle` is the address of a symbol that is loaded.
+    /// If `handle` is a variable that holds a dataset's address, returns that address. It must be the address of a
+    /// loaded symbol.
     pub fn behind(&self, handle: u64) -> Option<u64> {
         // The handle's library may have been unloaded, and another's variable may lie there now.
         // SAFETY: a handle is aligned, so it lies in the page of that symbol.
@@ -161,7 +170,8 @@ impl Registry {
         Ok(self.connected.as_mut().expect("just made"))
     }
 
-    /// Gives every dataset a view, and opens the closed ones among `wanted`. One that fails gets a fault.
+    /// Gives every dataset a view, and opens the closed ones among `wanted`. If one cannot be opened, its view records
+    /// why.
     fn open(&mut self, wanted: Range<usize>) -> Result<(), Trouble> {
         self.connect()?;
         let Some(connected) = &mut self.connected else { return Ok(()) };
@@ -264,7 +274,8 @@ impl Registry {
         self.apply(&writes)
     }
 
-    /// Returns what there was before, or the name of a dataset in which the host has changed the same block.
+    /// Applies workers' writes to the views, and returns the earlier state for [`Self::take_back`]. The inner error
+    /// names a dataset in which the host has changed one of the same blocks.
     #[expect(
         clippy::type_complexity,
         reason = "the outer error stops the program, and the inner one does not"
@@ -297,7 +308,9 @@ impl Registry {
         if self.open_entries == 0 { self.commit(with_unwritten) } else { Ok(()) }
     }
 
-    /// A created dataset replaces the old one when it has been written, so a kill before that loses nothing.
+    /// Stores a new version of each changed dataset. One that was created but never written replaces the stored one
+    /// only if `with_unwritten`, which is for a successful exit. A program that is killed before it writes thus loses
+    /// nothing.
     pub fn commit(&mut self, with_unwritten: bool) -> Result<(), Reason> {
         if self.is_forked() {
             return Ok(());

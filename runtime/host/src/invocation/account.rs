@@ -17,7 +17,7 @@ pub struct Account {
     pub engine: EngineName,
     pub usage: Usage,
     pub fallback: Option<Reason>,
-    /// Of the host's own threads.
+    /// The timeline of the host's own threads. The workers' is in `usage`.
     pub on_host: Mutex<Timeline>,
 }
 

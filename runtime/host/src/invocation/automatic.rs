@@ -1,7 +1,12 @@
-//! Places an entry so that tagging never loses.
+//! Chooses between the host's threads and the engine, so that tagging a short region does not slow it down.
 //!
-//! A loop starts on the host's threads, which shows what it costs. If it is long, the engine starts meanwhile, and takes
-//! the tasks that are left once it is ready. The split is the same wherever the tasks run, and so are the bits.
+//! A loop starts on the host's threads, which shows what it costs. If it proves long, the engine is started in the
+//! background. Once that is ready and expected to pay off, the threads stop taking tasks and *hand over* the rest. An
+//! entry cannot be handed over if it is split by thread, if the program has datasets, or under `OMR_CHECK`. It then
+//! runs whole in one place, chosen from the timings of earlier entries. The cost model is in [`crate::placement`].
+//!
+//! **Invariant.** The split into tasks is fixed before placement, and the host runs a prefix of them. Results are
+//! folded in task order across a hand-over, so they have the same bits wherever each task ran.
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,30 +25,32 @@ use crate::results::Results;
 use crate::settings::{EngineName, settings};
 use crate::threads::Threads;
 
-/// Between two looks at a running entry.
+/// The least time between two decisions on whether to hand over a running entry.
 const LOOK: Duration = Duration::from_millis(2);
 const LIGHT_ITERATION_SECONDS: f64 = 5e-9;
 /// An entry that cannot be handed over, and took less than this on the engine, is tried on the host too.
 const LONGEST_TRIAL_SECONDS: f64 = 1.0;
 /// What a GPU is taken to be worth, in cores, until a trip shows it.
 const GPU_SPEED: f64 = 8.0;
-/// What a core is taken to be worth where its tasks are watched, or defer code.
+/// The assumed speed of a worker's core, relative to the host's, when tasks report their accesses or defer code.
 const ENCUMBERED_SPEED: f64 = 0.5;
 
-/// Judges one entry, again and again.
+/// Decides, repeatedly while an entry runs, whether its remaining work should go to the engine.
 struct Advisor<'a> {
     invocation: &'a Invocation,
     loaded: &'static Loaded,
     costs: Costs,
     prices: Prices,
     bytes: Option<u64>,
-    /// The engine's over the host's.
+    /// The engine's estimated speed divided by the host's.
     speed: f64,
     /// Why the engine cannot start.
     trouble: Option<Reason>,
 }
 
 impl Advisor<'_> {
+    /// Whether to send `units` of work now. Starts the engine if that seems worthwhile, and answers no until it is
+    /// ready.
     fn sends(&mut self, units: u64, on_host: Timing) -> bool {
         let (Invocation { entry, trip, team, .. }, host_seconds) =
             (self.invocation, on_host.scaled_to(units));
@@ -88,7 +95,7 @@ impl Invocation {
             }
             _ => None,
         };
-        // Datasets change all at once.
+        // An entry's writes to datasets are committed together, so they must all be made in one place.
         let can_hand_over = traits.split != Split::Team && !self.guard.is_counted && !settings().check;
         let is_short =
             costs.on_host.or(guess).is_some_and(|timing| prices.is_short(timing.scaled_to(self.trip)));
@@ -100,13 +107,19 @@ impl Invocation {
             (Some(on_host), _) => advisor.sends(self.trip, on_host),
             (None, _) if can_hand_over => false,
             (None, Some((on_engine, _))) => on_engine.seconds >= LONGEST_TRIAL_SECONDS,
-            // With no more tasks than the host has cores no cluster is faster, and nor are the host's own cores.
+            // Nothing is timed yet. No cluster is faster unless there are more tasks than the host has cores, and
+            // `processes` has only those same cores.
             (None, None) => {
                 settings().engine != EngineName::Processes
                     && self.entry.tasks > self.entry.openmp.processors as u32
             }
         };
 
+        log::debug!(
+            "{} starts on {}",
+            self.region.place,
+            if sends_all { "the engine" } else { "the host's threads" }
+        );
         let (started, mut on_host) = (Instant::now(), None);
         if !sends_all && can_hand_over && !is_short {
             let watch = Mutex::new((&mut advisor, LOOK));
@@ -166,14 +179,16 @@ impl Invocation {
         Span { first: 0, end: tasks }.chunked_iterations(self.entry.tasks, self.trip, self.entry.chunk).end
     }
 
-    /// For when a task on the host ends the program.
+    /// Writes the statistics when a task on the host ends the program.
     fn finish_on_threads(&self) {
         super::Account::new(EngineName::Threads).write(&self.region.place, self.entry.tasks, self.started);
     }
 
-    /// The host's tasks cannot be taken back, so whatever the engine fails at is done on the host's threads too.
+    /// Runs the remaining tasks on the engine, and commits. The host's tasks cannot be taken back, so if the engine
+    /// fails, the remaining ones run on the host's threads too.
     fn hand_over(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
         let (first, mut with_engines) = (results.next, results.copy());
+        log::debug!("{} is handed over to the engine from task {first}", self.region.place);
         let committed = self.run_on_engine(loaded, &mut with_engines).and_then(|memory| {
             commit::commit(
                 loaded,

@@ -14,7 +14,8 @@ use crate::results::Results;
 use crate::settings::settings;
 
 impl Invocation {
-    /// Both runs are on workers, where they change nothing and where extra writes show.
+    /// Runs the entry twice more, serially and in parallel, and compares the two. Both runs are on workers, where they
+    /// leave the program's memory alone and every changed byte is known.
     pub(super) fn prepare_check(&mut self, loaded: &'static Loaded) {
         let is_loop = matches!(loaded.code.traits.split, Split::Loop(_));
         let serial = Entry { tasks: if is_loop { 1 } else { self.entry.tasks }, ..self.entry.clone() };

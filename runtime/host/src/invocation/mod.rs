@@ -1,4 +1,21 @@
 //! One entry into a region, from its inputs to its statistics.
+//!
+//! The code that the pass generates makes four calls, through the C interface in `lib.rs`:
+//!
+//! 1. [`Invocation::new`] records the arguments and the calling thread's OpenMP state.
+//! 2. [`Invocation::run`] splits the region into tasks, and runs them on the host's threads or on the engine.
+//! 3. [`Invocation::retrieve`] commits their results. If there are none, the program runs the original region.
+//! 4. [`Invocation::finish`] writes the statistics.
+//!
+//! An entry that cannot run as asked *falls back*, with a warning: to the host's threads if only the workers are the
+//! obstacle, and otherwise to plain OpenMP.
+//!
+//! **Invariant.** Each iteration takes effect exactly once. `retrieve` returns `None` only if no task's effects remain.
+//! Once some tasks have taken effect for good, the others run as tasks too, whatever fails.
+//!
+//! [`automatic`] chooses where tasks run, [`checking`] makes the extra runs of `OMR_CHECK`, and [`account`] gathers the
+//! statistics. A new condition that rules out tasks altogether goes in `run_tasks`, and one that rules out only workers
+//! in `run_on_engine`.
 
 mod account;
 mod automatic;
@@ -41,7 +58,7 @@ pub struct Invocation {
     has_own_team: bool,
     /// The loop's trip count; one where the region is split by thread.
     trip: u64,
-    /// Present for a loop.
+    /// What a run with no iterations showed. Present only if the region is split as a loop.
     probe: Option<Probe>,
     /// The bytes that the host's threads have logged.
     logged: AtomicU64,
@@ -135,6 +152,7 @@ impl Invocation {
         self.split(loaded)?;
         let settings = settings();
         self.account.engine = settings.engine;
+        log::debug!("{} is split into {} tasks", self.region.place, self.entry.tasks);
         if settings.wants_gpu && settings.engine == EngineName::Threads {
             self.warn(
                 &Number::GPU
@@ -163,7 +181,7 @@ impl Invocation {
         (self.probe, self.trip, self.entry.chunk) = (Some(probe), probe.trip, probe.chunk);
         self.entry.tasks = tasks.min(probe.trip.div_ceil(probe.chunk)) as u32;
         if probe.trip == 0 && probe.partial_bytes > 0 {
-            // The region combines its reductions even so, which makes a 5 a 1 under `&&`.
+            // OpenMP combines the reductions even of an empty loop, and that can show: `&&` turns a 5 into a 1.
             self.entry.tasks = 1;
         }
         Ok(())
@@ -226,7 +244,7 @@ impl Invocation {
             trip: self.trip,
             chunk: entry.chunk,
         };
-        // The check compares which bytes have changed.
+        // `OMR_CHECK` compares which bytes have changed, so workers must fetch even the arrays that they overwrite.
         let overwrites = if settings().check { Vec::new() } else { self.names(loaded).overwrites(self.trip) };
         Request {
             place: &self.region.place,
@@ -299,7 +317,7 @@ impl Invocation {
     }
 
     fn warn(&self, reason: &Reason) {
-        // An engine or a GPU that is lost is lost for every region.
+        // Losing an engine or a GPU affects every region, so each such warning is given once for the whole program.
         static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         if self.region.history().is_news(reason.number)
             && (![Number::ENGINE, Number::GPU].contains(&reason.number)
@@ -309,7 +327,8 @@ impl Invocation {
         }
     }
 
-    /// Returns the program's `errno`, or `None` if nothing has changed.
+    /// Commits the results, and returns the `errno` that the program should see. `None` means that nothing has changed,
+    /// and the original region must run.
     pub fn retrieve(&mut self) -> Option<i32> {
         let (pending, loaded) = (self.pending.take()?, self.region.loaded.as_ref().ok()?);
         let errno = pending.results.errno.unwrap_or(self.entry.errno);
@@ -336,6 +355,7 @@ impl Invocation {
         let explained = |lead: &str| reason.number.because(format!("{lead}: {}", reason.text));
         self.account.engine = engine;
         self.account.fallback = Some(reason.clone());
+        log::debug!("{} falls back to engine `{}`: {reason}", self.region.place, engine.name());
         if reason.number == Number::DATASET {
             self.finish();
             messages::stop(Some(&self.region.place), &reason);

@@ -8,13 +8,13 @@ use crate::placement::Costs;
 pub struct History {
     pub costs: Costs,
     failures: u32,
-    /// Why the last attempt failed, and how many more entries skip theirs.
+    /// Why the last attempt to run tasks failed, and how many more entries run as plain OpenMP before the next attempt.
     resting: Option<(Reason, u32)>,
     said: Vec<Number>,
 }
 
 impl History {
-    /// A failure may depend on the data, so attempts go on, ever more rarely.
+    /// A failure may depend on the data, so later entries try again, at intervals that double.
     pub fn fail(&mut self, reason: &Reason) {
         self.resting = Some((reason.clone(), (1 << self.failures.min(20)) - 1));
         self.failures += 1;

@@ -1,4 +1,14 @@
-//! Whether some work is worth sending to the engine, by what is known of the region, the link and the cluster.
+//! The cost model that says whether work is worth sending to the engine. `invocation/automatic.rs` acts on its answers.
+//!
+//! A *trip* is one run on the engine, there and back; it is not a loop's trip count. It is modelled as a fixed cost, a
+//! cost for each byte moved, and the host's time divided by the engine's relative speed. [`Prices`] has the assumed
+//! costs, and [`Costs`] what a region's entries have measured. A measurement replaces the model where it applies. A
+//! *trial* is one of a region's first trips, which may be made at an expected loss in order to get a measurement.
+//!
+//! **Invariant.** Work is sent only if it is expected to take no longer than on the host, plus [`TOLERANCE`]. A trial
+//! may also lose that same fraction of the time that the region has spent on the host since its last trip.
+//!
+//! [`history`] keeps a region's `Costs` between entries, along with its failures.
 
 pub mod history;
 
@@ -6,22 +16,22 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::settings::{EngineName, settings};
 
-/// The part of the host's time that may be lost by sending.
+/// The fraction of the host's time that may be lost by sending.
 const TOLERANCE: f64 = 0.04;
 /// The first trip fills the workers' caches, so only the second shows what the engine can do.
 const TRIALS: u32 = 2;
-/// A trip that moves less says little of the link.
+/// A trip that moves fewer bytes says too little about the link's bandwidth to measure it.
 const TELLING_BYTES: u64 = 16 << 20;
 /// A busy machine can hold up any one entry for so long.
 const LONGEST_HICCUP_SECONDS: f64 = 0.25;
 
-/// As a trip has shown it. Zero until then.
+/// The link's bandwidth, as last measured by any region. Zero until then.
 static BYTES_PER_SECOND: AtomicU64 = AtomicU64::new(0);
 
 /// What an engine is taken to cost, in seconds.
 #[derive(Clone, Copy)]
 pub struct Prices {
-    /// The host's work that is worth a start, which takes time and some of its CPU.
+    /// How much work on the host justifies starting the engine, which takes time and some of the host's CPU.
     start: f64,
     trip: f64,
     byte: f64,
@@ -63,23 +73,23 @@ impl Timing {
 pub struct Work {
     pub units: u64,
     pub host_seconds: f64,
-    /// That it may touch.
+    /// The bytes that would have to travel: the memory that the work may touch, and its logs.
     pub bytes: u64,
 }
 
 #[derive(Default, Clone, Copy)]
 pub struct Costs {
     pub on_host: Option<Timing>,
-    /// With the engine's speed over the host's, by their slots.
+    /// The last trip, and the engine's relative speed at that time, as estimated from its slots.
     pub on_engine: Option<(Timing, f64)>,
     /// The bytes that workers would have to return in logs, for each unit of work.
     pub logged_per_unit: f64,
     trips: u32,
-    /// On the host, since the last trip.
+    /// The time spent on the host since the last trip.
     seconds_spent: f64,
-    /// On the engine, since the host was last timed.
+    /// The time spent on the engine since the host was last timed.
     seconds_away: f64,
-    /// `on_host` may be the one before.
+    /// The latest timing on the host. If it looked like a hiccup, `on_host` has the timing before it instead.
     last_on_host: Option<Timing>,
     stays_on_host: bool,
 }
@@ -107,12 +117,14 @@ impl Costs {
         self.stays_on_host = true;
     }
 
-    /// The host's timing may be out of date. Time on the engine earns a new one.
+    /// Whether to run on the host in order to time it again. That is allowed once it would cost only a small fraction
+    /// of the time spent on the engine.
     pub fn is_host_due(&self, host_seconds: f64) -> bool {
         TOLERANCE * self.seconds_away > host_seconds
     }
 
-    /// What a trial may lose. Time on the host earns it, so that trials never cost much of the whole.
+    /// How many seconds a trial may lose. This grows with the time spent on the host, so trials stay a small part of
+    /// the whole.
     fn credit(&self) -> f64 {
         if self.trips < TRIALS { TOLERANCE * self.seconds_spent } else { 0.0 }
     }
@@ -127,7 +139,8 @@ impl Costs {
                     && moving <= work.host_seconds + self.credit())
     }
 
-    /// `speed` is the engine's over the host's, by their slots.
+    /// Whether to send the work to an engine that is ready. `speed` is the engine's estimated speed divided by the
+    /// host's.
     pub fn sends(&self, work: Work, prices: Prices, speed: f64) -> bool {
         // Much of a trip's cost is fixed, so a measurement says little of a far larger entry or cluster.
         let measured =

@@ -1,5 +1,5 @@
-//! Sees to a task that crashes on the host's own threads: its deferred code and output, and its backtrace. No debugger
-//! knows a mapper's lines.
+//! Handles the crash of a task on the host's own threads: runs its deferred code, prints its output, and gives a
+//! backtrace. A debugger cannot give one, since it does not know the mapper's line tables.
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
@@ -13,7 +13,8 @@ use crate::process::messages;
 
 const CRASHES: [c_int; 5] = [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 
-/// Only under -g or for a region that `defers` something, and only for the signals that the program leaves alone.
+/// Installs the handler, if a mapper was built with -g or the region `defers` code or output. Signals that the program
+/// handles itself are left alone.
 pub fn watch(defers: bool) {
     static INSTALL: Once = Once::new();
     if !defers && !backtrace::has_lines() {

@@ -18,7 +18,8 @@ pub struct Started {
 /// Whether the entry that has the engines polls a flag.
 static IS_POLLING: AtomicBool = AtomicBool::new(false);
 
-/// Waits for another thread's entry, unless that may be waiting for this thread. `polls` is about the caller's own.
+/// Locks the engines. Waits for another thread's entry to end, unless that entry polls a flag, which this thread might
+/// be the one to set. `polls` says whether the caller's own entry does so.
 pub fn take_turn(polls: bool) -> Result<MutexGuard<'static, Started>, Reason> {
     let started = loop {
         match engines().try_lock() {
@@ -60,7 +61,7 @@ pub fn engines() -> &'static Engines {
     unsafe { &*ENGINES.load(Ordering::Acquire) }
 }
 
-/// Workers also end by themselves when the host is gone. This has them gone before it is.
+/// Ends the workers before the host exits. Otherwise they would end by themselves, but only afterwards.
 pub extern "C" fn end_workers() {
     // SAFETY: null, or a box that is never freed.
     if let Some(Ok(mut engines)) = unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.map(Mutex::try_lock) {

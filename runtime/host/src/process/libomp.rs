@@ -89,8 +89,8 @@ pub fn team_size(requested: i32) -> u32 {
     size.into_inner() as u32
 }
 
-/// OpenMP has no question for this. In a league of one team, libomp counts the threads that it holds ready for that team,
-/// which shows unless there is room for only one.
+/// Whether this thread may be inside a `teams` construct, which OpenMP has no call to ask. With a single team, libomp
+/// still counts the threads that it holds ready for it, which gives it away unless there is room for only one.
 fn may_be_in_teams() -> bool {
     omp_get_num_teams() > 1
         || omp_get_num_threads() > 1

@@ -1,4 +1,7 @@
 //! The program's process, in which the runtime is a guest: its symbols, its libomp, its streams and its signals.
+//!
+//! Code that asks the C library, libomp or the dynamic linker about the process, or changes process-wide state, goes
+//! here. Whatever it installs must be removed again in `unloading.rs`.
 
 pub mod crashes;
 pub mod embedded;

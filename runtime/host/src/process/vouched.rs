@@ -1,4 +1,5 @@
-//! Tells when workers may hold an older build of a vouched library than the program does.
+//! Tells when workers may hold an older build of a *vouched* library than the program does. That is a shared library
+//! whose functions tasks may call, and which workers therefore load too.
 
 use omr_protocol::worker::Program;
 use rustc_hash::FxHashSet;

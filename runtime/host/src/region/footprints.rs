@@ -63,7 +63,7 @@ impl Names<'_> {
                 other != index && all[other].0.max(all[index].0) < all[other].1.min(all[index].1)
             })
         };
-        // The addresses hold only while the variables that they come from stay.
+        // The ranges were computed from variables, and are valid only if the loop does not write those.
         let is_changed = |index: usize| {
             accesses[index].footprint.address.is_fixed()
                 && !accesses[index].writes

@@ -23,9 +23,9 @@ use crate::settings::settings;
 #[repr(C)]
 pub struct Descriptor {
     region: AtomicPtr<Region>,
-    /// What the region's own file could make of it.
+    /// The region as it was compiled from its own source file alone.
     compiled: &'static Compiled,
-    /// What the link step made of it, if that ran.
+    /// The region as the link step compiled it, with code from other files, if that step ran.
     linked: Option<&'static Compiled>,
 }
 
@@ -149,7 +149,8 @@ impl Loaded {
         let host_only = replaces_new.then(|| {
             Number::NO_CODE.because("the program replaces `operator new`, and workers would call the C++ library's; allocate before the region, or with `malloc`")
         });
-        // The runtime would free with `free` what it copies or takes back.
+        // The runtime uses `free` on the allocations that it copies or takes back, which is wrong for a replaced
+        // `operator new`.
         let frees_for_code =
             code.traits.tracks_heap() || code.traits.speculates || code.traits.checks_deferred;
         let allocates = operator_new.is_some() || symbols().any(|(symbol, _)| symbol.name.starts_with("_Zd"));
@@ -190,7 +191,8 @@ impl Loaded {
     }
 }
 
-/// Not so an allocator, a sanitiser's wrapper, or a compiler's own library that was linked statically.
+/// Whether the program's own definition of a library function may give other results than a worker's. Allocators,
+/// sanitisers' wrappers and the compiler's statically linked support functions are taken not to.
 fn may_differ_when_replaced(name: &str) -> bool {
     let allocates =
         matches!(omr_libcalls::classify(name), Some(Call::Allocate | Call::Reallocate | Call::Free));

@@ -26,7 +26,7 @@ pub struct Names<'a> {
 }
 
 impl Names<'_> {
-    /// Each with its address.
+    /// The region's arguments, its globals and the items of its clauses, each with its address.
     pub fn all(&self) -> impl Iterator<Item = (Variable, u64)> {
         let arguments = self.loaded.code.traits.arguments.iter().cloned().zip(self.arguments.iter().copied());
         let globals = self.loaded.code.symbols.iter().zip(&self.loaded.program.addresses).filter_map(

@@ -11,10 +11,10 @@ const MOST_BYTES_IN_MEMORY: usize = 40 << 20;
 const PART_BYTES: usize = 256 << 10;
 
 static BYTES_IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
-/// Nameless, and gone with the last part that it holds.
+/// The spill file that all backlogs share. It has no name, and is closed with the last part that it holds.
 static FILE: Mutex<Weak<File>> = Mutex::new(Weak::new());
 
-/// Whole records and events.
+/// A piece of a log that can be read by itself: it splits no event, and no record from its objects.
 struct Part(Kept);
 
 impl Part {
@@ -47,7 +47,7 @@ impl Drop for Part {
 #[derive(Default)]
 pub struct Backlog {
     parts: Vec<Part>,
-    /// Follows the parts.
+    /// The newest events, which come after all the parts.
     open: Log,
 }
 

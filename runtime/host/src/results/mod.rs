@@ -1,4 +1,16 @@
-//! Folds tasks' logs in task order, as they arrive in any order. Changes nothing in the program's memory.
+//! Folds tasks' logs into one result for each phase. Folding changes nothing in the program's shared memory; the commit
+//! does that.
+//!
+//! Logs arrive by span, in any order. Folding a log combines its partial results and `atomic` updates with those of the
+//! tasks before it. Its `critical` records and output cannot be combined, so they are queued.
+//!
+//! **Invariant.** [`Results::add`] folds each span's log exactly once, in task order: all tasks before `next` are
+//! folded, and the logs of later ones wait in `early`. A floating-point reduction thus has the same bits whichever
+//! worker finishes first. The host's threads call [`Results::fold`] directly, and are then responsible for the order
+//! and for `next`.
+//!
+//! [`backlog`] stores the logs that wait, [`node`] is the host as tasks see it, and [`scalars`] serves `OMR_CHECK`. A
+//! new kind of log event is handled in [`Results::fold`].
 
 pub mod backlog;
 pub mod node;
@@ -46,15 +58,15 @@ pub struct Phase {
 pub struct Results {
     loaded: &'static Loaded,
     pub phases: Vec<Phase>,
-    /// Every earlier task is folded in.
+    /// The first task that is not yet folded in.
     pub next: u32,
-    /// Present if a team's thread 0 has changed it.
+    /// The `errno` that thread 0 of a team left, if it changed it.
     pub errno: Option<i32>,
     early: BTreeMap<u32, (Span, Backlog)>,
     scratch: Record,
 }
 
-/// Where a span's log has come to in the region.
+/// How far a span's log has been read: its current task and phase, and how many reductions that phase has had.
 #[derive(Default, Clone, Copy)]
 pub struct Cursor {
     pub task: u32,
@@ -62,11 +74,12 @@ pub struct Cursor {
     reductions: usize,
 }
 
-/// Who sees to a log's output, its `critical` records and its ranges.
+/// Says who handles a log's output, its `critical` records and its touched ranges.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effects {
     /// They wait in the phase for the commit.
     Kept,
+    /// The caller handles them, so folding skips them.
     Callers,
 }
 
@@ -86,7 +99,7 @@ impl Results {
         }
     }
 
-    /// Of results whose [`Effects`] were the caller's.
+    /// Copies results that were folded with [`Effects::Callers`], and so have no output, `critical` records or ranges.
     pub fn copy(&self) -> Self {
         let partial = |partial: &Partial| Partial {
             site: partial.site,
@@ -111,6 +124,7 @@ impl Results {
     }
 
     pub fn add_backlog(&mut self, entry: &Entry, span: Span, log: Backlog) -> Result<(), Reason> {
+        debug_assert!(span.first >= self.next, "a span's log arrived after it was folded");
         self.early.insert(span.first, (span, log));
         while let Some((span, log)) = self.early.remove(&self.next) {
             let mut cursor = Cursor::default();
@@ -120,7 +134,7 @@ impl Results {
         Ok(())
     }
 
-    /// Takes in part of a log. Returns whether that has output or `critical` records.
+    /// Folds part of a log. Returns whether it skipped output or `critical` records that the caller must handle.
     pub fn fold(
         &mut self,
         entry: &Entry,
@@ -177,8 +191,9 @@ impl Results {
         &mut self.phases[cursor.phase]
     }
 
-    /// Every thread of a team meets the same reductions in the same order. `is_live` says that the objects are still where
-    /// their task has them.
+    /// Folds one task's partial results. All threads of a team meet the same reductions in the same order, so the
+    /// cursor's count identifies this one. `is_live` says that the objects are still at the task's addresses, and need
+    /// no copy.
     pub fn fold_partial(
         &mut self,
         entry: &Entry,

@@ -23,7 +23,7 @@ pub trait Run: Sync {
     /// As [`Node::relieve`], and it always takes the log.
     fn relieve(&self, span: Span, log: &mut Log, may_replay: bool);
 
-    /// Sees to a task's last log, before it ends the program.
+    /// Lets a task's last log take effect, before the task ends the program.
     fn end(&self, span: Span, log: Log);
 }
 
@@ -49,7 +49,8 @@ impl HostNode<'_> {
         }
     }
 
-    /// Tasks then run within a libomp task group. One that may be taken back runs no such code.
+    /// Whether a task may call, through a pointer, program code that the pass has not seen. Such tasks run within a
+    /// libomp task group. A speculating task never calls such code.
     pub fn may_run_unseen_code(&self) -> bool {
         self.loaded.code.traits.calls_by_pointer && self.turns().is_some()
     }

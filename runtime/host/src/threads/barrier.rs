@@ -1,4 +1,5 @@
-//! A barrier that can be called off, which libomp's cannot: a thread that gives its region back never arrives.
+//! A barrier that can be called off, which libomp's cannot. That is needed because a thread whose task is refused never
+//! arrives.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex};
@@ -9,7 +10,7 @@ const SPIN: Duration = Duration::from_micros(200);
 
 pub struct Barrier {
     threads: u64,
-    /// In all rounds so far.
+    /// Counts the arrivals over all uses of the barrier, and is never reset.
     arrivals: AtomicU64,
     is_called_off: AtomicBool,
     sleepers: (Mutex<()>, Condvar),

@@ -1,12 +1,15 @@
 //! Lets the deferred effects of the host's threads happen while the entry runs, in task order.
 //!
-//! **Invariant.** Every span before `results.next` has taken effect whole, and so has all that the span at
-//! `results.next` has handed over, unless it could not replay just then. The logs of later spans wait. Whichever thread
-//! moves the turn on sees to them, so no thread waits for its own turn, and logs stay short.
+//! A span has its *turn* when all earlier spans have taken effect. It *hands over* its log when it ends, or in parts if
+//! the log grows long. The log of a span that does not have its turn is stored, and the thread that later advances the
+//! turn replays it. A thread thus goes on to its next span without waiting.
 //!
-//! Nothing is taken back here. The pass has shown that no task touches what its deferred code does, so this order is one
-//! that OpenMP's threads could have had. A task that runs code which the pass has not seen *forces* its log out of turn.
-//! The result is then still OpenMP's, but may differ from run to run.
+//! **Invariant.** Every span before `results.next` has been folded and replayed whole. So has all that the span at
+//! `results.next` has handed over, except for parts that came when it could not replay. The logs of later spans wait.
+//!
+//! Nothing is taken back here. The pass has shown that no task touches what its deferred code does, so this order is
+//! one that OpenMP's threads could have had. A task that runs code which the pass has not seen *forces* its log out of
+//! turn. The result is then still valid OpenMP, but may differ from run to run.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
@@ -41,7 +44,7 @@ struct Waiting {
     log: Backlog,
     cursor: Cursor,
     may_hold_text: bool,
-    /// Present once the span is done.
+    /// The end of the span, once it is done.
     end: Option<u32>,
 }
 
@@ -54,20 +57,22 @@ struct State {
 pub struct InTurn<'a> {
     loaded: &'static Loaded,
     entry: &'a Entry,
-    /// A replay takes the program's locks under this, so a task that holds one of those must not wait for it.
+    /// A replay takes the program's `critical` locks while it holds this one. A task that is inside a `critical`
+    /// section must therefore not wait for it.
     state: Mutex<State>,
     /// No other lock is taken under this one.
     printing: Mutex<()>,
     spare_logs: Mutex<Vec<Log>>,
     /// A copy of `results.next`, to be read without the lock.
     turn: AtomicU32,
-    /// Why tasks keep no order any more.
+    /// Set once task order has been given up, to the reason.
     unordered: OnceLock<Reason>,
     /// Threads may meet at a barrier that only libomp knows of, so reductions cannot wait for the phase's end.
     completes_reductions: AtomicBool,
 }
 
-/// Tasks have written, and nothing can take that back. Only invalid OpenMP leads here.
+/// Stops the program on an error, because tasks have made writes that cannot be taken back. Only invalid OpenMP leads
+/// here.
 pub fn or_stop<T>(outcome: Result<T, Reason>) -> T {
     outcome.unwrap_or_else(|reason| messages::stop(None, &reason))
 }
@@ -109,10 +114,11 @@ impl<'a> InTurn<'a> {
     pub fn finish(&self, span: Span, log: &mut Log, is_at_barrier: bool) {
         let mut state = lock(&self.state);
         let State { results, waiting } = &mut *state;
+        debug_assert!(span.first >= results.next, "a span finished after its turn had passed");
         let mut own = waiting.remove(&span.first).unwrap_or_default();
         if span.first != results.next {
             if self.is_unordered() {
-                // The thread that moves the turn on may hold a lock of the program's by then.
+                // Replay now. The thread that later advances the turn may be inside a `critical` section by then.
                 self.settle(results, &mut own, log);
             }
             own.log.append(self.exchange(log));
@@ -154,7 +160,7 @@ impl<'a> InTurn<'a> {
         output::deliver(&self.loaded.ostreams, bytes);
     }
 
-    /// Takes a log that must wait, and leaves one whose pages are already there.
+    /// Takes a log that must wait, and leaves an empty one in its place, reusing a spare one's memory if there is one.
     fn exchange(&self, log: &mut Log) -> Log {
         std::mem::replace(log, lock(&self.spare_logs).pop().unwrap_or_default())
     }
@@ -283,7 +289,8 @@ impl Turns for InTurn<'_> {
     fn give_up_order(&self, why: Reason) {
         self.unordered.get_or_init(|| why);
         let State { results, waiting } = &mut *lock(&self.state);
-        // The caller may go on to take a lock of the program's, and must not replay other tasks' blocks while it holds that.
+        // Replay all waiting logs now. The caller may go on to take one of the program's locks, and must not replay
+        // other tasks' `critical` sections while it holds that.
         waiting.values_mut().for_each(|span| self.settle(results, span, &mut Log::default()));
         self.update_now(results);
     }

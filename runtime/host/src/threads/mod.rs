@@ -1,7 +1,16 @@
 //! The `threads` engine: tasks run on the program's OpenMP threads, in its live memory.
 //!
-//! Barriers are real. Deferred code takes effect in task order, as on every engine: while the entry runs
-//! ([`in_turn`]), or after a check where the pass could not show that to be safe ([`speculation`]).
+//! A loop's tasks are handed to the threads in spans, by [`work_queue`]. A region that is split by thread has one task
+//! for each thread, and its barriers really wait ([`barrier`]). Plain writes take effect at once. Deferred code and
+//! output take effect in one of two ways:
+//!
+//! - [`in_turn`]: while the entry runs, if the pass has proved that no task touches what deferred code does.
+//! - [`speculation`]: otherwise, after a check. If the check fails, the tasks' writes are taken back.
+//!
+//! **Invariant.** Deferred code takes effect in task order, as on every engine, and [`Threads::run`] fails only if it
+//! has left no effects. If a check fails when it is too late to take everything back, the remaining tasks run their
+//! deferred code in any order, as plain OpenMP does, and [`Outcome::unordered`] says why. `in_turn` describes the one
+//! other exception to the order, for code that the pass has not seen.
 
 mod barrier;
 mod in_turn;
@@ -33,11 +42,13 @@ use crate::results::Results;
 use crate::results::node::{HostNode, Run};
 use crate::settings::settings;
 
-/// An entry that is shorter gains from what the last one left in each core's cache.
+/// If the last entry was shorter than this, each thread starts on the same share again, whose data is still in its
+/// cache.
 const BRIEF: Duration = Duration::from_millis(20);
-/// In one that is shorter, threads lose more than they gain by helping each other.
+/// If the last entry was shorter than this, threads do not take from each other's shares, which would cost more than it
+/// saves.
 const TINY: Duration = Duration::from_micros(50);
-/// The same for a loop whose schedule says that its iterations are even.
+/// Replaces [`TINY`] for a loop with a static schedule, whose iterations are taken to be even.
 const TINY_IF_STATIC: Duration = Duration::from_millis(1);
 
 /// One entry on the host's threads, or the part of a loop that `results` lacks.
@@ -45,7 +56,7 @@ pub struct Threads<'a> {
     pub loaded: &'static Loaded,
     pub entry: &'a Entry,
     pub threads: u32,
-    /// Present for a loop.
+    /// What a run with no iterations showed. Present only if the region is split as a loop.
     pub probe: Option<Probe>,
     /// How long the region's last entry took.
     pub last_time: Duration,
@@ -101,7 +112,7 @@ impl Threads<'_> {
                     return Ok(Outcome { pending: Pending { results, memory: Memory::Written }, unordered });
                 }
                 Err(reason) if results.next == 0 => return Err(reason),
-                // Earlier rounds stand, so it is too late for the region's own code.
+                // Earlier rounds have taken effect, so the original region cannot run instead.
                 Err(reason) => unordered = Some(reason),
             },
             _ => {}
@@ -131,20 +142,21 @@ impl Threads<'_> {
         Team { run: self, order, barrier: Barrier::new(self.entry.tasks) }
     }
 
-    /// Fails before any task has run.
+    /// Runs a region that is split by thread. If it fails, no task has run.
     fn run_team(&self, order: Order<'_>) -> Result<(), Reason> {
-        let (team, tasks, is_short) = (self.team(order), self.entry.tasks, std::sync::OnceLock::new());
+        let (team, tasks, is_too_small) = (self.team(order), self.entry.tasks, std::sync::OnceLock::new());
         let (node, traits) = (team.node(), &self.loaded.code.traits);
         libomp::parallel(tasks, |thread, size| {
-            // The host's own code would ask libomp, and hear of another team than the task's.
+            // A barrier needs a thread for each task. Code that is called through a pointer may ask libomp for the
+            // team's size, which must then be the task's.
             if (traits.has_barriers || traits.calls_by_pointer) && size != tasks {
-                is_short.get_or_init(|| ());
+                is_too_small.get_or_init(|| ());
             } else {
                 team.work(&node, &Cell::default(), (thread..tasks).step_by(size as usize).map(single));
             }
         });
         let text = "OpenMP gave it fewer threads than its barriers or its calls through pointers need; unset OMP_DYNAMIC";
-        is_short.get().map_or(Ok(()), |()| Err(Number::BARRIER.because(text)))
+        is_too_small.get().map_or(Ok(()), |()| Err(Number::BARRIER.because(text)))
     }
 
     /// Runs the tasks from `first` on, as far as a round has room. Returns whether `stops` has left some.
@@ -182,7 +194,8 @@ impl Threads<'_> {
         in_order.is_stopped()
     }
 
-    /// The team is whole even if only some of it works, since the host's own code may ask for its size.
+    /// Runs `work` on `working` threads. If tasks call through pointers, the whole team is forked even so, since the
+    /// called code may ask libomp for its size.
     fn fork(&self, working: u32, work: impl Fn(u32, u32) + Sync) {
         let threads = if self.loaded.code.traits.calls_by_pointer { self.threads } else { working };
         libomp::parallel(threads, |thread, size| {

@@ -1,8 +1,14 @@
 //! Runs tasks on the host that may touch the targets of their own deferred code.
 //!
-//! Such a task saves each byte before it first writes it, and reports what it touched. Nothing takes effect until all the
-//! tasks of a *round* are done. Their deferred code is then replayed under a guard, and if that meets their ranges, the
-//! whole round is taken back. A loop has many rounds, so that logs and saved bytes stay few; a team has one.
+//! Deferring a `critical` section is right only if no task needed its effects. Where the pass cannot prove that, tasks
+//! *speculate*: each saves a byte before it first writes it, and logs the ranges that it touched. When all the tasks of
+//! a *round* are done, their deferred code is replayed under a guard. If it meets those ranges, the whole round is
+//! taken back. A loop is cut into many rounds, so that logs and saved bytes stay small. A region that is split by
+//! thread is one round.
+//!
+//! **Invariant.** A round takes effect whole or not at all. Until its replay has passed, every shared byte that it
+//! wrote can be restored, and none of its output is printed. A loop's rounds are consecutive runs of tasks, so the
+//! tasks that have taken effect are always a prefix of the loop.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -26,14 +32,15 @@ use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
 use crate::results::{Cursor, Effects, Results};
 
-/// Of logs and saved bytes: enough to outweigh the start of a round, and few enough to stay in the cache.
+/// A round is full at this many bytes of logs and saved memory for each thread. That outweighs the cost of starting a
+/// round, and still fits the cache.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct Round {
     /// By the span's first task.
     logs: Mutex<BTreeMap<u32, (Span, Backlog)>>,
-    /// With their phases.
+    /// Each undo, with the number of the phase whose writes it takes back.
     undos: Mutex<Vec<(usize, Undo)>>,
     bytes: AtomicUsize,
     pub refusal: OnceLock<Reason>,
@@ -50,7 +57,7 @@ impl Round {
             .append(std::mem::take(log));
     }
 
-    /// One thread's, by phase.
+    /// Takes one thread's undos, which are indexed by phase.
     pub fn keep_undos(&self, undos: Vec<Undo>) {
         lock(&self.undos).extend(undos.into_iter().enumerate());
     }
@@ -59,7 +66,8 @@ impl Round {
         self.bytes.load(Relaxed) > BYTES_PER_THREAD * threads as usize
     }
 
-    /// Gives `keep` the logs. If it fails, or a task was refused, the tasks' writes are taken back; else they are returned.
+    /// Passes the logs to `keep`. If that fails, or a task was refused, takes back the tasks' writes. Otherwise returns
+    /// the undos.
     fn close(
         self,
         keep: impl FnOnce(Vec<(Span, Backlog)>) -> Result<(), Reason>,
@@ -72,13 +80,14 @@ impl Round {
         match self.refusal.into_inner().map_or_else(|| keep(logs), Err) {
             Ok(()) => Ok(undos.collect()),
             Err(reason) => {
+                ::log::debug!("a speculative round is taken back: {reason}");
                 undos.for_each(Undo::apply);
                 Err(reason)
             }
         }
     }
 
-    /// Leaves a whole entry to the commit.
+    /// Folds a round that is the whole entry, and leaves its check to the commit.
     pub fn into_pending(self, entry: &Entry, mut results: Results) -> Result<Pending, Reason> {
         let undos = self.close(|logs| {
             logs.into_iter().try_for_each(|(span, log)| results.add_backlog(entry, span, log))
@@ -86,13 +95,15 @@ impl Round {
         Ok(Pending { results, memory: Memory::Speculated(undos) })
     }
 
-    /// Lets a round of a loop stand. On an error, memory and `results` are as they were before it.
+    /// Checks a round of a loop, and lets it take effect. On an error, memory and `results` are as they were before the
+    /// round.
     pub fn settle(self, loaded: &'static Loaded, entry: &Entry, results: &mut Results) -> Result<(), Reason> {
         let settled = self.close(|logs| {
             let earlier = results.phases.first().map(|phase| &phase.updates);
             let printed = replay(loaded, entry, &logs, earlier)?;
             printed.read(|bytes| output::deliver(&loaded.ostreams, bytes));
             for (span, log) in logs {
+                debug_assert_eq!(span.first, results.next, "a round's spans must be consecutive");
                 let mut cursor = Cursor::default();
                 super::in_turn::or_stop(
                     log.try_read(|bytes| results.fold(entry, bytes, &mut cursor, Effects::Callers).map(drop)),
@@ -105,7 +116,8 @@ impl Round {
     }
 }
 
-/// Returns the output. `earlier` are the updates of earlier rounds, which wait for the loop's end.
+/// Replays a round's `critical` sections under a guard, and returns the output. `earlier` has the updates of earlier
+/// rounds, which wait for the loop's end.
 fn replay(
     loaded: &'static Loaded,
     entry: &Entry,

@@ -1,4 +1,4 @@
-//! Deals a loop's tasks to the host's threads.
+//! Hands out a loop's tasks to the host's threads.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -17,7 +17,8 @@ const LOG_BYTES_PER_SPAN: f64 = 128e3;
 /// A thread takes at least this fraction of its own share at a time.
 const FINEST_PART: u32 = 8;
 
-/// Is given the first task that may not be done, and how many are not yet taken. If it says so, those are left.
+/// Decides whether the threads should stop taking tasks, and leave the rest for the engine. Its arguments are how many
+/// of the entry's tasks are done, and how many are not yet taken.
 pub type Stops<'a> = &'a (dyn Fn(u32, u32) -> bool + Sync);
 
 /// Takes the next span from `cursor`, which counts from the start of `all`.
@@ -54,7 +55,8 @@ impl Pace {
     }
 }
 
-/// Deals in order, so that output appears as the loop goes, and what is done is always the loop's start.
+/// Hands out spans in task order, so that output appears as the loop goes, and the tasks taken are always a prefix of
+/// the loop.
 pub struct InOrder<'a> {
     all: Span,
     pace: Pace,
@@ -74,7 +76,8 @@ impl<'a> InOrder<'a> {
         self.is_stopped.load(Relaxed)
     }
 
-    /// One thread's. It must finish each before it asks for the next, and leave the size of its log in `logged`.
+    /// The spans for one thread. The thread must finish each before it asks for the next, and leave the size of its log
+    /// in `logged`.
     pub fn spans(&self, threads: u32, logged: &Cell<usize>) -> impl Iterator<Item = Span> {
         let (mut last, mut started) = (0, Instant::now());
         std::iter::from_fn(move || {
@@ -104,7 +107,7 @@ impl<'a> InOrder<'a> {
     }
 }
 
-/// `None` if it is empty.
+/// A thread's share when the tasks are split evenly, or `None` if that is empty.
 pub fn share(tasks: u32, thread: u32, threads: u32) -> Option<Span> {
     let own = Span { first: thread, end: thread + 1 }.iterations(threads, tasks.into());
     (!own.is_empty()).then_some(Span { first: own.start as u32, end: own.end as u32 })
@@ -114,8 +117,8 @@ pub fn share(tasks: u32, thread: u32, threads: u32) -> Option<Span> {
 #[repr(align(64))]
 struct Cursor(AtomicU32);
 
-/// Gives each thread the same share at every entry, whose data is then in its core's cache. One that is done helps the
-/// others, the earliest first, since a task that ends the program waits for all before it.
+/// Gives each thread the same share at every entry, so that its data is still in the core's cache. A thread that is
+/// done takes from the others' shares, the earliest first, since a task that ends the program waits for all before it.
 pub struct ByShares {
     tasks: u32,
     cursors: Vec<Cursor>,

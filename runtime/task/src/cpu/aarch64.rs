@@ -12,22 +12,22 @@ pub(crate) const ARCHITECTURE: object::Architecture = object::Architecture::Aarc
 /// `ldr x16, .-8; br x16`
 pub(crate) const JUMP_THROUGH_SLOT: [u8; 8] = 0xd61f_0200_58ff_ffd0_u64.to_le_bytes();
 
-// The host's modes.
+// Bits of x86-64's MXCSR, in which the host sends its modes.
 const MASKED_EXCEPTIONS: u32 = FloatControl::MASKED_EXCEPTIONS;
 const FLUSH_BOTH: u32 = FloatControl::FLUSH_BOTH;
 const ROUNDING_SHIFT: u32 = 13;
-// This CPU's.
+// Bits of aarch64's control and status registers.
 const FPCR_FLUSH: u64 = 1 << 24;
 const FPCR_ROUNDING_SHIFT: u32 = 22;
 const FPSR_INVALID: u64 = 1;
 const FPSR_UNDERFLOW: u64 = 8;
 
-/// The two number the upward and the downward mode the other way round.
+/// Converts a rounding mode in either direction. x86-64 and aarch64 swap the numbers of "upward" and "downward".
 fn other_rounding(mode: u64) -> u64 {
     [0, 2, 1, 3][mode as usize & 3]
 }
 
-/// Features go by x86-64's names.
+/// A region's required features are x86-64's, so this CPU has none of them.
 pub fn has_feature(_: &str) -> bool {
     false
 }
@@ -104,7 +104,7 @@ pub(crate) fn relocate(kind: u32, fixup: &mut Fixup<'_>) -> Option<()> {
     fixup.write((u32::from_le_bytes(*fixup.place.first_chunk()?) | field).to_le_bytes())
 }
 
-/// The instruction cache does not see stores.
+/// Makes newly written code safe to run. On aarch64 the instruction cache does not see stores.
 pub(crate) fn publish_code(code: &[u8]) {
     unsafe extern "C" {
         fn __clear_cache(start: *const u8, end: *const u8);
@@ -113,7 +113,8 @@ pub(crate) fn publish_code(code: &[u8]) {
     unsafe { __clear_cache(code.as_ptr_range().start, code.as_ptr_range().end) };
 }
 
-/// Calls `function(argument)`. Unwinding could not leave it early: an OpenMP region terminates on any exception.
+/// Calls `function(argument)`, and saves in `stack` what [`abandon`] needs to leave it early. Unwinding cannot do that,
+/// because an OpenMP region terminates on any exception.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn call_abandonable(argument: *const u64, function: usize, stack: *mut usize) {
     naked_asm!(
@@ -140,7 +141,7 @@ pub(crate) unsafe extern "C" fn abandon(stack: usize) -> ! {
     )
 }
 
-/// In the context that a signal handler is given.
+/// The program counter in the context that a signal handler is given.
 pub fn next_instruction(context: &mut libc::ucontext_t) -> &mut u64 {
     &mut context.uc_mcontext.pc
 }
@@ -167,7 +168,7 @@ pub fn is_write(context: &libc::ucontext_t) -> bool {
     }
 }
 
-/// Of an instruction that accesses memory.
+/// Whether an instruction that is known to access memory writes it.
 fn is_store(instruction: u32) -> bool {
     let is = |mask: u32, bits: u32| instruction & mask == bits;
     let (zeroes_line, is_scalable_store) = (is(0xffff_ffe0, 0xd50b_7420), is(0xfe00_0000, 0xe400_0000));
@@ -190,5 +191,5 @@ pub unsafe fn call_handler(
     unsafe { handler(signal, details, context) }
 }
 
-/// Only the host has a use for it.
+/// Does nothing: prefetching matters only on the host, which is x86-64.
 pub(crate) fn prefetch(_: *const u8) {}

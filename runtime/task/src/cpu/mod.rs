@@ -1,4 +1,6 @@
 //! All that depends on the kind of CPU: what it can run, its floating-point modes, its relocations and its registers.
+//!
+//! Each kind of CPU has one file, and all define the same items. A new item must be added to each.
 
 pub(crate) mod relocation;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]

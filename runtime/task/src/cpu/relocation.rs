@@ -4,7 +4,7 @@ pub(crate) struct Fixup<'a> {
     /// Starts with the bytes to change.
     pub place: &'a mut [u8],
     pub symbol: usize,
-    /// Holds the symbol's address.
+    /// The address of the symbol's slot, which holds its address and then a jump to it.
     pub slot: usize,
     pub addend: i64,
 }

@@ -12,7 +12,7 @@ pub(crate) const ARCHITECTURE: object::Architecture = object::Architecture::X86_
 /// `jmp *-14(%rip)`
 pub(crate) const JUMP_THROUGH_SLOT: [u8; 8] = [0xff, 0x25, 0xf2, 0xff, 0xff, 0xff, 0, 0];
 
-/// Takes LLVM's name. A feature that is not listed counts as missing.
+/// Whether this CPU has the feature that LLVM calls `name`. One that is not listed here counts as missing.
 pub fn has_feature(name: &str) -> bool {
     macro_rules! detect {
         ($($feature:tt)*) => {
@@ -64,7 +64,7 @@ pub fn set_float_control(control: FloatControl) {
     }
 }
 
-/// The host is x86-64 too.
+/// The host is x86-64 too, so results never differ from the host's.
 pub(crate) fn divergence(_: FloatControl) -> Option<&'static str> {
     None
 }
@@ -86,7 +86,8 @@ pub(crate) fn relocate(kind: u32, fixup: &mut Fixup<'_>) -> Option<()> {
 
 pub(crate) fn publish_code(_: &[u8]) {}
 
-/// Calls `function(argument)`. Unwinding could not leave it early: an OpenMP region terminates on any exception.
+/// Calls `function(argument)`, and saves in `stack` what [`abandon`] needs to leave it early. Unwinding cannot do that,
+/// because an OpenMP region terminates on any exception.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn call_abandonable(argument: *const u64, function: usize, stack: *mut usize) {
     naked_asm!(
@@ -105,7 +106,7 @@ pub(crate) unsafe extern "C" fn abandon(stack: usize) -> ! {
     naked_asm!("mov rsp, rdi", "pop rax; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx", "ret")
 }
 
-/// In the context that a signal handler is given.
+/// The program counter in the context that a signal handler is given.
 pub fn next_instruction(context: &mut libc::ucontext_t) -> &mut u64 {
     // SAFETY: the two types differ only in sign.
     unsafe { &mut *(&raw mut context.uc_mcontext.gregs[libc::REG_RIP as usize]).cast() }

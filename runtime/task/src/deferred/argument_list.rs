@@ -1,4 +1,4 @@
-//! Finds the texts that a `vprintf` will read, by walking a copy of its `va_list`.
+//! Finds the strings that a `vprintf` will read, by walking a copy of its `va_list`.
 
 use std::ffi::{CStr, c_char};
 
@@ -37,7 +37,8 @@ impl ArgumentList {
         unsafe { *at.cast() }
     }
 
-    /// Each text with the most bytes that are read of it, or `None` if the format may do more than read those.
+    /// Returns each string argument, with the most bytes that are read of it. Returns `None` if the format may access
+    /// other memory too.
     ///
     /// # Safety
     /// The list must fit the format.
@@ -54,7 +55,7 @@ impl ArgumentList {
                     let most = match precision {
                         Precision::Unlimited => usize::MAX,
                         Precision::Fixed(bytes) => bytes as usize,
-                        // A negative one counts as none.
+                        // A negative precision means no limit.
                         Precision::Previous => usize::try_from(previous as i32).unwrap_or(usize::MAX),
                     };
                     // SAFETY: as above.

@@ -1,4 +1,7 @@
-//! Folds the reductions in the logs of a whole entry away from the host, in the order that the host would use.
+//! Folds the reductions in the log of a whole entry away from the host, so that only their totals have to travel.
+//!
+//! **Invariant.** Partial results are combined in task order and under the host's floating-point modes, so the host
+//! gets the same bits from the folded log as from the original.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +15,12 @@ use crate::effects::record::Record;
 use crate::module::{Mapper, Reducer};
 use crate::node::Node;
 
-/// Each reduction's first record gets the totals, and its others go. Returns `None` where the host must do it: for
-/// partial results that hold pointers, and for anything that deserves a message.
+/// Returns the log with each reduction's totals in its first record, and its other records removed. Returns `None` if
+/// the host must do the folding: where partial results hold pointers, or on an error, which the host reports.
 pub fn fold(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, log: &Log) -> Option<Log> {
     let (sites, _modes) = (&modules.0.traits.sites, HostModes::enter(entry.float_control));
-    // By phase and position in it: the site, where its first record ends in `kept`, and the totals.
+    // For each reduction, by its phase and its position in that phase: its site, where the objects of its first record
+    // end in `kept`, and its totals.
     let mut totals = BTreeMap::<(usize, usize), (u32, usize, Record)>::new();
     let (mut kept, mut objects, mut scratch) = (Vec::new(), Vec::new(), Record::default());
     let (mut place, mut has_folded) = ((0, 0), false);
@@ -42,7 +46,8 @@ pub fn fold(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, log: &
                         objects.clear();
                         continue;
                     }
-                    // The host finds a record's reduction by counting those before it.
+                    // The host identifies a reduction by counting the task's records before it, so none may be kept
+                    // after one was removed.
                     (!has_folded).then_some(())?;
                     totals.insert(place, (number, kept.len() + objects.len(), std::mem::take(&mut scratch)));
                 }

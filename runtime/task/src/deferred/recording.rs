@@ -1,6 +1,11 @@
-//! Records what a task leaves for the host: partial results, `critical` blocks and `atomic` updates.
+//! Records what a task leaves for the host: partial results, `critical` sections and `atomic` updates.
 //!
-//! On the host, a task whose turn it is need not copy anything: running the code in place gives the same order.
+//! A site's code may use the task's private data, which will be gone by the replay. A record therefore has copies of
+//! the *objects* that it may reach: its inputs, variables on the task's stack, and the task's allocations. On the host,
+//! a task whose turn it is need not copy anything, since running the code in place gives the same order.
+//!
+//! **Invariant.** A record is logged whole or not at all. If its objects cannot be captured, the task is refused, or on
+//! the host gives up task order and runs the code in place.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -14,7 +19,7 @@ use crate::effects::record::words;
 use crate::node::Turns;
 use crate::state::{Task, catch_up, refuse, relieve_log, undisturbed, use_host, with_task};
 
-/// Smaller partial results are quicker to copy than to wait with.
+/// From this size on, a task on the host waits briefly for its turn, to fold its partial results without copying them.
 const LARGE_PARTIAL_BYTES: usize = 16 << 10;
 
 /// `__omr_update`
@@ -114,7 +119,7 @@ fn fold_in_place(turns: &dyn Turns, site: u32, objects: &[Captured<'_>]) -> bool
     is_folded
 }
 
-/// Logs a critical block's objects, and the task's allocations that they lead to.
+/// Logs the objects of a `critical` section, and the task's allocations that they point to, directly or not.
 fn capture<'a>(
     task: &mut Task<'_>,
     site: u32,
@@ -123,7 +128,7 @@ fn capture<'a>(
 ) -> Result<(), Reason> {
     let site = &task.mapper.traits.sites[site as usize];
     let mut objects: Vec<_> = objects.collect();
-    // By start. There may be a whole list or tree of them.
+    // The starts of the allocations that are captured so far. There may be a whole list or tree of them.
     let mut allocations = BTreeSet::new();
     let (mut scanned, on_stack) = (0, objects.len());
     while let Some(&object) = objects.get(scanned) {

@@ -1,4 +1,11 @@
-//! Runs the reducer on the host: combines partial results, and replays deferred code.
+//! Runs the reducer: combines partial results, and replays deferred code on the host.
+//!
+//! A [`Replay`] rebuilds each record's objects at new addresses, and calls the site's function on them. It is *guarded*
+//! if the pass could not prove that this code keeps clear of what tasks touch. Each access is then checked, and one
+//! that fails ends the replay with an error.
+//!
+//! **Invariant.** A guarded replay can be taken back until [`Replay::commit`]. It saves old bytes, postpones freeing
+//! the program's allocations, and keeps the locks that it has taken. No replay prints: its output goes to a log.
 
 use omr_abi::bundle::SiteKind;
 use omr_abi::log;
@@ -48,7 +55,7 @@ pub fn combine(
 pub struct Replay<'a> {
     task: Task<'a>,
     reducer: &'a Reducer,
-    /// Of the locks that updates name by number.
+    /// The addresses of the locks that updates name by number.
     lock_addresses: &'a [usize],
     scratch: Record,
 }
@@ -88,7 +95,8 @@ impl<'a> Replay<'a> {
         check(bounds).or_else(|_| updates.try_for_each(|update| check(&update.target())))
     }
 
-    /// `may_fail_later` says that the old bytes must be saved.
+    /// Applies the updates. `may_fail_later` says that a later step of this replay may fail, so the old bytes must be
+    /// saved.
     ///
     /// # Safety
     /// Every target must be writable memory of the program.
@@ -158,7 +166,7 @@ impl<'a> Replay<'a> {
         task.ostreams.finish(&mut task.log);
         if !matches!(task.mapper.traits.sites[site].kind, SiteKind::Critical { keeps_heap: true, .. }) {
             for object in allocations().filter(|object| task.heap.remove(object.start).is_some()) {
-                // SAFETY: `Record::rebuild` allocated it, and the block neither freed nor kept it.
+                // SAFETY: `Record::rebuild` allocated it, and the site's code neither freed nor kept it.
                 unsafe { libc::free(object.start as *mut _) };
             }
         }
@@ -170,7 +178,7 @@ impl<'a> Replay<'a> {
         std::mem::take(&mut self.task.log)
     }
 
-    /// Lets the effects stand.
+    /// Makes the effects permanent, and carries out the postponed frees.
     pub fn commit(mut self) {
         for start in self.task.guard.take().into_iter().flat_map(|guard| guard.frees) {
             // SAFETY: the program's own call, made late.

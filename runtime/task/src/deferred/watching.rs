@@ -1,4 +1,10 @@
-//! Takes note of the accesses that are checked: a task's ranges and old bytes, and each access of a replay.
+//! The functions that the pass calls before an access that must be checked.
+//!
+//! A task logs the addresses that each watch touches, and saves old bytes if it speculates. The host later compares
+//! those ranges across barriers, and with each access of a guarded replay.
+//!
+//! **Invariant.** A watch's ranges cover all that it accessed. They may cover more, which can cause a needless fallback
+//! but not a wrong result.
 
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
@@ -23,7 +29,7 @@ pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
     });
 }
 
-/// `__omr_stuck`: a loop that a stale value may steer has gone on for very long.
+/// `__omr_stuck`: a loop has run for very long, and may be waiting for a write that this task cannot see.
 pub extern "C" fn stuck() {
     use_host(|| {
         Number::OVERLAP.because(
@@ -92,7 +98,8 @@ pub unsafe extern "C" fn reads(watch: u32, start: *const c_char, measure: Measur
     }
 }
 
-/// A search that works through a long text would otherwise measure the rest of it at each step.
+/// Whether `start` is within a long string that this watch has already reported. A search through such a string would
+/// otherwise measure the rest of it at each step.
 fn is_known_text(watch: u32, start: u64, limit: usize) -> bool {
     const LONG_BYTES: u64 = 256;
     let is_within = |known: &Range<u64>| known.contains(&start) && known.end - known.start > LONG_BYTES;

@@ -1,4 +1,11 @@
-//! Checks each access of a replay, and can take the replay back.
+//! Checks each access of a replay, and holds what is needed to take the replay back.
+//!
+//! Tasks ran without the effects of their deferred code. That is right only if the code writes nothing that they
+//! touched afterwards, and reads nothing that they wrote afterwards. `atomic` updates are applied apart from `critical`
+//! sections, so the two must not share a location either.
+//!
+//! **Invariant.** A guarded replay's access to shared memory is checked before it is made, and a write saves the old
+//! bytes first. A failed check thus leaves nothing that `undo` cannot restore.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,17 +18,18 @@ use crate::effects::totals::Totals;
 use crate::effects::undo::Undo;
 use crate::module::Mapper;
 
-/// By watch: memory that tasks touched.
+/// The memory that tasks touched, by the number of the watch.
 pub type Touched = BTreeMap<usize, Ranges>;
 
 #[derive(Default)]
 pub(crate) struct Guard<'a> {
     pub touched: Touched,
-    /// Updates that keep no order with `critical` blocks.
+    /// Updates whose order relative to `critical` sections is lost, so that those must not touch their targets.
     pub updated: Vec<&'a Totals>,
     pub undo: Undo,
-    /// Carried out once the replay stands.
+    /// Allocations that the replayed code has freed. They are really freed only when the replay is committed.
     pub frees: Vec<u64>,
+    /// The record that is being replayed. Its objects are private, so accesses to them are not checked.
     pub record: Option<*const Record>,
 }
 

@@ -1,4 +1,10 @@
-//! A task's updates and touched ranges, which are combined before they are logged.
+//! One task's `atomic` updates and touched ranges, which are combined before they are logged.
+//!
+//! Updates of one address are merged where their operator allows it, so a million increments of a counter are logged as
+//! one addition. An update that cannot be merged with a later one of the same bytes is *pushed out* to `earlier`.
+//!
+//! **Invariant.** The targets in `latest` do not overlap. Applying `earlier` in order and then `latest` in any order
+//! has the effect of the task's updates, apart from the regrouping that `Operator::regroup` allows.
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
@@ -13,14 +19,15 @@ use crate::effects::ranges::Ranges;
 pub(crate) struct Pending {
     /// The latest operand for each address.
     latest: FxHashMap<u64, (UpdateKind, u64)>,
-    /// Packed: the updates that could not be combined with the next of their address, in order.
+    /// The updates that were pushed out, packed and in order.
     earlier: Vec<u8>,
-    /// The bits of all their addresses and sizes, and the largest size. These tell where two may overlap.
+    /// The bitwise or of all the updates' addresses and sizes, which gives their common alignment. If that is at least
+    /// `widest`, the largest size, updates of different addresses cannot overlap.
     position_bits: u64,
     widest: u64,
-    /// By watch.
+    /// The memory that each watch has touched.
     pub ranges: Vec<Ranges>,
-    /// By watch: the last C string that it measured to its end.
+    /// For each watch, the last C string that it measured to its end.
     pub texts: FxHashMap<u32, Range<u64>>,
 }
 
@@ -47,7 +54,8 @@ impl Pending {
         }
     }
 
-    /// Keeps the latest updates apart from each other, so that their order cannot show.
+    /// Pushes out the updates of other addresses that overlap `target`, so that the order within `latest` does not
+    /// matter.
     fn push_out_overlapping(&mut self, target: Range<u64>) {
         let step = 1 << self.position_bits.trailing_zeros();
         let starts = (target.start.saturating_sub(self.widest - step)..target.end).step_by(step as usize);
@@ -67,7 +75,7 @@ impl Pending {
         }
     }
 
-    /// In an order in which they can be made.
+    /// Takes all the updates, in an order in which they can be applied.
     pub fn take_updates(&mut self) -> Vec<Update> {
         self.pack();
         Update::unpack(&std::mem::take(&mut self.earlier)).collect()

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use omr_abi::bundle::Field;
 
-/// No allocation fits in a smaller gap.
+/// Ranges that are closer than this are joined, since no allocation fits between them.
 const SMALLEST_GAP: u64 = 32;
 const MOST_RANGES: usize = 2048;
 
 #[derive(Debug, Clone, Default)]
 pub struct Ranges {
     all: Vec<Range<u64>>,
-    /// This many at the start are in order and apart.
+    /// This many ranges at the start of `all` are sorted and disjoint.
     settled: usize,
 }
 
@@ -72,7 +72,8 @@ impl Ranges {
         candidates.any(|known| known.start < range.end && range.start < known.end)
     }
 
-    /// As `overlaps`, for ranges that each start with such a field.
+    /// As [`Self::overlaps`], but if `field` is given, only that field of each element counts as touched. Each range
+    /// must then start with the field.
     pub fn overlaps_field(&self, range: &Range<u64>, field: Option<Field>) -> bool {
         let meets = |(field, first): (Field, &Range<u64>)| {
             let into_element =

@@ -25,7 +25,7 @@ pub fn too_many_records() -> Reason {
 #[repr(align(64))]
 struct Aligned(#[expect(dead_code, reason = "reached through pointers")] MaybeUninit<[u8; 64]>);
 
-/// The code may rely on the alignment that the task asked for.
+/// Allocates with the alignment of the task's own address, `origin`, on which the replayed code may rely.
 fn allocate_like(origin: u64, bytes: usize) -> *mut u8 {
     // SAFETY: any size may be asked for, and the alignment is a power of two.
     unsafe { libc::memalign(1 << origin.trailing_zeros().clamp(4, HUGE_PAGE_BITS), bytes) }.cast()
@@ -44,7 +44,7 @@ pub(crate) struct Rebuilt {
 pub struct Record {
     storage: Vec<Aligned>,
     pub(crate) objects: Vec<Rebuilt>,
-    /// The same without the inputs, in the order of the task's addresses.
+    /// `objects` without the inputs, sorted by the addresses that they had in the task.
     by_origin: Vec<Rebuilt>,
 }
 
@@ -95,7 +95,7 @@ impl Record {
         }
     }
 
-    /// For objects that are still where their task has them, and outlive the result.
+    /// Makes a record that refers to the task's own objects, without copying them. They must outlive it.
     pub fn in_place(objects: &[Captured<'_>]) -> Self {
         let object = |object: &Captured<'_>| Rebuilt {
             origin: object.origin,
@@ -106,7 +106,7 @@ impl Record {
         Self { objects: objects.iter().map(object).collect(), ..Self::default() }
     }
 
-    /// Only of a reduction.
+    /// Copies the record, which must be a reduction's.
     pub fn copy(&self, site: &Site) -> Self {
         let captured = |object: &Rebuilt| Captured {
             origin: object.start,
@@ -123,7 +123,8 @@ impl Record {
         unsafe { std::slice::from_raw_parts(object.start as *const u8, object.bytes) }
     }
 
-    /// A pointer just past one object may also be the start of the next, which then wins.
+    /// Translates a pointer into one of the task's objects to its copy. A pointer just past one object may also be the
+    /// start of the next, and is then taken for that.
     fn redirect(&self, pointer: u64) -> Option<u64> {
         let object =
             self.by_origin[..self.by_origin.partition_point(|object| object.origin <= pointer)].last()?;

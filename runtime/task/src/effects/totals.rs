@@ -1,7 +1,11 @@
-//! The updates of all tasks so far, combined per address in task order.
+//! The `atomic` updates of all tasks so far, combined per address in task order.
 //!
-//! A histogram may have millions of bins, so the operands lie in tables that mirror the targets' pages. An update that
-//! cannot be combined with the last one of its bytes pushes that one out, into a list that is applied first.
+//! A histogram may have millions of bins, so the operands are kept in dense tables, each of which mirrors one block of
+//! memory for one kind of update. An update that cannot be combined with the last one of the same bytes *pushes out*
+//! that one, into a list that is applied first.
+//!
+//! **Invariant.** Among the tables of one block, no two operands have overlapping targets. Their order therefore does
+//! not matter, once the list has been applied in its own.
 
 use std::ops::Range;
 
@@ -12,11 +16,11 @@ use crate::cpu;
 use crate::effects::operands::Operands;
 
 /// Large enough that the index of a big histogram's tables stays in the cache.
-const PAGE: u64 = 64 << 10;
+const BLOCK: u64 = 64 << 10;
 /// How many updates ahead an operand is fetched.
 const LOOKAHEAD: usize = 16;
 
-/// The operands of one kind whose targets start in one page, a whole number of targets apart.
+/// The operands of one kind of update whose targets start in one block, a whole number of targets apart.
 struct Table {
     first: u64,
     kind: UpdateKind,
@@ -47,17 +51,17 @@ impl Table {
         words.flat_map(|(word, _)| word * 64..(word + 1) * 64).filter_map(|slot| self.update(operands, slot))
     }
 
-    /// Those whose targets overlap a range.
+    /// The slots whose targets overlap a range.
     fn slots(&self, range: &Range<u64>) -> Range<usize> {
         let (bytes, offset) = (self.kind.bytes() as u64, |address: u64| address.saturating_sub(self.first));
-        (offset(range.start) / bytes) as usize..offset(range.end).div_ceil(bytes).min(PAGE / bytes) as usize
+        (offset(range.start) / bytes) as usize..offset(range.end).div_ceil(bytes).min(BLOCK / bytes) as usize
     }
 }
 
 #[derive(Default)]
 pub struct Totals {
     earlier: Vec<Update>,
-    /// By page.
+    /// By the number of the block.
     tables: FxHashMap<u64, Vec<Table>>,
     operands: Operands,
 }
@@ -71,15 +75,16 @@ impl Clone for Totals {
 }
 
 impl Totals {
-    /// Scattered targets would each wait for memory, so the coming ones are fetched meanwhile.
+    /// Adds updates in order. Scattered targets would each miss the cache, so the operands of later ones are
+    /// prefetched.
     pub fn add_all(&mut self, updates: impl Iterator<Item = Update> + Clone) {
         let mut coming = updates.clone().skip(LOOKAHEAD);
         for update in updates {
             if let Some(Update { address, kind, .. }) = coming.next()
-                && let Some([table]) = self.tables.get(&(address / PAGE)).map(Vec::as_slice)
+                && let Some([table]) = self.tables.get(&(address / BLOCK)).map(Vec::as_slice)
                 && table.kind == kind
             {
-                let slot = (address % PAGE) as usize >> kind.bytes().trailing_zeros();
+                let slot = (address % BLOCK) as usize >> kind.bytes().trailing_zeros();
                 cpu::prefetch(self.operands.get(table.start + slot).as_ptr().cast());
                 cpu::prefetch(table.present.as_ptr().wrapping_add(slot / 64).cast());
             }
@@ -91,12 +96,12 @@ impl Totals {
     fn add(&mut self, update: Update) {
         let Update { address, operand, kind } = update;
         let shift = kind.bytes().trailing_zeros();
-        let (first, slot) = (address & !(PAGE - (1 << shift)), (address % PAGE) as usize >> shift);
-        let table = match self.tables.get_mut(&(address / PAGE)).map(Vec::as_mut_slice) {
+        let (first, slot) = (address & !(BLOCK - (1 << shift)), (address % BLOCK) as usize >> shift);
+        let table = match self.tables.get_mut(&(address / BLOCK)).map(Vec::as_mut_slice) {
             Some([only]) if (only.first, only.kind) == (first, kind) => only,
             _ => {
                 let own = self.make_room(first, update);
-                &mut self.tables.entry(address / PAGE).or_default()[own]
+                &mut self.tables.entry(address / BLOCK).or_default()[own]
             }
         };
         let known = table.update(&self.operands, slot);
@@ -111,7 +116,7 @@ impl Totals {
     /// Pushes out the other kinds of update of the same bytes, and returns the index of the update's own table.
     #[cold]
     fn make_room(&mut self, first: u64, update: Update) -> usize {
-        let tables = self.tables.entry(update.address / PAGE).or_default();
+        let tables = self.tables.entry(update.address / BLOCK).or_default();
         let is_own = |table: &Table| (table.first, table.kind) == (first, update.kind);
         for other in tables.iter_mut().filter(|table| !is_own(table)) {
             for slot in other.slots(&update.target()) {
@@ -120,14 +125,15 @@ impl Totals {
             }
         }
         tables.iter().position(is_own).unwrap_or_else(|| {
-            let slots = PAGE as usize / update.kind.bytes();
+            let slots = BLOCK as usize / update.kind.bytes();
             let (start, present) = (self.operands.reserve(slots), vec![0; slots / 64].into());
             tables.push(Table { first, kind: update.kind, start, present });
             tables.len() - 1
         })
     }
 
-    /// In an order in which they can be made. The latest of each lock come together.
+    /// All the updates, in an order in which they can be applied. Those in the tables are grouped by lock, so that each
+    /// lock is taken once for them.
     pub fn iter(&self) -> impl Iterator<Item = Update> {
         let mut tables: Vec<&Table> = self.tables.values().flatten().collect();
         tables.sort_unstable_by_key(|table| (table.kind.lock(), table.first, table.kind));
@@ -140,23 +146,24 @@ impl Totals {
         !self.earlier.is_empty()
     }
 
-    /// Covers all targets.
+    /// A range that covers all targets.
     pub fn bounds(&self) -> Range<u64> {
-        let pages = || self.tables.keys().copied();
-        pages()
+        let blocks = || self.tables.keys().copied();
+        blocks()
             .min()
-            .zip(pages().max())
-            .map_or(0..0, |(first, last)| first * PAGE..((last + 1) * PAGE).saturating_add(8))
+            .zip(blocks().max())
+            .map_or(0..0, |(first, last)| first * BLOCK..((last + 1) * BLOCK).saturating_add(8))
     }
 
-    /// An update that was pushed out is overlapped by a later one.
+    /// Whether any target overlaps `range`. Only the tables are searched, since an update is pushed out only by a later
+    /// one that overlaps it.
     pub fn overlaps(&self, range: &Range<u64>) -> bool {
         let meets = |table: &Table| table.slots(range).any(|slot| table.has(slot));
-        let pages = range.start.saturating_sub(7) / PAGE..=range.end / PAGE;
-        if pages.end() - pages.start() > self.tables.len() as u64 {
+        let blocks = range.start.saturating_sub(7) / BLOCK..=range.end / BLOCK;
+        if blocks.end() - blocks.start() > self.tables.len() as u64 {
             self.tables.values().flatten().any(meets)
         } else {
-            pages.filter_map(|page| self.tables.get(&page)).flatten().any(meets)
+            blocks.filter_map(|block| self.tables.get(&block)).flatten().any(meets)
         }
     }
 }

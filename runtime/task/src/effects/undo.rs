@@ -1,4 +1,4 @@
-//! The first value of each byte written in the host's live memory, while a check may still fail.
+//! Saves the original value of each byte that is written in the host's live memory, while a check may still fail.
 
 use omr_memory::PAGE_BYTES;
 use rustc_hash::FxHashMap;

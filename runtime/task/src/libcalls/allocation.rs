@@ -11,7 +11,7 @@ fn are_searched() -> bool {
     with_task(|task| task.mapper.traits.sites.iter().any(|site| site.deep))
 }
 
-/// With a byte to spare, the end of one allocation is never taken for a pointer just before the next.
+/// Adds a spare byte, so that a pointer to the end of one allocation is never taken for one just before the next.
 fn padded(bytes: usize) -> usize {
     bytes.saturating_add(1)
 }
@@ -23,7 +23,7 @@ pub extern "C" fn malloc(bytes: usize) -> *mut c_void {
     with_task(|task| task.heap.insert(start, bytes))
 }
 
-/// A program that has replaced it does not come here, so its memory is `malloc`'s.
+/// `operator new`. A program that replaces the operator never gets here, so the memory can come from `malloc`.
 pub extern "C-unwind" fn operator_new(bytes: usize) -> *mut c_void {
     let start = malloc(bytes.max(1));
     let Some(own) = with_task(|task| task.mapper.operator_new).filter(|_| start.is_null()) else {
@@ -51,7 +51,8 @@ pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
     with_task(|task| task.heap.insert(start, count.wrapping_mul(size)))
 }
 
-/// Forgets an allocation. Returns false if it must outlast a replay that may be taken back.
+/// Forgets an allocation, and returns whether to free it now. A guarded replay postpones freeing what it did not
+/// allocate, since it may be taken back.
 fn release(start: *mut c_void) -> bool {
     if with_task(|task| task.heap.is_given(start as u64)) {
         refuse(used_after_giving());

@@ -1,4 +1,5 @@
-//! Clocks that may make a system call. The kernel cannot wait for a block of the host's memory, so it gets a copy.
+//! Clocks that may make a system call. On a worker the result's block may not be fetched yet, and the kernel would fail
+//! instead of faulting. These functions therefore pass it a copy on the stack.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;

@@ -37,8 +37,8 @@ fn end(ending: Ending) -> ! {
 
 /// For a signal handler on the host, where this thread's task has crashed. Returns if the crash is the program's own.
 ///
-/// A task that speculates may have followed a stale pointer, so it gives the region back. Any other first lets its
-/// deferred code run, which may have been meant to end the program before this, and prints what it has to say.
+/// A task that speculates may have followed a stale pointer, so it is refused. Any other first lets its deferred code
+/// run, which might have ended the program before the crash, and prints its output.
 pub fn after_crash() {
     if !is_final() {
         refuse(Number::OVERLAP.because(

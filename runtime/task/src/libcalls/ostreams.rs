@@ -41,8 +41,9 @@ pub extern "C" fn ostream(index: u32) -> usize {
     ostream.0
 }
 
-/// `__omr_sets_format`: precedes the setting of these parts, in the stream that `address` lies in. In a region that calls
-/// through pointers it precedes every use of a stream, which is when the program would look at the real one.
+/// `__omr_sets_format`: precedes code that sets `parts` of the format of the stream that `address` lies in. In a region
+/// that calls through pointers it precedes every use of a stream, so that the stand-in can pick up changes to the real
+/// one.
 pub extern "C" fn sets_format(address: usize, parts: u32) {
     with_task(|task| {
         if task.prints_at_once {
@@ -61,7 +62,8 @@ pub extern "C" fn sets_format(address: usize, parts: u32) {
     });
 }
 
-/// `__omr_own_stream`: precedes a library call on a stream. A worker's library would fail quietly on the host's.
+/// `__omr_own_stream`: precedes a library call on a stream. A worker refuses one of the host's streams, on which its
+/// own library would fail silently.
 pub extern "C" fn own_stream(stream: usize) {
     let node = with_task(|task| task.node);
     static STANDARD: LazyLock<[Option<usize>; STREAMS.len()]> =

@@ -1,4 +1,15 @@
-//! Loads a region's mapper and reducer, and binds them to the host's addresses.
+//! Loads a region's mapper and reducer, and binds their symbols.
+//!
+//! The pass stores a region as relocatable object files: a mapper for each *variant*, or kind of CPU, and a reducer.
+//! The loader picks the best variant that this CPU runs, and resolves each undefined symbol in one of three ways:
+//!
+//! 1. A symbol with the prefix of `symbols::host_address` gets the address that it has in the host's process.
+//! 2. A function of which OpenMR has its own version gets that, from the table in [`imports`].
+//! 3. Any other gets the program's own binding on the host, if there is one, and otherwise is looked up by name in this
+//!    machine's libraries.
+//!
+//! **Invariant.** The program's data and its function pointers have the host's addresses on every node, so pointers can
+//! be stored and compared without translation. Only a call through a pointer is translated, to the local copy.
 
 pub mod imports;
 
@@ -21,9 +32,9 @@ use crate::module::{backtrace, elf};
 #[derive(Clone, Copy)]
 pub struct Linkage<'a> {
     pub code: &'a Code,
-    /// Of `code.symbols`, on the host.
+    /// The host's address for each of `code.symbols`.
     pub addresses: &'a [u64],
-    /// Elsewhere, a library function is looked up by name.
+    /// Whether this process is the host. Elsewhere, library functions must be looked up by name.
     pub on_host: bool,
 }
 
@@ -98,7 +109,7 @@ impl Mapper {
         let traits = linkage.code.traits.clone();
         let tracks_heap = traits.tracks_heap();
         let (exports, mut library_functions) = linkage.load(object, tracks_heap)?;
-        // Some are only called through pointers.
+        // A library function that is called only through a pointer is not among the object's imports.
         let libraries =
             linkage.code.symbols.iter().filter(|symbol| matches!(symbol.kind, SymbolKind::Library { .. }));
         library_functions.extend(

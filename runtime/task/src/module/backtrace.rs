@@ -48,8 +48,8 @@ pub fn has_lines() -> bool {
     !lock(&MODULES).is_empty()
 }
 
-/// This thread's, with a line break before each frame. It starts at the instruction that faulted, if one is given.
-/// Empty unless a module with lines is on the stack.
+/// This thread's backtrace, with a line break before each frame. It starts at the instruction that faulted, if one is
+/// given. It is empty unless a module with line tables is on the stack.
 pub fn describe(faulted_at: Option<u64>) -> String {
     let mut stack = [std::ptr::null_mut::<c_void>(); DEEPEST_STACK];
     // SAFETY: the buffer has room for so many.
@@ -66,7 +66,7 @@ pub fn describe(faulted_at: Option<u64>) -> String {
     };
     let mut frames = Vec::new();
     for index in (first..=last).take(MOST_SHOWN_FRAMES) {
-        // The others are return addresses, which may belong to the next line.
+        // Except for the fault's, these are return addresses, which may belong to the next line.
         let address = stack[index] - usize::from(faulted != Some(index));
         match module_of(address) {
             Some(module) => frames.extend(module.frames_at(address).unwrap_or_default()),
@@ -140,7 +140,8 @@ impl Module {
         addr2line::demangle_auto(name.split('.').next().filter(|_| is_users).unwrap_or(name).into(), None)
     }
 
-    /// Symbols of the sections that are not loaded count from zero, as offsets into those do.
+    /// Returns a debug section with its relocations applied. A symbol in a section that is not loaded counts as zero,
+    /// which leaves an offset into that section.
     fn relocated(&self, file: &Elf<'_>, name: &str) -> Result<Vec<u8>, Box<dyn Error>> {
         let Some(section) = file.section_by_name(name) else { return Ok(Vec::new()) };
         let mut bytes = section.data()?.to_vec();

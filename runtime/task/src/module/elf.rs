@@ -28,7 +28,7 @@ unsafe extern "C" {
 pub type Exports = FxHashMap<String, usize>;
 
 pub(crate) type Elf<'a> = ElfFile64<'a, object::Endianness>;
-/// Of the symbols that are loaded or bound.
+/// The addresses of the symbols that are loaded or bound.
 pub(crate) type Addresses = FxHashMap<object::SymbolIndex, usize>;
 
 pub(crate) struct Image {

@@ -1,4 +1,6 @@
-//! A region's mapper and reducer, once they are loaded.
+//! A region's mapper and reducer once they are loaded, and the code that deals with object files ([`elf`],
+//! [`backtrace`]) and this machine's libraries ([`libraries`], [`versions`]). What a symbol is bound to is decided in
+//! `loader`.
 
 pub mod backtrace;
 pub mod elf;
@@ -22,11 +24,11 @@ pub struct Mapper {
     pub(crate) library_functions: BTreeSet<String>,
     /// From the host's address of a function to the copy here, and its signature.
     pub(crate) functions: FxHashMap<usize, (usize, u32)>,
-    /// The same for library functions that only turn up while running, as in a library's vtable.
+    /// Translations of library functions whose addresses turn up only while tasks run, as in a library's vtable.
     pub(crate) discovered: RwLock<FxHashMap<usize, Translated>>,
     /// The program's `operator new`, for what it does when memory runs out.
     pub(crate) operator_new: Option<usize>,
-    /// Finds those by name.
+    /// Looks up a library function by name, for `discovered`.
     pub(crate) find: fn(&str) -> Option<usize>,
 }
 
@@ -76,8 +78,8 @@ impl Mapper {
     }
 }
 
-/// A member's own object does not count, so `what` and destructors do not. In a mangled name, a pointer among the
-/// parameters starts with `P`.
+/// Whether a library function may reach the program's data through its arguments. A member function's own object does
+/// not count, so `what` and destructors pass. In a mangled name, a pointer parameter starts with `P`.
 fn takes_data(name: &str) -> bool {
     match omr_libcalls::classify(name) {
         Some(Call::Math | Call::Allocate | Call::Free | Call::End) => false,

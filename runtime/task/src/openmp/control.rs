@@ -99,7 +99,7 @@ pub extern "C" fn code(address: usize, signature: u32) -> usize {
 fn meet_unseen_code() {
     print_at_once();
     let turns = with_task(|task| {
-        // No barrier of this team can be inside a `critical` block or a nested region.
+        // No barrier of this team can be inside a `critical` section or a nested region.
         let may_meet_team = task.locks.are_free() && task.nesting.depth == 0;
         task.node.turns().filter(|_| may_meet_team && std::mem::take(&mut task.has_open_reduction))
     });
@@ -109,20 +109,21 @@ fn meet_unseen_code() {
     }
 }
 
-/// `__omr_poll`: where to read a flag of up to eight bytes. That may be `copy`.
+/// `__omr_poll`: returns the address from which to read a flag of up to eight bytes. That is `copy` if the node has put
+/// the host's current value there.
 pub unsafe extern "C" fn poll(flag: *const u8, bytes: usize, copy: *mut u8) -> *const u8 {
     // SAFETY: the pass gives room for a word.
     let value = unsafe { std::slice::from_raw_parts_mut(copy, bytes) };
     if with_task(|task| task.node).poll(flag as u64, value) { copy } else { flag }
 }
 
-/// `__kmpc_critical`, for deferred code, and for blocks that change no shared memory that the pass can see. Those may still
-/// guard a library, or data that another thread of the host changes.
+/// `__kmpc_critical`, for deferred code, and for `critical` sections that change no shared memory that the pass can
+/// see. Those may still guard a library, or data that another thread of the host changes.
 pub extern "C" fn enter_critical(_location: usize, _thread: i32, lock: usize) {
     with_task(|task| task.locks.enter(task.node, lock)).unwrap_or_else(|reason| refuse(reason));
 }
 
-/// `__kmpc_end_critical`. Blocks nest, so it is the latest one that ends.
+/// `__kmpc_end_critical`. Sections nest, so it is the innermost one that ends.
 pub extern "C" fn leave_critical() {
     with_task(|task| task.locks.leave(task.node));
 }

@@ -1,4 +1,11 @@
 //! `parallel` inside a task. A plain loop is spread over the node's idle cores; anything else gets a team of one.
+//!
+//! Such a loop is cut into [`TASKS`] inner tasks. The outer task's thread starts on them alone. If enough work is left,
+//! it borrows idle cores and starts an extra thread on each. A loop that is `fusable`, which means that any split gives
+//! the same bits, runs as one task if no core is idle.
+//!
+//! **Invariant.** The result does not depend on how many cores were idle: the split is fixed unless it cannot matter,
+//! and inner tasks combine their reductions in task order.
 
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,8 +21,8 @@ use crate::state::{Task, check_arithmetic, with_task};
 /// Fixed, so that the bits do not depend on how many cores are idle.
 const TASKS: u32 = 64;
 /// Below this, starting threads costs more than they save.
-const WORTH_HELPERS: Duration = Duration::from_micros(400);
-const HELPER_STACK_BYTES: usize = 256 << 20;
+const WORTH_THREADS: Duration = Duration::from_micros(400);
+const THREAD_STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
 struct Body {
@@ -62,7 +69,7 @@ pub extern "C" fn parallel(
     let body = Body { function, arguments };
     let (node, mapper, entry, span, running) =
         with_task(|task| (task.node, task.mapper, task.entry, task.span, task.running));
-    // Helpers are not OpenMP's threads, so the host's own code would take each of them for thread 0.
+    // The extra threads are not OpenMP's, so the host's own code would take each of them for thread 0.
     let may_meet_host = sharing == Sharing::PartsWithPointerCalls && node.is_host();
     let no_cores = AtomicI32::new(0);
     let idle = if may_meet_host { &no_cores } else { node.idle_cores() };
@@ -75,8 +82,8 @@ pub extern "C" fn parallel(
         task.earlier_logs.clone()
     });
     let depth = with_task(|task| task.nesting.depth);
-    let helpers_ranges = Mutex::new(Vec::new());
-    let help = || {
+    let extra_logs = Mutex::new(Vec::new());
+    let extra_thread = || {
         let mut task = Task::new(node, mapper, entry);
         (task.span, task.running, task.earlier_logs) = (span, running, earlier_logs.clone());
         task.nesting.depth = depth;
@@ -84,22 +91,22 @@ pub extern "C" fn parallel(
         task.enter(|| while body.run_next(&team) {});
         check_arithmetic(node, entry);
         task.pending.flush(&mut task.log);
-        omr_support::lock(&helpers_ranges).extend(task.log.0);
+        omr_support::lock(&extra_logs).extend(task.log.0);
         idle.fetch_add(1, Ordering::Relaxed);
     };
     let started = Instant::now();
     std::thread::scope(|scope| {
         while body.run_next(&team) {
             let taken = team.next.load(Ordering::Relaxed).min(TASKS);
-            let is_worthwhile = || started.elapsed() * (TASKS - taken) > WORTH_HELPERS * taken;
+            let is_worthwhile = || started.elapsed() * (TASKS - taken) > WORTH_THREADS * taken;
             let borrow = |cores: i32| (cores > 0 && is_worthwhile()).then_some(cores - 1);
             for _ in taken + 1..TASKS {
                 if idle.fetch_update(Ordering::Relaxed, Ordering::Relaxed, borrow).is_err() {
                     break;
                 }
                 if std::thread::Builder::new()
-                    .stack_size(HELPER_STACK_BYTES)
-                    .spawn_scoped(scope, help)
+                    .stack_size(THREAD_STACK_BYTES)
+                    .spawn_scoped(scope, extra_thread)
                     .is_err()
                 {
                     idle.fetch_add(1, Ordering::Relaxed);
@@ -111,7 +118,7 @@ pub extern "C" fn parallel(
     with_task(|task| {
         let earlier = task.earlier_logs.pop().map(Arc::unwrap_or_clone).unwrap_or_default();
         let later = std::mem::replace(&mut task.log, earlier);
-        task.log.0.extend(later.0.into_iter().chain(omr_support::lock(&helpers_ranges).drain(..)));
+        task.log.0.extend(later.0.into_iter().chain(omr_support::lock(&extra_logs).drain(..)));
     });
 }
 

@@ -1,4 +1,11 @@
-//! Knows a task's allocations, in regions whose `critical` blocks read them or allocate.
+//! Tracks a task's allocations, in regions whose `critical` sections read them or allocate.
+//!
+//! A record must have a copy of each allocation that its site may read, so a pointer must lead to its allocation's
+//! bounds. If the site links an allocation into shared data, as when it adds a node to a list, the allocation is
+//! *given*: the host's copy takes its place.
+//!
+//! **Invariant.** A task does not free, change or record again an allocation that it has given, since the host's copy
+//! would not follow. Each of these fails the task; a change is found by [`Heap::finish`].
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -8,11 +15,11 @@ use omr_support::message::{Number, Reason};
 
 #[derive(Default)]
 pub(crate) struct Heap {
-    /// Sizes, by start.
+    /// The size of each allocation, by its start.
     live: BTreeMap<u64, usize>,
-    /// Allocations that the host takes over, as they were then.
+    /// The allocations that were given to the host, with their contents at that time.
     given: BTreeMap<u64, Box<[u8]>>,
-    /// A block runs in place. What it allocates and does not free is shared, so it is not recorded.
+    /// A `critical` section is running in place. What it allocates and does not free is shared, so it is not tracked.
     pub is_paused: bool,
 }
 
@@ -48,7 +55,7 @@ impl Heap {
         (pointer - start <= bytes as u64).then_some((start, bytes))
     }
 
-    /// As a pointer is whose elements are numbered from one.
+    /// Whether `pointer` is up to eight bytes before an allocation, as it is for an array that is indexed from one.
     pub fn is_just_before_allocation(&self, pointer: u64) -> bool {
         const HEADER_BYTES: u64 = 8;
         self.live
@@ -78,7 +85,7 @@ impl Heap {
         Ok(Some(Captured { origin, on_heap: true, bytes }))
     }
 
-    /// Ends a task: the host has copies of the given allocations, which must still be true.
+    /// Ends a task. Checks that the given allocations still equal the host's copies, and frees them.
     #[inline]
     pub fn finish(&mut self) -> Result<(), Reason> {
         if self.live.is_empty() {

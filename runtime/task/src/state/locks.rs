@@ -1,8 +1,9 @@
 //! The `critical` locks that a task or a replay holds, and updates made under them.
 //!
-//! Locks are taken when the program's code takes them, and no others. A replay that may be taken back must keep each until
-//! it stands, or another thread could see its effects. It then holds locks together that the program takes one after the
-//! other, which might close a circle with another thread. So it waits for a further lock only for a while, and else fails.
+//! Locks are taken when the program's code takes them, and no others. A replay that may be taken back must keep each
+//! until it is committed, or another thread could see its effects. It then holds locks together that the program takes
+//! one after the other, which could deadlock with another thread. So it waits only a while for each further lock, and
+//! then fails.
 
 use std::sync::atomic::{self, Ordering::SeqCst};
 
@@ -16,9 +17,10 @@ type Holder = Box<dyn Send>;
 
 #[derive(Default)]
 pub(crate) struct Locks {
-    /// Those of the blocks that the code is in, outermost first.
+    /// The locks of the `critical` sections that the code is in, outermost first.
     entered: Vec<usize>,
-    /// Present if locks are kept past their blocks: the first is this thread's, and the node holds the others.
+    /// Present if locks are kept past the ends of their sections. This thread holds the first, and a [`Holder`] each of
+    /// the others.
     kept: Option<Vec<(usize, Option<Holder>)>>,
 }
 
@@ -61,7 +63,8 @@ impl Locks {
         kept.filter(|(_, holder)| holder.is_none()).for_each(|(lock, _)| node.unlock(lock));
     }
 
-    /// Makes updates, each under the lock of its `critical` block, which `addresses` has by number.
+    /// Applies updates, each under the lock of its `critical` section, if it has one. `addresses` has the locks by
+    /// number.
     ///
     /// # Safety
     /// Every target must be writable. If locks are kept, those of the updates must be held already.
@@ -109,7 +112,7 @@ unsafe fn apply_atomically(Update { address, operand, kind }: Update) {
     }
     match kind.bytes() {
         bytes if !address.is_multiple_of(bytes as u64) => {
-            // SAFETY: by the contract above. It is a field of a packed structure, in a `critical` block.
+            // SAFETY: by the contract above. It is a field of a packed structure, in a `critical` section.
             kind.apply(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, bytes) }, operand)
         }
         1 => apply!(AtomicU8, u8),

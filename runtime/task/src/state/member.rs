@@ -10,14 +10,14 @@ use crate::state::share::{Chunks, Rounds};
 pub(crate) struct Member {
     pub span: Span,
     pub tasks: u32,
-    /// The region can tell how it is split, so it gets the split that its schedule asks for.
+    /// The region can observe how its loops are split, so it gets the split that their schedules ask for.
     pub follows_schedule: bool,
-    /// The first and the end, where they are not the span's.
+    /// If present, the range of iterations to run in place of the span's.
     pub iterations: Option<(u64, u64)>,
     pub chunks: Chunks,
     /// Takes the place of `chunks` in a `dynamic` loop that follows its schedule.
     pub rounds: Option<Rounds>,
-    /// Its last loop asked for even shares.
+    /// The task's last loop was `static` with no chunk size, which gives each thread one even share.
     pub is_static: bool,
     /// How many iterations of that loop must stay together.
     pub chunk: u64,

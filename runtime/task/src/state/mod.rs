@@ -1,4 +1,17 @@
-//! The state of the task on this thread.
+//! The state of the task that the current thread is running.
+//!
+//! A module calls the runtime through plain C functions, which have no argument for a context. They reach the current
+//! [`Task`] through [`with_task`]. A replay has a `Task` too, and may run on a thread in the middle of another task.
+//!
+//! A task is *final* if it runs on the host and cannot be taken back. When a task meets something that only the host
+//! can do, a final one goes ahead ([`use_host`]). Any other is *refused* ([`refuse`]): its stack is abandoned, its
+//! effects are discarded, and the host falls back.
+//!
+//! **Invariant.** There is at most one reference to a `Task` at a time. The closure given to `with_task` therefore
+//! never calls into a module, nor anything that may replay. This is why callers take the log out of the task before
+//! they pass it to the node, and put it back afterwards.
+//!
+//! State that lasts across a task's calls into the runtime goes in `Task`, with a file here if it has logic of its own.
 
 pub mod heap;
 pub mod locks;
@@ -43,25 +56,26 @@ pub(crate) struct Task<'a> {
     pub bytes_handed_over: usize,
     /// The host holds earlier parts of the log, which may not have taken effect.
     has_waiting_log: bool,
-    /// It is a team's thread, and has logged a partial result since its last barrier.
+    /// The region is split by thread, and the task has logged a partial result since its last barrier.
     pub has_open_reduction: bool,
     pub pending: Pending,
     pub heap: Heap,
     pub locks: Locks,
-    /// It runs code of the host's that may print, so its own text must not wait.
+    /// The task runs host code that may print directly, so its own text is printed at once to keep the order.
     pub prints_at_once: bool,
-    /// It has ended the program or crashed, and its log must not be delivered again at a further signal.
+    /// The task has ended the program or crashed, so a further signal must not deliver its log again.
     pub is_ending: bool,
     /// Deferred code is running, in place or in a replay.
     pub is_in_deferred_code: bool,
     pub ostreams: ostream::InUse,
-    /// Of the current phase.
+    /// Present if the task speculates: the old bytes of what it has written in the current phase.
     pub undo: Option<Undo>,
     pub earlier_undos: Vec<Undo>,
-    /// Present while the host replays deferred code.
+    /// Present during a guarded replay.
     pub guard: Option<Guard<'a>>,
     /// Present during a probe: the size of the partial results.
     pub probed_bytes: Option<u64>,
+    /// The stack pointer to which [`refuse`] returns.
     escape: usize,
     refusal: Option<Reason>,
 }
@@ -92,8 +106,9 @@ pub(crate) fn is_final() -> bool {
     with_task(|task| task.node.is_host() && task.undo.is_none() && task.guard.is_none())
 }
 
-/// Precedes code that only the host has, and whose accesses are therefore not known. It might use what the task has
-/// deferred, so that takes effect first, and nothing more is deferred. `why` is the reason for either.
+/// Precedes code that only the host can run, and whose accesses are therefore not known. A task that is not final is
+/// refused. Otherwise, as the code might use what the task has deferred, that takes effect first and task order is
+/// given up. `why` is the reason for either outcome.
 pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
     if !is_final() {
         refuse(why());
@@ -167,7 +182,8 @@ pub(crate) fn undisturbed<R>(action: impl FnOnce() -> R) -> R {
 #[inline]
 pub(crate) fn relieve_log(may_replay: bool) {
     const LONG_BYTES: usize = 256 << 10;
-    // The host may take locks for it, and a nested region's helpers have copies of it.
+    // Replaying the log may take locks, so the task must hold none. In a nested region, other threads share the earlier
+    // part of the log.
     let is_due = |task: &Task<'_>| {
         task.log.0.len() >= LONG_BYTES
             && task.locks.are_free()
@@ -190,12 +206,12 @@ pub(crate) fn relieve_log(may_replay: bool) {
     }
 }
 
-/// For a task that will not come to the ends of its `critical` blocks.
+/// Releases the locks of a task that will not reach the ends of its `critical` sections.
 pub(crate) fn release_locks() {
     with_task(|task| task.locks.release_all(task.node));
 }
 
-/// Gives the region back to the host. Only for where [`is_final`] is false.
+/// Abandons the task, so that [`Task::call`] returns `reason` as its error. Only for where [`is_final`] is false.
 pub(crate) fn refuse(reason: Reason) -> ! {
     with_task(|task| task.node).refuse(&reason);
     // A replay keeps its locks until it has been taken back.

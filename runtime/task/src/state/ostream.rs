@@ -201,7 +201,7 @@ impl InUse {
         self.stand_ins.iter().any(Option::is_some)
     }
 
-    /// Precedes code that may print to the real streams.
+    /// Copies each pending `setw` to the real stream, before code that may print the next item there.
     pub fn lend_widths(&mut self, node: &dyn Node) {
         for (index, used) in self.stand_ins.iter_mut().enumerate() {
             if let Some(used) = used.as_mut().filter(|used| used.ostream.width() != used.lent_width)
@@ -213,7 +213,7 @@ impl InUse {
         }
     }
 
-    /// What a task sets stays in force on the host, until later code sets it again.
+    /// Logs the parts of each format that the task has set, since they must stay in force on the host afterwards.
     #[inline]
     pub fn log_formats(&mut self, log: &mut Log) {
         for (stream, used) in STREAMS.into_iter().zip(&mut self.stand_ins) {
