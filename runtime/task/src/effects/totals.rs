@@ -4,8 +4,8 @@
 //! memory for one kind of update. An update that cannot be combined with the last one of the same bytes *pushes out*
 //! that one, into a list that is applied first.
 //!
-//! **Invariant.** Among the tables of one block, no two operands have overlapping targets. Their order therefore does
-//! not matter, once the list has been applied in its own.
+//! **Invariant.** No two operands in the tables have overlapping targets. Their order therefore does not matter, once
+//! the list has been applied in its own.
 
 use std::ops::Range;
 
@@ -17,6 +17,7 @@ use crate::effects::operands::Operands;
 
 /// Large enough that the index of a big histogram's tables stays in the cache.
 const BLOCK: u64 = 64 << 10;
+const WIDEST_TARGET: u64 = 8;
 /// How many updates ahead an operand is fetched.
 const LOOKAHEAD: usize = 16;
 
@@ -49,6 +50,14 @@ impl Table {
     fn updates<'a>(&'a self, operands: &'a Operands) -> impl Iterator<Item = Update> + Clone {
         let words = self.present.iter().enumerate().filter(|(_, bits)| **bits != 0);
         words.flat_map(|(word, _)| word * 64..(word + 1) * 64).filter_map(|slot| self.update(operands, slot))
+    }
+
+    /// Moves the updates whose targets overlap a range to the end of `earlier`.
+    fn push_out(&mut self, range: &Range<u64>, operands: &Operands, earlier: &mut Vec<Update>) {
+        for slot in self.slots(range) {
+            earlier.extend(self.update(operands, slot));
+            self.present[slot / 64] &= !(1 << (slot % 64));
+        }
     }
 
     /// The slots whose targets overlap a range.
@@ -97,6 +106,9 @@ impl Totals {
         let Update { address, operand, kind } = update;
         let shift = kind.bytes().trailing_zeros();
         let (first, slot) = (address & !(BLOCK - (1 << shift)), (address % BLOCK) as usize >> shift);
+        if address.wrapping_add(WIDEST_TARGET) % BLOCK < 2 * WIDEST_TARGET {
+            self.make_room_across_boundary(update);
+        }
         let table = match self.tables.get_mut(&(address / BLOCK)).map(Vec::as_mut_slice) {
             Some([only]) if (only.first, only.kind) == (first, kind) => only,
             _ => {
@@ -113,16 +125,23 @@ impl Totals {
         table.present[slot / 64] |= 1 << (slot % 64);
     }
 
+    /// An unaligned target, such as a field of a packed structure, can reach from one block into the next.
+    #[cold]
+    fn make_room_across_boundary(&mut self, update: Update) {
+        let own = update.address / BLOCK;
+        let neighbour = if update.address % BLOCK < WIDEST_TARGET { own.wrapping_sub(1) } else { own + 1 };
+        for table in self.tables.get_mut(&neighbour).into_iter().flatten() {
+            table.push_out(&update.target(), &self.operands, &mut self.earlier);
+        }
+    }
+
     /// Pushes out the other kinds of update of the same bytes, and returns the index of the update's own table.
     #[cold]
     fn make_room(&mut self, first: u64, update: Update) -> usize {
         let tables = self.tables.entry(update.address / BLOCK).or_default();
         let is_own = |table: &Table| (table.first, table.kind) == (first, update.kind);
         for other in tables.iter_mut().filter(|table| !is_own(table)) {
-            for slot in other.slots(&update.target()) {
-                self.earlier.extend(other.update(&self.operands, slot));
-                other.present[slot / 64] &= !(1 << (slot % 64));
-            }
+            other.push_out(&update.target(), &self.operands, &mut self.earlier);
         }
         tables.iter().position(is_own).unwrap_or_else(|| {
             let slots = BLOCK as usize / update.kind.bytes();
@@ -177,9 +196,12 @@ mod tests {
     use super::*;
     use crate::effects::pending::Pending;
 
+    /// The targets lie on both sides of a block's end.
+    const START: u64 = BLOCK - 12;
+
     fn apply(memory: &mut [u8], updates: impl Iterator<Item = Update>) {
         for Update { address, operand, kind } in updates {
-            kind.apply(&mut memory[address as usize..][..kind.bytes()], operand);
+            kind.apply(&mut memory[(address - START) as usize..][..kind.bytes()], operand);
         }
     }
 
@@ -192,7 +214,7 @@ mod tests {
         ) {
             let operators = [Operator::Add, Operator::Multiply, Operator::Xor, Operator::Store];
             let updates = all.iter().map(|&(address, operator, size, operand)| Update {
-                address,
+                address: START + address,
                 operand,
                 kind: UpdateKind::new(operators[operator], 1 << size, None),
             });
