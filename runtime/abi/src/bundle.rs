@@ -1,4 +1,5 @@
-//! A region's mappers and reducer, as a program carries them.
+//! A *bundle* is a region's compiled code, as a program carries it. The *mapper* runs tasks, and is built for each kind
+//! of processor. The *reducer* combines their partial results and runs the code that they defer to the host.
 //!
 //! Layout: magic, version (u32), length of the rest (u32), then a [`Bundle`] in postcard's encoding.
 
@@ -46,12 +47,12 @@ pub enum Content {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Code {
     pub traits: Traits,
-    /// The program holds a table of their addresses, in this order.
+    /// The symbols that the code uses. The program holds a table of their addresses, in this order.
     pub symbols: Vec<Symbol>,
     /// CPU features, by LLVM's names, that intrinsics or assembly in the source demand of every variant.
     pub features: Vec<String>,
     pub mappers: Vec<(Variant, Object)>,
-    /// For the host's own threads. Empty if those use `mappers` too.
+    /// The mappers for the host's own threads. Empty if those use `mappers` too.
     pub live_mappers: Vec<(Variant, Object)>,
     pub reducer: Object,
     /// Present if there is an `nvptx64` variant.
@@ -59,7 +60,7 @@ pub struct Code {
 }
 
 impl Code {
-    /// `addresses` are those of the symbols, on the host.
+    /// The host's address of a symbol. `addresses` has one for each of `symbols`.
     pub fn address_of(&self, name: &str, addresses: &[u64]) -> Option<u64> {
         addresses.get(self.symbols.iter().position(|symbol| symbol.name == name)?).copied()
     }
@@ -80,18 +81,18 @@ pub struct Traits {
     /// The watched accesses, whose address ranges tasks report.
     pub watches: Vec<Watch>,
     pub footprints: Vec<Footprint>,
-    /// With the variables, those are likely to cover all that tasks touch.
+    /// Whether the footprints and the region's variables are likely to cover all that tasks touch.
     pub has_all_footprints: bool,
-    /// Empty unless all are known, and one may overwrite an array.
+    /// Every access to shared memory. Empty unless all are known and one of them may overwrite a whole array.
     pub exact_accesses: Vec<ExactAccess>,
     pub has_barriers: bool,
-    /// It has `critical` blocks or `atomic` updates that take effect on the host.
+    /// The region has `critical` sections or `atomic` updates that take effect on the host.
     pub defers: bool,
     /// Workers pass barriers on the condition that no data crosses them.
     pub checks_barriers: bool,
     /// Workers defer code on the condition that no task touches its target afterwards.
     pub checks_deferred: bool,
-    /// So do the host's threads, which therefore save what they overwrite.
+    /// The host's threads defer code on the same condition, and so save what they overwrite in order to undo it.
     pub speculates: bool,
     /// Every store to shared memory writes an aligned word of at least this size.
     pub word_bytes: u8,
@@ -99,11 +100,12 @@ pub struct Traits {
     /// A pointer into a library's own memory may be stored in shared memory.
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
-    /// On the host that may lead to code which the pass has not seen, and which talks to libomp itself.
+    /// The region calls through a pointer. On the host that may reach code which the pass has not seen, and which calls
+    /// libomp itself.
     pub calls_by_pointer: bool,
     /// It reads a `volatile` that the host may change meanwhile.
     pub polls: bool,
-    /// Its logs may grow with its iterations: it prints, or records `critical` blocks.
+    /// The region's logs may grow with its iterations: it prints, or records `critical` sections.
     pub logs: bool,
 }
 
@@ -113,7 +115,7 @@ impl Traits {
         self.checks_barriers || self.checks_deferred
     }
 
-    /// Whether the runtime must know a task's allocations, to copy them for a `critical` block.
+    /// Whether the runtime must know a task's allocations, to copy them for a `critical` section.
     pub fn tracks_heap(&self) -> bool {
         self.sites.iter().any(|site| matches!(site.kind, SiteKind::Critical { reads_heap: true, .. }))
     }
@@ -124,7 +126,7 @@ impl Traits {
 pub enum NestedTeams {
     Unseen,
     Seen,
-    /// And it has a `num_threads` clause.
+    /// As `Seen`, and the nested `parallel` has a `num_threads` clause.
     SeenWithSize,
 }
 
@@ -155,13 +157,15 @@ pub struct Variable {
     pub bytes: u64,
 }
 
+/// A memory access whose address ranges tasks report, so that the host can check what the pass could not prove.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Watch {
     pub name: String,
     pub writes: bool,
     /// Present if it touches only one field of each element in its ranges.
     pub field: Option<Field>,
-    /// What its ranges must be held against.
+    /// This flag and the next say which checks the ranges take part in: for data that crosses a barrier, and for
+    /// accesses to what deferred code writes.
     pub across_barrier: bool,
     pub after_deferred: bool,
     /// Present for a store that is wider than [`Traits::word_bytes`].
@@ -186,7 +190,7 @@ pub struct Field {
 pub struct Site {
     /// The inputs start with this many pointers.
     pub pointers: u32,
-    /// The first of those always point to private data.
+    /// This many of the first pointers always point to private data.
     pub private_pointers: u32,
     /// The private data holds pointers to more private data.
     pub deep: bool,
@@ -195,7 +199,8 @@ pub struct Site {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum SiteKind {
-    /// The second object is OpenMP's list of partial results, and these follow it.
+    /// The record's second object is OpenMP's list of pointers to the partial results, and the results themselves
+    /// follow it.
     Reduction(Vec<ReductionItem>),
     Critical {
         reads_heap: bool,

@@ -1,5 +1,5 @@
-//! The memory that a loop's iterations touch, as far as the pass can tell. A [`Footprint`] alone is a hint, and may be wrong
-//! either way. Results rest on an [`ExactAccess`].
+//! The memory that a loop's iterations touch, as far as the pass can tell. A [`Footprint`] alone is a hint, and may be
+//! wrong either way. Results rest on an [`ExactAccess`].
 
 use std::ops::Range;
 
@@ -34,12 +34,12 @@ pub struct Footprint {
     pub bytes: u64,
 }
 
-/// One of all that a task makes to shared memory. Unlike other footprints, its own is certain to cover it.
+/// An access that a task makes to shared memory. Unlike other footprints, this one is certain to cover the access.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ExactAccess {
     pub footprint: Footprint,
     pub writes: bool,
-    /// In every iteration, at an address that is linear in its number.
+    /// Every iteration writes, at an address that is linear in the iteration's number.
     pub always_writes: bool,
 }
 
@@ -72,7 +72,7 @@ impl Term {
         !self.has(&|term| matches!(term, Self::Iteration | Self::Between(_) | Self::Either(_)))
     }
 
-    /// `None` unless it has exactly one.
+    /// The term's value, or `None` unless it has exactly one.
     pub fn value(&self, values: &Values<'_>) -> Option<u64> {
         self.bounds(values).filter(|(least, greatest)| least == greatest).map(|(only, _)| only as u64)
     }
@@ -117,7 +117,7 @@ fn narrow(number: i64, bytes: u8) -> i64 {
 }
 
 impl Footprint {
-    /// As start and end. `None` if it cannot be known, or nothing is touched.
+    /// The addresses touched, as start and end. `None` if they cannot be known, or nothing is touched.
     pub fn range(&self, values: &Values<'_>) -> Option<(u64, u64)> {
         let (least, greatest) = self.address.bounds(values)?;
         Some((least.try_into().ok()?, (greatest as u64).checked_add(self.bytes)?))

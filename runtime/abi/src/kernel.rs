@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::footprint::{Footprint, Term};
 
-/// Its words: [`FIRST`] to [`PARTIALS`], then the values, then three for each array.
+/// The mapper's kernel. Its words are [`FIRST`] to [`PARTIALS`], then the values, then three for each array.
 pub const MAP: &str = "omr_map";
-/// Its words: where the partial results are, how many there are, and into how many they are folded.
+/// The reducer's kernel. Its words say where the partial results are, how many there are, and into how many they are
+/// folded.
 pub const REDUCE: &str = "omr_reduce";
 
 pub const FIRST: usize = 0;
@@ -31,7 +32,7 @@ pub struct Kernel {
     pub arrays: Vec<Array>,
     /// The offset and size of each reduction item in a thread's partial results.
     pub items: Vec<(u64, u64)>,
-    /// Of one thread's partial results.
+    /// The size of one thread's partial results.
     pub partial_bytes: u64,
     /// It was built with `-ffast-math`, so it need not flush tiny numbers when the host does.
     pub is_approximate: bool,
@@ -47,7 +48,8 @@ pub struct Array {
     /// The footprints leave out some accesses.
     pub needs_clause: bool,
     pub writes: bool,
-    /// What it is written with. The GPU's may differ from the CPU's by rounding.
+    /// This flag and the next say which floating-point types are written to it. The GPU's values may differ from the
+    /// CPU's by rounding.
     pub has_floats: bool,
     pub has_doubles: bool,
 }

@@ -1,4 +1,5 @@
-//! What the pass and the runtime agree on: the names and the data that a compiled region carries, and what its tasks produce.
+//! What the pass and the runtime agree on: the names and the data that a compiled region carries, and what its tasks
+//! produce.
 
 pub mod bundle;
 pub mod footprint;

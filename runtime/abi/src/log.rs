@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use omr_support::Malformed;
 
-/// A worker gives a region back if the log of one span grows beyond this.
+/// A worker refuses the region if the log of one span grows beyond this.
 pub const MOST_KEPT_BYTES: usize = 1 << 30;
 /// A reduction's record holds the inputs, OpenMP's list, and then the partial results.
 pub const OBJECTS_BEFORE_PARTIALS: usize = 2;
@@ -58,7 +58,7 @@ pub mod format_parts {
     pub const PRECISION: u32 = 1 << 16;
     pub const FILL: u32 = 1 << 17;
     pub const ALL: u32 = FLAGS | PRECISION | FILL;
-    /// No part of the format proper. The library sets them when an insertion fails.
+    /// The stream's error bits, which are not part of the format proper. The library sets them when an insertion fails.
     pub const ERRORS: u32 = 1 << 18;
 }
 
@@ -71,7 +71,7 @@ impl StreamFormat {
             | if self.errors == other.errors { 0 } else { format_parts::ERRORS }
     }
 
-    /// With some parts taken from another format.
+    /// Returns this format with the given `parts` taken from `other`.
     pub fn with(self, parts: u32, other: Self) -> Self {
         let from = |part: u32| if parts & part == 0 { self } else { other };
         let flags = parts & format_parts::FLAGS;
@@ -147,7 +147,7 @@ impl Log {
     }
 }
 
-/// Of a log's bytes. Ends after the first error.
+/// Decodes the events in a log's bytes. Ends after the first error.
 pub fn events(mut rest: &[u8]) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
     std::iter::from_fn(move || {
         let bytes = std::mem::take(&mut rest);

@@ -16,14 +16,14 @@ impl Span {
         self.end - self.first
     }
 
-    /// When `tasks` tasks split `trip` iterations as OpenMP's static schedule does. Nothing else decides this.
+    /// The span's iterations, when `tasks` tasks split `trip` iterations as OpenMP's static schedule does.
     pub fn iterations(self, tasks: u32, trip: u64) -> Range<u64> {
         let (each, extra) = (trip / u64::from(tasks), trip % u64::from(tasks));
         let start = |task: u32| u64::from(task) * each + extra.min(u64::from(task));
         start(self.first)..start(self.end)
     }
 
-    /// The same where each run of `chunk` iterations must stay in one task.
+    /// Like [`Self::iterations`], where each run of `chunk` iterations must stay in one task.
     pub fn chunked_iterations(self, tasks: u32, trip: u64, chunk: u64) -> Range<u64> {
         if chunk <= 1 {
             return self.iterations(tasks, trip);

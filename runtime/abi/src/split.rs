@@ -1,4 +1,5 @@
-//! How many tasks a loop has. That decides the order of floating-point reductions, so a change here changes users' results.
+//! How many tasks a loop has. That decides the order of floating-point reductions, so a change here changes users'
+//! results.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,21 +7,23 @@ use crate::bundle::{Loop, Split};
 use crate::span::Span;
 
 const MOST_TASKS: u64 = 16_384;
-/// Each such task costs a partial result. Beyond this count, they get at least two iterations.
+/// A task that cannot be fused with its neighbours costs a partial result. Beyond this count, each gets at least two
+/// iterations.
 const MANY_UNFUSABLE_TASKS: u64 = 4_096;
 const FEWEST_TASKS: u64 = 16;
 const LIGHT_ITERATIONS_PER_TASK: u64 = 2_048;
-/// What all the tasks of an entry may spend on initialising and folding private data, however short the loop is.
+/// How much private data the tasks of an entry may initialise and fold in total, however short the loop is.
 const PRIVATE_BYTES: u64 = 4 << 20;
 const LIGHT_PRIVATE_BYTES: u64 = 16 << 10;
-/// And what they may spend on it for each iteration, which is a few percent of its time.
+/// A longer loop may have this much private data for each iteration, which costs a few percent of its time.
 const PRIVATE_BYTES_PER_HEAVY_ITERATION: u64 = 8;
 const LIGHT_ITERATIONS_PER_PRIVATE_BYTE: u64 = 2;
 const MOST_PRIVATE_BYTES: u64 = 64 << 20;
 
 impl Loop {
-    /// Depends on the loop and `OMR_TASKS` alone, so that results are the same everywhere. Only where tasks cost more than
-    /// their iterations does the size of the `team` count: the loop then gets as many as OpenMP would pay for.
+    /// Chooses the number of tasks. It depends only on the loop and on `wanted` (`OMR_TASKS`), so that results are the
+    /// same everywhere. The exception is a loop with too much private data to afford the fewest tasks, which gets one
+    /// task for each thread of the `team`, as in OpenMP.
     pub fn task_count(self, trip: u64, partial_bytes: u64, team: u32, wanted: Option<u32>) -> u32 {
         let by_work = if self.light { trip / LIGHT_ITERATIONS_PER_TASK } else { trip };
         let most =
@@ -57,7 +60,7 @@ impl Division {
         matches!(self.split, Split::Loop(shape) if shape.last_task_waits)
     }
 
-    /// The user's words for a span.
+    /// Describes a span for a message, as iterations or threads.
     pub fn describe(self, span: Span) -> String {
         let (unit, range) = match self.split {
             Split::Team => ("thread", span.first.into()..span.end.into()),

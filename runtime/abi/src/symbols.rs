@@ -37,9 +37,9 @@ pub mod dataset_flags {
 
 /// A symbol that a file defines if it replaces `operator new`.
 pub const REPLACES_NEW: &str = "omr.replaces_new";
-/// And one if it uses `signgam`, which `lgamma` sets.
+/// A symbol that a file defines if it uses `signgam`, which `lgamma` sets.
 pub const USES_SIGNGAM: &str = "omr.uses_signgam";
-/// On a declaration that the user vouches for.
+/// Marks the declaration of a function that the user vouches is safe to call on a worker.
 pub const VOUCHED: &str = "omr-vouched";
 
 /// The metadata by which the legality stage tells the verifier why an access is safe.
@@ -100,7 +100,7 @@ pub const PROVIDED: &str = "__omr_* __kmpc_for_static_init_* __kmpc_dispatch_ini
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(u32)]
 pub enum Measure {
-    /// As many as the limit.
+    /// As many bytes as the limit.
     Bytes,
     /// A C string, up to the limit.
     Text,

@@ -46,8 +46,8 @@ impl Operator {
         matches!(self, Self::Max | Self::Min)
     }
 
-    /// One operand that has the effect of both. `None` if that would leave the range of a double, as the two updates
-    /// need not: `1e-300` can be multiplied by `1e300` twice.
+    /// Returns one operand with the effect of both. `None` if it would leave the range of a double, which the two
+    /// updates in turn need not do: `1e-300` can be multiplied by `1e300` twice.
     #[inline]
     pub fn regroup(self, earlier: u64, later: u64) -> Option<u64> {
         let joined = self.combine(earlier, later);
@@ -85,7 +85,7 @@ impl Operator {
     }
 }
 
-/// An operator, the size of its target, and the lock of its `critical` block, in the number that mappers pass.
+/// An operator, the size of its target, and the lock of its `critical` section, in the number that mappers pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct UpdateKind(pub u16);
 

@@ -1,11 +1,11 @@
 //! Picks from another program's output the line that most likely says why it failed.
 
-/// Starts what OpenMR itself says on a node.
+/// The prefix of OpenMR's own error messages on a node.
 pub const OWN_ERROR: &str = "omr: error: ";
 const MOST_QUOTED_CHARACTERS: usize = 400;
 const SIGNS_OF_FAILURE: [&str; 6] = ["error", "exception", "ssh:", "denied", "not found", "failed"];
 
-/// The first line of the clearest kind.
+/// Keeps the first line of the best kind seen: OpenMR's own error, then a line that mentions a failure, then any text.
 #[derive(Default)]
 pub struct Cause {
     clarity: u8,

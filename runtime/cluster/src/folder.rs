@@ -14,7 +14,7 @@ const MOST_BASE_BYTES: usize = 70;
 const SOCKET: &str = "socket";
 
 pub struct RunFolder {
-    /// Shared by the user's runs, and with the cache of an agent on this machine.
+    /// The parent of `path`. The user's other runs share it, as does the cache of an agent on this machine.
     users: PathBuf,
     pub path: PathBuf,
 }
@@ -65,7 +65,7 @@ impl RunFolder {
         self.path.join(SOCKET)
     }
 
-    /// Makes it this process's standard error.
+    /// Opens the log, makes it this process's standard error, and returns its path.
     pub fn open_log(&self, wanted: Option<&OsStr>, program: &str) -> io::Result<PathBuf> {
         let default = || self.users.join(format!("{}-{}.log", program.replace('/', "_"), std::process::id()));
         let path = wanted.map_or_else(default, PathBuf::from);
@@ -83,7 +83,7 @@ impl RunFolder {
     }
 }
 
-/// A full disk must not stop the hub, as it would `eprintln!`.
+/// Writes a line to the log. Unlike `eprintln!`, it does not panic when the disk is full.
 pub fn log(line: &str) {
     let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
 }

@@ -17,8 +17,8 @@ use tokio_rustls::TlsStream;
 
 const MOST_MESSAGE_BYTES: usize = 1024;
 const RELAY_BYTES: usize = 128 << 10;
-/// For the handshake and the greeting.
-pub const OPENING: Duration = Duration::from_secs(5);
+/// The time allowed for a connection's TLS handshake and its greeting.
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The first message on each connection.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub enum Role {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub node: String,
-    /// Tells the agent that the hub waits for from one that it has given up.
+    /// The hub's number for the attempt that started this agent, by which it turns away agents that it has given up.
     pub launch: u64,
 }
 
@@ -50,7 +50,7 @@ pub enum ToHub {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ToNode {
     Answer(u64),
-    /// Do not come back.
+    /// The agent must end, and not reconnect.
     Dismissed,
 }
 
@@ -63,7 +63,7 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 impl Connection {
-    /// The folder's mode keeps others out already. This holds even if the folder was replaced.
+    /// Accepts only a peer of the same user. The folder's mode keeps others out too, but the folder could be replaced.
     pub fn local(socket: UnixStream) -> io::Result<Self> {
         if socket.peer_cred()?.uid() == rustix::process::geteuid().as_raw() {
             Ok(Self::Local(socket))
@@ -79,8 +79,8 @@ impl Connection {
         }
     }
 
-    /// A blocking socket that carries the connection's plain bytes, for as long as the future is polled.
-    /// That ends when a remote peer hangs up; a local connection needs no help.
+    /// Returns a blocking socket with the connection's unencrypted bytes, and a future that relays them while it is
+    /// polled. The future ends when a remote peer hangs up. For a local connection it does nothing and never ends.
     pub fn into_plain(self) -> io::Result<(OwnedFd, impl Future<Output = ()> + Send)> {
         let (plain, relayed) = match self {
             Self::Local(socket) => (socket, None),
@@ -97,7 +97,8 @@ impl Connection {
     }
 }
 
-/// Goes on reading after either side refuses a write, so that a worker's last words get through.
+/// Copies bytes both ways. It goes on reading the network after a write fails, so that a worker's last reports get
+/// through.
 async fn relay(network: impl Stream, mut local: UnixStream) {
     let ((mut from_network, mut to_network), (mut from_local, mut to_local)) =
         (tokio::io::split(network), local.split());
@@ -138,7 +139,7 @@ pub async fn receive<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin +
 }
 
 /// Exchanges messages, with an empty one at each heartbeat, until `outbox` closes or the peer is lost.
-pub async fn converse<Out: Serialize, In: DeserializeOwned>(
+pub async fn exchange_messages<Out: Serialize, In: DeserializeOwned>(
     stream: &mut dyn Stream,
     patience: Duration,
     outbox: &mut UnboundedReceiver<Out>,

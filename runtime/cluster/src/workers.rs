@@ -8,7 +8,7 @@ use omr_support::machine::Machine;
 /// Runs on a node, with a [`NodeFiles::list`], a role and its arguments. Finds a private folder, fetches the node's
 /// worker from standard input unless that folder holds it, and starts it.
 pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
-/// Of the script that an archive starts with.
+/// The size to which the script at the start of an archive is padded.
 const HEADER_BYTES: usize = 4096;
 
 pub struct NodeFile {
@@ -37,7 +37,7 @@ impl NodeFiles {
         Ok(Self(files))
     }
 
-    /// With this list a node asks for its worker.
+    /// Describes the files to the bootstrap script, so that a node can ask for the one that fits its machine.
     pub fn list(&self) -> String {
         self.describe(|_| 0)
     }
@@ -49,8 +49,8 @@ impl NodeFiles {
         self.0.iter().map(describe).collect::<Vec<_>>().join(",")
     }
 
-    /// For nodes that cannot ask: one file that takes a role and its arguments. Also returns the list with which the
-    /// script reads that file from standard input.
+    /// Makes one executable archive of all the files, for nodes that have no hub to ask. It takes a role and its
+    /// arguments. Also returns the list with which the bootstrap script reads the archive from standard input.
     pub fn archive(&self) -> (Vec<u8>, String) {
         let mut end = HEADER_BYTES;
         let list = self.describe(|worker| {

@@ -47,7 +47,7 @@ impl Element {
         self.kind != b'V'
     }
 
-    /// Those that C has too.
+    /// The typed elements that C has too.
     pub fn all() -> impl Iterator<Item = Self> {
         let sizes: [(u8, &[u64]); 5] = [
             (b'b', &[1]),
@@ -151,7 +151,7 @@ impl Extents {
         self.within(block..block + 1).next().map(|(_, run)| run)
     }
 
-    /// Cut to fit.
+    /// The runs that overlap `blocks`, trimmed to that range.
     pub fn within(&self, blocks: Range<u64>) -> impl Iterator<Item = (u64, Run)> {
         let from = self.0.range(..=blocks.start).next_back().map_or(blocks.start, |(&first, _)| first);
         self.0.range(from..blocks.end).filter_map(move |(&first, run)| {
@@ -182,7 +182,7 @@ impl Extents {
         }
     }
 
-    /// `blocks` are in the order of the pack.
+    /// Records that `pack` holds these blocks of the dataset, in this order.
     pub fn set_pack(&mut self, blocks: impl IntoIterator<Item = u64>, pack: Pack) {
         (0..).zip(blocks).for_each(|(first, block)| self.set(block, Run { pack, first, count: 1 }));
     }
@@ -216,9 +216,9 @@ impl Extents {
 /// One version of a dataset.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
-    /// Zero if there has never been one.
+    /// Zero if the dataset has never existed.
     pub version: u64,
-    /// `None` once it is removed.
+    /// `None` once the dataset is removed.
     pub shape: Option<Shape>,
     pub extents: Extents,
 }
@@ -229,9 +229,9 @@ pub struct View {
     pub name: String,
     pub shape: Shape,
     pub spread: Spread,
-    /// On the host and on workers. It starts and ends with a block.
+    /// Its addresses, which are the same on the host and on workers. Both ends are aligned to a block.
     pub addresses: Range<u64>,
-    /// What its next commit will be.
+    /// The version that its next commit will have.
     pub next_version: u64,
     pub extents: Extents,
     /// Why it cannot be used. That is an error only when it is touched.
@@ -253,7 +253,8 @@ pub fn are_sound(writes: &Writes, views: &[View]) -> bool {
     })
 }
 
-/// All the batches' writes, if no block has to be read for that.
+/// Joins the batches' writes. Returns `None` if that needs the blocks' content, because two batches wrote one block or
+/// a pack must be compacted.
 pub fn join(batches: &[Writes], views: &[View]) -> Option<Writes> {
     let mut all = Writes::new();
     for (&index, extents) in batches.iter().flatten() {

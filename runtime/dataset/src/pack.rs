@@ -11,7 +11,7 @@ use omr_memory::BLOCK_BYTES;
 
 pub const CHECKSUM_BYTES: usize = size_of::<u128>();
 
-/// Within the store.
+/// The folder of a dataset's packs, relative to the store.
 pub fn folder(dataset: &str) -> String {
     format!("datasets/{dataset}/packs")
 }

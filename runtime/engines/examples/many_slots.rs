@@ -1,4 +1,5 @@
-//! Drives the real pool, links and scheduler with simulated nodes, whose tasks wait instead of computing. Prints a table.
+//! Drives the real pool, links and scheduler with simulated nodes, whose tasks wait instead of computing. Prints a
+//! table.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -1,4 +1,33 @@
 //! Starts workers, and hands them the tasks of an entry. Knows nothing of what the tasks compute.
+//!
+//! An *entry* is one execution of a parallel region. The *host* is the user's process: it cuts the entry into *tasks*
+//! and gives an [`Engine`] a [`Job`]. The crate's `README.md` defines *span*, *log*, *batch* and *sealing*.
+//!
+//! # Adding an engine
+//!
+//! First choose the smallest of these that fits.
+//!
+//! - **A cluster manager whose nodes can connect to the host.** Add a variant to `Manager` in
+//!   `runtime/protocol/src/hub.rs`, a module beside `runtime/cluster/src/hub/slurm.rs`, and an arm for it in `run` in
+//!   `runtime/cluster/src/hub/mod.rs`. If the manager can run a command on a named node, the module only has to pass a
+//!   `Starter` and the list of nodes to `fleet::run`. This crate does not change.
+//! - **A job system whose nodes share only a store with the host.** Add a variant to `Submitter` in
+//!   `runtime/protocol/src/staging.rs`, a script in `runtime/staging/submit`, and arms in `launch.rs` and `steps.rs` in
+//!   `runtime/staging/src`. Parse its name in `runtime/store-helper/src/main.rs`.
+//! - **Another way to start ordinary workers.** Implement [`Supply`], as `launch/processes.rs` does, and give it to
+//!   [`Pool::new`]. The pool schedules the tasks, serves memory and replaces lost workers.
+//! - **Anything else.** Implement [`Engine`], as `staged.rs` does, and keep the promises of [`Engine::run`] and
+//!   [`Outcome`].
+//!
+//! Then register it.
+//!
+//! 1. In `runtime/host/src/settings.rs`, add a variant to `EngineName`, to its `ALL` and `name`, and to the choices
+//!    that are listed for `OMR_ENGINE`. Map it to its `Manager` or `Submitter` there, if it has one.
+//! 2. In `runtime/host/src/remote/mod.rs`, construct a new `Supply` or `Engine` in `start`. A `Manager` or a
+//!    `Submitter` is picked up without a change.
+//! 3. In `runtime/host/src/placement/mod.rs`, give automatic placement its estimates of the engine's costs.
+//! 4. Describe it in `docs/settings.md`, and teach `driver/src/doctor` to check it. List any new environment variable
+//!    in `runtime/support/src/environment.rs`.
 
 pub mod launch;
 mod link;
@@ -50,6 +79,7 @@ pub trait Engine: Send {
     ) -> Result<Outcome, Reason>;
 }
 
+/// Everything that an engine needs to run one entry.
 pub struct Job<'a> {
     /// The region's file and line.
     pub name: &'a str,
@@ -61,11 +91,12 @@ pub struct Job<'a> {
     pub division: Division,
     /// The tasks to run, ascending.
     pub spans: &'a [Span],
-    /// What other tasks have left to combine. Its log goes to the results once it is folded.
+    /// Results of tasks that ran elsewhere, for a worker to combine. Only a staged job's reduce step has any. The
+    /// combined log is passed to `results` like a span's.
     pub reduction: &'a Reduction,
     /// The memory that the region's variables and clauses name, as start and end.
     pub named: &'a [(u64, u64)],
-    /// Called a few times a second.
+    /// Shows the entry's progress. The engine calls it a few times a second.
     pub show: &'a dyn Fn(Progress),
 }
 
@@ -74,20 +105,20 @@ pub trait BlockSource: Send + Sync {
     /// Fills `bytes`, with zeros for the pages that cannot be read.
     fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages;
 
-    /// Whether a block may be read in case a task needs it.
+    /// Whether the block is cheap enough to read ahead, before any task needs it.
     fn is_at_hand(&self, _block: u64) -> bool {
         true
     }
 
-    /// Returns false if the first bytes cannot be read.
+    /// Fills `head` with the block's first bytes. Returns false if they cannot be read.
     fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool;
 
-    /// For a flag that tasks poll. A source that is a snapshot has no answer.
+    /// Reads the present value of a word, for tasks that poll a `volatile` flag. A snapshot returns `None`.
     fn current_word(&self, _address: u64) -> Option<[u8; 8]> {
         None
     }
 
-    /// A hint that comes before the block is read: a worker is sweeping through it, writing.
+    /// Hints, before the block is read, that a worker is about to write it as part of a sequential sweep.
     fn expect_changes(&self, block: u64);
 
     /// The name of the library function at an address.
@@ -106,23 +137,25 @@ pub enum Outcome {
 
 /// Where the workers of a [`Pool`] come from.
 pub trait Supply: Send {
-    /// Starts what is missing, given how many workers there are. Those that take time come through `inbox`.
+    /// Starts the workers that are missing, given that the pool has `workers`. Returns those that are connected at
+    /// once; the others arrive later as [`Event::Joined`] in `inbox`.
     fn fill(&mut self, workers: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason>;
 
-    /// Where its workers' store helpers come from.
+    /// The source of the store helper's executable, which workers ask for when they use datasets.
     fn executables(&self) -> Option<Source> {
         None
     }
 
+    /// Passes a command to the hub, the process that starts a cluster's workers, if this supply has one.
     fn command(&mut self, _: &Command) {}
 
-    /// Answers [`Event::HubGone`].
+    /// Called after [`Event::HubGone`], so that the next `fill` starts a new hub.
     fn forget_hub(&mut self) {}
 }
 
 pub enum Event {
     Joined(Connection),
-    /// With its size.
+    /// A worker's report, and its size in bytes on the wire.
     Report(WorkerId, Report, u64),
     Gone(WorkerId),
     Notice(Notice),
@@ -134,9 +167,10 @@ pub struct Channel {
     pub writer: Box<dyn Write + Send>,
 }
 
+/// A newly started worker, with one channel for orders and reports and one for its requests for memory.
 pub struct Connection {
     pub id: WorkerId,
-    /// For messages and statistics.
+    /// The name of the worker's node, as messages and statistics show it.
     pub node: String,
     pub orders: Channel,
     pub memory: Channel,

@@ -7,11 +7,11 @@ pub fn in_parallel<T: Sync, R: Send>(shares: &[T], work: impl Fn(&T) -> R + Sync
     std::thread::scope(|scope| {
         let spawn =
             |share| std::thread::Builder::new().spawn_scoped(scope, move || work(share)).map_err(|_| share);
-        let helpers: Vec<_> = others.iter().map(spawn).collect();
-        let finish = |helper: Result<std::thread::ScopedJoinHandle<'_, R>, &T>| match helper {
+        let threads: Vec<_> = others.iter().map(spawn).collect();
+        let finish = |spawned: Result<std::thread::ScopedJoinHandle<'_, R>, &T>| match spawned {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(share) => work(share),
         };
-        std::iter::once(work(own)).chain(helpers.into_iter().map(finish)).collect()
+        std::iter::once(work(own)).chain(threads.into_iter().map(finish)).collect()
     })
 }

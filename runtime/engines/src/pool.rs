@@ -1,4 +1,11 @@
 //! Workers that stay between entries, with their caches, and what is known of the cluster that they are on.
+//!
+//! A [`Pool`] is the engine for ordinary workers. Its [`Supply`] starts them, and it keeps a [`Link`] to each. All
+//! reports, and the hub's notices, arrive in one inbox. During an entry `Run` drains the inbox; between entries
+//! [`Pool::catch_up`] does.
+//!
+//! **Invariant.** A worker belongs to the pool exactly while it is in `links`: dropping its link ends it, and its later
+//! reports are ignored. Between entries no worker has an open batch, so any of them can begin the next entry.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +18,7 @@ use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
 use crate::launch::host_worker;
-use crate::launch::host_worker::is_helper;
+use crate::launch::host_worker::is_host_worker;
 use crate::launch::processes::{Processes, cannot_start};
 use crate::link::store_helpers::StoreHelpers;
 use crate::link::{Link, MOST_SLOTS};
@@ -22,19 +29,19 @@ use crate::schedule::status::Status;
 use crate::{Connection, Event, Policy, Supply};
 
 pub struct Pool {
-    /// First, so that it is dropped first and starts no successors for the links.
+    /// This field comes first so that it is dropped before the links, and does not replace their workers as they end.
     pub(crate) supply: Box<dyn Supply>,
     pub(crate) links: BTreeMap<WorkerId, Link>,
     pub(crate) policy: Policy,
     pub(crate) is_adverse: bool,
     pub(crate) timeouts: Timeouts,
     pub(crate) status: Status,
-    /// By the region's key.
+    /// Where each region's tasks ran in its last entry, by the region's key.
     pub(crate) affinities: FxHashMap<u64, Affinity>,
-    /// Starts the worker on the host, so long as that is wanted.
-    helper: Option<Processes>,
+    /// Starts the host worker. `None` if the pool should not have one.
+    host_worker: Option<Processes>,
     pub(crate) refusals: Refusals,
-    /// Between entries.
+    /// Counts the workers that failed to start between entries.
     failed_starts: FailedStarts,
     store_helpers: Arc<StoreHelpers>,
     inbox: (Sender<Event>, Receiver<Event>),
@@ -52,7 +59,7 @@ impl Pool {
             timeouts,
             status,
             affinities,
-            helper: None,
+            host_worker: None,
             refusals,
             failed_starts,
             inbox: mpsc::channel(),
@@ -60,26 +67,26 @@ impl Pool {
     }
 
     /// Has a worker on the host take tasks too, unless the host turns out to be one of the nodes.
-    pub fn helped_by(self, helper: Option<Processes>) -> Self {
-        Self { helper, ..self }
+    pub fn with_host_worker(self, host_worker: Option<Processes>) -> Self {
+        Self { host_worker, ..self }
     }
 
-    /// Hands out tasks as unkindly as the rules allow, unless Spark places them.
+    /// Selects the scheduler for tests in `schedule/adverse.rs`. It has no effect where Spark places the tasks.
     pub fn adverse(self, is_adverse: bool) -> Self {
         Self { is_adverse, ..self }
     }
 
     fn has_remote_links(&self) -> bool {
-        self.links.keys().any(|&id| !is_helper(id))
+        self.links.keys().any(|&id| !is_host_worker(id))
     }
 
-    /// Between entries.
-    pub(crate) fn drop_needless_helper(&mut self) {
-        if self.helper.is_some()
-            && self.links.iter().any(|(&id, link)| !is_helper(id) && host_worker::is_host(&link.node))
+    /// Ends the host worker if one of the cluster's workers runs on the same machine. Call it only between entries.
+    pub(crate) fn drop_needless_host_worker(&mut self) {
+        if self.host_worker.is_some()
+            && self.links.iter().any(|(&id, link)| !is_host_worker(id) && host_worker::is_host(&link.node))
         {
-            self.helper = None;
-            self.links.retain(|&id, _| !is_helper(id));
+            self.host_worker = None;
+            self.links.retain(|&id, _| !is_host_worker(id));
         }
     }
 
@@ -89,9 +96,9 @@ impl Pool {
     }
 
     pub(crate) fn fill(&mut self) -> Result<(), Reason> {
-        let is_missing = !self.links.keys().any(|&id| is_helper(id));
+        let is_missing = !self.links.keys().any(|&id| is_host_worker(id));
         if let Some(new) = self
-            .helper
+            .host_worker
             .as_mut()
             .filter(|_| is_missing)
             .and_then(|processes| host_worker::start(processes, &self.inbox.0))
@@ -101,7 +108,7 @@ impl Pool {
         self.supply.fill(self.links.len(), &self.inbox.0)?.into_iter().try_for_each(|new| self.admit(new))
     }
 
-    /// Fails only if there are no workers at all.
+    /// Opens a link to a new worker. A failure is an error only if the pool has no other worker.
     pub(crate) fn admit(&mut self, connection: Connection) -> Result<(), Reason> {
         let id = connection.id;
         log::debug!("worker {id} joins, on {}", connection.node);
@@ -110,11 +117,11 @@ impl Pool {
             Err(error) if self.links.is_empty() => return Err(cannot_start("worker", &error)),
             Err(_) => {}
         }
-        self.status.lost.take_if(|_| !is_helper(id));
+        self.status.lost.take_if(|_| !is_host_worker(id));
         Ok(())
     }
 
-    pub(crate) fn hear(&self, patience: Duration) -> Option<Event> {
+    pub(crate) fn next_event(&self, patience: Duration) -> Option<Event> {
         self.inbox.1.recv_timeout(patience).ok()
     }
 
@@ -142,7 +149,7 @@ impl Pool {
         self.status.lost.get_or_insert_with(|| Number::ENGINE.because(format!("{text}{log}"))).clone()
     }
 
-    /// No task has been anywhere for the cluster's timeout.
+    /// Explains why no worker has had a task for the length of the cluster timeout.
     pub(crate) fn time_out(&mut self) -> Reason {
         if self.policy == Policy::OneMachine {
             return Number::ENGINE.because("no worker answers; check the machine's load and limits");
@@ -162,7 +169,7 @@ impl Pool {
 
     /// Handles what has happened between entries. Returns how many tasks can run at a time, once any can on a node.
     pub(crate) fn catch_up(&mut self) -> Result<Option<u32>, Reason> {
-        while let Some(event) = self.hear(Duration::ZERO) {
+        while let Some(event) = self.next_event(Duration::ZERO) {
             match event {
                 Event::Joined(connection) => self.admit(connection)?,
                 Event::Report(id, Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, _) => {
@@ -182,12 +189,16 @@ impl Pool {
             }
         }
         self.status.lost.clone().map_or(Ok(()), Err)?;
-        self.drop_needless_helper();
+        self.drop_needless_host_worker();
         self.fill()?;
-        let slots = |of_helper: bool| -> u32 {
-            self.links.iter().filter(|(id, _)| is_helper(**id) == of_helper).map(|(_, link)| link.slots).sum()
+        let slots = |on_host: bool| -> u32 {
+            self.links
+                .iter()
+                .filter(|(id, _)| is_host_worker(**id) == on_host)
+                .map(|(_, link)| link.slots)
+                .sum()
         };
-        // An executor's worker starts with its first task.
+        // On Spark, count the executors' slots, since an executor starts its worker only with its first task.
         let remote = self.status.spark_slots.unwrap_or_else(|| slots(false));
         Ok((remote > 0).then(|| remote + slots(true)))
     }

@@ -15,7 +15,7 @@ use rustix::net::{Shutdown, SocketType};
 use crate::launch::processes::cannot_start;
 use crate::launch::socket::Socket;
 use crate::link::Link;
-use crate::link::staleness::Current;
+use crate::link::staleness::HostFingerprints;
 use crate::{Connection, Engine, Event, Job, Outcome, Spawner};
 
 /// How long the program's end waits for the stager to clean the store.
@@ -58,7 +58,7 @@ pub struct Staged {
     spawner: Spawner,
     setup: StagingSetup,
     stager: Option<Stager>,
-    /// How the first entry went. If it could not run, later ones do not wait to find the same.
+    /// How the first entry went. If the engine failed then, later entries fail at once with the same reason.
     first: Option<Result<(), Reason>>,
 }
 
@@ -80,7 +80,10 @@ impl Staged {
         let mut stager = alive
             .map_or_else(|| Stager::start(self.spawner), Ok)
             .map_err(|error| cannot_start("stager", &error))?;
-        stager.link.begin(job, &mut Current::new(&*job.memory, job.entry.openmp.processors.max(1) as usize));
+        stager.link.begin(
+            job,
+            &mut HostFingerprints::new(&*job.memory, job.entry.openmp.processors.max(1) as usize),
+        );
         let (name, named) = (job.name.into(), job.named.into());
         stager.link.send(&Order::Stage(Box::new(Stage {
             setup: self.setup.clone(),

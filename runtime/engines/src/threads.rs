@@ -32,7 +32,7 @@ pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Re
     spawn_joinable(name, work).map(join_later)
 }
 
-/// The same, for a caller that joins the thread or hands it to [`join_later`].
+/// Like [`spawn_quietly`], for a caller that joins the thread or hands it to [`join_later`].
 pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     // SAFETY: both sets are initialised before use, and this thread's mask is put back.
     unsafe {
@@ -51,7 +51,7 @@ pub fn join_later(spawned: JoinHandle<()>) {
     threads.push(spawned);
 }
 
-/// Waits until none of them runs this code any more. Every engine and channel must have been dropped.
+/// Joins every thread that was handed to [`join_later`]. Every engine and channel must have been dropped first.
 pub fn join_all() {
     let threads = std::mem::take(&mut *lock(unjoined()));
     threads.into_iter().for_each(|thread| drop(thread.join()));

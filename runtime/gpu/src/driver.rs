@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute};
 
 use crate::Trouble;
 
-pub const BLOCK_THREADS: u64 = 128;
+pub const THREADS_PER_THREAD_BLOCK: u64 = 128;
 const THREADS_PER_MULTIPROCESSOR: u64 = 2048;
 
 impl From<DriverError> for Trouble {
@@ -24,7 +24,7 @@ impl From<DriverError> for Trouble {
 pub struct Context {
     raw: usize,
     pub name: String,
-    /// As many as keep the device busy.
+    /// The number of threads that keeps the device busy.
     pub threads: u64,
 }
 
@@ -58,7 +58,7 @@ impl Context {
         context.enter().map(|()| context)
     }
 
-    /// Every other call needs this on its thread.
+    /// Makes the context current on this thread, which every other call needs.
     pub fn enter(&self) -> Result<(), Trouble> {
         // SAFETY: the context is never released.
         Ok(unsafe { result::ctx::set_current(self.raw as _) }?)
@@ -100,7 +100,7 @@ impl Drop for Buffer {
     }
 }
 
-/// Memory here, which the device can copy while the CPU goes on.
+/// Page-locked memory on the CPU's side, which the device can copy while the CPU goes on.
 #[derive(Default)]
 struct Pinned {
     start: usize,
@@ -183,9 +183,14 @@ impl Stream {
     /// `words` must be as many as the kernel takes.
     pub fn launch(&mut self, function: Function, threads: u64, words: &[u64]) -> Result<(), Trouble> {
         self.is_busy = true;
-        let (grid, block) = ((threads.div_ceil(BLOCK_THREADS) as u32, 1, 1), (BLOCK_THREADS as u32, 1, 1));
+        let (grid, thread_block) = (
+            (threads.div_ceil(THREADS_PER_THREAD_BLOCK) as u32, 1, 1),
+            (THREADS_PER_THREAD_BLOCK as u32, 1, 1),
+        );
         let mut parameters = [words.as_ptr().cast_mut().cast()];
         // SAFETY: the kernel's one parameter is these words, which the driver copies at once.
-        Ok(unsafe { result::launch_kernel(function.0 as _, grid, block, 0, self.raw as _, &mut parameters) }?)
+        Ok(unsafe {
+            result::launch_kernel(function.0 as _, grid, thread_block, 0, self.raw as _, &mut parameters)
+        }?)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use omr_abi::kernel;
 use omr_abi::kernel::Kernel;
 
-use crate::driver::{BLOCK_THREADS, Buffer, Stream};
+use crate::driver::{Buffer, Stream, THREADS_PER_THREAD_BLOCK};
 use crate::resident::Residents;
 use crate::windows::{join, overlap, size};
 use crate::{ALIGNMENT, Kernels, Trouble, Work, memory};
@@ -22,9 +22,9 @@ pub struct Lane {
 
 struct Piece {
     end: u64,
-    /// With their offsets.
+    /// The address ranges that the piece may write, each with its offset in the lane's buffer.
     written: Vec<(Range<u64>, usize)>,
-    /// Where they end. The folded results are received behind them.
+    /// The offset at which the written ranges end. The folded results are received after it.
     written_bytes: usize,
 }
 
@@ -38,7 +38,7 @@ pub struct Written<'a> {
 pub struct Finished<'a> {
     pub end: u64,
     pub written: Vec<Written<'a>>,
-    /// By reduction item.
+    /// The partial result of each reduction item.
     pub partials: Vec<Vec<u8>>,
 }
 
@@ -151,8 +151,8 @@ impl Lane {
 }
 
 impl Kernels {
-    /// Every thread that is launched leaves partial results.
+    /// How many threads to launch. Each leaves partial results, even if it runs no iteration.
     pub(crate) fn threads_for(&self, iterations: u64) -> u64 {
-        iterations.clamp(1, self.most_threads).next_multiple_of(BLOCK_THREADS)
+        iterations.clamp(1, self.most_threads).next_multiple_of(THREADS_PER_THREAD_BLOCK)
     }
 }

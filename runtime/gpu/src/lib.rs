@@ -1,4 +1,8 @@
 //! Runs iterations of a loop on an NVIDIA GPU. Knows nothing of tasks, or of how the host's memory gets here.
+//!
+//! The iterations are cut into *pieces*. Two *lanes*, each a CUDA stream with a buffer, take pieces in turn, so one
+//! piece is copied while the other runs. An array's *window* is the range of it that a piece may touch. Arrays that are
+//! only read can stay *resident* on the device between pieces and entries.
 
 mod driver;
 mod lane;
@@ -21,7 +25,7 @@ pub use crate::sample::Sample;
 pub use crate::trouble::Trouble;
 use crate::windows::size;
 
-/// Of the driver's allocations. Data keeps its address modulo this, and so its alignment.
+/// The alignment of the driver's allocations. Data keeps its address modulo this, and so its own alignment.
 const ALIGNMENT: u64 = 256;
 /// A piece moves about this much, so that one is copied while the other runs.
 const PIECE_BYTES: u64 = 16 << 20;
@@ -40,7 +44,7 @@ pub struct Work<'a> {
     pub clauses: &'a [(u64, u64)],
     /// What may be read at the host's addresses. No task may run while the GPU has work.
     pub map: &'a MemoryMap,
-    /// Differs from that of every earlier entry.
+    /// A number that differs from that of every earlier entry.
     pub entry: u64,
     pub symbol: &'a dyn Fn(&str) -> Option<u64>,
     /// A number that changes with a block's content, if one is known.
@@ -195,7 +199,7 @@ impl Device {
                 }
                 (kernels.keeps_arrays, kernels.most_bytes) = (false, MOST_PIECE_BYTES);
             } else {
-                // Where nothing can be cut, one lane may still fit where two do not.
+                // Halve the piece. Even if it cannot shrink, try again: one lane may fit where two did not.
                 kernels.most_bytes = bytes / 2;
             }
             is_first = false;

@@ -16,7 +16,7 @@ const MOST_ARRAYS: usize = 512;
 enum Stamp {
     Absent,
     Version(u64),
-    /// Its changes are not followed, so the copy serves one entry.
+    /// The block has no version, so the copy is valid only during this entry.
     Entry(u64),
 }
 
@@ -45,12 +45,12 @@ impl Residents {
         self.0.iter().map(|resident| resident.buffer.bytes).sum()
     }
 
-    /// Drops those that `entry` has not asked for. No kernel may be running. Returns whether there were any.
+    /// Drops the arrays that `entry` has not asked for. No kernel may be running. Returns whether there were any.
     pub fn evict(&mut self, entry: Option<u64>) -> bool {
         self.0.extract_if(.., |resident| Some(resident.last_entry) != entry).count() > 0
     }
 
-    /// Makes room for as many as fit. No kernel may be running.
+    /// Allocates device memory for as many of the ranges as fit. No kernel may be running.
     pub fn admit(&mut self, ranges: &[Range<u64>], entry: u64) -> Result<(), Trouble> {
         for index in ranges.iter().filter_map(|range| self.position(range)).collect::<Vec<_>>() {
             self.0[index].last_entry = entry;

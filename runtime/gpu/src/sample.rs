@@ -9,13 +9,14 @@ use crate::lane::Finished;
 use crate::windows::size;
 use crate::{Trouble, Work, memory};
 
-/// Of the largest number in an array. Sums are taken in another order, and libdevice rounds in its own way.
+/// Tolerances are fractions of the largest number in an array. The GPU sums in another order, and its math library
+/// rounds differently.
 const FLOAT_TOLERANCE: f64 = 1e-3;
 const DOUBLE_TOLERANCE: f64 = 1e-8;
 
 pub struct Sample<'a> {
     work: &'a Work<'a>,
-    /// Of its iterations.
+    /// The end of the sampled iterations.
     pub end: u64,
     /// Each written array's window, with what the GPU left there.
     written: Vec<(&'a Array, Range<u64>, Vec<u8>)>,
@@ -76,7 +77,7 @@ impl<'a> Sample<'a> {
         Self { work, end: finished.end, written: written.collect(), partials: finished.partials }
     }
 
-    /// For after the CPU has run the same iterations, with these partial results.
+    /// Compares the sample with the memory and the partial results that the CPU left after running the same iterations.
     pub fn compare<'b>(
         self,
         partials: impl Iterator<Item = (&'b ReductionItem, &'b [u8])>,
@@ -111,7 +112,7 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Padding is left out.
+/// Whether two values of a reduction item agree, ignoring padding.
 fn agree(item: &ReductionItem, cpu: &[u8], mut gpu: Vec<u8>) -> bool {
     item.fields.iter().all(|&(offset, scalar)| {
         let mut offsets = (offset as usize..cpu.len()).step_by(item.stride.max(1) as usize);

@@ -3,11 +3,11 @@
 #[derive(Debug, Clone, PartialEq)]
 pub enum Trouble {
     NoDriver,
-    /// With the driver's code, as the next.
+    /// This variant and the next carry the driver's error code.
     NoDevice(u32),
     Driver(u32),
     OutOfMemory,
-    /// With the name of an array, as the next two.
+    /// This variant and the next two carry the name of the variable concerned.
     Outside(String),
     CoversScalar(String),
     Differs(String),

@@ -17,7 +17,7 @@ pub fn size(range: &Range<u64>) -> u64 {
     range.end.saturating_sub(range.start)
 }
 
-/// An access behind a test, such as `a[i - 1]`, makes a range reach too far. Keeps its longest mapped part.
+/// The longest mapped part of a range. A guarded access, such as `if (i > 0) a[i - 1]`, can make a range reach too far.
 fn mapped_part(map: &MemoryMap, range: Range<u64>) -> Range<u64> {
     let first = map.0.partition_point(|mapping| mapping.end <= range.start);
     let within = &map.0[first..first + map.0[first..].partition_point(|mapping| mapping.start < range.end)];
@@ -37,7 +37,7 @@ impl Work<'_> {
         action(&Values { arguments: self.arguments, iterations, symbol: self.symbol, read })
     }
 
-    /// One for each array.
+    /// The window of each array: the addresses that these iterations may touch.
     pub(crate) fn windows(&self, iterations: Range<u64>) -> Vec<Range<u64>> {
         self.evaluate(iterations, &|address, bytes| memory::read(self.map, address, bytes), |values| {
             self.kernel.arrays.iter().map(|array| self.window(array, values).unwrap_or_default()).collect()
@@ -46,7 +46,7 @@ impl Work<'_> {
 
     fn window(&self, array: &Array, values: &Values<'_>) -> Option<Range<u64>> {
         let base = array.base.value(values)?;
-        // A section need not start at the array's start.
+        // The array section in a clause need not begin at the array's start, so take the nearest one.
         let clauses = self.clauses.iter().copied().filter(|&(_, end)| array.needs_clause && end > base);
         let nearest = clauses
             .filter(|(start, end)| start < end)

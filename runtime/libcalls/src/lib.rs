@@ -1,4 +1,23 @@
 //! What is known about the functions of the C and C++ libraries, and a few others.
+//!
+//! The pass uses this to decide whether a region that calls a function can run on workers, and what memory the call
+//! writes. On a worker, a call normally goes to the node's own copy of the library.
+//!
+//! # Adding a function
+//!
+//! 1. Add its symbol name, mangled for C++, to the row of `TABLE` with the right [`Call`]. The first match counts, so
+//!    put it above any wildcard that also matches. A math function with `f` and `l` forms goes in `MATH`,
+//!    `COMPLEX_MATH` or `MATH_WITH_OUTPUTS` instead, and a stateless function of another library in `FOREIGN`. A
+//!    `writes` mask must cover every argument that is written through, since the pass trusts it.
+//! 2. Add it to `PORTABLE` if x86-64 code may call its aarch64 version, to [`reads_clock`] if it reads the time, and to
+//!    [`takes_stream`] if its first argument is a C++ stream.
+//! 3. If the node's own version would be wrong, as for one that prints to `stdout`, ends the program or reads a clock,
+//!    write a replacement in `runtime/task`, and bind the name to it in `own_function` in
+//!    `runtime/task/src/loader/imports.rs`. A new [`Call::Allocate`] or [`Call::Reallocate`] needs an entry there too,
+//!    so that its allocations are tracked.
+//! 4. Add a case to the tests at the end of this file.
+//!
+//! Most functions need only the first and the last step.
 
 pub mod printf;
 
@@ -11,11 +30,11 @@ pub enum Call {
     Stateless {
         writes: u32,
     },
-    /// As `Stateless`, and it may store pointers to memory that the library owns.
+    /// Like `Stateless`, but it may also store pointers to memory that the library owns.
     Owning {
         writes: u32,
     },
-    /// Calls the comparison that is this argument, and writes through the first if `sorts`.
+    /// Calls the comparison function at this argument position, and writes through the first argument if `sorts`.
     Comparing {
         comparison: u32,
         sorts: bool,
@@ -39,13 +58,13 @@ pub enum Call {
 
 const ALL: u32 = u32::MAX;
 
-/// The forms that a program usually replaces. The others call these.
+/// The forms of `operator new` that a program usually replaces. The other forms call these.
 pub const OPERATOR_NEW: &str = "_Znwm _Znam";
 
-/// They answer for the calling thread.
+/// The functions that count the calling thread's uncaught exceptions.
 pub const EXCEPTION_COUNTERS: &str = "_ZSt18uncaught_exceptionv _ZSt19uncaught_exceptionsv";
 
-/// Each also has the suffixes `f` and `l`.
+/// Real math functions. Each also exists with the suffixes `f` and `l`.
 const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 \
     fabs fdim finite floor fma fmax fmin fmod hypot ilogb isinf isnan j0 j1 jn ldexp lgamma llrint llround log log10 \
     log1p log2 logb lrint lround nearbyint nextafter nexttoward pow remainder rint round roundeven scalbln scalbn sin \
@@ -68,7 +87,7 @@ const PORTABLE: &str = "abs labs llabs ffs ffsl ffsll bcmp bzero memchr memcpy m
     _ZSt20__throw_length_errorPKc _ZSt28__throw_bad_array_new_lengthv _ZSt24__throw_out_of_range_fmtPKcz \
     _ZSt25__throw_bad_function_callv erand48 jrand48 nrand48 rand_r";
 
-/// Words separated by spaces. A final `*` matches any ending. The first match counts.
+/// Each kind of call with its patterns, separated by spaces; see [`matches()`]. The first match counts.
 const TABLE: &[(Call, &str)] = &[
     (
         Call::Math,
@@ -212,7 +231,7 @@ pub fn is_portable(name: &str) -> bool {
         || is_listed(PORTABLE, name)
 }
 
-/// Knows the C and C++ libraries only.
+/// Classifies a function of the C or C++ library. Returns `None` for any other, including those in `FOREIGN`.
 pub fn classify(name: &str) -> Option<Call> {
     let stems = [Some(name), name.strip_suffix(['f', 'l'])];
     let is_among = |list: &str| list.split_ascii_whitespace().any(|word| stems.contains(&Some(word)));

@@ -18,11 +18,11 @@ pub enum Argument {
 pub enum Precision {
     Unlimited,
     Fixed(u64),
-    /// The argument before says.
+    /// The previous argument gives the precision, as in `%.*s`.
     Previous,
 }
 
-/// In order. `None` if the format numbers its arguments, or is cut short.
+/// How the format uses each argument, in order. `None` if it numbers its arguments, or is cut short.
 pub fn arguments(format: &[u8]) -> Option<Vec<Argument>> {
     let (mut all, mut rest) = (Vec::new(), format);
     while let Some(start) = rest.iter().position(|&letter| letter == b'%') {

@@ -3,6 +3,13 @@
 //! The encoding is a sequence of runs of 64-byte lines: first line (u16), count (u16), then for each line a
 //! mask of its changed bytes (u64) and its data. A line with few changes carries only those bytes; the
 //! others carry all 64, because packing would cost more time than it saves.
+//!
+//! A worker compares each written block with its *twin*, the copy that it made before the first write. The host merges
+//! the differences of all batches, so several workers can write different bytes of one block.
+//!
+//! **Invariant.** A mask has a bit set for exactly the bytes that differ from the twin, so applying only those bytes
+//! never undoes another batch's write. A write of the value that was already there is not a change. [`decode`] rejects
+//! lines that are out of order or outside the block.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,14 +19,15 @@ use omr_support::Malformed;
 
 pub const LINE_BYTES: usize = 64;
 pub const LINES_PER_BLOCK: usize = BLOCK_BYTES / LINE_BYTES;
-/// Every line has changed in full.
+/// The size of the encoding when every byte of the block has changed.
 pub const MOST_ENCODED_BYTES: usize = 4 + LINES_PER_BLOCK * (8 + LINE_BYTES);
+/// A line with more changed bytes than this is sent whole.
 const MOST_PACKED: u32 = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BlockChanges {
     pub block: u64,
-    /// Of the block as the worker now holds it.
+    /// The fingerprint of the block as the worker holds it after the changes.
     pub fingerprint: u128,
     pub encoded: Kept,
 }

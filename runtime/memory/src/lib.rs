@@ -79,7 +79,7 @@ pub fn is_zero(bytes: &[u8]) -> bool {
     bytes.chunks(256).all(|part| part.iter().fold(0, |bits, byte| bits | byte) == 0)
 }
 
-/// The top 16 bits of a fingerprint depend on these first bytes alone.
+/// The size of a block's *head*. The top 16 bits of a fingerprint depend on these first bytes alone.
 pub const HEAD_BYTES: usize = 256;
 const HEAD_SHIFT: u32 = 112;
 
@@ -93,7 +93,7 @@ pub fn fingerprint(pages: Pages, bytes: &[u8]) -> u128 {
     head_bits(bytes) | content ^ (u128::from(pages.readable) << 16 | u128::from(pages.writable))
 }
 
-/// False proves that the block has changed; true proves nothing.
+/// Whether `head` fits the fingerprint. False proves that the block has changed; true proves nothing.
 pub fn has_head(fingerprint: u128, head: &[u8; HEAD_BYTES]) -> bool {
     fingerprint >> HEAD_SHIFT == head_bits(head) >> HEAD_SHIFT
 }

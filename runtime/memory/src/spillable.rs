@@ -1,6 +1,6 @@
 //! A block's changes, from when they are received until they are merged.
 //!
-//! Their memory is used again: fresh pages cost several times the copy that fills them, and the allocator gives large
+//! Their buffers are reused: fresh pages cost several times the copy that fills them, and the allocator gives large
 //! amounts back to the kernel after every entry.
 
 use std::borrow::Cow;
@@ -14,11 +14,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::BLOCK_BYTES;
 use omr_support::file_size;
 
-/// Fits the changes of a whole block. Buffers that would fill less than half of it are ordinary ones.
+/// The capacity of a reusable buffer, which fits the changes of a whole block. Changes that would fill less than half
+/// of it get an ordinary allocation.
 const CAPACITY: usize = BLOCK_BYTES + BLOCK_BYTES / 8 + 64;
 const MOST_SPARE_BYTES: usize = 128 << 20;
 
-/// Only ever tried, so that a forked child cannot wait for a thread that it does not have.
+/// Buffers for reuse. Only `try_lock` is used, since in a forked child the lock may be held by a thread that is gone.
 static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
 #[derive(Debug, Clone)]
@@ -47,7 +48,8 @@ impl Kept {
         }
     }
 
-    /// Moves the bytes to the end of a file, which one thread writes at a time. On an error, `ulimit -f` included, they stay.
+    /// Moves the bytes to the end of a file, which one thread writes at a time. On an error, `ulimit -f` included, they
+    /// stay in memory.
     pub fn spill(&mut self, file: &Arc<File>) -> io::Result<()> {
         let offset = file.as_ref().stream_position()?;
         file_size::without_signal(|| file.as_ref().write_all(&self.bytes()))?;

@@ -10,7 +10,7 @@ use crate::Trouble;
 use crate::pack_folder::PackFolder;
 
 pub struct Client {
-    /// What needs no helper.
+    /// Present if the store is a folder, whose packs can be mapped without the store helper.
     pub(crate) pack_folder: Option<PackFolder>,
     requests: FrameWriter<Box<dyn Write + Send>>,
     answers: FrameReader<Box<dyn Read + Send>>,

@@ -1,4 +1,5 @@
-//! Shows datasets as memory, on the host and on workers alike. Of stores it knows only how to map a local folder's packs.
+//! Shows datasets as memory, on the host and on workers alike. Of stores it knows only how to map a local folder's
+//! packs.
 
 mod client;
 mod pack_folder;

@@ -41,13 +41,13 @@ impl PackFolder {
         .ok()
     }
 
-    /// The blocks are checked elsewhere and then moved, so that no thread sees them before.
+    /// Maps a run's blocks at `address`. They are first mapped elsewhere and checked, so no thread sees unchecked data.
     ///
     /// # Safety
     /// Their addresses must be reserved in a window.
     pub unsafe fn show(&self, dataset: &str, run: Run, address: u64) -> Option<()> {
         let (file, place) = (self.open(dataset, run).filter(is_local)?, run.block_bytes());
-        // These follow the blocks, so the file is long enough to map.
+        // The checksums follow the blocks, so reading them proves that the file is long enough to map.
         let mut checksums = vec![0; run.count as usize * CHECKSUM_BYTES];
         file.read_exact_at(&mut checksums, run.checksum_bytes().start).ok()?;
         let bytes = (place.end - place.start) as usize;

@@ -1,7 +1,12 @@
 //! Fetches blocks of datasets when they are touched, and makes room by dropping the oldest.
 //!
-//! A changed block is dropped by saving it in a new pack. No manifest names that until a commit, so whatever
-//! happens meanwhile, the dataset stays as it was.
+//! A *view* is a dataset at its reserved addresses, and a *pack* is an immutable object of blocks in the store. Each
+//! block of a view is absent, clean or changed. A page fault fetches an absent block, and a write fault marks it as
+//! changed. A changed block is evicted by saving it in a new pack, from which it can be fetched again.
+//!
+//! **Invariant.** A block is writable only while it is marked as changed, and a changed block is saved before it is
+//! dropped, so [`Pager::seal`] returns every write. No manifest names a new pack until a commit, so whatever happens
+//! before that, the stored dataset stays as it was.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,14 +23,14 @@ use crate::{Access, Client, Trouble, Window};
 const MOST_EDGES: usize = 24_000;
 const LEAST_FETCH_BLOCKS: u64 = 16;
 const MOST_FETCH_BLOCKS: u64 = 64;
-/// What code outside regions starts with. A sweep needs no more.
+/// The initial size of the cache for code outside regions. A sequential sweep needs no more.
 const MODEST_BLOCKS: usize = (24 << 20) / BLOCK_BYTES;
 
 /// How `OMR_WORKER_MEMORY` is shared out.
 #[derive(Clone, Copy)]
 pub struct Budget {
     blocks: usize,
-    /// The helper's.
+    /// The store helper's share.
     pub spare_bytes: u64,
 }
 
@@ -41,15 +46,16 @@ impl Budget {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cached {
-    /// `None` for zeros.
+    /// An unchanged copy of the block at this place in the store, or of zeros if there is no place.
     Clean(Option<Run>),
-    /// Its pack is mapped there, and the memory file has a hole. With the number of the mapping, since Linux joins none.
+    /// The block is mapped straight from its pack, and the memory file has a hole. The number identifies the mapping,
+    /// since Linux does not join neighbouring mappings of this kind.
     Mapped(Run, u64),
     Changed,
 }
 
 impl Cached {
-    /// The same for neighbours that can share a mapping.
+    /// A key that is equal for neighbouring blocks that can share one kernel mapping.
     fn mapping(self) -> (bool, Option<u64>) {
         match self {
             Self::Mapped(_, number) => (false, Some(number)),
@@ -62,18 +68,18 @@ pub struct Pager {
     pub client: Client,
     window: Window,
     views: Vec<View>,
-    /// Saved since the last seal.
+    /// Where the blocks that were saved since the last seal are stored.
     saved: Writes,
-    /// By address.
+    /// The cached blocks, by their number in the address space.
     blocks: FxHashMap<u64, Cached>,
-    /// The oldest first, of scattered datasets and of whole ones.
+    /// The cached blocks, oldest first: one queue for scattered datasets, and one for those that tasks read whole.
     ages: [VecDeque<u64>; 2],
     changed: usize,
     edges: usize,
     packs_mapped: u64,
     most_blocks: usize,
     limit: usize,
-    /// The threads that may sweep at once.
+    /// How many threads may sweep through datasets at once.
     slots: u64,
 }
 
@@ -116,13 +122,13 @@ impl Pager {
         &self.views
     }
 
-    /// A modest pager keeps little, and more only as accesses jump about.
+    /// A *modest* pager starts with a small cache, which grows only with accesses that are not sequential.
     pub fn set_modest(&mut self, is_modest: bool) {
         self.limit = if is_modest { MODEST_BLOCKS.min(self.most_blocks) } else { self.most_blocks };
     }
 
-    /// Views keep their places, and their addresses must be reserved in the window. Blocks that are stored elsewhere
-    /// now are dropped.
+    /// Lets `change` edit the views, and drops the unchanged cached blocks that the new views locate elsewhere.
+    /// Existing views must keep their indices, and each view's addresses must be reserved in the window.
     pub fn change_views(&mut self, change: impl FnOnce(&mut Vec<View>)) -> Result<(), Trouble> {
         change(&mut self.views);
         let is_stale = |(&block, &cached): (&u64, &Cached)| {
@@ -196,7 +202,7 @@ impl Pager {
         Ok(true)
     }
 
-    /// The longer the sweep that leads to `block`, the more comes with it.
+    /// Fetches `block` and its neighbours. The longer the sequential sweep that leads to it, the more are fetched.
     fn fetch(&mut self, index: usize, block: u64) -> Result<(), Trouble> {
         let view = &self.views[index];
         let (first, end, spread) = (view.first_block(), block_of(view.addresses.end), view.spread);
@@ -225,7 +231,7 @@ impl Pager {
         Ok(())
     }
 
-    /// By their first blocks.
+    /// Groups the stored ones among `blocks` into runs, each with the number of its first block.
     fn runs(&self, index: usize, blocks: &[u64]) -> Vec<(u64, Run)> {
         let mut extents = Extents::default();
         for &block in blocks {
@@ -234,8 +240,8 @@ impl Pager {
         extents.iter().collect()
     }
 
-    /// Only the pager decides what is read `ahead`. The kernel then fetches it from a folder, and the store helper from
-    /// any other store.
+    /// Makes the `wanted` blocks readable, and starts reading those `ahead`: through the kernel if the store is a
+    /// folder, and through the store helper otherwise.
     fn bring(&mut self, index: usize, wanted: &[u64], ahead: &[u64]) -> Result<(), Trouble> {
         let (name, mut runs) = (self.views[index].name.clone(), self.runs(index, wanted));
         let mut ahead: Vec<Run> = self.runs(index, ahead).into_iter().map(|(_, run)| run).collect();
@@ -264,7 +270,8 @@ impl Pager {
         Ok(self.window.allow(addresses(&copied), Access::Read, is_stored)?)
     }
 
-    /// Datasets that every task reads stay, so long as they leave room for the others.
+    /// Drops some of the oldest blocks. Datasets that every task reads whole are spared, up to three quarters of the
+    /// cached blocks.
     fn evict(&mut self) -> Result<(), Trouble> {
         let [scattered, whole] = &mut self.ages;
         let ages = if whole.len() > 3 * scattered.len() { whole } else { scattered };
@@ -288,7 +295,7 @@ impl Pager {
 
     fn save(&mut self, mut blocks: Vec<u64>) -> Result<(), Trouble> {
         blocks.sort_unstable();
-        // Another thread may be writing.
+        // Make the blocks read-only first, since another thread may be writing to them.
         self.window.allow(addresses(&blocks), Access::Read, false)?;
         let by_view: Vec<&[u64]> = blocks.chunk_by(|&a, &b| self.view_of(a) == self.view_of(b)).collect();
         for group in by_view.into_iter().flat_map(|blocks| blocks.chunks(MOST_PACK_BLOCKS)) {
@@ -320,8 +327,8 @@ impl Pager {
         }
     }
 
-    /// Stores and returns the writes since the last call. [`Self::change_views`] must come before the next access, and
-    /// takes back those that the views then lack.
+    /// Stores and returns the writes since the last call. Call [`Self::change_views`] before the next access: it drops
+    /// the cached copies of any of these writes that the views do not include.
     pub fn seal(&mut self) -> Result<Writes, Trouble> {
         if self.changed > 0 {
             let changed = self.blocks.iter().filter(|(_, cached)| **cached == Cached::Changed);

@@ -44,7 +44,7 @@ pub(crate) unsafe fn keep_private(start: *mut libc::c_void, length: usize) -> io
 
 impl Window {
     pub fn new() -> io::Result<Self> {
-        // A copy lies above the standard descriptors, even if the program has closed those.
+        // Duplicating the descriptor moves it above the standard ones, even if the program has closed those.
         let file = File::from(memfd_create(c"omr-memory", MemfdFlags::CLOEXEC)?).try_clone()?;
         without_signal(|| file.set_len(ADDRESS_SPACE_BYTES))?;
         Ok(Self(file))

@@ -21,8 +21,8 @@ fn encode_into(message: &impl Serialize, frame: &mut Vec<u8>) {
     let (header, body) = frame.split_at_mut(HEADER_BYTES);
     header[..8].copy_from_slice(&(body.len() as u64).to_le_bytes());
     header[8..16].copy_from_slice(&XxHash3_64::oneshot(body).to_le_bytes());
-    let seal = XxHash3_64::oneshot(&header[..16]);
-    header[16..].copy_from_slice(&seal.to_le_bytes());
+    let header_checksum = XxHash3_64::oneshot(&header[..16]);
+    header[16..].copy_from_slice(&header_checksum.to_le_bytes());
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
@@ -37,7 +37,8 @@ pub fn decode<'a, T: Deserialize<'a>>(frame: &'a [u8]) -> io::Result<T> {
     Header::parse(header, body.len())?.decode(body)
 }
 
-/// Checked by itself, since a reader with a damaged length would wait for bytes that never come.
+/// A frame's header. It has its own checksum, since a reader with a damaged length would wait for bytes that never
+/// come.
 pub struct Header {
     pub length: usize,
     checksum: u64,
@@ -45,8 +46,9 @@ pub struct Header {
 
 impl Header {
     pub fn parse(bytes: &[u8; HEADER_BYTES], most_bytes: usize) -> io::Result<Self> {
-        let [length, checksum, seal] = [0, 1, 2].map(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
-        if XxHash3_64::oneshot(&bytes[..16]) != seal {
+        let [length, checksum, header_checksum] =
+            [0, 1, 2].map(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
+        if XxHash3_64::oneshot(&bytes[..16]) != header_checksum {
             Err(invalid("a message's header has a wrong checksum"))
         } else if length > most_bytes as u64 {
             Err(invalid("a message is too long"))

@@ -21,7 +21,7 @@ use crate::frame;
 
 const MOST_PACKET_BYTES: usize = 64 << 10;
 
-/// Never used twice, so that a late report cannot be taken for a newer worker's.
+/// An id is never used twice, so that a late report cannot be taken for a newer worker's.
 pub type WorkerId = u64;
 
 /// The system that owns the nodes.
@@ -58,7 +58,7 @@ pub struct Setup {
 /// A Spark task, which asks for its partition to be run by the worker beside it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
-    /// Unique on its node.
+    /// Unique among the claims of one node.
     pub id: u64,
     pub job: u64,
     pub partition: u32,
@@ -66,9 +66,9 @@ pub struct Claim {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Command {
-    /// Its node starts another.
+    /// Ends a worker. The agent on its node then starts another.
     EndWorker(WorkerId),
-    /// Jobs are numbered upwards.
+    /// Submits a Spark job. Each job has a higher number than the one before.
     Submit { job: u64, name: String, partitions: u32 },
     /// Lets the Spark task succeed.
     Answer { worker: WorkerId, claim: u64 },
@@ -97,7 +97,7 @@ pub enum Notice {
         job: u64,
         error: Option<String>,
     },
-    /// What went wrong last. It may pass.
+    /// An error that may be temporary. The host quotes the latest one if the cluster times out.
     Trouble(String),
     /// No worker will come: the cause, then the remedy.
     Failed(String),
@@ -115,7 +115,7 @@ pub fn send(socket: BorrowedFd<'_>, message: &impl Serialize, sockets: &[Borrowe
     Ok(())
 }
 
-/// Descriptors are missing if this process has too many open.
+/// Receives a message and the descriptors sent with it. Some are missing if this process has too many open.
 pub fn receive<T: DeserializeOwned>(socket: BorrowedFd<'_>) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);

@@ -24,7 +24,7 @@ impl MemoryClient {
         Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
     }
 
-    /// Takes one of the [`runs`].
+    /// Asks for one of the [`runs`] without waiting. Call [`Self::receive`] once for each of its blocks.
     pub fn request(&mut self, run: &[u64], for_writing: bool, needed: Option<u64>) -> io::Result<()> {
         self.requests
             .send(&Request::Blocks { first: run[0], count: run.len() as u32, for_writing, needed })

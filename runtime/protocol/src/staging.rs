@@ -26,12 +26,12 @@ pub enum Submitter {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StagingSetup {
     pub submitter: Submitter,
-    /// The user's, for its command.
+    /// The user's extra arguments for the command that submits the job.
     pub arguments: Vec<String>,
     pub gateway: Option<String>,
     pub store: StoreSettings,
     pub partitions: u32,
-    /// `OMR_STAGE=reachable`.
+    /// Whether to stage the memory that the region's pointers lead to as well (`OMR_STAGE=reachable`).
     pub follows_pointers: bool,
     pub program_name: String,
     pub log: Option<OsString>,

@@ -19,7 +19,8 @@ pub struct StoreSettings {
     pub place: String,
     /// Credentials and the like.
     pub variables: Vec<(String, String)>,
-    /// Of the store's marker, once the host has seen it. A node with a folder of its own there must not use that.
+    /// The random content of the store's marker object, once the host has read it. By it a node tells the real store
+    /// from a folder of its own at the same path.
     pub identity: Option<String>,
 }
 
@@ -64,7 +65,7 @@ impl StoreSettings {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Greeting {
     pub settings: StoreSettings,
-    /// For reading ahead and for writes on their way.
+    /// The memory that the store helper may use for reading ahead and for uploads in progress.
     pub spare_bytes: u64,
 }
 
@@ -74,7 +75,8 @@ pub enum StoreRequest {
     Prepare {
         name: String,
     },
-    /// What `is_replaced` is not read, so it may be damaged.
+    /// Asks for a dataset's latest manifest. If `is_replaced`, only its version is found, so a damaged one can be
+    /// replaced.
     Latest {
         name: String,
         is_replaced: bool,
@@ -117,6 +119,6 @@ pub enum StoreAnswer {
 pub struct Datasets {
     pub store: StoreSettings,
     pub views: Vec<View>,
-    /// `OMR_WORKER_MEMORY`.
+    /// The limit on a process's memory for datasets (`OMR_WORKER_MEMORY`).
     pub most_bytes: Option<u64>,
 }

@@ -34,9 +34,9 @@ pub struct Program {
     pub key: u64,
     /// A worker asks for the bundle only if its node has none with this hash.
     pub bundle_hash: u128,
-    /// Of the bundle's symbols, on the host.
+    /// The host's address of each of the bundle's symbols.
     pub addresses: Vec<u64>,
-    /// The shared libraries that define the vouched functions.
+    /// The shared libraries that define the functions which the user has vouched are safe to call on a worker.
     pub libraries: Vec<String>,
     pub new_functions: Vec<NewFunction>,
 }
@@ -54,9 +54,9 @@ pub struct NewFunction {
 pub struct Entry {
     pub arguments: Vec<u64>,
     pub tasks: u32,
-    /// Of the loop's schedule, in iterations.
+    /// The chunk size of the loop's schedule, in iterations.
     pub chunk: u64,
-    /// Or polls a flag. A task that runs again may then have other results.
+    /// Whether tasks read a clock or poll a flag. A task that runs again may then have other results.
     pub reads_clock: bool,
     pub openmp: OpenMpState,
     pub float_control: FloatControl,
@@ -64,16 +64,16 @@ pub struct Entry {
     pub standard_files: [u64; 2],
     /// The address of the name that `assert` prints.
     pub short_name: u64,
-    /// Of `cout`, `cerr` and `clog`, where the region uses them.
+    /// The formatting state of `cout`, `cerr` and `clog`, where the region uses them.
     pub formats: [Option<StreamFormat>; 3],
-    /// Of the thread that enters the region, which is the team's thread 0.
+    /// The `errno` of the thread that enters the region, which is the team's thread 0.
     pub errno: i32,
     /// The program has called `std::set_new_handler`.
     pub has_new_handler: bool,
 }
 
 impl Entry {
-    /// Those that a span runs, of a loop with `trip` iterations.
+    /// The iterations that a span runs, in a loop of `trip` iterations.
     pub fn iterations(&self, span: Span, trip: u64) -> Range<u64> {
         span.chunked_iterations(self.tasks, trip, self.chunk)
     }
@@ -83,7 +83,7 @@ impl Entry {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct OpenMpState {
     pub max_threads: i32,
-    /// In a `parallel` within it.
+    /// What `omp_get_max_threads` returns in a `parallel` nested in the region.
     pub nested_max_threads: i32,
     pub processors: i32,
     pub level: i32,
@@ -101,9 +101,9 @@ pub struct FloatControl {
 }
 
 impl FloatControl {
-    /// All that the default `mxcsr` has set.
+    /// The bits that mask exceptions, which are the only ones set in the default `mxcsr`.
     pub const MASKED_EXCEPTIONS: u32 = 0x1f80;
-    /// Of inputs and of results.
+    /// The bits that flush subnormal inputs and subnormal results to zero.
     pub const FLUSH_BOTH: u32 = 0x8040;
 }
 
@@ -118,12 +118,12 @@ pub struct Surroundings {
     pub clock: f64,
     /// Ranges that `input` clauses name, as start and end.
     pub inputs: Vec<(u64, u64)>,
-    /// The same for `output`.
+    /// Ranges that `output` clauses name, as start and end.
     pub outputs: Vec<(u64, u64)>,
     pub overwrites: Vec<Overwrite>,
     pub variant: Option<Variant>,
     pub wants_gpu: bool,
-    /// Their addresses are not in the map.
+    /// The datasets, whose addresses are not part of `map`.
     pub datasets: Datasets,
 }
 
@@ -136,6 +136,7 @@ pub struct Overwrite {
 }
 
 impl Overwrite {
+    /// The addresses that these iterations write.
     pub fn by(self, iterations: Range<u64>) -> Range<u64> {
         self.start + iterations.start * self.bytes_each..self.start + iterations.end * self.bytes_each
     }
@@ -193,12 +194,12 @@ pub enum Report {
         span: Span,
         log: Log,
         variant: Variant,
-        /// Without the waits for data.
+        /// The span's running time, without its waits for data.
         computing: Duration,
     },
     /// Part of the answer to `Seal`.
     Changes(Vec<BlockChanges>),
-    /// With the batch's writes to datasets.
+    /// Ends the answer to `Seal`, and carries the batch's writes to datasets.
     Sealed(Writes),
     /// Answers `Reduce`.
     Reduced(Log, Writes),
@@ -209,7 +210,7 @@ pub enum Report {
     },
     /// The region needs the host or, with `Number::NO_CODE`, another node. The worker is of no further use.
     Refused(Reason),
-    /// The work goes on.
+    /// Something to tell the user. The worker goes on.
     Warning(Reason),
     /// The worker is about to die of a signal, in these tasks if it knows.
     Crashed {
@@ -224,7 +225,7 @@ pub enum Report {
     Clash,
     /// Sent at every [`HEARTBEAT`].
     Alive,
-    /// From a stager.
+    /// A stager's report of how far its job has come.
     Progress(Progress),
     /// A stager's last report of an entry.
     Staged(Usage),
@@ -248,11 +249,11 @@ pub enum Request {
     Bundle,
     /// Answered with the executable of the store helper for a kind of node.
     StoreHelper(Machine),
-    /// Answered with the [`content_hash`] of that, by which the node may find it in its cache.
+    /// Answered with the [`content_hash`] of the store helper, by which the node may find it in its cache.
     StoreHelperHash(Machine),
 }
 
-/// An `Option` of this answers each requested block.
+/// Each requested block is answered with an `Option` of this, which is `None` if the block is withheld.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Block<'a> {
     pub pages: Pages,

@@ -30,7 +30,7 @@ impl Record {
         format!("{RECORD_PREFIX}{}\n", hex::encode(frame::encode(self)))
     }
 
-    /// Hadoop puts a key first.
+    /// Skips any text before the record, since Hadoop starts each line with a key.
     pub fn from_line(line: &[u8]) -> Option<Self> {
         let text = str::from_utf8(line).ok()?.split_once(RECORD_PREFIX)?.1;
         frame::decode(&hex::decode(text.trim()).ok()?).ok()
@@ -94,7 +94,7 @@ pub fn spans_of(partition: u32, partitions: u32, all: Span) -> Vec<Span> {
         .collect()
 }
 
-/// Of a map step, or of the whole job.
+/// The results of a map step, or of the whole job.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Results {
     pub logs: Vec<(Span, Log)>,
@@ -106,9 +106,10 @@ pub struct Results {
     pub usage: Usage,
 }
 
-/// What steps leave in the entry's inbox, which the stager lists.
+/// A message from a step to the stager. It is the name of an object in the entry's inbox, a folder that the stager
+/// lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Letter {
+pub enum Message {
     /// Written again and again while a step runs.
     Alive(u32),
     WantBlocks {
@@ -120,7 +121,7 @@ pub enum Letter {
     Reduced,
 }
 
-impl Letter {
+impl Message {
     fn name(self) -> String {
         match self {
             Self::Alive(partition) => format!("alive-{partition}"),
@@ -161,7 +162,7 @@ pub fn description(entry: u64) -> String {
     format!("{entry}/description")
 }
 
-/// Steps end when this is gone.
+/// The name of an object that exists while the entry is wanted. Steps end when it is gone.
 pub fn lifeline(entry: u64) -> String {
     format!("{entry}/wanted")
 }

@@ -11,24 +11,24 @@ use omr_protocol::staging::{StagingSetup, Submitter};
 
 use crate::shell::{Failure, Shell};
 
-/// In the home folder.
+/// The folder for jobs' files, relative to the home folder on the submitting machine.
 const CACHE: &str = ".cache/omr";
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// What all of a run's jobs share.
-pub struct Launcher {
+pub struct JobLauncher {
     pub shell: Shell,
     pub setup: StagingSetup,
-    /// Lists what the file `worker` in the shell's folder holds.
+    /// The bootstrap script's list of the executables in the archive `worker`, which lies in the shell's folder.
     pub workers: String,
 }
 
 #[derive(Default)]
 pub struct Launch {
-    /// The job's own, in the cache.
+    /// The name of the job's folder within [`CACHE`].
     name: String,
     pub submitted: OnceLock<Instant>,
-    /// What went wrong, if anything did.
+    /// Set when the job has ended, to the line of its output that best explains a failure.
     pub ended: OnceLock<String>,
     is_cancelled: AtomicBool,
 }
@@ -37,7 +37,7 @@ fn quoted(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned()
 }
 
-impl Launcher {
+impl JobLauncher {
     pub fn start(self: &Arc<Self>, name: String, title: &str, records: String) -> Arc<Launch> {
         let launch = Arc::new(Launch { name, ..Launch::default() });
         let (launcher, running, title) = (Arc::clone(self), Arc::clone(&launch), title.to_owned());
@@ -79,7 +79,7 @@ impl Launcher {
             .collect()
     }
 
-    fn persist<T>(
+    fn retry<T>(
         &self,
         launch: &Launch,
         patience: Duration,
@@ -112,7 +112,7 @@ impl Launcher {
             std::fs::write(self.shell.path(&local), text).map_err(|error| error.to_string())?;
             files.push((local, format!("{folder}/{file}")));
         }
-        let uploaded = self.persist(launch, self.setup.patience, || {
+        let uploaded = self.retry(launch, self.setup.patience, || {
             let prepare = format!(
                 "mkdir -p {folder} && chmod 700 {CACHE} && touch -c {worker} && {{ ln -f {worker} {folder}/omr-worker || echo omr-send; }} 2>/dev/null &&
                  find {CACHE} -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {{}} +"
@@ -137,7 +137,7 @@ impl Launcher {
              cat log; cd \"$home\" && rm -rf {folder}"
         );
         let (output, mut cause) =
-            (self.persist(launch, Duration::MAX, || self.shell.run(&watch))?, Cause::default());
+            (self.retry(launch, Duration::MAX, || self.shell.run(&watch))?, Cause::default());
         for line in output.lines() {
             log(line);
             cause.consider(line);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use omr_cluster::cause::OWN_ERROR;
 use omr_store::StoreError;
 
-use crate::job::{self, Letter, Record};
+use crate::job::{self, Message, Record};
 use crate::vault::Vault;
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -16,13 +16,13 @@ pub fn fail(error: &StoreError) -> ! {
     std::process::exit(1)
 }
 
-/// The manager then runs the step again.
+/// Ends the step with an error, so that the cluster's manager runs it again, unless the entry is already over.
 pub fn give_up(vault: &Vault, entry: u64, error: &StoreError) -> ! {
     end_if_unwanted(vault, entry);
     fail(error)
 }
 
-/// Also removes what this step has written since the stager cleaned up.
+/// Ends the step if its entry is over, after removing what the step has written since the stager cleaned up.
 pub fn end_if_unwanted(vault: &Vault, entry: u64) {
     if vault.wait(vault.store.get(&vault.path(&job::lifeline(entry)))) == Ok(None) {
         vault.remove_folder(&vault.path(&entry.to_string()));
@@ -38,7 +38,7 @@ pub fn start_heartbeat(
 ) -> io::Result<()> {
     let beat = move || {
         end_if_unwanted(&vault, entry);
-        let _ = vault.touch(&Letter::Alive(partition).object(entry));
+        let _ = vault.touch(&Message::Alive(partition).object(entry));
         if is_hadoop {
             let _ = writeln!(io::stderr(), "reporter:status:running");
         }

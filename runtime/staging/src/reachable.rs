@@ -13,7 +13,7 @@ const NEARBY_BYTES: u64 = 256;
 const MOST_CACHED_BLOCKS: usize = 256;
 
 struct Memory<F> {
-    /// Gives nothing for zeros.
+    /// Reads a block. It returns no bytes for a block of zeros.
     fetch: F,
     cached: FxHashMap<u64, Vec<u8>>,
 }
@@ -29,7 +29,8 @@ impl<F: FnMut(u64) -> Result<Vec<u8>>> Memory<F> {
         Ok(&self.cached[&block])
     }
 
-    /// The C library keeps an allocation's size in the word before it.
+    /// Guesses the range that `pointer` leads to, from the size that the C library keeps in the word before an
+    /// allocation.
     fn extent(&mut self, pointer: u64, map: &MemoryMap) -> Result<Option<(u64, u64)>> {
         let Some(mapping) = map.find(pointer) else { return Ok(None) };
         let header = pointer.wrapping_sub(WORD);
@@ -46,7 +47,7 @@ impl<F: FnMut(u64) -> Result<Vec<u8>>> Memory<F> {
     }
 }
 
-/// The mapped blocks of ranges, which may be wrong.
+/// The blocks that the ranges cover. A range may be wrong, so each is clipped to the mapping in which it starts.
 pub fn blocks_of(ranges: &[(u64, u64)], map: &MemoryMap) -> BTreeSet<u64> {
     clipped(ranges, map).flat_map(|(start, end)| block_of(start)..=block_of(end - 1)).collect()
 }

@@ -11,7 +11,7 @@ const SSH_FAILED: i32 = 255;
 #[derive(Clone)]
 pub struct Shell {
     pub gateway: Option<String>,
-    /// Private, on this machine. Without a gateway it stands in for the home folder.
+    /// A private folder on this machine. Without a gateway it stands in for the home folder.
     pub folder: PathBuf,
 }
 

@@ -9,7 +9,7 @@ use omr_support::lock;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
-use crate::job::{Letter, Place, Staged};
+use crate::job::{Message, Place, Staged};
 use crate::lifeline::give_up;
 use crate::vault::{Result, Vault};
 
@@ -39,13 +39,14 @@ impl StagedMemory {
         }
     }
 
-    /// The step's heartbeat ends the wait if the host is gone.
-    fn ask<T: DeserializeOwned>(&self, letter: Letter) -> Result<T> {
+    /// Sends a message to the stager and polls for its answer. If the entry ends first, the heartbeat thread ends the
+    /// step.
+    fn ask<T: DeserializeOwned>(&self, message: Message) -> Result<T> {
         for attempt in 0.. {
-            if let Some((answer, _)) = self.vault.get(&letter.answer(self.entry))? {
+            if let Some((answer, _)) = self.vault.get(&message.answer(self.entry))? {
                 return Ok(answer);
             } else if attempt == 0 {
-                self.vault.touch(&letter.object(self.entry))?;
+                self.vault.touch(&message.object(self.entry))?;
             }
             std::thread::sleep(POLL * (1 + attempt / 20).min(20));
         }
@@ -55,11 +56,11 @@ impl StagedMemory {
     fn try_read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Result<Pages> {
         let known = &mut *lock(&self.known);
         if !known.blocks.contains_key(&block) {
-            // Each answer takes a while, so a sweep asks for half as much again as it has read.
+            // Each answer takes a while, so a sequential sweep asks for half as many blocks as it has just passed.
             let swept = (1..=MOST_WANTED_BLOCKS)
                 .take_while(|back| known.blocks.contains_key(&block.wrapping_sub(*back)));
             let count = (swept.count() as u64 / 2).max(1);
-            known.blocks.extend(self.ask::<Vec<(u64, Staged)>>(Letter::WantBlocks { first: block, count })?);
+            known.blocks.extend(self.ask::<Vec<(u64, Staged)>>(Message::WantBlocks { first: block, count })?);
         }
         // The stager leaves out only what the host cannot read either.
         let staged =
@@ -67,14 +68,14 @@ impl StagedMemory {
         match staged.place {
             None => bytes.fill(0),
             Some(place) => {
-                let plain = self.vault.unseal(&place.label(), self.sealed(known, block, place)?)?;
+                let plain = self.vault.decrypt(&place.label(), self.ciphertext(known, block, place)?)?;
                 *bytes = plain.try_into().map_err(|_| self.vault.damaged(&place.object()))?;
             }
         }
         Ok(staged.pages)
     }
 
-    fn sealed<'a>(&self, known: &'a mut Known, block: u64, place: Place) -> Result<&'a [u8]> {
+    fn ciphertext<'a>(&self, known: &'a mut Known, block: u64, place: Place) -> Result<&'a [u8]> {
         let range_in = |(pack, offset, read): &(u64, u32, Vec<u8>)| {
             let start = place.offset.checked_sub(*offset).filter(|_| *pack == place.pack)? as usize;
             Some(start..start + place.bytes as usize).filter(|range| range.end <= read.len())
@@ -110,7 +111,7 @@ impl BlockSource for StagedMemory {
     fn expect_changes(&self, _: u64) {}
 
     fn function_name(&self, address: u64) -> Option<String> {
-        self.ask(Letter::WantFunctionName(address))
+        self.ask(Message::WantFunctionName(address))
             .unwrap_or_else(|error| give_up(&self.vault, self.entry, &error))
     }
 }

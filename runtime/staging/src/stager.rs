@@ -1,5 +1,14 @@
 //! The stager: takes a worker's orders from the host, and has a job carry them out. It outlives the program by long
 //! enough to cancel the job and remove what was staged.
+//!
+//! To the host, the stager is one worker that runs the whole entry. It uploads the blocks that the tasks are likely to
+//! need and a description of the entry, and submits a job. It then polls the entry's inbox in the store, and answers
+//! the steps' requests for more blocks. When the reduce step has stored its results, the stager sends them to the host
+//! as a worker's reports.
+//!
+//! **Invariant.** The host gets results only from the reduce step's one object, which is made from one result for each
+//! partition. The first result that is stored under a name stays, so a step that runs twice, or a job that is submitted
+//! again, cannot make a task count twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -18,7 +27,7 @@ use omr_store::StoreError;
 use omr_support::message::Number;
 use rustc_hash::FxHashMap;
 
-use crate::job::{self, Description, Letter, Record, Results, spans_of};
+use crate::job::{self, Description, Message, Record, Results, spans_of};
 use crate::launch::Launch;
 use crate::reachable::{blocks_of, reachable};
 use crate::staged_memory::MOST_WANTED_BLOCKS;
@@ -80,7 +89,7 @@ pub fn run(orders: UnixStream, memory: UnixStream) -> io::Result<()> {
 }
 
 impl Stager {
-    /// A host that is gone is noticed by its orders.
+    /// Ignores errors, since the channel of orders closes too when the host is gone.
     fn report(&mut self, report: &Report) {
         let _ = self.reports.send(report);
     }
@@ -155,28 +164,29 @@ impl Stager {
         launches: &mut Vec<Arc<Launch>>,
     ) -> Result<()> {
         let (vault, patience) = (&tools.vault, tools.launcher.setup.patience);
-        let (mut letters, mut answered) = (BTreeMap::new(), BTreeSet::new());
+        let (mut messages, mut answered) = (BTreeMap::new(), BTreeSet::new());
         let (mut last_news, mut last_success, mut pause) = (Instant::now(), Instant::now(), QUICKEST_POLL);
-        launches.push(self.submit(tools, description, &letters, 0));
+        launches.push(self.submit(tools, description, &messages, 0));
         loop {
             if self.orders.recv_timeout(pause).is_err_and(|error| error == RecvTimeoutError::Disconnected) {
                 return Err(StoreError("the program has ended".into()));
             }
             pause = (pause * 2).min(SLOWEST_POLL);
             let launch = &launches[launches.len() - 1];
-            // Asked first, so that the listing shows all that the job has done.
+            // Check for the job's end before listing the inbox, so that the listing shows all that an ended job has
+            // done.
             let complaint = launch.ended.get();
             let heard =
                 vault.wait(vault.store.list(&vault.path(&job::inbox(self.entry)))).and_then(|listed| {
-                    for (letter, time) in listed
+                    for (message, time) in listed
                         .iter()
-                        .filter_map(|listed| Some((Letter::parse(&listed.name)?, listed.modified)))
+                        .filter_map(|listed| Some((Message::parse(&listed.name)?, listed.modified)))
                     {
-                        if letters.insert(letter, time) != Some(time) {
+                        if messages.insert(message, time) != Some(time) {
                             last_news = Instant::now();
                         }
-                        if !answered.contains(&letter) && self.answer(vault, description, letter)? {
-                            answered.insert(letter);
+                        if !answered.contains(&message) && self.answer(vault, description, message)? {
+                            answered.insert(message);
                             pause = QUICKEST_POLL;
                         }
                     }
@@ -185,10 +195,10 @@ impl Stager {
             if heard.is_ok() {
                 last_success = Instant::now();
             }
-            if letters.contains_key(&Letter::Reduced) {
+            if messages.contains_key(&Message::Reduced) {
                 return Ok(());
             }
-            self.report(&Report::Progress(progress(description, &letters)));
+            self.report(&Report::Progress(progress(description, &messages)));
 
             let is_overdue = launch
                 .submitted
@@ -204,12 +214,12 @@ impl Stager {
                 ),
                 _ => continue,
             };
-            if letters.is_empty() || launches.len() == MOST_SUBMISSIONS {
+            if messages.is_empty() || launches.len() == MOST_SUBMISSIONS {
                 return Err(StoreError(failure));
             }
             omr_cluster::folder::log(&format!("omr: submitting again, because {failure}"));
             tools.launcher.cancel(launch);
-            launches.push(self.submit(tools, description, &letters, launches.len()));
+            launches.push(self.submit(tools, description, &messages, launches.len()));
         }
     }
 
@@ -217,11 +227,11 @@ impl Stager {
         &self,
         tools: &Tools,
         description: &Description,
-        letters: &Letters,
+        messages: &Messages,
         attempt: usize,
     ) -> Arc<Launch> {
         let mut missing: Vec<u32> =
-            (0..description.partitions).filter(|&k| !letters.contains_key(&Letter::Mapped(k))).collect();
+            (0..description.partitions).filter(|&k| !messages.contains_key(&Message::Mapped(k))).collect();
         // The reduce step needs a record too.
         missing.resize(missing.len().max(1), 0);
         let record =
@@ -230,16 +240,16 @@ impl Stager {
         tools.launcher.start(name, &description.name, missing.into_iter().map(record).collect())
     }
 
-    /// Returns whether the letter needed an answer.
-    fn answer(&mut self, vault: &Vault, description: &Description, letter: Letter) -> Result<bool> {
-        let object = letter.answer(self.entry);
-        match letter {
-            Letter::WantBlocks { first, count } if first >> 47 == 0 && count <= MOST_WANTED_BLOCKS => {
+    /// Answers a step's request. Returns false if the message needs no answer.
+    fn answer(&mut self, vault: &Vault, description: &Description, message: Message) -> Result<bool> {
+        let object = message.answer(self.entry);
+        match message {
+            Message::WantBlocks { first, count } if first >> 47 == 0 && count <= MOST_WANTED_BLOCKS => {
                 let blocks = mapped(first..first + count, &description.surroundings.map);
                 vault.put(&object, &self.uploads.stage(vault, &mut self.host, &blocks)?)?;
                 self.wanted.entry(description.program.key).or_default().extend(blocks);
             }
-            Letter::WantFunctionName(address) => {
+            Message::WantFunctionName(address) => {
                 vault.put(&object, &self.host.function_name(address).map_err(host_gone)?)?;
             }
             _ => return Ok(false),
@@ -249,7 +259,7 @@ impl Stager {
 
     fn deliver(&mut self, vault: &Vault) -> Result<()> {
         let (Results { logs, batches, mut writes, ended, failure, mut usage }, bytes) =
-            vault.expect(&Letter::Reduced.object(self.entry))?;
+            vault.expect(&Message::Reduced.object(self.entry))?;
         if let Some(reason) = failure {
             self.report(&Report::Refused(reason));
             return Ok(());
@@ -277,21 +287,21 @@ impl Stager {
     }
 }
 
-type Letters = BTreeMap<Letter, SystemTime>;
+type Messages = BTreeMap<Message, SystemTime>;
 
 fn mapped(blocks: std::ops::Range<u64>, map: &MemoryMap) -> BTreeSet<u64> {
     blocks.filter(|&block| map.pages(block).readable != 0).collect()
 }
 
-fn progress(description: &Description, letters: &Letters) -> Progress {
-    let partitions = |letter: fn(u32) -> Letter| {
-        (0..description.partitions).filter(move |&k| letters.contains_key(&letter(k)))
+fn progress(description: &Description, messages: &Messages) -> Progress {
+    let partitions = |message: fn(u32) -> Message| {
+        (0..description.partitions).filter(move |&k| messages.contains_key(&message(k)))
     };
-    let spans = partitions(Letter::Mapped)
+    let spans = partitions(Message::Mapped)
         .flat_map(|k| spans_of(k, description.partitions, description.division.left()));
     Progress {
         done: spans.map(|span| span.size()).sum(),
-        nodes: partitions(Letter::Alive).count() as u32,
+        nodes: partitions(Message::Alive).count() as u32,
         retries: 0,
     }
 }

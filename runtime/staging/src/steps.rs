@@ -17,12 +17,12 @@ use omr_support::executables::from_own_file;
 use omr_support::machine::Machine;
 use omr_support::message::Number;
 
-use crate::job::{self, Description, Letter, Record, Results, spans_of};
+use crate::job::{self, Description, Message, Record, Results, spans_of};
 use crate::lifeline::{end_if_unwanted, fail, give_up, start_heartbeat};
 use crate::staged_memory::StagedMemory;
 use crate::vault::{Result, Vault};
 
-/// The manager judges whether a step is stuck.
+/// These are long, since the cluster's manager decides whether a step is stuck.
 const TIMEOUTS: Timeouts = Timeouts { node: Duration::from_secs(600), cluster: Duration::from_secs(600) };
 /// A block's changes are at most a little larger than the block.
 const BLOCKS_PER_OBJECT: usize = 128;
@@ -34,7 +34,7 @@ pub enum Step {
 }
 
 pub fn run(step: Step, submitter: &Submitter) -> io::Result<()> {
-    // A worker that a node had in its cache still comes first on the input, and is skipped here.
+    // The input may start with the archive of executables, if the node had them cached and did not read it. Skip that.
     let lines = io::stdin().lock().split(b'\n').map_while(io::Result::ok);
     let mut records: Vec<Record> = lines.filter_map(|line| Record::from_line(&line)).collect();
     records.truncate(if step == Step::Reduce { 1 } else { usize::MAX });
@@ -45,12 +45,12 @@ pub fn run(step: Step, submitter: &Submitter) -> io::Result<()> {
     start_heartbeat(vault.clone(), first, *submitter == Submitter::Hadoop)?;
     for record in &records {
         let (entry, node) = (record.entry, Node { vault: &vault, entry: record.entry, submitter });
-        let (letter, results) = match step {
-            Step::Map => (Letter::Mapped(record.partition), node.map(record.partition)),
-            Step::Reduce => (Letter::Reduced, node.reduce()),
+        let (message, results) = match step {
+            Step::Map => (Message::Mapped(record.partition), node.map(record.partition)),
+            Step::Reduce => (Message::Reduced, node.reduce()),
         };
         let stored = results.and_then(|results| {
-            results.map(|results| vault.put(&letter.object(entry), &results)).transpose()
+            results.map(|results| vault.put(&message.object(entry), &results)).transpose()
         });
         stored.unwrap_or_else(|error| give_up(&vault, entry, &error));
         // The stager may be reading what the reduce step has stored.
@@ -71,7 +71,7 @@ struct Node<'a> {
 impl Node<'_> {
     fn map(&self, partition: u32) -> Result<Option<Results>> {
         let inbox = self.vault.wait(self.vault.store.list(&self.vault.path(&job::inbox(self.entry))))?;
-        if inbox.iter().any(|listed| Letter::parse(&listed.name) == Some(Letter::Mapped(partition))) {
+        if inbox.iter().any(|listed| Message::parse(&listed.name) == Some(Message::Mapped(partition))) {
             return Ok(None);
         }
         let description: Description = self.vault.expect(&job::description(self.entry))?.0;
@@ -98,7 +98,7 @@ impl Node<'_> {
         let description: Description = self.vault.expect(&job::description(self.entry))?.0;
         let (mut all, mut reduction) = (Results::default(), Reduction::default());
         for partition in 0..description.partitions {
-            let object = Letter::Mapped(partition).object(self.entry);
+            let object = Message::Mapped(partition).object(self.entry);
             let Some((mapped, _)) = self.vault.get::<Results>(&object)? else { return Ok(None) };
             all.logs.extend(mapped.logs);
             all.batches.extend(mapped.batches);

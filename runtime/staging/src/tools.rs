@@ -12,7 +12,7 @@ use omr_protocol::staging::StagingSetup;
 use omr_store::StoreError;
 use omr_support::executables::{Executable, from_own_file, pack};
 
-use crate::launch::Launcher;
+use crate::launch::JobLauncher;
 use crate::shell::Shell;
 use crate::vault::{Result, Vault};
 
@@ -21,7 +21,7 @@ const ABANDONED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct Tools {
     pub vault: Vault,
-    pub launcher: Arc<Launcher>,
+    pub launcher: Arc<JobLauncher>,
     pub folder: RunFolder,
     pub log: String,
 }
@@ -45,7 +45,7 @@ impl Tools {
                 std::fs::DirBuilder::new().mode(0o700).create(path)?;
             }
             let shell = Shell { gateway: setup.gateway.clone(), folder: folder.path.clone() };
-            Ok((log, Launcher { shell, setup: setup.clone(), workers }))
+            Ok((log, JobLauncher { shell, setup: setup.clone(), workers }))
         };
         let (log, launcher) = prepare().map_err(failed).inspect_err(|_| folder.remove())?;
         Ok(Self { vault, launcher: Arc::new(launcher), folder, log })

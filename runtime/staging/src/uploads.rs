@@ -42,9 +42,9 @@ pub fn read(
 
 #[derive(Default)]
 pub struct Uploads {
-    /// What the host has at each block now.
+    /// Where the host's current content of each block is staged.
     blocks: FxHashMap<u64, Staged>,
-    /// By fingerprint.
+    /// Where each uploaded content is, by its fingerprint.
     contents: FxHashMap<u128, Place>,
     stored_packs: BTreeSet<u64>,
     last_pack: u64,
@@ -52,7 +52,8 @@ pub struct Uploads {
 }
 
 impl Uploads {
-    /// Starts an entry. Packs that no block uses are kept until it is staged, since contents often only move.
+    /// Forgets the blocks that have changed on the host. Their packs stay until the new entry is staged, since the same
+    /// content often turns up at another address.
     pub fn forget(&mut self, stale: &[u64]) {
         for block in stale {
             self.blocks.remove(block);
@@ -76,7 +77,7 @@ impl Uploads {
     ) -> Result<Vec<(u64, Staged)>> {
         let missing: Vec<u64> =
             blocks.iter().copied().filter(|block| !self.blocks.contains_key(block)).collect();
-        // After a failure some places may not exist.
+        // After a failed upload, some recorded places may not exist in the store, so forget them all.
         self.upload(vault, host, &missing)
             .inspect_err(|_| (self.blocks, self.contents) = Default::default())?;
         Ok(blocks.iter().map(|&block| (block, self.blocks[&block])).collect())
@@ -89,7 +90,7 @@ impl Uploads {
             let place = (!bytes.is_empty()).then(|| {
                 *self.contents.entry(fingerprint(Pages::default(), bytes)).or_insert_with(|| {
                     let place = Place { pack: self.last_pack, offset: pack.len() as u32, bytes: 0 };
-                    pack.extend(vault.seal(&place.label(), bytes));
+                    pack.extend(vault.encrypt(&place.label(), bytes));
                     Place { bytes: pack.len() as u32 - place.offset, ..place }
                 })
             });
@@ -103,7 +104,7 @@ impl Uploads {
         self.send(vault, &mut pack, &mut running, 0)
     }
 
-    /// Then waits until only `left` uploads are running.
+    /// Starts uploading `pack`, and then waits until at most `left` uploads are running.
     fn send(
         &mut self,
         vault: &Vault,

@@ -1,5 +1,5 @@
-//! One run's folder in the store. Its objects are compressed, and encrypted with a key that is made for the run, so
-//! they are private whatever the store's permissions.
+//! The *vault* is one run's encrypted folder in the store. Its objects are compressed, and encrypted with a key that is
+//! made for the run, so they are private whatever the store's permissions.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
-/// The HDFS client may wait for ever.
+/// The time limit on each call to the store, since the HDFS client may wait for ever.
 const LONGEST_CALL: Duration = Duration::from_secs(600);
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
-/// Has no `Debug`, so that it cannot slip into a log.
+/// What a step needs to open the vault. It has no `Debug`, so that the key cannot slip into a log.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Access {
     pub store: StoreSettings,
@@ -62,25 +62,28 @@ impl Vault {
         format!("{}/{name}", self.folder())
     }
 
-    /// It opens only under the same `label`, so one object cannot pass for another.
-    pub fn seal(&self, label: &str, plain: &[u8]) -> Vec<u8> {
-        let (nonce, mut sealed) = (random::<NONCE_LEN>(), lz4_flex::compress_prepend_size(plain));
+    /// Compresses and encrypts. The result decrypts only under the same `label`, so one object cannot pass for another.
+    pub fn encrypt(&self, label: &str, plain: &[u8]) -> Vec<u8> {
+        let (nonce, mut ciphertext) = (random::<NONCE_LEN>(), lz4_flex::compress_prepend_size(plain));
         let encrypted = self.key.seal_in_place_append_tag(
             Nonce::assume_unique_for_key(nonce),
             Aad::from(label),
-            &mut sealed,
+            &mut ciphertext,
         );
         encrypted.expect("an object is far below the cipher's limit");
-        sealed.extend(nonce);
-        sealed
+        ciphertext.extend(nonce);
+        ciphertext
     }
 
-    pub fn unseal(&self, label: &str, sealed: &[u8]) -> Result<Vec<u8>> {
+    pub fn decrypt(&self, label: &str, ciphertext: &[u8]) -> Result<Vec<u8>> {
         let open = || {
-            let (sealed, &nonce) = sealed.split_last_chunk()?;
-            let mut sealed = sealed.to_vec();
-            let packed =
-                self.key.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::from(label), &mut sealed);
+            let (ciphertext, &nonce) = ciphertext.split_last_chunk()?;
+            let mut ciphertext = ciphertext.to_vec();
+            let packed = self.key.open_in_place(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(label),
+                &mut ciphertext,
+            );
             lz4_flex::decompress_size_prepended(packed.ok()?).ok()
         };
         open().ok_or_else(|| self.damaged(label))
@@ -94,23 +97,23 @@ impl Vault {
         ))
     }
 
-    /// The first object of a name stays. Returns the size of this one.
+    /// Stores `value` unless an object of that name exists. Returns its encrypted size in either case.
     pub fn put(&self, name: &str, value: &impl Serialize) -> Result<u64> {
-        let sealed = self.seal(name, &frame::encode(value));
-        let bytes = sealed.len() as u64;
-        self.wait(self.store.put_new(&self.path(name), sealed.into())).map(|_| bytes)
+        let ciphertext = self.encrypt(name, &frame::encode(value));
+        let bytes = ciphertext.len() as u64;
+        self.wait(self.store.put_new(&self.path(name), ciphertext.into())).map(|_| bytes)
     }
 
-    /// An object whose name and time say it all.
+    /// Writes an empty object, whose name and modification time carry the information.
     pub fn touch(&self, name: &str) -> Result<()> {
         self.wait(self.store.put(&self.path(name), Default::default()))
     }
 
-    /// With its size.
+    /// Returns an object's value and its stored size, or `None` if it does not exist.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<(T, u64)>> {
-        let Some(sealed) = self.wait(self.store.get(&self.path(name)))? else { return Ok(None) };
-        let value = frame::decode(&self.unseal(name, &sealed)?).map_err(|_| self.damaged(name))?;
-        Ok(Some((value, sealed.len() as u64)))
+        let Some(ciphertext) = self.wait(self.store.get(&self.path(name)))? else { return Ok(None) };
+        let value = frame::decode(&self.decrypt(name, &ciphertext)?).map_err(|_| self.damaged(name))?;
+        Ok(Some((value, ciphertext.len() as u64)))
     }
 
     pub fn expect<T: DeserializeOwned>(&self, name: &str) -> Result<(T, u64)> {
@@ -136,11 +139,11 @@ mod tests {
             Vault::open(Access { store, run: String::new(), key }).unwrap()
         };
         let (vault, plain) = (open([1; 32]), b"a secret ".repeat(100));
-        let mut sealed = vault.seal("a", &plain);
-        assert!(sealed.len() < 100 && !sealed.windows(6).any(|part| part == b"secret"));
-        assert_eq!(vault.unseal("a", &sealed).unwrap(), plain);
-        assert!(vault.unseal("b", &sealed).is_err() && open([2; 32]).unseal("a", &sealed).is_err());
-        sealed[3] ^= 1;
-        assert!(vault.unseal("a", &sealed).is_err());
+        let mut ciphertext = vault.encrypt("a", &plain);
+        assert!(ciphertext.len() < 100 && !ciphertext.windows(6).any(|part| part == b"secret"));
+        assert_eq!(vault.decrypt("a", &ciphertext).unwrap(), plain);
+        assert!(vault.decrypt("b", &ciphertext).is_err() && open([2; 32]).decrypt("a", &ciphertext).is_err());
+        ciphertext[3] ^= 1;
+        assert!(vault.decrypt("a", &ciphertext).is_err());
     }
 }

@@ -38,7 +38,7 @@ pub struct Line {
 pub struct TimedSpan {
     pub machine: usize,
     pub activity: Activity,
-    /// The first, and the one after the last.
+    /// The first task, and the one after the last.
     pub tasks: [u32; 2],
     pub from: f64,
     pub to: f64,

@@ -22,7 +22,7 @@ pub struct Timeline {
 pub struct Machine {
     pub name: String,
     pub slots: u32,
-    /// Of the CPU.
+    /// The variant of the mapper that the machine's CPU ran.
     pub variant: Option<String>,
     pub gpu: Option<String>,
     pub bytes_in: u64,
@@ -33,24 +33,25 @@ pub struct Machine {
 pub enum Activity {
     #[default]
     Run,
-    /// Of tasks that were lost before.
+    /// Runs tasks that were lost before.
     Retry,
-    /// Of tasks that a straggler still has.
+    /// Runs tasks that a slow worker still holds.
     Copy,
     /// A worker returns what its batch changed.
     Return,
 }
 
-/// Times are by the wall clock, since the steps of a staged job share no other.
+/// A period in which a machine did one thing. Times are by the wall clock, since the steps of a staged job share no
+/// other.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
-    /// An index.
+    /// An index into [`Timeline::machines`].
     pub machine: usize,
     pub activity: Activity,
     pub span: Span,
     pub start: SystemTime,
     pub end: SystemTime,
-    /// The rest of its time went to moving data.
+    /// The time spent computing. The rest of the stretch went to moving data.
     pub computing: Duration,
     /// Its results did not count.
     pub is_lost: bool,
@@ -65,7 +66,7 @@ impl Machine {
 }
 
 impl Timeline {
-    /// Returns its index. Workers on one node are one machine.
+    /// Returns the machine's index. Workers on one node are merged into one machine.
     pub fn add_machine(&mut self, new: Machine) -> usize {
         let Some(index) = self.machines.iter().position(|known| known.name == new.name) else {
             self.machines.push(new);

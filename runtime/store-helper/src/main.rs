@@ -1,5 +1,5 @@
-//! `omr-store-helper`: every role that needs the clients for S3 and HDFS. Those are larger than all the rest of a node's
-//! code, so a node gets this executable only when it works with the store.
+//! `omr-store-helper`: every role that needs the clients for S3 and HDFS. Those are larger than all the rest of a
+//! node's code, so a node gets this executable only when it works with the store.
 
 use std::ffi::OsString;
 use std::fs::File;

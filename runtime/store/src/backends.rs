@@ -11,7 +11,7 @@ use omr_protocol::store::StoreSettings;
 
 pub struct Backend {
     pub objects: Arc<dyn ObjectStore>,
-    /// Of the store within them.
+    /// The store's path within `objects`.
     pub prefix: String,
 }
 
@@ -54,7 +54,7 @@ fn s3(bucket: &str, settings: &StoreSettings) -> Result<Arc<dyn ObjectStore>, St
     {
         return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into());
     }
-    // Other AWS tools take such an endpoint at its word.
+    // Allow an `http://` endpoint without a further setting, as other AWS tools do.
     if value("AWS_ALLOW_HTTP").is_none()
         && variables.iter().any(|(name, url)| name.starts_with("AWS_ENDPOINT") && url.starts_with("http://"))
     {
@@ -72,7 +72,7 @@ fn hdfs(authority: &str) -> Result<Arc<dyn ObjectStore>, String> {
     Ok(Arc::new(builder.build().map_err(|error| format!("{error}; check OMR_STORE and HADOOP_CONF_DIR"))?))
 }
 
-/// So that HDFS takes the nodes for the same user as the host.
+/// The variable that makes HDFS treat the nodes as the same user as the host.
 pub fn hadoop_user() -> Option<(String, String)> {
     let user = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
     Some(("HADOOP_USER_NAME".into(), user?))

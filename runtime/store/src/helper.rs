@@ -26,7 +26,7 @@ struct Helper {
     uploads: Uploads,
     ahead: VecDeque<(Run, Reading)>,
     most_blocks_ahead: u64,
-    /// Since the last flush. Nothing else knows of them yet.
+    /// The packs saved since the last flush. No commit can name them yet, so they are removed if the client goes away.
     unreported: Vec<(String, Pack)>,
 }
 

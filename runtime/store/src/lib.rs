@@ -1,4 +1,4 @@
-//! Datasets in a folder, S3 or HDFS. Runs in `omr` and in helper processes, never in the user's program.
+//! Datasets in a folder, S3 or HDFS. Runs in `omr` and in `omr-store-helper`, never in the user's program.
 
 mod backends;
 pub mod helper;

@@ -47,7 +47,7 @@ pub fn random<const BYTES: usize>() -> [u8; BYTES] {
 }
 
 pub struct Listed {
-    /// Below the folder that was listed.
+    /// The path relative to the folder that was listed.
     pub name: String,
     pub modified: SystemTime,
 }
@@ -165,7 +165,7 @@ impl Store {
         else {
             return Ok(true);
         };
-        // The object may be this one, if only the answer was lost.
+        // The write may have succeeded and only its answer been lost, so compare the content.
         match self.get(name).await {
             Ok(Some(found)) => Ok(found == content),
             _ if matches!(error, Error::AlreadyExists { .. }) => Ok(false),
@@ -173,7 +173,7 @@ impl Store {
         }
     }
 
-    /// Includes what unfinished writes have left.
+    /// Lists the objects below `folder`, including the temporary files of unfinished writes.
     pub async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
         let path = self.path(folder);
         let found: Vec<_> =
@@ -197,7 +197,7 @@ impl Store {
         Ok(folders.iter().filter_map(|folder| Some(folder.filename()?.to_owned())).collect())
     }
 
-    /// What cannot be removed now is left for the next time.
+    /// Ignores failures, since a later clean-up removes what is left.
     pub async fn remove(&self, folder: &str, names: impl IntoIterator<Item = String>) {
         let names = names.into_iter().map(|name| format!("{folder}/{name}"));
         if self.file("").is_some() {

@@ -23,7 +23,7 @@ impl Blocks {
     }
 }
 
-/// The blocks and their checksums. Those that lie close together take one request.
+/// Fetches a run's blocks and their checksums, in one request if they lie close together.
 async fn fetch(store: &Store, object: &str, run: Run) -> Result<Option<(Bytes, Bytes)>, StoreError> {
     let (blocks, checksums) = (run.block_bytes(), run.checksum_bytes());
     if checksums.start - blocks.end >= BLOCK_BYTES as u64 {
@@ -92,7 +92,7 @@ pub struct Uploads {
     store: Store,
     most: usize,
     running: VecDeque<(Pack, JoinHandle<Result<(), Reason>>)>,
-    /// Kept, so that nothing is committed after a lost pack.
+    /// The first failed upload. Every later call fails with it, so that nothing is committed after a pack is lost.
     failure: Option<Reason>,
 }
 
@@ -101,7 +101,7 @@ impl Uploads {
         Self { store, most: most.max(1), running: VecDeque::new(), failure: None }
     }
 
-    /// `fill` is given each block's index and its zeroed bytes.
+    /// Starts uploading a new pack. `fill` is given each block's index and its zeroed bytes.
     pub async fn start(
         &mut self,
         dataset: &str,

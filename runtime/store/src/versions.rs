@@ -1,4 +1,12 @@
-//! A dataset is its manifest with the highest number. Making the next one is the commit, and only one writer can.
+//! The versions of a dataset, and the commit that adds one.
+//!
+//! A *manifest* lists the packs that hold one version, and is stored under that version's number. The dataset is the
+//! manifest with the highest number. A writer stores its new packs, and then commits by creating the next manifest,
+//! which fails if that name exists. It then removes the older manifests and the packs that its version does not use.
+//!
+//! **Invariant.** Every pack that the latest manifest names is in the store, and of the writers that start from one
+//! version at most one commits. A reader of an older version may find a pack gone and fail, but never reads a mixture,
+//! since packs are immutable.
 
 use std::collections::HashSet;
 
@@ -11,14 +19,14 @@ use crate::{Store, random};
 
 const MAGIC: &[u8; 7] = b"OMRDATA";
 const FORMAT: u8 = b'2';
-/// A commit may remove the manifest that was just listed.
+/// How often to try reading the latest manifest, since a commit may remove the one that was just listed.
 const MOST_LOOKS: usize = 5;
 
 fn folder(dataset: &str) -> String {
     format!("datasets/{dataset}/versions")
 }
 
-/// Of a pack or a manifest, finished or not.
+/// The version in the name of a pack or a manifest, or of its temporary file.
 fn version_in(name: &str) -> Option<u64> {
     name.trim_start_matches('.').split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
 }
@@ -44,7 +52,7 @@ fn decode(bytes: &[u8], version: u64) -> Result<Manifest, &'static str> {
 }
 
 impl Store {
-    /// Includes those that were removed.
+    /// The names of all datasets, including removed ones.
     pub async fn dataset_names(&self) -> Result<Vec<String>, crate::StoreError> {
         let mut names = self.folders("datasets").await?;
         names.retain(|name| check_name(name).is_ok());
@@ -52,7 +60,7 @@ impl Store {
         Ok(names)
     }
 
-    /// Zero if there is none. Works on a damaged dataset, so that it can be replaced.
+    /// The latest version, or zero if there is none. It reads no manifest, so a damaged dataset can still be replaced.
     pub async fn latest_version(&self, dataset: &str) -> Result<u64, Reason> {
         check_name(dataset)?;
         let listed = self.list(&folder(dataset)).await.map_err(|error| fault(dataset, error))?;
@@ -72,7 +80,8 @@ impl Store {
         Err(fault(dataset, "another program keeps changing it; run them one after the other"))
     }
 
-    /// The manifest's version is one above the latest that the writer saw, and its packs are stored.
+    /// Makes `manifest` the latest version. Its number must be one above the latest that the writer saw, and its packs
+    /// must be stored.
     pub async fn commit(&self, dataset: &str, manifest: &Manifest) -> Result<(), Reason> {
         let (version, failed) = (manifest.version, |error| fault(dataset, error));
         let is_first = self.put_new(&format!("{}/{version}", folder(dataset)), encode(manifest).into()).await;

@@ -15,7 +15,8 @@ pub fn start_afresh(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?))
 }
 
-/// Also leaves its parent and the program's terminal. Ctrl-C then reaches only the program, and the helper lives to clean up.
+/// Like [`start_afresh`], but also leaves the parent and the program's terminal. Ctrl-C then reaches only the program,
+/// and this process lives to clean up.
 pub fn detach(name: &CStr) -> io::Result<(OwnedFd, OwnedFd)> {
     // SAFETY: plain system calls, made while no other thread runs.
     unsafe {

@@ -32,7 +32,8 @@ pub type Source = fn(Executable) -> io::Result<Vec<u8>>;
 
 /// One file that runs as the first executable, and holds the others too.
 ///
-/// The loader ignores what follows the first. At the end comes a table of them all, and then eight bytes that say where it starts.
+/// The loader ignores what follows the first. At the end comes a table of them all, and then eight bytes that say where
+/// it starts.
 pub fn pack(source: Source, executables: &[Executable]) -> io::Result<Vec<u8>> {
     let (mut file, mut table) = (Vec::new(), Vec::new());
     for &executable in executables {
@@ -70,7 +71,7 @@ impl InMemory {
         if bytes.is_empty() {
             return Err(io::Error::other("this OpenMR was built without support for aarch64"));
         }
-        // The copy lies above the standard descriptors, which the child replaces.
+        // Duplicating the descriptor moves it above the standard ones, which the child replaces.
         let mut file = File::from(memfd_create(name, MemfdFlags::CLOEXEC)?).try_clone()?;
         without_signal(|| file.write_all(bytes))?;
         Ok(Self { name, file })

@@ -14,7 +14,7 @@ pub fn without_signal<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T>
         libc::sigemptyset(&mut signal);
         libc::sigaddset(&mut signal, libc::SIGXFSZ);
         libc::pthread_sigmask(libc::SIG_BLOCK, &signal, &mut before);
-        // One that waits already is the program's, and ours would merge with it.
+        // A SIGXFSZ that is already pending is the program's. Ours would merge with it, so it must not be consumed.
         let mut pending = std::mem::zeroed();
         let was_pending = libc::sigismember(&before, libc::SIGXFSZ) == 1
             && libc::sigpending(&mut pending) == 0

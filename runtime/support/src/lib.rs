@@ -11,7 +11,7 @@ pub mod trace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// For data that stays usable when a thread has panicked.
+/// Locks a mutex and ignores poisoning. Use it for data that stays usable when a thread has panicked.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -74,7 +74,7 @@ pub fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
     owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("unknown cause")
 }
 
-/// By Linux's numbers. Completes "crashed with ...".
+/// Describes a Linux signal, in words that complete "crashed with ...".
 pub fn signal_name(signal: i32) -> String {
     match signal {
         6 => "an abort".into(),

@@ -1,8 +1,8 @@
 //! Leaves the signals that go to a whole job for the program to answer.
 //!
-//! A terminal or a scheduler signals every process of a job. If the program goes on, so must its workers and helpers.
-//! If it dies, its sockets close, and that ends them. SIGKILL, the signals that stop a process, and those of a crash
-//! keep their meaning.
+//! A terminal or a scheduler signals every process of a job. If the program goes on, so must OpenMR's processes. If it
+//! dies, its sockets close, and that ends them. SIGKILL, the signals that stop a process, and those of a crash keep
+//! their meaning.
 
 use std::ffi::c_int;
 
@@ -11,18 +11,19 @@ use libc::{
     SIGVTALRM, SIGXCPU, SIGXFSZ,
 };
 
-/// SIGPIPE is ignored in every Rust program.
+/// The signals that may be sent to a whole job. SIGPIPE is left out, since every Rust program ignores it.
 const JOB_WIDE: [c_int; 14] = [
     SIGALRM, SIGHUP, SIGINT, SIGIO, SIGPROF, SIGPWR, SIGQUIT, SIGSTKFLT, SIGTERM, SIGUSR1, SIGUSR2,
     SIGVTALRM, SIGXCPU, SIGXFSZ,
 ];
 
-/// For a worker, where a handler would cut a task's `usleep` short.
+/// Ignores the signals. A worker uses this, since a handler would cut a task's `usleep` short.
 pub fn ignore() {
     answer_with(libc::SIG_IGN);
 }
 
-/// For a process that starts other programs, which would inherit ignored signals, but lose handlers.
+/// Handles the signals by doing nothing. A process that starts other programs uses this, since they would inherit
+/// ignored signals but do not inherit handlers.
 pub fn survive() {
     extern "C" fn do_nothing(_: c_int) {}
     answer_with(do_nothing as *const () as usize);

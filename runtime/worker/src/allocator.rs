@@ -1,5 +1,10 @@
-//! The worker's `malloc` family, which every library here binds to. It knows which allocations tasks have
-//! left behind, and keeps the host's allocations away from this process's allocator.
+//! The worker's `malloc` family, which replaces the C library's for every library in this process.
+//!
+//! Each function forwards to the C library, and keeps a record of the allocations that tasks make. `escapes.rs` uses
+//! the record to find pointers that would dangle on the host. The worker's own Rust data bypasses it.
+//!
+//! **Invariant.** The record holds what tasks have allocated through these functions since the last seal and not freed.
+//! No task passes a host address to the C library's `free` or `realloc`: the worker refuses the region instead.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::{c_int, c_void};
@@ -22,10 +27,10 @@ unsafe extern "C" {
     fn __libc_free(start: *mut c_void);
 }
 
-/// No machine has so much, so the host would fail to allocate it too.
+/// The host would fail to allocate this much too, so a task may be given the null pointer.
 const IMPOSSIBLE_BYTES: usize = 1 << 44;
 
-/// A pointer whose elements are numbered from one lies in what the C library keeps before an allocation.
+/// An allocation's range starts this much early, in the C library's header, to catch pointers such as `array - 1`.
 const HEADER_BYTES: u64 = 16;
 
 /// The worker's own data goes straight to the C library.
@@ -51,7 +56,7 @@ unsafe impl GlobalAlloc for Untracked {
     }
 }
 
-/// Sizes by start.
+/// A part of the record: the size of each allocation, by its address.
 #[repr(align(128))]
 struct Shard(Mutex<FxHashMap<u64, usize>>);
 
@@ -62,7 +67,7 @@ fn shard(start: *mut c_void) -> &'static Mutex<FxHashMap<u64, usize>> {
     &LIVE[(start as usize >> 26) % LIVE.len()].0
 }
 
-/// What tasks have allocated and not freed. `forget` drops it from the record.
+/// The ranges that tasks have allocated and not freed. If `forget` is set, the record is cleared.
 pub fn left_behind(forget: bool) -> Vec<Range<u64>> {
     let mut all = Vec::new();
     for shard in &LIVE {
@@ -78,7 +83,7 @@ pub fn left_behind(forget: bool) -> Vec<Range<u64>> {
 fn track(start: *mut c_void, bytes: usize) -> *mut c_void {
     match omr_task::current_tasks() {
         Some(_) if !start.is_null() => drop(lock(shard(start)).insert(start as u64, bytes)),
-        // The program would take its path for a failure that the host might not have had.
+        // The host might have had the memory, so the task must not see this failure and act on it.
         Some(_) if (1..IMPOSSIBLE_BYTES).contains(&bytes) || bytes > 0 && omr_task::has_new_handler() => {
             let text =
                 format!("a worker cannot allocate {bytes} bytes for a task; give the nodes more memory");
@@ -93,7 +98,7 @@ fn untrack(start: *mut c_void) {
     let is_own = start.is_null() || lock(shard(start)).remove(&(start as u64)).is_some();
     if !is_own
         && omr_task::current_tasks().is_some()
-        && HOST_MEMORY.get().is_some_and(|worker| worker.is_host_address(start as u64))
+        && HOST_MEMORY.get().is_some_and(|host_memory| host_memory.is_host_address(start as u64))
     {
         report_and_exit(&Report::Refused(Number::ALLOCATION.because(
             "a task frees or resizes memory that the host allocated; size it before the region, and free it afterwards",

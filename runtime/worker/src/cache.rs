@@ -5,7 +5,8 @@ use std::path::Path;
 
 use omr_protocol::worker::content_hash;
 
-/// A cache that is damaged or cannot be written only costs the fetch.
+/// Returns the cached bytes with this hash, or fetches and caches them. A damaged or read-only cache only costs a
+/// fetch.
 pub fn cached_or(cache: Option<&Path>, kind: &str, hash: u128, fetch: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
     let Some(path) = cache.map(|cache| cache.join(format!("{kind}-{hash:032x}"))) else { return fetch() };
     fs::read(&path).ok().filter(|bytes| content_hash(bytes) == hash).unwrap_or_else(|| {

@@ -44,7 +44,8 @@ pub fn report_and_exit(last: &Report) -> ! {
     report_and_exit_after(last, || None)
 }
 
-/// `more` may itself crash, which is why it comes second.
+/// Sends `first`, then the report that `more` makes, and exits. `more` may itself crash, so it runs after `first` is
+/// sent.
 pub fn report_and_exit_after(first: &Report, more: impl FnOnce() -> Option<Report>) -> ! {
     let _silenced = REPORTS.get().map(|reports| {
         let mut reports = lock(reports);

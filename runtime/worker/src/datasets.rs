@@ -21,7 +21,7 @@ pub fn or_report<T>(result: Result<T, Trouble>) -> T {
     result.unwrap_or_else(|trouble| match trouble {
         Trouble::Dataset(reason) => report_and_exit(&Report::Refused(reason)),
         Trouble::Mapping(error) => or_give_up(Err(error)),
-        // The next worker has a new one.
+        // Exit, so that this worker is replaced by one with a new store helper.
         Trouble::HelperLost => channel::exit(),
     })
 }
@@ -32,7 +32,7 @@ pub fn fetch_helper(host: &mut MemoryClient, cache: Option<&Path>) -> Vec<u8> {
     cached_or(cache, "store-helper", hash, || or_exit(host.store_helper(Machine::THIS)))
 }
 
-/// The helper reads and fills `memory`, and ends when the socket closes.
+/// Starts a store helper, which reads and fills `memory`, and ends when the returned socket closes.
 fn start_helper(executable: &[u8], memory: File) -> io::Result<UnixStream> {
     let file = InMemory::new(STORE_HELPER, executable)?;
     let (socket, theirs) = UnixStream::pair()?;
@@ -42,10 +42,10 @@ fn start_helper(executable: &[u8], memory: File) -> io::Result<UnixStream> {
     Ok(socket)
 }
 
-/// Starts an entry. The pager is made for the first that has datasets.
+/// Shows the datasets of a new entry. The pager is made for the first entry that has any.
 ///
-/// The store's settings change once, when the host has seen its marker. Only a helper that knows that can tell a node's
-/// own folder from the store.
+/// The store's settings change once, when the host learns the store's identity. `is_store_new` then restarts the store
+/// helper, which needs that identity to tell the real store from a node's own folder at the same path.
 pub fn begin(
     pager: &mut Option<Pager>,
     datasets: &Datasets,

@@ -1,4 +1,11 @@
 //! Finds pointers to the worker's own memory in what goes back to the host, where they would dangle.
+//!
+//! A task's allocations, and the libraries that the worker has loaded, exist only in this process. Data has no types
+//! here, so the search is conservative: any eight bytes whose value is an address in that memory count as a pointer.
+//! Each changed block is searched at a seal. Partial results that can hold pointers are searched when their span ends.
+//!
+//! **Invariant.** Such data is searched before it is sent, and a match makes the worker refuse the region. A number
+//! that only looks like a pointer causes a needless refusal, never a wrong result.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -9,7 +16,7 @@ use omr_support::message::{Number, Reason};
 
 use crate::allocator;
 
-/// Address ranges, ascending.
+/// The address ranges that must not be pointed to, in ascending order.
 pub struct OwnMemory(Vec<Range<u64>>);
 
 fn escaped() -> Reason {
@@ -31,7 +38,8 @@ unsafe extern "C" fn add_segments(library: *mut libc::dl_phdr_info, _: usize, ra
 }
 
 impl OwnMemory {
-    /// `forget` ends the record of allocations.
+    /// Collects the tasks' allocations, and the libraries' segments if the region may store pointers to them. If
+    /// `forget` is set, the record of allocations is cleared.
     fn find(traits: &Traits, forget: bool) -> Self {
         let mut ranges = allocator::left_behind(forget);
         if traits.stores_library_pointers {
@@ -42,7 +50,7 @@ impl OwnMemory {
         Self(ranges)
     }
 
-    /// An allocation that nothing points to is a leak, as it would have been on the host.
+    /// Also clears the record. An allocation that nothing points to is a leak, as it would have been on the host.
     pub fn at_seal(traits: &Traits) -> Self {
         Self::find(traits, true)
     }
@@ -51,7 +59,7 @@ impl OwnMemory {
         self.0.is_empty()
     }
 
-    /// Looks at every offset, since structures may be packed.
+    /// Fails if `bytes` holds a pointer into this memory. Every offset is tried, since structures may be packed.
     pub fn check(&self, bytes: &[u8]) -> Result<(), Reason> {
         let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return Ok(()) };
         let is_own = |pointer: u64| {

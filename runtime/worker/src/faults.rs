@@ -67,7 +67,8 @@ fn crash(signal: c_int, instruction: u64) -> ! {
 }
 
 fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
-    let Some(worker) = HOST_MEMORY.get().filter(|worker| worker.is_host_address(address)) else {
+    let Some(host_memory) = HOST_MEMORY.get().filter(|host_memory| host_memory.is_host_address(address))
+    else {
         return false;
     };
     let next_instruction = omr_task::cpu::next_instruction(context);
@@ -76,6 +77,6 @@ fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
         return job::translate(address).map(|here| *next_instruction = here as u64).is_some();
     }
     let writes = omr_task::cpu::is_write(context);
-    let is_mirrored = channel::or_give_up(worker.mirror().fault(address, writes));
-    is_mirrored || worker.with_pager(|pager| pager.fault(address, writes))
+    let is_mirrored = channel::or_give_up(host_memory.mirror().fault(address, writes));
+    is_mirrored || host_memory.with_pager(|pager| pager.fault(address, writes))
 }

@@ -8,16 +8,16 @@ use rustc_hash::FxHashMap;
 use crate::channel::{or_exit, or_give_up};
 use crate::host_memory::HostMemory;
 
-/// How old a flag may be. Asking takes a round trip.
+/// How long a flag's value is used before the host is asked again, which takes a round trip.
 const FRESH: Duration = Duration::from_millis(10);
 /// A loop that reads more flags than this once each is not polling them.
 const MOST_FLAGS: usize = 1024;
 
-/// Each is the aligned word around a flag.
+/// The aligned word around a flag, as the host had it when it was asked.
 #[derive(Clone, Copy)]
 struct Answer {
     hosts: [u8; 8],
-    /// The worker's own at that time.
+    /// The same word in the worker's memory at that time.
     own: [u8; 8],
 }
 
@@ -27,7 +27,8 @@ struct Flags {
     entry: Option<Instant>,
     /// By address and size: when the host was asked, and its answer if that is to replace the worker's own memory.
     known: FxHashMap<(u64, usize), (Instant, Option<Answer>)>,
-    /// When a flag was last found to have changed. What was set before it must then be asked for again.
+    /// When any flag was last found to have changed. Older answers are then refreshed, since the host may have set
+    /// those flags before the one that changed.
     changed: Option<Instant>,
 }
 
@@ -35,8 +36,9 @@ thread_local! {
     static FLAGS: RefCell<Flags> = RefCell::default();
 }
 
-/// `entry` is when the entry began. Returns false if the task should read its own memory.
-pub fn poll(worker: &HostMemory, entry: Instant, address: u64, value: &mut [u8]) -> bool {
+/// Fills `value` with the host's value of the flag at `address`, or returns false if the task should read the worker's
+/// own memory. `entry` is when the entry began.
+pub fn poll(host_memory: &HostMemory, entry: Instant, address: u64, value: &mut [u8]) -> bool {
     let (start, offset) = (address & !7, address as usize % 8);
     let flag = offset..offset + value.len();
     if flag.end > 8 {
@@ -52,11 +54,11 @@ pub fn poll(worker: &HostMemory, entry: Instant, address: u64, value: &mut [u8])
         let first_seen = || if flags.changed.is_some() { entry } else { Instant::now() };
         let (asked, answer) =
             flags.known.entry((address, flag.len())).or_insert_with(|| (first_seen(), None));
-        // A task's own write comes later than any of the host's.
+        // If a task has written the flag since the answer came, the task's value wins.
         answer.take_if(|answer| differ(answer.own, own));
         let is_due = asked.elapsed() > FRESH || flags.changed.is_some_and(|changed| *asked < changed);
-        if is_due && worker.is_host_address(address) {
-            let mut mirror = worker.mirror();
+        if is_due && host_memory.is_host_address(address) {
+            let mut mirror = host_memory.mirror();
             let is_written = mirror.has_changed(address, &own[flag.clone()]);
             let hosts = or_exit(or_give_up(mirror.source()).word(start));
             let new = hosts.filter(|&hosts| !is_written && differ(hosts, own));

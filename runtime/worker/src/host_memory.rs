@@ -15,7 +15,8 @@ use crate::mirror::Mirror;
 pub struct HostMemory {
     mirror: Mutex<Mirror>,
     pager: Mutex<Option<Pager>>,
-    /// With the datasets. Apart from the mirror, so that asking does not wait for a fetch.
+    /// The host's mappings and the datasets' addresses. It has its own lock, so that a look-up does not wait for a
+    /// fetch.
     map: RwLock<MemoryMap>,
 }
 
@@ -30,7 +31,7 @@ impl HostMemory {
         lock(&self.mirror)
     }
 
-    /// Gives the default if the program has no datasets.
+    /// Runs `action` on the pager. Returns the default value if the program has no datasets.
     pub fn with_pager<T: Default>(&self, action: impl FnOnce(&mut Pager) -> Result<T, Trouble>) -> T {
         lock(&self.pager).as_mut().map_or_else(T::default, |pager| datasets::or_report(action(pager)))
     }

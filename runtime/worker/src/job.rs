@@ -20,7 +20,7 @@ static LOCK_RELEASED: Condvar = Condvar::new();
 pub static IDLE_CORES: AtomicI32 = AtomicI32::new(0);
 
 pub struct Job {
-    pub worker: &'static HostMemory,
+    pub host_memory: &'static HostMemory,
     pub mapper: Arc<Mapper>,
     pub entry: Entry,
     /// The host's clock, and this machine's at the same moment.
@@ -39,11 +39,11 @@ impl Node for Job {
     }
 
     fn is_host_address(&self, address: usize) -> bool {
-        self.worker.is_host_address(address as u64)
+        self.host_memory.is_host_address(address as u64)
     }
 
     fn function_name(&self, address: usize) -> Option<String> {
-        or_exit(self.worker.mirror().source().ok()?.function_name(address as u64))
+        or_exit(self.host_memory.mirror().source().ok()?.function_name(address as u64))
     }
 
     fn clock(&self) -> f64 {
@@ -51,7 +51,7 @@ impl Node for Job {
     }
 
     fn poll(&self, address: u64, value: &mut [u8]) -> bool {
-        crate::flags::poll(self.worker, self.clocks.1, address, value)
+        crate::flags::poll(self.host_memory, self.clocks.1, address, value)
     }
 
     fn idle_cores(&self) -> &AtomicI32 {
@@ -72,7 +72,8 @@ impl Node for Job {
         report_and_exit(&Report::Refused(reason.clone()));
     }
 
-    /// The other slots go on, since the host prints the output of earlier tasks first.
+    /// Parks this slot for ever. The other slots go on, since the host prints the output of earlier tasks before it
+    /// exits.
     fn end(&self, span: Span, log: Log, ending: Ending) -> ! {
         report(&Report::Ended { span, log, ending });
         loop {

@@ -20,18 +20,18 @@ use crate::channel::{report, report_and_exit};
 use crate::host_memory::HostMemory;
 use crate::job::Job;
 
-/// The most iterations that are compared with the CPU, if they are heavy and if they are light.
+/// The most iterations that are compared with the CPU: first for a heavy loop, then for a light one.
 const SAMPLE: [u64; 2] = [256, 4096];
 
 #[derive(Default)]
 struct State {
-    /// `None` until it is first wanted.
+    /// `None` until a region first wants the GPU.
     device: Option<Result<Device, Trouble>>,
-    /// By the region's key, with whether a sample has agreed. An error keeps the region on the CPU.
+    /// Each region's kernels by its key, and whether a sample has been compared. An error keeps the region on the CPU.
     regions: FxHashMap<u64, Result<(Kernels, bool), Trouble>>,
 }
 
-/// The slots take turns with it.
+/// The node's GPU, which the slots use one at a time.
 #[derive(Default)]
 pub struct Gpu {
     state: Arc<Mutex<State>>,
@@ -60,10 +60,11 @@ fn pass_over(why: &dyn std::fmt::Display, is_forced: bool) {
 }
 
 impl Gpu {
-    /// Must come before a batch opens, since the driver reads the environment.
+    /// Prepares the GPU for an entry, or returns `None` if the entry runs on the CPU. Call it before a batch opens: the
+    /// CUDA driver reads the environment, which is the host's during a batch.
     pub fn offload(
         &mut self,
-        worker: &HostMemory,
+        host_memory: &HostMemory,
         program: &Program,
         code: &'static Code,
         entry: &Entry,
@@ -105,7 +106,7 @@ impl Gpu {
             code,
             kernel,
             clauses: [&surroundings.inputs[..], &surroundings.outputs].concat(),
-            map: worker.map(),
+            map: host_memory.map(),
             serial: self.entries,
             is_forced,
         })
@@ -113,7 +114,7 @@ impl Gpu {
 }
 
 impl Offload {
-    /// `None` if the GPU has been given up.
+    /// Runs a span. Returns `None` if the GPU has been given up, and the caller must use the CPU.
     pub fn run(&self, job: &Job, span: Span) -> Option<Result<(Log, Variant), Reason>> {
         let mut guard = lock(&self.state);
         let State { device, regions } = &mut *guard;
@@ -128,7 +129,7 @@ impl Offload {
             map: &self.map,
             entry: self.serial,
             symbol: &|name| self.code.address_of(name, &self.program.addresses),
-            version: &|block| job.worker.mirror().version(block),
+            version: &|block| job.host_memory.mirror().version(block),
         };
         let mut run = SpanRun { job, span, left: job.entry.iterations(span, trip), log: Log::default() };
         let mut outcome = Ok(());
@@ -140,7 +141,7 @@ impl Offload {
         outcome = outcome.and_then(|()| {
             gpu.run(kernels, &work, run.left.clone(), &mut |end, partials| run.accept(end, partials))
         });
-        let has_helped = outcome.is_ok() || run.left.start > before;
+        let used_gpu = outcome.is_ok() || run.left.start > before;
         if let Err(trouble) = outcome {
             pass_over(&trouble, self.is_forced);
             if trouble.spoils_device() {
@@ -150,10 +151,10 @@ impl Offload {
             drop(guard);
             run.on_cpu(run.left.end);
         }
-        Some(Ok((run.log, if has_helped { Variant::Nvptx64 } else { job.mapper.variant })))
+        Some(Ok((run.log, if used_gpu { Variant::Nvptx64 } else { job.mapper.variant })))
     }
 
-    /// Runs the first iterations on both. The CPU's results count.
+    /// Runs the first iterations on both the GPU and the CPU, and compares them. The CPU's results are kept.
     fn check_sample(
         &self,
         run: &mut SpanRun<'_>,
@@ -198,7 +199,7 @@ impl SpanRun<'_> {
         self.left.start = end;
     }
 
-    /// The CPU makes the record, by running no iterations, and the GPU's partial results go into it.
+    /// Logs the GPU's partial results. Running no iterations on the CPU gives a log of the right form to put them in.
     fn accept(&mut self, end: u64, partials: &[Vec<u8>]) {
         let (empty, mut seen) = (self.log_of(end..end), 0usize);
         for mut event in empty.events().flatten() {

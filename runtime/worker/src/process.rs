@@ -14,7 +14,7 @@ use omr_support::signals;
 
 use crate::channel;
 
-/// The launcher passes them as standard input and output.
+/// The sockets to the host, which the worker is given as its standard input and output.
 pub struct Sockets {
     pub orders: UnixStream,
     pub memory: UnixStream,

@@ -1,4 +1,12 @@
 //! Carries out the host's orders.
+//!
+//! One thread reads the orders and handles them in turn. `Load` describes a region, and `Begin` starts an entry into
+//! it. Each `Run` hands a span to a slot; the first after a `Begin` or a `Seal` opens a batch. `Seal` waits for the
+//! slots, and sends what the batch changed.
+//!
+//! **Invariant.** Tasks run only while a batch is open, and each batch starts from the host's memory as it was at the
+//! entry. The host sends `Begin` and `Reduce` only between batches, so this thread changes the locale, the environment
+//! and the mappings only while no task runs.
 
 use std::convert::Infallible;
 use std::ffi::{CString, c_char};
@@ -38,31 +46,31 @@ unsafe extern "C" {
 }
 
 struct Session {
-    worker: &'static HostMemory,
+    host_memory: &'static HostMemory,
     cache: Option<PathBuf>,
     programs: FxHashMap<u64, Program>,
     mappers: FxHashMap<u64, (&'static Code, Arc<Mapper>)>,
     gpu: Gpu,
-    /// Of the current entry.
+    /// The key of the current entry's region.
     key: u64,
     offload: Option<Arc<Offload>>,
     store: StoreSettings,
     slots: u32,
     locale: String,
     host_environment: u64,
-    /// Present while a batch is open, when tasks see the host's environment.
+    /// The worker's own `environ`, saved here while a batch is open and tasks see the host's.
     own_environment: Option<*mut *mut c_char>,
 }
 
 pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result<Infallible> {
     channel::open_reports(sockets.orders.try_clone()?);
     let mirror = or_give_up(Mirror::new(MemoryClient::new(sockets.memory)?));
-    let worker = HOST_MEMORY.get_or_init(|| HostMemory::new(mirror));
+    let host_memory = HOST_MEMORY.get_or_init(|| HostMemory::new(mirror));
     faults::install();
     let (count, slots) = (slots, Slots::start(slots)?);
     let mut orders = FrameReader::new(sockets.orders);
     let mut session = Session {
-        worker,
+        host_memory,
         cache,
         programs: FxHashMap::default(),
         mappers: FxHashMap::default(),
@@ -87,7 +95,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 log::debug!("runs {span:?}");
                 session.open_batch();
                 let job = session.job();
-                worker.mirror().expect(span, &job.entry);
+                host_memory.mirror().expect(span, &job.entry);
                 slots.assign(Assignment { job, offload: session.offload.clone(), span, singly });
             }
             Order::Seal => {
@@ -112,10 +120,10 @@ impl Session {
         }
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
-        self.worker.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
+        self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
-            let fetch = || or_exit(or_give_up(self.worker.mirror().source()).bundle());
+            let fetch = || or_exit(or_give_up(self.host_memory.mirror().source()).bundle());
             let bundle = cache::cached_or(self.cache.as_deref(), "mapper", program.bundle_hash, fetch);
             self.mappers.insert(
                 key,
@@ -128,10 +136,12 @@ impl Session {
         }
         (self.key, self.host_environment) = (key, surroundings.environment);
         let (code, mapper) = self.mappers.get(&key).expect("an entry began before its code came");
-        self.offload =
-            self.gpu.offload(self.worker, &self.programs[&key], code, &entry, surroundings).map(Arc::new);
+        self.offload = self
+            .gpu
+            .offload(self.host_memory, &self.programs[&key], code, &entry, surroundings)
+            .map(Arc::new);
         let clocks = (surroundings.clock, Instant::now());
-        let job = Job { worker: self.worker, mapper: Arc::clone(mapper), entry, clocks };
+        let job = Job { host_memory: self.host_memory, mapper: Arc::clone(mapper), entry, clocks };
         *lock(&job::CURRENT) = Some(Arc::new(job));
     }
 
@@ -151,8 +161,8 @@ impl Session {
 
     fn open_batch(&mut self) {
         if self.own_environment.is_none() {
-            or_give_up(self.worker.mirror().begin_batch());
-            self.worker.with_pager(|pager| pager.change_views(|_| {}));
+            or_give_up(self.host_memory.mirror().begin_batch());
+            self.host_memory.with_pager(|pager| pager.change_views(|_| {}));
             // SAFETY: no task runs. The host's strings are fetched when they are read.
             self.own_environment =
                 Some(unsafe { (&raw mut environ).replace(self.host_environment as *mut _) });
@@ -168,7 +178,7 @@ impl Session {
         let own_memory = OwnMemory::at_seal(&self.job().mapper.traits);
         let (mut group, mut bytes) = (Vec::new(), 0);
         let check = (!own_memory.is_empty()).then_some(|content: &[u8]| or_refuse(own_memory.check(content)));
-        or_give_up(self.worker.mirror().seal(check, |changes| {
+        or_give_up(self.host_memory.mirror().seal(check, |changes| {
             bytes += changes.encoded.size();
             group.push(changes);
             if bytes >= CHANGES_PER_REPORT_BYTES {
@@ -179,7 +189,7 @@ impl Session {
         if !group.is_empty() {
             report(&Report::Changes(group));
         }
-        report(&Report::Sealed(self.worker.with_pager(Pager::seal)));
+        report(&Report::Sealed(self.host_memory.with_pager(Pager::seal)));
     }
 
     fn reduce(&self, Reduction { mut log, writes }: Reduction) {
@@ -194,7 +204,7 @@ impl Session {
                 })
                 .unwrap_or(log);
         }
-        report(&Report::Reduced(log, self.worker.with_pager(|pager| pager.merge(writes))));
+        report(&Report::Reduced(log, self.host_memory.with_pager(|pager| pager.merge(writes))));
     }
 }
 

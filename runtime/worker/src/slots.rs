@@ -1,4 +1,10 @@
 //! The threads that run spans of tasks.
+//!
+//! A *slot* is one such thread. All slots take spans from one queue, and share the process's copy of the host's memory.
+//! Each reports a span's log as soon as the span is done.
+//!
+//! **Invariant.** A span counts as unfinished from [`Slots::assign`] until its report has been sent. So when
+//! [`Slots::wait_until_idle`] returns, no task is running and every log precedes the batch's changes on the wire.
 
 use std::collections::VecDeque;
 use std::io;
@@ -16,7 +22,8 @@ use crate::job::{IDLE_CORES, Job};
 use crate::offload::Offload;
 use crate::{escapes, faults};
 
-/// Private arrays live on the stack. Untouched pages cost nothing; the smaller size is for `ulimit -v`.
+/// The stack sizes to try, in order. Private arrays live on the stack, and untouched pages cost nothing. The smaller
+/// size is for when `ulimit -v` forbids the larger.
 const STACK_BYTES: [usize; 2] = [1 << 30, 64 << 20];
 
 pub struct Assignment {
@@ -28,7 +35,7 @@ pub struct Assignment {
 
 #[derive(Default)]
 pub struct Slots {
-    /// Those that no thread has taken, and how many are not done.
+    /// The assignments that no slot has taken, and the number that are queued or running.
     assignments: Mutex<(VecDeque<Assignment>, usize)>,
     assigned: Condvar,
     idle: Condvar,
@@ -69,7 +76,8 @@ impl Slots {
 
 fn run(Assignment { job, offload, span, singly }: Assignment) {
     IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
-    // Each thread keeps its own pointers to the tables of `ctype.h`, which another thread's `setlocale` leaves as they are.
+    // Each thread keeps its own pointers to the tables of `ctype.h`, which another thread's `setlocale` leaves as they
+    // are.
     // SAFETY: the constant stands for the process's locale.
     unsafe { libc::uselocale(omr_task::GLOBAL_LOCALE) };
     let started = Instant::now();

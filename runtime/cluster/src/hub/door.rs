@@ -15,15 +15,15 @@ use tokio_rustls::TlsAcceptor;
 
 use super::sessions::Sessions;
 use crate::ticket::{Ticket, random};
-use crate::wire::{self, Connection, OPENING};
+use crate::wire::{self, Connection, HANDSHAKE_TIMEOUT};
 use crate::{tls, within};
 
-/// Beyond this the oldest is dropped, so that stalled connections cannot keep nodes out.
+/// Beyond this many handshakes the oldest is dropped, so that stalled connections cannot keep nodes out.
 const MOST_HANDSHAKES: usize = 1024;
-/// After a failed `accept`, which would fail again at once if descriptors have run out.
-const RESPITE: Duration = Duration::from_millis(50);
+/// The pause after a failed `accept`, which would fail again at once if descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-pub struct Door {
+pub struct Listener {
     sessions: Arc<Sessions>,
     ticket: OnceCell<Ticket>,
 }
@@ -33,7 +33,7 @@ fn admit(
     opening: impl Future<Output = io::Result<Connection>> + Send + 'static,
 ) -> JoinHandle<io::Result<()>> {
     let sessions = Arc::clone(sessions);
-    tokio::spawn(within(OPENING, async move {
+    tokio::spawn(within(HANDSHAKE_TIMEOUT, async move {
         let mut connection = opening.await?;
         let greeting = wire::receive(connection.stream()).await?;
         sessions.add(greeting, connection);
@@ -41,14 +41,14 @@ fn admit(
     }))
 }
 
-impl Door {
+impl Listener {
     pub fn open(socket: &Path, sessions: Arc<Sessions>) -> io::Result<Self> {
         let (listener, admitting) = (UnixListener::bind(socket)?, Arc::clone(&sessions));
         tokio::spawn(async move {
             loop {
                 match listener.accept().await {
                     Ok((socket, _)) => drop(admit(&admitting, async { Connection::local(socket) })),
-                    Err(_) => tokio::time::sleep(RESPITE).await,
+                    Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
                 }
             }
         });
@@ -77,7 +77,7 @@ async fn accept_remote(listener: TcpListener, tls: TlsAcceptor, sessions: Arc<Se
             handshakes.pop_front().inspect(JoinHandle::abort);
         }
         let Ok((socket, _)) = accepted else {
-            tokio::time::sleep(RESPITE).await;
+            tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
         let tls = tls.clone();

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::task::JoinSet;
 
 use super::Hub;
-use super::launcher::Launcher;
+use super::launcher::LaunchProcess;
 use crate::Backoff;
 use crate::folder::log;
 use crate::workers::BOOTSTRAP;
@@ -32,10 +32,10 @@ pub fn find(program: &str, remedy: &str) -> io::Result<PathBuf> {
     which::which(program).map_err(|_| io::Error::other(format!("`{program}` is not on the PATH; {remedy}")))
 }
 
-/// For each node, how many launches failed before any brought a worker. `None` once one has.
+/// For each node, how many launches have failed. `None` once any launch there has produced a worker.
 type Failures = Arc<Mutex<BTreeMap<String, Option<u32>>>>;
 
-/// `nodes` is asked again and again, so that nodes can join.
+/// Runs until the hub ends. `nodes` is called repeatedly, so that nodes can join later.
 pub async fn run(hub: &Arc<Hub>, starter: Starter, nodes: impl Fn() -> Vec<String>) {
     let (starter, failures, mut keepers) = (Arc::new(starter), Failures::default(), JoinSet::new());
     let most = hub.setup.most_nodes.map_or(usize::MAX, |most| most as usize);
@@ -79,14 +79,14 @@ async fn keep(hub: Arc<Hub>, starter: Arc<Starter>, node: String, failures: Fail
     }
 }
 
-/// Returns whether a worker came of it, and the launcher's complaint.
+/// Runs one launcher to its end. Returns whether it produced a worker, and its most telling error message.
 async fn launch(hub: &Arc<Hub>, starter: &Starter, node: &str) -> (bool, String) {
     let (launch, started) = (hub.sessions.new_launch(), Instant::now());
     let mut command = Command::new(&starter.program);
     (starter.prepare)(&mut command, node);
     command.args(["/bin/sh", "-c", BOOTSTRAP, "sh"]).args(hub.bootstrap_arguments());
     command.args([&launch.to_string(), node]);
-    let mut launcher = Launcher::start(hub, command, node);
+    let mut launcher = LaunchProcess::start(hub, command, node);
     if let Ok(launcher) = &mut launcher {
         // A launcher may wait for ever for a node that died without a word.
         let timeouts = hub.setup.timeouts;

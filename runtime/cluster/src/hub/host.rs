@@ -10,7 +10,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::stdio::stdin;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-/// Never blocks, so that the nodes are served while the program is stopped.
+/// Sends notices to the host. It never blocks, so that the nodes are served while the program is stopped.
 #[derive(Clone)]
 pub struct Host(mpsc::Sender<(Notice, Vec<OwnedFd>)>);
 

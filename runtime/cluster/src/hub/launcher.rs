@@ -21,10 +21,10 @@ use super::Hub;
 use crate::cause::{Cause, OWN_ERROR, quote};
 use crate::folder::log;
 
-/// After its input closes, and again after SIGTERM.
+/// How long the process gets to end after its input closes, and again after SIGTERM.
 const TIME_TO_END: Duration = Duration::from_secs(3);
 
-pub struct Launcher {
+pub struct LaunchProcess {
     hub: Arc<Hub>,
     child: Child,
     input: UnboundedSender<Cow<'static, [u8]>>,
@@ -41,8 +41,8 @@ async fn for_each_line(output: Option<impl AsyncRead + Unpin>, mut handle: impl 
     }
 }
 
-impl Launcher {
-    /// `label` starts its lines in the log.
+impl LaunchProcess {
+    /// Starts the command. Its lines in the log are prefixed with `label`.
     pub fn start(hub: &Arc<Hub>, mut command: Command, label: &str) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let mut child = command.spawn()?;
@@ -92,7 +92,7 @@ impl Launcher {
                 {
                     drop(self.input.send(worker.bytes.into()))
                 }
-                "ticket?" => match self.hub.door.ticket(&self.hub.setup).await {
+                "ticket?" => match self.hub.listener.ticket(&self.hub.setup).await {
                     Ok(ticket) => self.write(ticket.to_line()),
                     Err(error) => self.hub.host.tell(Notice::Failed(error.to_string())),
                 },
@@ -101,8 +101,8 @@ impl Launcher {
         }
     }
 
-    /// Closes its input, which ends the agent or the driver, and insists if that is not enough. Returns what
-    /// it complained of.
+    /// Closes the process's input, which ends the agent or Spark's driver, and sends signals if that is not enough.
+    /// Returns its most telling error message, or else its exit status.
     pub async fn end(mut self) -> String {
         self.writer.abort();
         for signal in [Signal::TERM, Signal::KILL] {

@@ -18,7 +18,7 @@ use omr_support::executables::{Executable, from_own_file};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
-use self::door::Door;
+use self::door::Listener;
 use self::host::Host;
 use self::sessions::Sessions;
 use crate::folder::RunFolder;
@@ -29,14 +29,14 @@ struct Hub {
     setup: Setup,
     host: Host,
     folder: RunFolder,
-    door: Door,
+    listener: Listener,
     sessions: Arc<Sessions>,
     workers: NodeFiles,
     ending: watch::Sender<bool>,
 }
 
 impl Hub {
-    /// Of [`crate::workers::BOOTSTRAP`], up to the launch's number.
+    /// The arguments of [`crate::workers::BOOTSTRAP`] that come before the launch's number.
     fn bootstrap_arguments(&self) -> [OsString; 5] {
         [
             self.workers.list().into(),
@@ -71,7 +71,7 @@ pub fn run() -> io::Result<()> {
                 host.tell(Notice::Failed(error.to_string()));
             }
         };
-        tokio::join!(manage, obey(hub.as_deref(), commands, |job| drop(jobs.send(job))));
+        tokio::join!(manage, handle_commands(hub.as_deref(), commands, |job| drop(jobs.send(job))));
         hub.inspect(|hub| hub.folder.remove());
         Ok(())
     })
@@ -84,14 +84,18 @@ fn start(setup: Setup, host: Host) -> io::Result<Arc<Hub>> {
         let log = folder.open_log(setup.log.as_deref(), &setup.program_name)?;
         host.tell(Notice::Log(log.display().to_string()));
         let workers = NodeFiles::new(|machine| from_own_file(Executable::Worker(machine)))?;
-        Ok((Door::open(&folder.socket(), Arc::clone(&sessions))?, workers))
+        Ok((Listener::open(&folder.socket(), Arc::clone(&sessions))?, workers))
     };
-    let (door, workers) = open().inspect_err(|_| folder.remove())?;
-    Ok(Arc::new(Hub { setup, host, folder, door, sessions, workers, ending: Default::default() }))
+    let (listener, workers) = open().inspect_err(|_| folder.remove())?;
+    Ok(Arc::new(Hub { setup, host, folder, listener, sessions, workers, ending: Default::default() }))
 }
 
 /// Returns when the host is gone.
-async fn obey(hub: Option<&Hub>, mut commands: UnboundedReceiver<Command>, submit: impl Fn(spark::Job)) {
+async fn handle_commands(
+    hub: Option<&Hub>,
+    mut commands: UnboundedReceiver<Command>,
+    submit: impl Fn(spark::Job),
+) {
     let mut last_job = 0;
     while let Some(command) = commands.recv().await {
         let Some(Hub { sessions, .. }) = hub else { continue };

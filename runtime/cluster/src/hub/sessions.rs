@@ -1,4 +1,14 @@
 //! Puts each worker's three connections together, and keeps them for as long as its node answers.
+//!
+//! For each worker, an agent opens a control, an orders and a memory connection, which carry the same random number.
+//! When all three have arrived they form a *session*: the worker gets an id, and the host gets the orders and memory
+//! sockets. The hub keeps the control connection for heartbeats and for Spark's claims.
+//!
+//! A *launch* is one attempt to start an agent on a node. Its agent opens a new session for each worker that it starts,
+//! until the hub *dismisses* the launch.
+//!
+//! **Invariant.** Every live session belongs to a launch that has not been dismissed, and has a worker id that is never
+//! used again. An agent that reconnects is thus a new worker to the host, and one that was given up is turned away.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -11,11 +21,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::host::Host;
 use crate::folder::log;
-use crate::wire::{self, Connection, Greeting, OPENING, Origin, Role, ToHub, ToNode};
+use crate::wire::{self, Connection, Greeting, HANDSHAKE_TIMEOUT, Origin, Role, ToHub, ToNode};
 
-/// How long a worker's last words may lag behind the end of its other connections.
+/// How long a session outlives its memory connection, so that the worker's last reports can still arrive.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+/// The connections that have arrived of a session that is not yet complete.
 #[derive(Default)]
 struct Partial {
     control: Option<(Origin, Connection)>,
@@ -36,8 +47,9 @@ struct State {
     live: BTreeMap<WorkerId, Session>,
     last_worker: WorkerId,
     last_launch: u64,
-    /// The launches whose agents are welcome, and when each last had a session.
+    /// The launches that have not been dismissed, and when each one's last session ended.
     launches: BTreeMap<u64, Option<Instant>>,
+    /// Claims of Spark jobs up to this one are answered at once, since their entries are over.
     retired_job: u64,
 }
 
@@ -47,7 +59,7 @@ pub struct Sessions {
     state: Mutex<State>,
 }
 
-/// Spark starts the agents itself, all with this number.
+/// Spark starts the agents itself, so they all share this launch number.
 pub const SPARK_LAUNCH: u64 = 0;
 
 impl Sessions {
@@ -126,7 +138,7 @@ impl Sessions {
 
     pub fn add(self: &Arc<Self>, greeting: Greeting, connection: Connection) {
         let state = &mut *lock(&self.state);
-        state.partial.retain(|_, (since, _)| since.elapsed() < 3 * OPENING);
+        state.partial.retain(|_, (since, _)| since.elapsed() < 3 * HANDSHAKE_TIMEOUT);
         let (since, mut partial) =
             state.partial.remove(&greeting.session).unwrap_or_else(|| (Instant::now(), Partial::default()));
         match greeting.role {
@@ -141,7 +153,7 @@ impl Sessions {
             return;
         };
         if !state.launches.contains_key(&origin.launch) {
-            tokio::spawn(crate::within(OPENING, async move {
+            tokio::spawn(crate::within(HANDSHAKE_TIMEOUT, async move {
                 let _kept = (orders, memory);
                 wire::send(control.stream(), &Some(ToNode::Dismissed)).await?;
                 tokio::io::copy(control.stream(), &mut tokio::io::sink()).await
@@ -171,7 +183,7 @@ impl Sessions {
         let ((orders, relay_orders), (memory, relay_memory)) = (orders.into_plain()?, memory.into_plain()?);
         self.host.hand_over(Notice::Joined { worker, node: node.to_owned() }, vec![orders, memory]);
         let conversation =
-            wire::converse(control.stream(), self.patience, &mut unsent, |ToHub::Claim(claim)| {
+            wire::exchange_messages(control.stream(), self.patience, &mut unsent, |ToHub::Claim(claim)| {
                 self.claim(worker, claim)
             });
         let memory_lost = async {

@@ -14,7 +14,7 @@ use tokio::process::Command;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Hub;
-use super::launcher::Launcher;
+use super::launcher::LaunchProcess;
 use super::sessions::SPARK_LAUNCH;
 use crate::Backoff;
 use crate::cause::quote;
@@ -36,7 +36,7 @@ pub struct Job {
     pub partitions: u32,
 }
 
-/// Returns it with the `SPARK_HOME` that it needs, if that is not set.
+/// Returns the path of `spark-submit`, and the `SPARK_HOME` to set if it was found inside Python's `pyspark`.
 async fn find_spark_submit() -> io::Result<(PathBuf, Option<PathBuf>)> {
     let within = |home: &Path| Some(home.join("bin/spark-submit")).filter(|program| program.is_file());
     if let Some(home) = std::env::var_os("SPARK_HOME").filter(|home| !home.is_empty()) {
@@ -50,7 +50,7 @@ async fn find_spark_submit() -> io::Result<(PathBuf, Option<PathBuf>)> {
         return Ok((program, None));
     }
     for python in std::env::var_os("PYSPARK_PYTHON").into_iter().chain(["python3".into(), "python".into()]) {
-        // Outside the program's folder, which Python would search first.
+        // Run outside the program's folder, which Python would search first.
         let found =
             Command::new(python).args(["-c", FIND_PYSPARK]).current_dir("/").stdin(Stdio::null()).output();
         let Ok(found) = found.await else { continue };
@@ -103,7 +103,7 @@ pub async fn run(
     let (mut backoff, mut has_run) = (Backoff::default(), false);
     loop {
         let started = Instant::now();
-        let mut driver = Launcher::start(hub, command(), "spark").map_err(|error| {
+        let mut driver = LaunchProcess::start(hub, command(), "spark").map_err(|error| {
             io::Error::other(format!("{program:?} cannot be run: {error}; check SPARK_HOME"))
         })?;
         let mut running = BTreeSet::new();
@@ -128,7 +128,7 @@ pub async fn run(
 /// Returns when the driver ends.
 async fn drive(
     hub: &Hub,
-    driver: &mut Launcher,
+    driver: &mut LaunchProcess,
     jobs: &mut UnboundedReceiver<Job>,
     running: &mut BTreeSet<u64>,
     has_run: &mut bool,

@@ -9,12 +9,12 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 
 use super::Options;
-use super::launcher::Launcher;
+use super::launcher::LauncherPipe;
 use crate::ticket::{Ticket, random};
-use crate::wire::{self, Connection, Greeting, OPENING, Role};
+use crate::wire::{self, Connection, Greeting, HANDSHAKE_TIMEOUT, Role};
 use crate::{tls, within};
 
-/// The lead that each address has over the next.
+/// The addresses are tried in parallel, each this much later than the one before.
 const STAGGER: Duration = Duration::from_millis(100);
 
 #[derive(Clone, PartialEq)]
@@ -26,13 +26,13 @@ enum Route {
 pub struct Dialer<'a> {
     options: &'a Options,
     ticket: Option<(Ticket, TlsConnector)>,
-    /// The one that has worked.
+    /// The route that has reached the hub, once one has.
     route: Option<Route>,
     refused: bool,
 }
 
 async fn connect(address: &str, port: u16, tls: TlsConnector) -> io::Result<Connection> {
-    let opened = within(OPENING, async {
+    let opened = within(HANDSHAKE_TIMEOUT, async {
         let socket = TcpStream::connect((address, port)).await?;
         socket.set_nodelay(true)?;
         let name = ServerName::from(socket.peer_addr()?.ip());
@@ -46,12 +46,12 @@ impl<'a> Dialer<'a> {
         Self { options, ticket: None, route: None, refused: false }
     }
 
-    /// Nothing listens where the hub did.
+    /// Whether the last attempt found nothing listening on a route that had worked before.
     pub fn is_hub_gone(&self) -> bool {
         self.refused
     }
 
-    pub async fn open_session(&mut self, launcher: &mut Launcher) -> io::Result<[Connection; 3]> {
+    pub async fn open_session(&mut self, launcher: &mut LauncherPipe) -> io::Result<[Connection; 3]> {
         let (session, origin) = (u64::from_le_bytes(random()?), self.options.origin.clone());
         let mut open = async |role| {
             let mut connection = self.dial(launcher).await?;
@@ -61,7 +61,7 @@ impl<'a> Dialer<'a> {
         Ok([control, open(Role::Orders).await?, open(Role::Memory).await?])
     }
 
-    async fn dial(&mut self, launcher: &mut Launcher) -> io::Result<Connection> {
+    async fn dial(&mut self, launcher: &mut LauncherPipe) -> io::Result<Connection> {
         let Some(route) = &self.route else { return self.find_route(launcher).await };
         let connection = match (route, &self.ticket) {
             (Route::Address(address), Some((ticket, tls))) => {
@@ -79,7 +79,7 @@ impl<'a> Dialer<'a> {
         Connection::local(UnixStream::connect(&self.options.socket).await?)
     }
 
-    async fn find_route(&mut self, launcher: &mut Launcher) -> io::Result<Connection> {
+    async fn find_route(&mut self, launcher: &mut LauncherPipe) -> io::Result<Connection> {
         if let Ok(connection) = self.connect_locally().await {
             self.route = Some(Route::Local);
             return Ok(connection);

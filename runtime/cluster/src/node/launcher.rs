@@ -15,7 +15,7 @@ use crate::cause::OWN_ERROR;
 use crate::ticket::Ticket;
 use crate::wire::ToHub;
 
-pub struct Launcher {
+pub struct LauncherPipe {
     tickets: UnboundedReceiver<Ticket>,
     unsent: UnboundedReceiver<ToHub>,
     unanswered: Arc<Mutex<BTreeSet<u64>>>,
@@ -31,7 +31,7 @@ fn parse_claim(line: &str) -> Option<Claim> {
     Some(Claim { id: id.parse().ok()?, job: job.parse().ok()?, partition: partition.parse().ok()? })
 }
 
-impl Launcher {
+impl LauncherPipe {
     pub fn listen() -> io::Result<Self> {
         let ((new_ticket, tickets), (new_claim, unsent)) = (unbounded_channel(), unbounded_channel());
         let unanswered = Arc::<Mutex<BTreeSet<u64>>>::default();
@@ -46,7 +46,7 @@ impl Launcher {
                     let _ = new_ticket.send(ticket);
                 }
             }
-            // The kernel then kills the worker.
+            // The worker's parent-death signal then kills it.
             std::process::exit(0)
         })?;
         say("ready");
@@ -58,7 +58,7 @@ impl Launcher {
         self.tickets.recv().await.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 
-    /// The claims to pass on, and what answers one.
+    /// Returns the queue of claims to send to the hub, and a function that tells Spark when one is answered.
     pub fn claims(&mut self) -> (&mut UnboundedReceiver<ToHub>, impl Fn(u64)) {
         let unanswered = &self.unanswered;
         (&mut self.unsent, move |claim| {
@@ -76,7 +76,7 @@ impl Launcher {
         }
     }
 
-    /// For the log, unless it was just said.
+    /// Writes an error to the log, unless it repeats the previous one.
     pub fn complain(&mut self, text: &str) {
         if self.complaint != text {
             let _ = writeln!(io::stderr(), "{OWN_ERROR}{text}");

@@ -20,18 +20,18 @@ use rustix::process::Signal;
 use tokio::process::{Child, Command};
 
 use self::dial::Dialer;
-use self::launcher::Launcher;
+use self::launcher::LauncherPipe;
 use crate::Backoff;
 use crate::wire::{self, Connection, Origin, ToNode};
 
-/// How long a dead worker's last words may take to reach the hub.
+/// How long the relays stay open after the worker dies, so that its last reports reach the hub.
 const FAREWELL: Duration = Duration::from_secs(2);
 /// After so long without the host, Spark's tasks fail, so that Spark tries them elsewhere.
 const CLAIMS_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Options {
     cache: PathBuf,
-    /// The hub's, which exists only on its own machine.
+    /// The hub's Unix socket, which exists only on the hub's own machine.
     socket: PathBuf,
     timeouts: Timeouts,
     origin: Origin,
@@ -54,7 +54,7 @@ impl Options {
     }
 }
 
-/// Not every Slurm confines a job to the cores that it was given.
+/// The number of cores to use. Slurm's allocation is checked too, since not every Slurm confines a job to it.
 pub fn cores() -> u64 {
     let allocated = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
     let usable = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
@@ -64,7 +64,7 @@ pub fn cores() -> u64 {
 pub fn run(options: Options) -> io::Result<()> {
     rustix::thread::set_name(c"omr-node")?;
     crate::block_on(async {
-        let mut launcher = Launcher::listen()?;
+        let mut launcher = LauncherPipe::listen()?;
         let mut dialer = Dialer::new(&options);
         let (mut last_contact, mut backoff) = (Instant::now(), Backoff::default());
         loop {
@@ -108,7 +108,7 @@ enum Parting {
 async fn serve(
     options: &Options,
     connections: [Connection; 3],
-    launcher: &mut Launcher,
+    launcher: &mut LauncherPipe,
 ) -> io::Result<Parting> {
     let [mut control, orders, memory] = connections;
     let is_remote = matches!(control, Connection::Remote(_));
@@ -119,7 +119,7 @@ async fn serve(
     let mut parting = Parting::ForNow;
     let (claims, answer) = launcher.claims();
     let conversation =
-        wire::converse(control.stream(), options.timeouts.node, claims, |message| match message {
+        wire::exchange_messages(control.stream(), options.timeouts.node, claims, |message| match message {
             ToNode::Answer(claim) => answer(claim),
             ToNode::Dismissed => parting = Parting::ForGood,
         });

@@ -20,13 +20,13 @@ use crate::{Connection, Event, Spawner, Supply};
 
 /// How long the program's end waits for the hub to end the cluster's job.
 const LONGEST_END: Duration = Duration::from_secs(10);
-/// Keeps the workers of a new hub apart from those of one that died.
+/// Each hub numbers its workers in a range of this size, so that a new hub never reuses a dead hub's ids.
 const IDS_PER_HUB: WorkerId = 1 << 32;
 
 pub struct Cluster {
     spawner: Spawner,
     setup: Setup,
-    /// With a channel that closes when the hub has ended.
+    /// The running hub, and a channel that closes when the hub has ended.
     hub: Option<(Arc<Hub>, Receiver<()>)>,
 }
 

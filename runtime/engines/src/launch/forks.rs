@@ -1,4 +1,5 @@
-//! Keeps a child that the program forks from holding the sockets, whose closing ends workers and helpers.
+//! Closes OpenMR's sockets in a child that the program forks. OpenMR's other processes end when the host's end of their
+//! socket closes, so a child that held a copy would keep them alive.
 //!
 //! No lock may be taken after a fork, so the sockets are listed in plain atomics.
 
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use crate::MOST_WORKERS;
 
-/// The host's ends. Zero is a free slot.
+/// The descriptors of the host's ends of the sockets. Zero marks an unused element.
 static SOCKETS: [AtomicI32; 8 * MOST_WORKERS] = [const { AtomicI32::new(0) }; _];
 
 fn replace(old: RawFd, new: RawFd) {

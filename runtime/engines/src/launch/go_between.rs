@@ -32,15 +32,15 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-struct Errand {
+struct SpawnRequest {
     command: Arc<Mutex<Option<Command>>>,
-    /// Takes the new process's id, or an error's number negated.
+    /// The go-between writes the new process's id here, or a negated `errno`.
     answer: PipeWriter,
     program: Pid,
     stays: bool,
 }
 
-impl Errand {
+impl SpawnRequest {
     fn answer(&self, started: io::Result<u32>) {
         let code = started.map_or_else(|error| -error.raw_os_error().unwrap_or(libc::EINVAL), |id| id as i32);
         let _ = (&self.answer).write_all(&code.to_ne_bytes());
@@ -53,8 +53,8 @@ pub(crate) fn spawn(command: Command) -> io::Result<u32> {
     let command = Arc::new(Mutex::new(Some(command)));
     let program = getpid();
     let stays = program.is_init() || child_subreaper().is_ok_and(|reaper| reaper.is_some());
-    let errand = Errand { command: Arc::clone(&command), answer, program, stays };
-    spawn_quietly("omr-start", move || lend_thread(&errand))?;
+    let request = SpawnRequest { command: Arc::clone(&command), answer, program, stays };
+    spawn_quietly("omr-start", move || lend_thread(&request))?;
     let mut code = [0; 4];
     answers.read_exact(&mut code)?;
     // The command holds the process's ends of its sockets, and the thread may live on.
@@ -63,33 +63,34 @@ pub(crate) fn spawn(command: Command) -> io::Result<u32> {
     u32::try_from(code).map_err(|_| io::Error::from_raw_os_error(-code))
 }
 
-fn lend_thread(errand: &Errand) {
+fn lend_thread(request: &SpawnRequest) {
     let mut stack = [MaybeUninit::<u128>::uninit(); STACK_BYTES / 16];
-    let (top, argument) = (stack.as_mut_ptr_range().end.cast(), std::ptr::from_ref(errand).cast_mut().cast());
+    let (top, argument) =
+        (stack.as_mut_ptr_range().end.cast(), std::ptr::from_ref(request).cast_mut().cast());
     // SAFETY: this thread sleeps until the go-between has ended, so the stack and the errand outlive it.
     unsafe {
         match __clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, argument) {
-            -1 => errand.answer(Err(io::Error::last_os_error())),
+            -1 => request.answer(Err(io::Error::last_os_error())),
             id => drop(libc::waitpid(id, null_mut(), libc::__WCLONE)),
         }
     }
 }
 
-extern "C" fn go_between(errand: *mut c_void) -> c_int {
+extern "C" fn go_between(request: *mut c_void) -> c_int {
     // SAFETY: `lend_thread` passes it.
-    let errand = unsafe { &*errand.cast::<Errand>() };
-    // Otherwise it could wait for ever for a lock that the program held when it died.
+    let request = unsafe { &*request.cast::<SpawnRequest>() };
+    // Die with the program. Otherwise the go-between could wait for ever for a lock that the program held.
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-    if getppid() != Some(errand.program) {
+    if getppid() != Some(request.program) {
         return 0;
     }
-    if errand.stays {
+    if request.stays {
         let _ = rustix::process::set_child_subreaper(Some(getpid()));
     }
     ignore_stops_that_the_program_handles();
-    let started = lock(&errand.command).as_mut().map(|command| command.spawn().map(|child| child.id()));
-    started.into_iter().for_each(|started| errand.answer(started));
-    if errand.stays {
+    let started = lock(&request.command).as_mut().map(|command| command.spawn().map(|child| child.id()));
+    started.into_iter().for_each(|started| request.answer(started));
+    if request.stays {
         // SAFETY: these are copies of the program's descriptors, which must not keep its pipes open.
         unsafe {
             if libc::syscall(libc::SYS_close_range, 0, u32::MAX, 0) != 0 {

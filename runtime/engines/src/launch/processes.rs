@@ -26,7 +26,7 @@ struct WorkerProcess {
 
 impl Drop for WorkerProcess {
     fn drop(&mut self) {
-        // The id is the worker's for as long as it holds its socket. Afterwards it may be another process's.
+        // Kill by process id only while the worker still holds its socket. After that, the id may have been reused.
         let [orders, _] = &self.sockets;
         if let Some(child) = &mut self.child {
             let _ = child.kill().and_then(|()| child.wait());
@@ -43,11 +43,12 @@ pub struct Processes {
     spawner: Spawner,
     machine: Machine,
     workers: usize,
-    /// Of each worker.
+    /// How many spans each worker runs at once.
     slots: usize,
     patience: Duration,
     last_worker: WorkerId,
-    /// Shared by the workers that start together. An emulator may open it at any later time.
+    /// The worker's executable, shared by workers that start together. It stays open if an emulator runs them, since
+    /// the emulator may open it at any later time.
     executable: Option<InMemory>,
 }
 
@@ -81,7 +82,7 @@ impl Supply for Processes {
         Some(self.spawner.source)
     }
 
-    /// Fails only if there are none at all.
+    /// Fails only if the pool would be left with no worker at all.
     fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
         let (mut new, mut failure) = (Vec::new(), None);
         while workers + new.len() < self.workers && failure.is_none() {

@@ -11,7 +11,8 @@ use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, so
 use crate::Channel;
 use crate::launch::forks;
 
-/// The program may close the descriptor and get its number again for a file of its own.
+/// A descriptor with its device and inode. The program may close it and reuse the number for a file of its own, so the
+/// identity is checked before each use.
 struct Descriptor {
     number: RawFd,
     identity: Option<(u64, u64)>,
@@ -53,7 +54,8 @@ fn count(result: isize) -> io::Result<usize> {
 }
 
 impl Socket {
-    /// With the other end. Both lie above the standard descriptors, even if the program has closed those.
+    /// Returns the host's end and the other end. Both lie above the standard descriptors, even if the program has
+    /// closed those.
     pub(crate) fn pair(kind: SocketType) -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
         Ok((Self::adopt(ours)?, theirs.try_clone()?))
@@ -70,7 +72,7 @@ impl Socket {
         self.0.if_still_ours().map(|number| unsafe { BorrowedFd::borrow_raw(number) })
     }
 
-    /// So that a frozen worker cannot hold up the host.
+    /// Makes a write fail after `patience`, so that a frozen worker cannot hold up the host.
     pub fn limit_writes_to(&self, patience: Duration) -> io::Result<()> {
         Ok(set_socket_timeout(self.borrow()?, Timeout::Send, Some(patience))?)
     }

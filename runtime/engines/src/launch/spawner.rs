@@ -58,14 +58,14 @@ impl Spawner {
         self.start_daemon(&file, &["stager"], orders, memory.into())
     }
 
-    /// The helper reads and fills `memory`, and ends when the channel closes.
+    /// Starts a store helper, which reads and fills `memory`, and ends when the returned channel closes.
     pub fn start_store_helper(self, memory: File) -> io::Result<Channel> {
         let (socket, theirs) = Socket::pair(SocketType::STREAM)?;
         let file = InMemory::new(STORE_HELPER, &(self.source)(StoreHelper(Machine::THIS))?)?;
         self.start_daemon(&file, &["store"], theirs, memory.into()).map(|()| socket.channel())
     }
 
-    /// For a process that forks at once, and ends by itself when its socket closes.
+    /// Starts a process that detaches itself by forking at once, and that ends when its socket closes.
     fn start_daemon(
         self,
         file: &InMemory,
@@ -74,7 +74,7 @@ impl Spawner {
         stdout: Stdio,
     ) -> io::Result<()> {
         let mut command = file.command(None);
-        // It runs on this CPU, but the nodes that it starts may inherit its environment.
+        // The process itself is not emulated, but the workers that it starts may inherit its environment.
         command.envs(machine::emulator().map(|emulator| (machine::EMULATOR, emulator)));
         command.args(arguments).stdin(stdin).stdout(stdout).stderr(Stdio::null());
         if let (_, Some(mut child)) = self.spawn(command)? {

@@ -1,4 +1,12 @@
-//! The host's side of one worker: a thread that hears its reports, and one that serves it memory.
+//! The host's side of the connection to one worker.
+//!
+//! A [`Link`] has two threads. One forwards the worker's reports to the pool's inbox. The other answers the worker's
+//! requests for memory, and records the fingerprint of each block that it sends. Orders are written by the thread that
+//! runs the entry.
+//!
+//! **Invariant.** A block is read only while [`Served::entry`] is set, and under the lock that clears it, so no read
+//! outlasts the entry. When an entry begins, [`Served::held`] has a fingerprint for every block that the worker has
+//! cached, so every block that has changed on the host is named as stale.
 
 pub mod staleness;
 pub mod store_helpers;
@@ -17,7 +25,7 @@ use omr_support::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_bytes::Bytes;
 
-use crate::link::staleness::Current;
+use crate::link::staleness::HostFingerprints;
 use crate::link::store_helpers::StoreHelpers;
 use crate::threads::spawn_quietly;
 use crate::{BlockSource, Channel, Connection, Event, Job};
@@ -32,6 +40,7 @@ pub struct Offer {
     bundle: &'static [u8],
 }
 
+/// The state that the thread which serves memory shares with the thread which runs the entry.
 #[derive(Default)]
 pub struct Served {
     /// Present only while the worker takes part in an entry.
@@ -52,12 +61,12 @@ pub struct Link {
     /// Zero until the worker has said hello.
     pub slots: u32,
     pub gpu: Option<String>,
-    /// The keys of the programs that it has.
+    /// The keys of the regions for which the worker has been sent `Order::Load`.
     loaded: FxHashSet<u64>,
     /// `None` after a failed write.
     orders: Option<FrameWriter<Box<dyn Write + Send>>>,
     shared: Arc<Shared>,
-    /// Has the worker treated as gone.
+    /// Posts [`Event::Gone`] for this worker.
     give_up: Box<dyn Fn() + Send>,
     _worker: Box<dyn Send>,
 }
@@ -76,7 +85,8 @@ impl Link {
         let give_up_serving = give_up.clone();
         spawn_quietly("omr-reports", move || listen(id, reports, &inbox))?;
         spawn_quietly("omr-memory", move || {
-            // A broken connection is left to the listener, which first passes on the worker's last words.
+            // Only invalid data is reported here. `listen` reports a broken connection, after the worker's last
+            // reports.
             if serve(memory, &serving, &store_helpers)
                 .is_err_and(|error| error.kind() == io::ErrorKind::InvalidData)
             {
@@ -95,7 +105,8 @@ impl Link {
         })
     }
 
-    /// Where the worker has died, the listener tells of it, after the worker's last words.
+    /// If the worker has died, the failure is left for `listen` to report, so that the worker's last reports come
+    /// first.
     pub fn send(&mut self, order: &Order<'_>) {
         match self.orders.as_mut().map(|orders| orders.send(order)) {
             None => {}
@@ -110,8 +121,8 @@ impl Link {
     }
 
     /// Lets the worker take part in an entry.
-    pub fn begin(&mut self, job: &Job<'_>, current: &mut Current<'_>) {
-        let stale = current.take_stale(&mut self.served().held);
+    pub fn begin(&mut self, job: &Job<'_>, fingerprints: &mut HostFingerprints<'_>) {
+        let stale = fingerprints.take_stale(&mut self.served().held);
         self.served().entry = Some(Offer { source: Arc::clone(&job.memory), bundle: job.bundle });
         if self.loaded.insert(job.program.key) {
             self.send(&Order::Load(Cow::Borrowed(job.program)));
@@ -124,12 +135,12 @@ impl Link {
         lock(&self.shared.served)
     }
 
-    /// Since the last call.
+    /// The bytes sent to the worker since the last call.
     pub fn take_bytes_sent(&self) -> u64 {
         self.shared.bytes_sent.swap(0, Relaxed)
     }
 
-    /// Since the last call.
+    /// Whether any bytes have come from the worker since the last call.
     pub fn was_heard(&self) -> bool {
         self.shared.was_heard.swap(false, Relaxed)
     }
@@ -141,7 +152,7 @@ impl Drop for Link {
     }
 }
 
-/// Any byte is a sign of life, since one long report can hold up the heartbeat.
+/// A reader that counts any received byte as a sign of life, since one long report can hold up the heartbeat.
 struct Watched(Box<dyn Read + Send>, Arc<Shared>);
 
 impl Read for Watched {

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 
 use crate::{BlockSource, in_parallel};
 
-/// Fewer are not worth a thread.
+/// Hashing fewer blocks than this is not worth starting a thread.
 const BLOCKS_PER_THREAD: usize = 64;
 
-/// The host's blocks during one entry. Each is hashed at most once, however many workers hold it.
-pub struct Current<'a> {
+/// The fingerprints of the host's blocks during one entry. Each block is hashed at most once, however many workers hold
+/// it.
+pub struct HostFingerprints<'a> {
     source: &'a dyn BlockSource,
     cores: usize,
     fingerprints: FxHashMap<u64, u128>,
@@ -21,12 +22,12 @@ thread_local! {
     static BUFFER: RefCell<Box<[u8; BLOCK_BYTES]>> = RefCell::new(Box::new([0; _]));
 }
 
-impl<'a> Current<'a> {
+impl<'a> HostFingerprints<'a> {
     pub fn new(source: &'a dyn BlockSource, cores: usize) -> Self {
         Self { source, cores, fingerprints: FxHashMap::default() }
     }
 
-    /// Removes them from `held`, which has the fingerprints of one worker's blocks.
+    /// Returns the blocks of one worker that differ from the host's, and removes their fingerprints from `held`.
     pub fn take_stale(&mut self, held: &mut FxHashMap<u64, u128>) -> Vec<u64> {
         let mut blocks: Vec<(u64, u128)> =
             held.iter().map(|(&block, &fingerprint)| (block, fingerprint)).collect();
@@ -44,7 +45,8 @@ impl<'a> Current<'a> {
     fn look_at(&self, blocks: &[(u64, u128)]) -> Vec<Option<u128>> {
         let mut last_stale = None;
         let look = |&(block, then): &(u64, u128)| {
-            // Where a whole array has changed, those bytes are enough to tell.
+            // After a stale block the next is probably stale too, which its first bytes can show without hashing it
+            // all.
             let follows_stale = last_stale == Some(block.wrapping_sub(1));
             let known = self.fingerprints.get(&block).copied();
             let now = known.or_else(|| {

@@ -17,7 +17,7 @@ impl StoreHelpers {
         Self { source, ..Self::default() }
     }
 
-    /// Empty if there is none.
+    /// Returns no bytes if there is no store helper for `machine`.
     pub fn get(&self, machine: Machine) -> &[u8] {
         let unpack = || self.source?(Executable::StoreHelper(machine)).ok();
         self.by_machine[machine as usize].get_or_init(|| unpack().unwrap_or_default())

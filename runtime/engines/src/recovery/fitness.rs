@@ -3,7 +3,7 @@
 use omr_support::message::Reason;
 use rustc_hash::FxHashMap;
 
-/// By the region's key, and then by node.
+/// The reason for each refusal, by the region's key and then by the node's name.
 #[derive(Default)]
 pub struct Refusals(FxHashMap<u64, FxHashMap<String, Reason>>);
 

@@ -1,4 +1,5 @@
-//! Keeps the logs of tasks that read a clock until their batch counts. Another run's would not fit its memory.
+//! Holds back the logs of a region that reads a clock until their batch is accepted. Two runs of such a task differ, so
+//! the log must come from the same run as the changes to memory.
 
 use std::collections::BTreeMap;
 
@@ -14,13 +15,13 @@ impl HeldLogs {
         self.0.entry(span).or_default().insert(worker, log);
     }
 
-    /// Those of a batch that is accepted.
+    /// Takes the logs of `worker`'s batch, which has been accepted, and drops other workers' logs of the same spans.
     pub fn take_batch(&mut self, worker: WorkerId) -> impl Iterator<Item = (Span, Log)> {
         let taken = self.0.extract_if(.., move |_, runs| runs.contains_key(&worker));
         taken.filter_map(move |(span, mut runs)| Some((span, runs.remove(&worker)?)))
     }
 
-    /// One for each span, for when no memory will be merged.
+    /// Takes one log for each span, from any worker. This is right only when no changes to memory will be merged.
     pub fn take_any(&mut self) -> impl Iterator<Item = (Span, Log)> {
         std::mem::take(&mut self.0)
             .into_iter()

@@ -1,4 +1,4 @@
-//! Goes on without a worker or a hub.
+//! Recovers from the loss of a worker or of the hub.
 
 use omr_abi::span::Span;
 use omr_protocol::hub::WorkerId;
@@ -8,18 +8,18 @@ use super::Run;
 use crate::recovery::blame;
 
 impl Run<'_> {
-    /// For a worker that has died, gone silent or spoken nonsense.
+    /// Assigns the blame for a worker that has died, gone silent or broken the protocol, and then removes it.
     pub(super) fn lose(&mut self, id: WorkerId) -> Result<(), Reason> {
         if !self.pool.links.contains_key(&id) {
             return Ok(());
         }
-        let others = self.board.parts.iter().any(|(&other, part)| other != id && part.opened.is_some());
-        let crashed = match self.board.parts.get(&id) {
-            Some(part) if !part.clashed => {
-                blame::judge(part, &mut self.board.ledger, self.pool.policy, self.job.division)?
+        let others = self.board.workers.iter().any(|(&other, state)| other != id && state.opened.is_some());
+        let crashed = match self.board.workers.get(&id) {
+            Some(state) if !state.clashed => {
+                blame::blame_spans(state, &mut self.board.ledger, self.pool.policy, self.job.division)?
             }
-            part => {
-                self.failed_starts.count(part.is_some(), self.pool.links.len(), others)?;
+            state => {
+                self.failed_starts.count(state.is_some(), self.pool.links.len(), others)?;
                 Vec::new()
             }
         };
@@ -30,7 +30,7 @@ impl Run<'_> {
     pub(super) fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
         self.recorder.leave(id, &link);
-        let is_no_fault = self.board.parts.get(&id).is_some_and(|part| part.clashed)
+        let is_no_fault = self.board.workers.get(&id).is_some_and(|state| state.clashed)
             || self.pool.refusals.contains(self.job.program.key, &link.node);
         let lost = self.board.remove(id, crashed);
         log::debug!("worker {id} on {} is removed, and {lost} tasks must run again", link.node);

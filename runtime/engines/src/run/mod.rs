@@ -1,7 +1,7 @@
 //! One entry on a pool: passes the scheduler's choices to the workers, until all tasks are accepted.
 //!
-//! **Invariant.** Each task is in exactly one accepted batch, and each span's log is passed on exactly once. The crate's
-//! `README.md` has the states of a span and of a worker, the races, and why a lost batch cannot count twice.
+//! **Invariant.** Each task is in exactly one accepted batch, and each span's log is passed on exactly once. The
+//! crate's `README.md` has the states of a span and of a worker, the races, and why a lost batch cannot count twice.
 
 pub mod held_logs;
 mod losses;
@@ -18,7 +18,7 @@ use omr_abi::span::Span;
 use omr_protocol::worker::{Ending, Order};
 use omr_support::message::Reason;
 
-use crate::link::staleness::Current;
+use crate::link::staleness::HostFingerprints;
 use crate::recovery::blame::FailedStarts;
 use crate::run::held_logs::HeldLogs;
 use crate::run::recorder::Recorder;
@@ -33,7 +33,8 @@ use crate::{Batch, Engine, Job, Outcome, Policy, Pool, Progress, Usage};
 const TICK: Duration = Duration::from_millis(250);
 /// How long a task that ends the program waits for earlier ones. They may never end, as in a search.
 const PATIENCE_AT_END: Duration = Duration::from_secs(10);
-/// A longer gap means that the host was stopped or busy, and says nothing of the workers.
+/// The most that the board's clock advances at once. A longer gap means that the host was stopped or busy, which must
+/// not count against the workers.
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 /// How long the first workers on one machine wait for the rest.
 const START_TOGETHER: Duration = Duration::from_secs(2);
@@ -66,13 +67,13 @@ struct Run<'a> {
     spool: Spool,
     reducing: Reducing,
     ended: Option<(Span, Log, Ending)>,
-    current: Current<'a>,
+    fingerprints: HostFingerprints<'a>,
     failed_starts: FailedStarts,
     /// When the board's clock was last moved.
-    looked: Instant,
+    clock_updated: Instant,
     next_tick: Duration,
-    /// When a worker last held a span.
-    busy: Duration,
+    /// When any worker last had work, on the board's clock.
+    last_busy: Duration,
 }
 
 impl<'a> Run<'a> {
@@ -83,7 +84,7 @@ impl<'a> Run<'a> {
         usage: &'a mut Usage,
     ) -> Self {
         let last = job.entry.tasks.checked_sub(1).filter(|_| job.division.last_task_waits());
-        pool.drop_needless_helper();
+        pool.drop_needless_host_worker();
         let mut board = Board::new(Ledger::new(job.spans, last));
         for (&id, link) in pool.links.iter().filter(|(_, link)| link.slots > 0) {
             board.join(id, &link.node, link.slots, !pool.refusals.contains(job.program.key, &link.node));
@@ -106,23 +107,23 @@ impl<'a> Run<'a> {
             spool: Spool::default(),
             reducing: Reducing::new(job.reduction),
             ended: None,
-            current: Current::new(&*job.memory, job.entry.openmp.processors.max(1) as usize),
+            fingerprints: HostFingerprints::new(&*job.memory, job.entry.openmp.processors.max(1) as usize),
             failed_starts: FailedStarts::default(),
-            looked: Instant::now(),
+            clock_updated: Instant::now(),
             next_tick: TICK,
-            busy: Duration::ZERO,
+            last_busy: Duration::ZERO,
         }
     }
 
     fn finish(mut self) -> Result<Outcome, Reason> {
         let outcome = self.work();
         self.scheduler.last_command().inspect(|command| self.pool.supply.command(command));
-        for (id, part) in &self.board.parts {
+        for (id, state) in &self.board.workers {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
             self.recorder.leave(*id, link);
             // Tasks cannot be called back, so a worker in mid-batch is ended.
-            if part.opened.is_some() || self.reducing.worker == Some(*id) {
+            if state.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);
             }
         }
@@ -144,14 +145,14 @@ impl<'a> Run<'a> {
 
     fn work(&mut self) -> Result<Outcome, Reason> {
         // Notices the workers that came and went between entries.
-        self.hear(Duration::ZERO)?;
+        self.handle_events(Duration::ZERO)?;
         self.pool.fill()?;
         let patience = if self.pool.is_adverse { self.pool.timeouts.node / 2 } else { START_TOGETHER };
         while self.pool.policy == Policy::OneMachine
-            && self.board.parts.len() < self.pool.links.len()
+            && self.board.workers.len() < self.pool.links.len()
             && self.board.now < patience
         {
-            self.hear(TICK)?;
+            self.handle_events(TICK)?;
         }
         let mut ended_at = None;
         loop {
@@ -174,7 +175,7 @@ impl<'a> Run<'a> {
             self.assign();
             self.seal();
             self.reduce()?;
-            self.hear(self.next_tick.saturating_sub(self.board.now))?;
+            self.handle_events(self.next_tick.saturating_sub(self.board.now))?;
             if self.board.now >= self.next_tick {
                 self.tick()?;
             }
@@ -184,16 +185,16 @@ impl<'a> Run<'a> {
     /// Fails once no node that can run the region is to be expected.
     fn check_fitness(&self) -> Result<(), Reason> {
         let Some((nodes, reason)) =
-            self.pool.refusals.of(self.job.program.key).filter(|_| self.board.parts.is_empty())
+            self.pool.refusals.of(self.job.program.key).filter(|_| self.board.workers.is_empty())
         else {
             return Ok(());
         };
         let are_all_unfit = match self.pool.status.spark_slots {
-            // In the entry that finds this out, further executors may be on their way.
+            // A warning means that a node refused during this entry, when more executors may still be starting.
             Some(slots) => self.usage.warnings.is_empty() && self.board.unfit.values().sum::<u32>() >= slots,
             None => nodes >= self.pool.status.nodes,
         };
-        let is_last_tick = self.board.now - self.busy + 2 * LONGEST_STEP > self.pool.timeouts.cluster;
+        let is_last_tick = self.board.now - self.last_busy + 2 * LONGEST_STEP > self.pool.timeouts.cluster;
         if are_all_unfit || is_last_tick { Err(reason.clone()) } else { Ok(()) }
     }
 
@@ -207,34 +208,35 @@ impl<'a> Run<'a> {
     }
 
     fn start(&mut self, Assignment { worker, span, copy_of }: Assignment) {
-        let (Some(link), Some(part)) = (self.pool.links.get_mut(&worker), self.board.parts.get_mut(&worker))
+        let (Some(link), Some(state)) =
+            (self.pool.links.get_mut(&worker), self.board.workers.get_mut(&worker))
         else {
             return;
         };
         log::debug!("worker {worker} gets {span:?}{}", copy_of.map_or("", |_| ", as a copy"));
         self.recorder.start_tasks(worker, link, span, copy_of.is_some());
-        if !std::mem::replace(&mut part.has_begun, true) {
-            link.begin(self.job, &mut self.current);
-            // Finding the stale blocks takes a while, which says nothing of the tasks.
-            self.looked = Instant::now();
+        if !std::mem::replace(&mut state.has_begun, true) {
+            link.begin(self.job, &mut self.fingerprints);
+            // Finding the stale blocks takes a while, which must not count as the tasks' running time.
+            self.clock_updated = Instant::now();
         }
-        for block in part.tainted.drain(..) {
+        for block in state.tainted.drain(..) {
             link.served().held.remove(&block);
         }
         link.send(&Order::Run { span, singly: self.board.ledger.has_failed(span) });
         self.usage.copies += copy_of.map_or(0, |_| span.size());
-        self.busy = self.board.now;
+        self.last_busy = self.board.now;
     }
 
     fn reduce(&mut self) -> Result<(), Reason> {
-        let awake = self.board.parts.iter().filter(|(_, part)| !self.board.is_silent(part));
+        let awake = self.board.workers.iter().filter(|(_, state)| !self.board.is_silent(state));
         if self.board.ledger.is_finished()
             && self.reducing.worker.is_none()
-            && let Some((&id, _)) = awake.max_by_key(|(_, part)| part.has_begun)
-            && let (Some(link), Some(part)) = (self.pool.links.get_mut(&id), self.board.parts.get_mut(&id))
+            && let Some((&id, _)) = awake.max_by_key(|(_, state)| state.has_begun)
+            && let (Some(link), Some(state)) = (self.pool.links.get_mut(&id), self.board.workers.get_mut(&id))
         {
-            if !std::mem::replace(&mut part.has_begun, true) {
-                link.begin(self.job, &mut self.current);
+            if !std::mem::replace(&mut state.has_begun, true) {
+                link.begin(self.job, &mut self.fingerprints);
             }
             link.send(&Order::Reduce(Cow::Borrowed(self.reducing.give_to(id)?)));
         }
@@ -242,17 +244,18 @@ impl<'a> Run<'a> {
     }
 
     fn working(&self) -> u32 {
-        self.board.parts.values().filter(|part| part.has_begun).count() as u32
+        self.board.workers.values().filter(|state| state.has_begun).count() as u32
     }
 
-    /// Seals the batches that get no more.
+    /// Orders a seal of each open batch to which the scheduler will add no more spans.
     fn seal(&mut self) {
-        let complete = self.board.parts.iter().filter(|(_, part)| {
-            part.opened.is_some() && !part.sealing && self.scheduler.is_complete(part, &self.board)
+        let complete = self.board.workers.iter().filter(|(_, state)| {
+            state.opened.is_some() && !state.sealing && self.scheduler.is_complete(state, &self.board)
         });
         for id in complete.map(|(&id, _)| id).collect::<Vec<_>>() {
-            if let (Some(link), Some(part)) = (self.pool.links.get_mut(&id), self.board.parts.get_mut(&id)) {
-                part.sealing = true;
+            if let (Some(link), Some(state)) = (self.pool.links.get_mut(&id), self.board.workers.get_mut(&id))
+            {
+                state.sealing = true;
                 self.recorder.start_return(id, link);
                 link.send(&Order::Seal);
             }
@@ -264,22 +267,22 @@ impl<'a> Run<'a> {
         self.next_tick = now + TICK;
         let wants_slots = self.board.ledger.has_unassigned();
         let (mut silent, mut blocked) = (Vec::new(), Vec::new());
-        for (&id, part) in &mut self.board.parts {
+        for (&id, state) in &mut self.board.workers {
             if self.pool.links.get(&id).is_some_and(|link| link.was_heard()) {
-                part.heard = now;
+                state.last_heard = now;
             }
-            if part.opened.is_some() || self.reducing.worker == Some(id) {
-                self.busy = now;
+            if state.opened.is_some() || self.reducing.worker == Some(id) {
+                self.last_busy = now;
             }
-            if now - part.heard > timeouts.node {
+            if now - state.last_heard > timeouts.node {
                 silent.push(id);
-            } else if part.is_blocked && wants_slots {
+            } else if state.is_blocked && wants_slots {
                 blocked.push(id);
             }
         }
         silent.into_iter().try_for_each(|id| self.lose(id))?;
         blocked.into_iter().try_for_each(|id| self.dismiss(id, &[]))?;
-        if now - self.busy > timeouts.cluster {
+        if now - self.last_busy > timeouts.cluster {
             return Err(self.pool.time_out());
         }
         let (done, retries) = (self.board.ledger.reported_tasks, self.usage.retries);

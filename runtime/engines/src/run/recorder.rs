@@ -11,11 +11,11 @@ use rustc_hash::FxHashMap;
 use crate::Usage;
 use crate::link::Link;
 
-/// Indices into the timeline.
+/// One worker's machine and stretches, as indices into the timeline.
 struct WorkerLanes {
     machine: usize,
     running: Vec<usize>,
-    /// In its open batch.
+    /// The finished stretches of the worker's open batch.
     done: Vec<usize>,
 }
 
@@ -24,7 +24,7 @@ pub struct Recorder {
     timeline: Timeline,
     workers: FxHashMap<WorkerId, WorkerLanes>,
     lost: Vec<Span>,
-    /// Sent to the workers that have left.
+    /// The bytes that were sent to the workers that have left.
     bytes_in: u64,
 }
 
@@ -91,7 +91,7 @@ impl Recorder {
         }
     }
 
-    /// Closes its open batch as lost, and counts the bytes that it was sent.
+    /// Records that a worker leaves the entry: its open batch is lost, and the bytes that it was sent are counted.
     pub fn leave(&mut self, id: WorkerId, link: &Link) {
         let bytes_in = link.take_bytes_sent();
         self.bytes_in += bytes_in;
@@ -103,7 +103,7 @@ impl Recorder {
         }
     }
 
-    /// Once every worker has left.
+    /// Adds the timeline to `usage`. Call it after [`Self::leave`] for every worker.
     pub fn finish(mut self, has_failed: bool, usage: &mut Usage) {
         self.timeline.stretches.iter_mut().for_each(|stretch| stretch.is_lost |= has_failed);
         usage.bytes_in += self.bytes_in;

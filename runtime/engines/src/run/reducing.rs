@@ -10,7 +10,7 @@ const MOST_ATTEMPTS: u32 = 8;
 
 pub struct Reducing {
     reduction: Reduction,
-    /// The one that is at it.
+    /// The worker that is merging, if any.
     pub worker: Option<WorkerId>,
     attempts: u32,
     merged: Option<Writes>,
@@ -25,7 +25,7 @@ impl Reducing {
         self.reduction.writes.push(writes);
     }
 
-    /// Call once every batch is added. `None` while a worker is needed.
+    /// Returns the merged writes, or `None` while a worker still has to merge them. Call it once every batch is added.
     pub fn result(&mut self, views: &[View]) -> Option<Writes> {
         let needs_none = self.attempts == 0 && self.reduction.log.0.is_empty();
         self.merged.take().or_else(|| join(&self.reduction.writes, views).filter(|_| needs_none))

@@ -1,4 +1,4 @@
-//! Takes in what the workers and the hub say.
+//! Handles the workers' reports and the hub's notices.
 
 use std::time::{Duration, Instant};
 
@@ -15,10 +15,10 @@ use crate::{Event, Policy};
 
 impl Run<'_> {
     /// Waits for an event, and handles all that there are.
-    pub(super) fn hear(&mut self, patience: Duration) -> Result<(), Reason> {
-        let mut next = self.pool.hear(patience);
+    pub(super) fn handle_events(&mut self, patience: Duration) -> Result<(), Reason> {
+        let mut next = self.pool.next_event(patience);
         let now = Instant::now();
-        self.board.now += (now - std::mem::replace(&mut self.looked, now)).min(LONGEST_STEP);
+        self.board.now += (now - std::mem::replace(&mut self.clock_updated, now)).min(LONGEST_STEP);
         while let Some(event) = next {
             match event {
                 Event::Joined(connection) => self.pool.admit(connection)?,
@@ -32,20 +32,20 @@ impl Run<'_> {
                 Event::Report(..) => {}
                 Event::Notice(notice) => {
                     self.pool.note(&notice);
-                    self.scheduler.hear(notice, &self.board);
+                    self.scheduler.on_notice(notice, &self.board);
                 }
                 Event::HubGone => self.replace_hub()?,
             }
-            next = self.pool.hear(Duration::ZERO);
+            next = self.pool.next_event(Duration::ZERO);
         }
         Ok(())
     }
 
-    /// Returns false if the report makes no sense now.
+    /// Returns false if the report breaks the protocol, given the worker's state.
     fn handle(&mut self, id: WorkerId, report: Report) -> Result<bool, Reason> {
         let Some(link) = self.pool.links.get_mut(&id) else { return Ok(false) };
         let views = &self.job.surroundings.datasets.views;
-        match (report, self.board.parts.get_mut(&id)) {
+        match (report, self.board.workers.get_mut(&id)) {
             (Report::Hello { version: VERSION, slots: slots @ 1..=MOST_SLOTS }, None) => {
                 link.slots = slots;
                 self.board.join(
@@ -72,9 +72,9 @@ impl Run<'_> {
             }
             (Report::Warning(_), Some(_)) => {}
             (Report::Gpu(name), Some(_)) => link.gpu = Some(name),
-            (Report::Done { span, log, variant, computing }, Some(part)) if part.runs(span) => {
+            (Report::Done { span, log, variant, computing }, Some(state)) if state.runs(span) => {
                 self.recorder.finish_tasks(id, span, computing, variant);
-                part.uses_gpu = variant == Variant::Nvptx64;
+                state.uses_gpu = variant == Variant::Nvptx64;
                 self.board.finish(id, span);
                 if !self.usage.variants.contains(&variant) {
                     self.usage.variants.push(variant);
@@ -86,7 +86,7 @@ impl Run<'_> {
                     (self.results)(span, log)?;
                 }
             }
-            (Report::Changes(mut changes), Some(part)) if part.sealing => {
+            (Report::Changes(mut changes), Some(state)) if state.sealing => {
                 // This bounds what a worker can make the host keep. The merge checks each line.
                 let is_plausible = |changes: &BlockChanges| {
                     changes.encoded.size() <= MOST_ENCODED_BYTES
@@ -94,12 +94,12 @@ impl Run<'_> {
                         && self.job.surroundings.map.pages(changes.block).writable != 0
                 };
                 let ascends =
-                    part.changes.last().into_iter().chain(&changes).is_sorted_by(|a, b| a.block < b.block);
+                    state.changes.last().into_iter().chain(&changes).is_sorted_by(|a, b| a.block < b.block);
                 if !(ascends && changes.iter().all(is_plausible)) {
                     return Ok(false);
                 }
                 changes.iter_mut().for_each(|changes| self.spool.keep(changes));
-                part.changes.extend(changes);
+                state.changes.extend(changes);
             }
             (Report::Reduced(log, writes), _)
                 if self.reducing.worker == Some(id) && are_sound(&writes, views) =>
@@ -109,12 +109,12 @@ impl Run<'_> {
                     (self.results)(self.job.division.left(), log)?;
                 }
             }
-            (Report::Sealed(writes), Some(part)) if part.sealing && are_sound(&writes, views) => {
+            (Report::Sealed(writes), Some(state)) if state.sealing && are_sound(&writes, views) => {
                 self.reducing.add(writes);
                 self.recorder.close_batch(id, false);
-                let changes = std::mem::take(&mut part.changes);
+                let changes = std::mem::take(&mut state.changes);
                 link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
-                part.tainted.extend(changes.iter().map(|changes| changes.block));
+                state.tainted.extend(changes.iter().map(|changes| changes.block));
                 self.batches.push(changes);
                 let (tasks, rivals) = self.board.accept(id);
                 log::debug!("the batch of worker {id} is accepted, with {tasks} tasks");
@@ -122,17 +122,17 @@ impl Run<'_> {
                 self.held_logs.take_batch(id).try_for_each(|(span, log)| (self.results)(span, log))?;
                 rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;
             }
-            (Report::Ended { span, log, ending }, Some(part)) if part.runs(span) => {
-                part.is_blocked = true;
+            (Report::Ended { span, log, ending }, Some(state)) if state.runs(span) => {
+                state.is_blocked = true;
                 if self.board.ledger.end_at(span) {
                     self.ended = Some((span, log, ending));
                 }
             }
-            (Report::Crashed { tasks, signal }, Some(part)) => {
-                part.crash = part.crash.or(Some((tasks, signal)))
+            (Report::Crashed { tasks, signal }, Some(state)) => {
+                state.crash = state.crash.or(Some((tasks, signal)))
             }
-            (Report::Backtrace(frames), Some(part)) => part.backtrace = frames,
-            (Report::Clash, Some(part)) => part.clashed = true,
+            (Report::Backtrace(frames), Some(state)) => state.backtrace = frames,
+            (Report::Clash, Some(state)) => state.clashed = true,
             _ => return Ok(false),
         }
         Ok(true)

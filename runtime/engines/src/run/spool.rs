@@ -29,7 +29,7 @@ impl Default for Spool {
 }
 
 impl Spool {
-    /// What cannot be written stays in memory.
+    /// Moves `changes` to disk if the budget for memory is used up. Once a write fails, all later ones stay in memory.
     pub fn keep(&mut self, changes: &mut BlockChanges) {
         if let Some(room) = self.room.checked_sub(changes.encoded.size()) {
             self.room = room;

@@ -1,11 +1,11 @@
-//! As unkind as the rules allow, for tests: each task is a batch of its own, and so sees no other task's writes. The
-//! last task goes first, and neighbours go to different workers.
+//! A scheduler for tests, which exposes dependences between tasks. Each task is a batch of its own, and so sees no
+//! other task's writes. The last task goes first, and neighbours go to different workers.
 
 use omr_abi::span::Span;
 use omr_protocol::hub::{Command, WorkerId};
 
 use super::Scheduler;
-use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::board::{Assignment, Board, WorkerState};
 use crate::schedule::ledger::EVERYTHING;
 use crate::schedule::status::Status;
 
@@ -18,10 +18,10 @@ pub struct Adverse {
 impl Adverse {
     /// The worker whose turn it is, once its batch is sealed. Waiting for it keeps a quick one from taking all.
     fn next_worker(&self, board: &Board) -> Option<WorkerId> {
-        let usable = || board.parts.iter().filter(|(_, part)| board.takes_work_soon(part));
-        let (&worker, part) =
+        let usable = || board.workers.iter().filter(|(_, state)| board.takes_work_soon(state));
+        let (&worker, state) =
             usable().find(|&(&id, _)| Some(id) > self.latest).or_else(|| usable().next())?;
-        part.opened.is_none().then_some(worker)
+        state.opened.is_none().then_some(worker)
     }
 }
 
@@ -33,7 +33,7 @@ fn next_span(board: &mut Board) -> Option<Span> {
 }
 
 impl Scheduler for Adverse {
-    fn is_complete(&self, _: &Part, _: &Board) -> bool {
+    fn is_complete(&self, _: &WorkerState, _: &Board) -> bool {
         true
     }
 

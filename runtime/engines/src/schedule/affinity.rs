@@ -7,17 +7,18 @@ use omr_protocol::hub::WorkerId;
 
 use crate::Division;
 
-/// With less, a slow first entry was slow for other reasons.
+/// An entry that fetched less than this is not taken to have been slowed by fetching.
 const MUCH_DATA_BYTES: u64 = 16 << 20;
 
 #[derive(Clone)]
 pub struct Affinity {
     pub division: Division,
-    /// Ascending.
+    /// Which worker ran each span, in task order.
     pub owners: Vec<(Span, WorkerId)>,
     /// The mean time of a task.
     pub pace: Duration,
-    /// The same in the first entry that was split in this way, if that fetched much data.
+    /// The mean time of a task while caches were cold: in the first entry that was split in this way. `None` if that
+    /// entry fetched little data.
     pub cold_pace: Option<Duration>,
 }
 
@@ -43,7 +44,7 @@ impl Affinity {
         (self.division.tasks, self.division.trip) == (division.tasks, division.trip)
     }
 
-    /// If iterations take as long as they did.
+    /// Estimates the time of a task under another division, assuming that an iteration takes as long as before.
     pub fn pace_for(&self, division: Division) -> Duration {
         let iterations = |division: Division| division.trip.max(1) as f64 / f64::from(division.tasks.max(1));
         Duration::try_from_secs_f64(

@@ -3,8 +3,8 @@
 //! A worker's open batch counts whole or not at all, since its tasks share one address space. Two workers may
 //! hold the same span, and the first batch that is sealed rules out the other.
 //!
-//! **Invariant.** `holders` lists a worker under a span exactly while the span is in that worker's open batch and has not
-//! been accepted. A span with no holder is in the ledger's care.
+//! **Invariant.** `holders` lists a worker under a span exactly while the span is in that worker's open batch and has
+//! not been accepted. A span with no holder is in the ledger's care.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,45 +18,50 @@ use crate::schedule::ledger::Ledger;
 
 /// A batch is sealed at this age, which bounds the work that a lost worker takes with it.
 const LONGEST_BATCH: Duration = Duration::from_secs(60);
-/// A worker that has missed so much of its heartbeat gets no new work.
+/// A worker that has been silent for this long gets no new work.
 const SILENCE: Duration = Duration::from_secs(3);
-/// A span is late at twice its expected time and this.
+/// The margin beyond twice a span's expected time before the span counts as late.
 const GRACE: Duration = Duration::from_secs(2);
 const MOST_HOLDERS: usize = 2;
 
-/// A worker's part in an entry. Times are on the board's clock.
+/// What one worker is doing in an entry. Times are on the board's clock, [`Board::now`].
 #[derive(Default)]
-pub struct Part {
+pub struct WorkerState {
     pub node: String,
     pub slots: u32,
+    /// Whether the worker has been sent `Order::Begin` for this entry.
     pub has_begun: bool,
     pub uses_gpu: bool,
-    pub heard: Duration,
-    /// With their starts.
+    pub last_heard: Duration,
+    /// The spans that the worker is running, each with the time at which it started.
     pub running: Vec<(Span, Duration)>,
-    /// Done, in the open batch.
+    /// The finished spans of the open batch.
     pub done: Vec<Span>,
     pub last_done: Duration,
-    /// What the done spans took, over all slots.
+    /// The summed running time of the spans in `done`, which is lost if the batch is.
     invested: Duration,
-    /// The same over the whole entry, with their tasks.
+    /// The summed running time and the number of tasks of all the spans that the worker has finished in this entry.
     measured: (Duration, u32),
+    /// When the open batch got its first span. `None` if there is no open batch.
     pub opened: Option<Duration>,
-    /// The straggler whose spans make up the open batch. Mixing in others would put them at risk too.
+    /// The *straggler*, or late worker, whose spans the open batch duplicates. Such a batch takes no other spans, since
+    /// it is discarded whole if the straggler seals first.
     copying: Option<WorkerId>,
     pub sealing: bool,
     pub changes: Batch,
-    /// Changed by its sealed batches. It drops them when it starts another.
+    /// The blocks that the worker's sealed batches changed. The worker drops them when it starts another batch.
     pub tainted: Vec<u64>,
     /// A task has ended the program, and keeps its slot for ever.
     pub is_blocked: bool,
+    /// The tasks that crashed, if they are known, and the signal.
     pub crash: Option<(Option<Span>, i32)>,
     pub backtrace: String,
+    /// Whether the worker's own memory lay at addresses that the host uses.
     pub clashed: bool,
 }
 
-impl Part {
-    /// The mean time of a task here.
+impl WorkerState {
+    /// The mean time of a task on this worker.
     pub fn pace(&self) -> Option<Duration> {
         self.measured.0.checked_div(self.measured.1)
     }
@@ -74,48 +79,52 @@ impl Part {
 pub struct Assignment {
     pub worker: WorkerId,
     pub span: Span,
-    /// The straggler that holds it too.
+    /// If the span is a copy, the straggler that also holds it.
     pub copy_of: Option<WorkerId>,
 }
 
 pub struct Board {
     pub ledger: Ledger,
-    /// Of every worker that has said hello.
-    pub parts: BTreeMap<WorkerId, Part>,
-    /// The slots of the workers that cannot run this region, and have no part.
+    /// Every worker that has said hello and is not in `unfit`.
+    pub workers: BTreeMap<WorkerId, WorkerState>,
+    /// The number of slots of each worker that cannot run this region.
     pub unfit: BTreeMap<WorkerId, u32>,
-    /// Stands still while the host does, so that Ctrl-Z makes no worker look dead.
+    /// The time since the entry began. It barely advances while the host is stopped, so Ctrl-Z makes no worker look
+    /// dead.
     pub now: Duration,
-    /// With the workers whose batches counted.
+    /// The accepted spans, each with the worker that ran it.
     pub accepted: Vec<(Span, WorkerId)>,
     holders: FxHashMap<Span, Vec<WorkerId>>,
-    /// The time that done spans took, and their tasks.
+    /// The summed running time and the number of tasks of all finished spans.
     measured: (Duration, u32),
 }
 
 impl Board {
     pub fn new(ledger: Ledger) -> Self {
-        let (parts, unfit, now, accepted, holders, measured) = Default::default();
-        Self { ledger, parts, unfit, now, accepted, holders, measured }
+        let (workers, unfit, now, accepted, holders, measured) = Default::default();
+        Self { ledger, workers, unfit, now, accepted, holders, measured }
     }
 
     pub fn join(&mut self, worker: WorkerId, node: &str, slots: u32, is_fit: bool) {
         if is_fit {
-            self.parts.insert(worker, Part { node: node.into(), slots, heard: self.now, ..Part::default() });
+            self.workers.insert(
+                worker,
+                WorkerState { node: node.into(), slots, last_heard: self.now, ..WorkerState::default() },
+            );
         } else {
             self.unfit.insert(worker, slots);
         }
     }
 
     pub fn slots(&self) -> u32 {
-        self.parts.values().map(|part| part.slots).sum()
+        self.workers.values().map(|state| state.slots).sum()
     }
 
     /// A worker's even share of the tasks. It is the same part of each loop, and so of each scattered dataset, for as
     /// long as the workers stay.
     pub fn home(&self, worker: WorkerId) -> Span {
-        let before: u32 = self.parts.range(..worker).map(|(_, part)| part.slots).sum();
-        let own = self.parts.get(&worker).map_or(0, |part| part.slots);
+        let before: u32 = self.workers.range(..worker).map(|(_, state)| state.slots).sum();
+        let own = self.workers.get(&worker).map_or(0, |state| state.slots);
         let share = |slots: u32| {
             self.ledger.first()
                 + (u64::from(self.ledger.tasks) * u64::from(slots) / u64::from(self.slots().max(1))) as u32
@@ -128,53 +137,54 @@ impl Board {
         self.measured.0.checked_div(self.measured.1)
     }
 
-    pub fn is_silent(&self, part: &Part) -> bool {
-        self.now - part.heard > SILENCE
+    pub fn is_silent(&self, state: &WorkerState) -> bool {
+        self.now - state.last_heard > SILENCE
     }
 
-    pub fn is_due(&self, part: &Part) -> bool {
-        part.opened.is_some_and(|opened| self.now - opened >= LONGEST_BATCH)
+    pub fn is_due(&self, state: &WorkerState) -> bool {
+        state.opened.is_some_and(|opened| self.now - opened >= LONGEST_BATCH)
     }
 
-    pub fn has_room(&self, part: &Part) -> bool {
-        part.running.len() < part.slots as usize
-            && !(part.sealing || self.is_due(part) || self.is_silent(part))
-            && part.running.first().is_none_or(|&(span, _)| self.ledger.suspect_on(span).is_none())
+    pub fn has_room(&self, state: &WorkerState) -> bool {
+        state.running.len() < state.slots as usize
+            && !(state.sealing || self.is_due(state) || self.is_silent(state))
+            && state.running.first().is_none_or(|&(span, _)| self.ledger.suspect_on(span).is_none())
     }
 
-    fn fits(&self, part: &Part, span: Span) -> bool {
-        self.has_room(part) && (part.running.is_empty() || self.ledger.suspect_on(span).is_none())
+    fn fits(&self, state: &WorkerState, span: Span) -> bool {
+        self.has_room(state) && (state.running.is_empty() || self.ledger.suspect_on(span).is_none())
     }
 
-    pub fn takes_new_work(&self, part: &Part) -> bool {
-        part.copying.is_none() && self.has_room(part)
+    pub fn takes_new_work(&self, state: &WorkerState) -> bool {
+        state.copying.is_none() && self.has_room(state)
     }
 
-    /// Whether it takes new work once a slot is free.
-    pub fn takes_work_soon(&self, part: &Part) -> bool {
-        part.copying.is_none() && !part.is_blocked && !self.is_silent(part)
+    /// Whether the worker will take new work once it has a free slot.
+    pub fn takes_work_soon(&self, state: &WorkerState) -> bool {
+        state.copying.is_none() && !state.is_blocked && !self.is_silent(state)
     }
 
-    pub fn may_take(&self, part: &Part, span: Span) -> bool {
-        part.copying.is_none() && self.fits(part, span)
+    pub fn may_take(&self, state: &WorkerState, span: Span) -> bool {
+        state.copying.is_none() && self.fits(state, span)
     }
 
-    /// Whether running its whole batch again is likely to be quicker than waiting.
-    pub fn is_late(&self, part: &Part) -> bool {
-        let redo = part.invested / part.slots;
+    /// Whether the worker is a straggler: running its whole batch again is likely to be quicker than waiting.
+    pub fn is_late(&self, state: &WorkerState) -> bool {
+        let redo = state.invested / state.slots;
         let is_overdue = |&(span, started): &(Span, Duration)| {
             self.pace().is_some_and(|pace| self.now - started > 2 * pace * span.size() + redo + GRACE)
         };
-        part.opened.is_some() && self.now - part.heard > SILENCE + redo || part.running.iter().any(is_overdue)
+        state.opened.is_some() && self.now - state.last_heard > SILENCE + redo
+            || state.running.iter().any(is_overdue)
     }
 
-    pub fn holders(&self, span: Span) -> impl Iterator<Item = (WorkerId, &Part)> {
-        self.holders.get(&span).into_iter().flatten().filter_map(|&id| Some((id, self.parts.get(&id)?)))
+    pub fn holders(&self, span: Span) -> impl Iterator<Item = (WorkerId, &WorkerState)> {
+        self.holders.get(&span).into_iter().flatten().filter_map(|&id| Some((id, self.workers.get(&id)?)))
     }
 
-    /// The spans of stragglers, those that still run first.
+    /// The stragglers' spans that should be copied. Each straggler's running spans come before its finished ones.
     pub fn late_spans(&self) -> Vec<Span> {
-        let late = self.parts.values().filter(|part| self.is_late(part)).flat_map(Part::spans);
+        let late = self.workers.values().filter(|state| self.is_late(state)).flat_map(WorkerState::spans);
         late.filter(|&span| self.wants_copy(span)).collect()
     }
 
@@ -184,10 +194,11 @@ impl Board {
             && self.holders(span).filter(|(_, holder)| !self.is_silent(holder)).count() < MOST_HOLDERS
     }
 
+    /// Proposes that `worker` runs a copy of a straggler's span, if the span needs one and the worker may take it.
     pub fn copy(&self, worker: WorkerId, span: Span) -> Option<Assignment> {
-        let part = self.parts.get(&worker).filter(|part| self.fits(part, span))?;
+        let state = self.workers.get(&worker).filter(|state| self.fits(state, span))?;
         let straggler =
-            self.holders(span).find(|&(id, _)| part.opened.is_none() || part.copying == Some(id))?.0;
+            self.holders(span).find(|&(id, _)| state.opened.is_none() || state.copying == Some(id))?.0;
         (self.holders(span).all(|(id, _)| id != worker) && self.wants_copy(span)).then_some(Assignment {
             worker,
             span,
@@ -196,32 +207,32 @@ impl Board {
     }
 
     pub fn start(&mut self, Assignment { worker, span, copy_of }: Assignment) {
-        let Some(part) = self.parts.get_mut(&worker) else { return };
-        part.opened.get_or_insert(self.now);
-        part.running.push((span, self.now));
-        part.copying = copy_of;
+        let Some(state) = self.workers.get_mut(&worker) else { return };
+        state.opened.get_or_insert(self.now);
+        state.running.push((span, self.now));
+        state.copying = copy_of;
         self.ledger.take(span);
         self.holders.entry(span).or_default().push(worker);
     }
 
     pub fn finish(&mut self, worker: WorkerId, span: Span) {
-        let Some(part) = self.parts.get_mut(&worker) else { return };
-        for (_, started) in part.running.extract_if(.., |(running, _)| *running == span) {
-            part.invested += self.now - started;
-            for measured in [&mut self.measured, &mut part.measured] {
+        let Some(state) = self.workers.get_mut(&worker) else { return };
+        for (_, started) in state.running.extract_if(.., |(running, _)| *running == span) {
+            state.invested += self.now - started;
+            for measured in [&mut self.measured, &mut state.measured] {
                 *measured = (measured.0 + (self.now - started), measured.1 + span.size());
             }
         }
-        part.done.push(span);
-        part.last_done = self.now;
+        state.done.push(span);
+        state.last_done = self.now;
     }
 
     /// Accepts a sealed batch. Returns its number of tasks, and the workers that must now be removed.
     pub fn accept(&mut self, worker: WorkerId) -> (u32, Vec<WorkerId>) {
         let (mut tasks, mut rivals) = (0, Vec::new());
-        if let Some(part) = self.parts.get_mut(&worker) {
-            (part.sealing, part.opened, part.copying, part.invested) = Default::default();
-            for span in part.done.drain(..) {
+        if let Some(state) = self.workers.get_mut(&worker) {
+            (state.sealing, state.opened, state.copying, state.invested) = Default::default();
+            for span in state.done.drain(..) {
                 debug_assert!(
                     self.holders.get(&span).is_some_and(|holders| holders.contains(&worker)),
                     "{span:?} is accepted from a worker that does not hold it"
@@ -235,11 +246,11 @@ impl Board {
         (tasks, rivals)
     }
 
-    /// Discards its open batch. Returns how many tasks must run again.
+    /// Removes a worker and discards its open batch. Returns how many tasks must run again.
     pub fn remove(&mut self, worker: WorkerId, crashed: &[Span]) -> u32 {
         let mut lost = 0;
         self.unfit.remove(&worker);
-        for span in self.parts.remove(&worker).unwrap_or_default().spans() {
+        for span in self.workers.remove(&worker).unwrap_or_default().spans() {
             // An accepted span has no holders left.
             let Some(holders) = self.holders.get_mut(&span) else { continue };
             holders.retain(|&id| id != worker);

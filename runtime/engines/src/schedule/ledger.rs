@@ -1,7 +1,7 @@
 //! Which tasks are still to run, which have reported, which are accepted, and which have failed how often.
 //!
-//! The ledger knows tasks and no workers. A task is *fresh* until it is cut into a span, which then *waits* until a worker
-//! takes it. The span comes back to wait again if its last holder is lost.
+//! The ledger knows tasks and no workers. A task is *fresh* until it is cut into a span, which then *waits* until a
+//! worker takes it. The span comes back to wait again if its last holder is lost.
 //!
 //! **Invariant.** Until a task ends the program, each is in one of four places: fresh, waiting, held on the board, or
 //! accepted. A span keeps its bounds once its log has been passed on, so a second log for the same tasks is recognised.
@@ -11,10 +11,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use omr_abi::span::Span;
 use rustc_hash::FxHashMap;
 
-/// A task that crashes this many times is given up on. A worker that vanishes under it counts half.
+/// The entry fails when a task has crashed this many times. The loss of its worker without a crash counts half.
 pub const MOST_CRASHES: u32 = 4;
+/// The strikes that a crash costs a span. The loss of its worker without a crash costs one.
 const CRASH: u32 = 2;
-/// A span that crashed is cut into so many, to close in on the task.
+/// A span that crashed is cut into this many pieces, to close in on the faulty task.
 const PIECES: u32 = 8;
 
 /// Cuts tasks into spans.
@@ -25,7 +26,7 @@ pub struct Spans {
 }
 
 impl Spans {
-    /// `size` is given the number of tasks left.
+    /// Cuts the next span. `size` is given the number of tasks left, and chooses the span's size.
     pub fn cut_by(&mut self, size: impl FnOnce(u32) -> u32) -> Option<Span> {
         let left = self.end.checked_sub(self.next).filter(|&left| left > 0)?;
         let first = self.next;
@@ -40,30 +41,30 @@ pub fn guided(left: u32, slots: u32) -> u32 {
 }
 
 #[derive(Clone, Default)]
-struct Record {
+struct Failures {
     strikes: u32,
-    /// Of the last strike.
+    /// The node on which the span last failed.
     node: String,
 }
 
-/// As a home, it has spans cut in order.
+/// A home that covers every task. Given to [`Ledger::cut`], it makes spans be cut in task order.
 pub const EVERYTHING: [Span; 1] = [Span { first: 0, end: u32::MAX }];
 
 pub struct Ledger {
-    /// How many there are to run.
+    /// How many tasks there are to run.
     pub tasks: u32,
     all: Vec<Span>,
-    /// Not yet cut, ascending.
+    /// The runs of tasks that are not yet cut into spans, ascending.
     fresh: Vec<Span>,
-    /// Cut, and held by no worker.
+    /// The spans that are cut but held by no worker.
     waiting: BTreeSet<Span>,
-    /// Runs after all others are accepted.
+    /// The last task, if it must wait until all the others are accepted.
     last: Option<Span>,
     /// The first tasks and ends of the spans whose logs were passed on.
     reported: BTreeMap<u32, u32>,
     pub reported_tasks: u32,
     accepted: u32,
-    failed: FxHashMap<Span, Record>,
+    failed: FxHashMap<Span, Failures>,
     /// The earliest task that has ended the program.
     ending: Option<u32>,
 }
@@ -96,8 +97,9 @@ impl Ledger {
         self.fresh.last().map(|run| Span { first: run.end - 1, end: run.end })
     }
 
-    /// Adds a span of at most `size` tasks to those that wait. It is the first in one of the `homes`, or once those are
-    /// used up, the last of the longest run. `stealable` is given that run, and says how much of it may go.
+    /// Cuts a span of at most `size` fresh tasks, and adds it to the waiting spans. It comes from the start of the
+    /// first of `homes`, the caller's preferred ranges, that has fresh tasks. Failing that, it is stolen from the end
+    /// of the longest fresh run: `stealable` is given that run, and returns how many of its tasks may be taken.
     pub fn cut(&mut self, homes: &[Span], size: u32, stealable: impl FnOnce(Span) -> u32) -> Option<Span> {
         let size = size.max(1);
         let at_home = homes.iter().find_map(|home| {
@@ -124,7 +126,7 @@ impl Ledger {
         Some(span)
     }
 
-    /// Takes back the waiting spans that have no history, to be cut anew.
+    /// Makes fresh again the waiting spans that have neither reported nor failed, so that they can be cut anew.
     pub fn uncut(&mut self) {
         let is_untried =
             |span: &Span| !self.reported.contains_key(&span.first) && !self.failed.contains_key(span);
@@ -145,7 +147,7 @@ impl Ledger {
         self.waiting.remove(&span);
     }
 
-    /// Returns whether it is the first time.
+    /// Records that a span's log has arrived. Returns false if one had arrived before.
     pub fn report(&mut self, span: Span) -> bool {
         debug_assert!(
             self.reported
@@ -170,7 +172,8 @@ impl Ledger {
         self.ending.is_none_or(|ending| span.first < ending && !self.reported.contains_key(&span.first))
     }
 
-    /// For a span that no worker holds. Once its log is out, its bounds must stay.
+    /// Makes a span wait again after its last holder is lost. It is cut `in_pieces` only if its log has not been passed
+    /// on, since logs are recognised by their span's bounds.
     pub fn put_back(&mut self, span: Span, in_pieces: bool) {
         if !self.is_wanted(span) {
         } else if in_pieces && !self.reported.contains_key(&span.first) {
@@ -187,7 +190,8 @@ impl Ledger {
     /// Returns whether the span may be tried again.
     pub fn blame(&mut self, span: Span, node: &str, has_crashed: bool) -> bool {
         let record = self.failed.entry(span).or_default();
-        *record = Record { strikes: record.strikes + if has_crashed { CRASH } else { 1 }, node: node.into() };
+        *record =
+            Failures { strikes: record.strikes + if has_crashed { CRASH } else { 1 }, node: node.into() };
         record.strikes < MOST_CRASHES * CRASH
     }
 
@@ -200,7 +204,7 @@ impl Ledger {
         self.failed.get(&span).filter(|record| record.strikes >= 2 * CRASH).map(|record| record.node.as_str())
     }
 
-    /// Returns whether no earlier task is known to end the program.
+    /// Records that a task of `span` ended the program. Returns false if an earlier task is known to have done so.
     pub fn end_at(&mut self, span: Span) -> bool {
         let is_earliest = self.ending.is_none_or(|ending| span.first < ending);
         if is_earliest {

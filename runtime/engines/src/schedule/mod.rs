@@ -1,4 +1,4 @@
-//! Who decides where a span runs.
+//! Decides which worker runs which span. The ledger tracks tasks, the board tracks workers, and a scheduler chooses.
 
 mod adverse;
 pub mod affinity;
@@ -13,20 +13,20 @@ use omr_protocol::hub::{Command, Notice, WorkerId};
 
 use crate::Job;
 use crate::schedule::affinity::Affinity;
-use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::board::{Assignment, Board, WorkerState};
 use crate::schedule::status::Status;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Policy {
     /// Free slots take the next span.
     OneMachine,
-    /// The same among unequal nodes that come and go: spans stay short, and stragglers' spans are copied.
+    /// As `OneMachine`, but for unequal nodes that come and go: spans stay short, and stragglers' spans are copied.
     Nodes,
     /// A span runs where Spark puts its task.
     Spark,
 }
 
-/// One entry's.
+/// Chooses where the spans of one entry run.
 pub(crate) trait Scheduler {
     /// Starts on the board what can start now, and returns that. Adds to `commands` what the hub must do.
     fn assign(
@@ -36,10 +36,10 @@ pub(crate) trait Scheduler {
         commands: &mut Vec<Command>,
     ) -> Vec<Assignment>;
 
-    /// Whether a worker's open batch gets no more. A worker seals it once its running spans are done.
-    fn is_complete(&self, part: &Part, board: &Board) -> bool;
+    /// Whether a worker's open batch will get no more spans. The worker then seals it once its running spans are done.
+    fn is_complete(&self, state: &WorkerState, board: &Board) -> bool;
 
-    fn hear(&mut self, _: Notice, _: &Board) {}
+    fn on_notice(&mut self, _: Notice, _: &Board) {}
 
     fn forget_worker(&mut self, _: WorkerId) {}
 

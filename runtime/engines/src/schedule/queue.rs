@@ -1,4 +1,17 @@
-//! Free slots take the next span of their worker's own share, and then from others', so faster workers take more.
+//! The work-stealing scheduler, for every engine but Spark.
+//!
+//! Each worker has a *home*: the tasks that it ran in the region's last entry, whose data it has cached, or else an
+//! even share of the loop. A free slot takes the first of these that exists:
+//!
+//! 1. a span that must run again;
+//! 2. a new span from its worker's home;
+//! 3. a span stolen from the end of the longest run of tasks left, unless moving its data would cost too much;
+//! 4. on a cluster, a copy of a straggler's span.
+//!
+//! Spans shrink as the tasks run out, so that workers finish together. A *pace* is the mean time of a task.
+//!
+//! **Invariant.** Homes and paces affect only speed. Every new span is cut by the ledger and started on the board, so
+//! two workers hold the same task only where [`Board::copy`] has allowed it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,24 +22,25 @@ use rustc_hash::FxHashMap;
 
 use super::Scheduler;
 use crate::schedule::affinity::Affinity;
-use crate::schedule::board::{Assignment, Board, Part};
+use crate::schedule::board::{Assignment, Board, WorkerState};
 use crate::schedule::ledger::{EVERYTHING, guided};
 use crate::schedule::status::Status;
 
-/// Short enough that a slow node holds little, and long enough to hide a round trip.
+/// The target length of a span on a cluster: short enough that a slow node holds little, and long enough to hide a
+/// round trip.
 const LONGEST_SPAN: Duration = Duration::from_secs(2);
-/// Until the pace is known, a span is at most this fraction of a slot's share.
+/// Until the pace is known, a slot's share on a cluster is cut into at least this many spans.
 const FIRST_SPANS_PER_SLOT: u32 = 32;
 
-/// A span should outweigh its round trip: on one machine, and between nodes.
+/// The shortest span that is worth a round trip: first on one machine, then between nodes.
 const SHORTEST_SPAN: [Duration; 2] = [Duration::from_micros(500), Duration::from_millis(2)];
-/// Tasks stay where their data is, unless that worker needs longer than this for them.
+/// Tasks are not stolen from a worker that has their data cached, unless it needs longer than this to run them.
 const WORTH_STEALING: Duration = Duration::from_millis(30);
 
 pub struct Queue {
     has_unequal_nodes: bool,
     affinity: Option<Affinity>,
-    /// Each worker's share, as it was when the worker first asked.
+    /// Each worker's home, fixed when the worker first asks for a new span.
     homes: FxHashMap<WorkerId, Vec<Span>>,
 }
 
@@ -36,14 +50,14 @@ impl Queue {
     }
 
     /// How many tasks are worth a round trip.
-    fn least(&self) -> u32 {
+    fn shortest_span(&self) -> u32 {
         let shortest = SHORTEST_SPAN[usize::from(self.has_unequal_nodes)];
         self.affinity.as_ref().map_or(1, |affinity| shortest.div_duration_f64(affinity.pace) as u32)
     }
 
     fn homes_of(&self, worker: WorkerId, board: &Board) -> Vec<Span> {
         match &self.affinity {
-            _ if self.least() >= board.ledger.tasks && self.affinity.is_some() => EVERYTHING.into(),
+            _ if self.shortest_span() >= board.ledger.tasks && self.affinity.is_some() => EVERYTHING.into(),
             Some(affinity) => {
                 affinity.owners.iter().filter(|(_, owner)| *owner == worker).map(|(span, _)| *span).collect()
             }
@@ -51,40 +65,41 @@ impl Queue {
         }
     }
 
-    /// For the workers whose tasks are far quicker than when they fetched their data: the time of a task, and the
-    /// part of their tasks that another worker could fetch and run as soon.
+    /// Finds the *warm* workers, whose tasks run over twice as fast as when their data had to be fetched. For each,
+    /// returns the time per task with all its slots busy, and the fraction of its tasks that is worth stealing.
     fn warm_owners(&self, board: &Board) -> FxHashMap<WorkerId, (Duration, f64)> {
         let cold_pace = self.affinity.as_ref().and_then(|affinity| affinity.cold_pace);
         let Some(cold_pace) = cold_pace.filter(|_| board.now < LONGEST_SPAN || board.pace().is_some()) else {
             return FxHashMap::default();
         };
-        let warmth = |(&worker, part): (&WorkerId, &Part)| {
-            let pace = part.pace().or(board.pace()).unwrap_or_default();
+        let warmth = |(&worker, state): (&WorkerId, &WorkerState)| {
+            let pace = state.pace().or(board.pace()).unwrap_or_default();
             let fraction = pace.div_duration_f64(cold_pace);
-            (fraction < 0.5 && !board.is_late(part) && board.takes_work_soon(part))
-                .then_some((worker, (pace / part.slots, fraction / 2.0)))
+            (fraction < 0.5 && !board.is_late(state) && board.takes_work_soon(state))
+                .then_some((worker, (pace / state.slots, fraction / 2.0)))
         };
-        board.parts.iter().filter_map(warmth).collect()
+        board.workers.iter().filter_map(warmth).collect()
     }
 
     fn next_for(&mut self, worker: WorkerId, board: &mut Board, slots: u32) -> Option<Span> {
-        let part = board.parts.get(&worker).filter(|part| board.takes_new_work(part))?;
-        // The node may be at fault, not the task.
+        let state = board.workers.get(&worker).filter(|state| board.takes_new_work(state))?;
+        // A span that keeps failing on this node should go to another, since the node may be at fault.
         let is_better_elsewhere = |span| {
-            board.ledger.suspect_on(span) == Some(&part.node)
+            board.ledger.suspect_on(span) == Some(&state.node)
                 && board
-                    .parts
+                    .workers
                     .values()
-                    .any(|other| other.node != part.node && !other.is_blocked && !board.is_late(other))
+                    .any(|other| other.node != state.node && !other.is_blocked && !board.is_late(other))
         };
         let mut again = board.ledger.waiting().iter().copied();
-        if let Some(span) = again.find(|&span| board.may_take(part, span) && !is_better_elsewhere(span)) {
+        if let Some(span) = again.find(|&span| board.may_take(state, span) && !is_better_elsewhere(span)) {
             return Some(span);
         }
-        // A GPU may be a hundred times as fast as the mean. A CPU that seems so has only had cheap tasks.
-        let (most, speed) = match part.pace().zip(board.pace()) {
+        // Only a GPU gets larger spans for being fast. A CPU that seems faster than the mean may just have had cheap
+        // tasks.
+        let (most, speed) = match state.pace().zip(board.pace()) {
             _ if !self.has_unequal_nodes => (u32::MAX, 1.0),
-            Some((own, mean)) if part.uses_gpu => {
+            Some((own, mean)) if state.uses_gpu => {
                 (LONGEST_SPAN.div_duration_f64(own) as u32, mean.div_duration_f64(own))
             }
             Some((own, mean)) => {
@@ -92,8 +107,8 @@ impl Queue {
             }
             None => (board.ledger.tasks / slots.saturating_mul(FIRST_SPANS_PER_SLOT), 1.0),
         };
-        let equals = ((f64::from(slots) / speed) as u32).max(part.slots);
-        let size = guided(board.ledger.left(), equals).min(most).max(self.least());
+        let equals = ((f64::from(slots) / speed) as u32).max(state.slots);
+        let size = guided(board.ledger.left(), equals).min(most).max(self.shortest_span());
         if !self.homes.contains_key(&worker) {
             self.homes.insert(worker, self.homes_of(worker, board));
         }
@@ -112,19 +127,21 @@ impl Queue {
 }
 
 impl Scheduler for Queue {
-    fn is_complete(&self, part: &Part, board: &Board) -> bool {
-        // Sealing right behind the last span saves a round trip. A copy may be followed by more of its straggler's.
-        part.running.is_empty() || !board.ledger.has_unassigned() && board.takes_work_soon(part)
+    fn is_complete(&self, state: &WorkerState, board: &Board) -> bool {
+        // Ordering the seal while the last spans run saves a round trip. A batch of copies waits instead, since more of
+        // the straggler's spans may follow.
+        state.running.is_empty() || !board.ledger.has_unassigned() && board.takes_work_soon(state)
     }
 
     fn assign(&mut self, board: &mut Board, status: &mut Status, _: &mut Vec<Command>) -> Vec<Assignment> {
         // Leaves work for the nodes that are still starting.
-        let joined = board.parts.len() as u32;
+        let joined = board.workers.len() as u32;
         let slots = board.slots().saturating_mul(status.nodes.max(joined)) / joined.max(1);
 
         // One span for each worker in turn.
-        let with_room = board.parts.iter().filter(|(_, part)| board.has_room(part));
-        let mut turns: BTreeSet<_> = with_room.map(|(&worker, part)| (part.running.len(), worker)).collect();
+        let with_room = board.workers.iter().filter(|(_, state)| board.has_room(state));
+        let mut turns: BTreeSet<_> =
+            with_room.map(|(&worker, state)| (state.running.len(), worker)).collect();
         let (mut started, mut late) = (Vec::new(), None);
         while let Some((running, worker)) = turns.pop_first() {
             let fresh =

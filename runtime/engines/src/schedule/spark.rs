@@ -1,8 +1,14 @@
-//! An entry is a Spark job with a partition for each span. Each of its tasks claims its span for the worker beside
-//! it, and ends when the claim is answered.
+//! The scheduler for Spark, which decides itself where work runs.
 //!
-//! Spark counts a task as done before its batch is sealed. Spans that are lost after that, or that are stuck on
-//! an executor which Spark still believes in, go into a further job.
+//! An entry is submitted as a Spark job with one partition for each span. A Spark task computes nothing: it sends a
+//! *claim*, which asks that the worker on its executor run the partition's span. The host *answers* the claim once the
+//! span is done, and that ends the Spark task.
+//!
+//! Spark therefore counts a task as done before its batch is sealed. Spans that are lost after that, or that are stuck
+//! on an executor which Spark believes to be healthy, go into a further job.
+//!
+//! **Invariant.** Only the board and the ledger decide what has run. A claim starts its span only if the span is
+//! waiting or the board allows a copy, so Spark's own retries cannot make a task count twice.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,22 +18,22 @@ use omr_protocol::hub::{Command, Notice, WorkerId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scheduler;
-use crate::launch::host_worker::is_helper;
-use crate::schedule::board::{Assignment, Board, Part};
+use crate::launch::host_worker::is_host_worker;
+use crate::schedule::board::{Assignment, Board, WorkerState};
 use crate::schedule::ledger::EVERYTHING;
 use crate::schedule::status::Status;
 
-/// In a region's first entry, executors may be on their way.
+/// Spans are cut for at least this many slots in a region's first entry, when executors may still be starting.
 const FEWEST_SLOTS: u32 = 4;
 /// Spark spends some milliseconds on each task.
 const SHORTEST_SPAN: Duration = Duration::from_millis(20);
-/// A slot idles between two tasks, so spans grow towards this where the pace is known.
+/// A slot idles between two Spark tasks, so spans grow towards this length if the time of a task is known.
 const LONG_SPAN: Duration = Duration::from_secs(1);
 /// Spark refills a slot within this, if it has a task for it.
 const NEXT_CLAIM: Duration = Duration::from_millis(200);
-/// How long a slot may idle while spans wait. Doubles each time.
+/// How long a slot may idle while spans wait, before they are submitted again. It doubles with each such stall.
 const FIRST_STALL: Duration = Duration::from_secs(3);
-/// An executor's first task must start the agent, which takes longer.
+/// An executor with no worker yet gets this many times as long, since its first task must start the agent.
 const STALLS_PER_START: u32 = 5;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
@@ -40,15 +46,16 @@ struct Claim {
 #[derive(Default)]
 pub struct Claims {
     name: String,
-    /// From the region's last entry.
+    /// The mean time of a task, estimated from the region's last entry.
     pace: Option<Duration>,
+    /// Whether a dataset is scattered over the workers, so that each should run its own share of the loop.
     has_homes: bool,
-    /// Jobs and partitions.
+    /// The job and partition of every claim that `trade` has seen.
     claimed: FxHashSet<(u64, usize)>,
-    /// The slots that the spans were cut for.
+    /// The number of slots that the spans were cut for.
     cut_for: u32,
     jobs: BTreeMap<u64, Vec<Span>>,
-    /// The spans for which a task may still come, and its job.
+    /// The spans that a Spark task may still claim, each with its job.
     offered: FxHashMap<Span, u64>,
     unanswered: Vec<Claim>,
     last_news: Duration,
@@ -83,13 +90,14 @@ impl Claims {
         let mut started = Vec::new();
         self.unanswered.retain(|&Claim { worker, id, span }| {
             if board.unfit.contains_key(&worker) {
-                // Unanswered, the task keeps its slot until the entry ends, so Spark puts the next one elsewhere.
+                // Leave the claim unanswered. Its task then keeps the slot until the entry ends, so Spark puts the next
+                // one elsewhere.
                 self.offered.remove(&span);
                 return false;
             }
-            let Some(part) = board.parts.get(&worker) else { return true };
+            let Some(state) = board.workers.get(&worker) else { return true };
             let next = if board.ledger.waiting().contains(&span) {
-                board.may_take(part, span).then_some(Assignment { worker, span, copy_of: None })
+                board.may_take(state, span).then_some(Assignment { worker, span, copy_of: None })
             } else if is_settled(board, worker, span) {
                 self.offered.remove(&span);
                 commands.push(Command::Answer { worker, claim: id });
@@ -121,11 +129,12 @@ impl Claims {
 
     fn is_stalled(&self, board: &Board, spark_slots: u32) -> bool {
         let (quiet, patience) = (board.now - self.last_news, FIRST_STALL * (1 << self.stalls.min(5)));
-        let is_idle = |(&worker, part): (&WorkerId, &Part)| {
-            board.has_room(part)
-                && self.unanswered.iter().filter(|claim| claim.worker == worker).count() < part.slots as usize
+        let is_idle = |(&worker, state): (&WorkerId, &WorkerState)| {
+            board.has_room(state)
+                && self.unanswered.iter().filter(|claim| claim.worker == worker).count()
+                    < state.slots as usize
         };
-        quiet > patience && board.parts.iter().any(is_idle)
+        quiet > patience && board.workers.iter().any(is_idle)
             || quiet > patience * STALLS_PER_START && spark_slots > board.slots()
     }
 
@@ -140,7 +149,7 @@ impl Claims {
     }
 }
 
-/// Whether a task for a span that does not wait has nothing left to do.
+/// Whether `worker`'s claim of a span that is not waiting can be answered, because nothing is left to run for it.
 fn is_settled(board: &Board, worker: WorkerId, span: Span) -> bool {
     board.holders(span).next().is_none()
         || board
@@ -157,10 +166,10 @@ impl Scheduler for Claims {
     ) -> Vec<Assignment> {
         self.cut(board, status.spark_slots.unwrap_or(0));
         let mut started = self.serve_claims(board, commands);
-        // Spark begins with the first partitions, so the host's worker takes the last.
-        while let Some((&worker, part)) =
-            board.parts.last_key_value().filter(|(worker, _)| is_helper(**worker))
-            && let Some(&span) = board.ledger.waiting().last().filter(|&&span| board.may_take(part, span))
+        // Spark begins with the first partitions, so the host worker takes spans from the end.
+        while let Some((&worker, state)) =
+            board.workers.last_key_value().filter(|(worker, _)| is_host_worker(**worker))
+            && let Some(&span) = board.ledger.waiting().last().filter(|&&span| board.may_take(state, span))
         {
             started.push(Assignment { worker, span, copy_of: None });
             board.start(started[started.len() - 1]);
@@ -181,14 +190,14 @@ impl Scheduler for Claims {
         started
     }
 
-    fn is_complete(&self, part: &Part, board: &Board) -> bool {
+    fn is_complete(&self, state: &WorkerState, board: &Board) -> bool {
         let expects_more = !board.ledger.waiting().is_empty()
-            && board.takes_new_work(part)
-            && board.now - part.last_done < NEXT_CLAIM;
-        part.running.is_empty() && !expects_more
+            && board.takes_new_work(state)
+            && board.now - state.last_done < NEXT_CLAIM;
+        state.running.is_empty() && !expects_more
     }
 
-    fn hear(&mut self, notice: Notice, board: &Board) {
+    fn on_notice(&mut self, notice: Notice, board: &Board) {
         match notice {
             // The hub answers the claims of earlier entries.
             Notice::Claimed { worker, claim } => {

@@ -1,4 +1,4 @@
-//! What the hub has told of the cluster.
+//! What the hub has reported about the cluster.
 
 use omr_support::message::Reason;
 
@@ -8,7 +8,7 @@ pub(crate) struct Status {
     /// `None` until Spark has started.
     pub spark_slots: Option<u32>,
     pub last_job: u64,
-    /// Why entries fail at once, until a worker or an executor comes.
+    /// Set when the cluster is given up. Entries fail at once with this reason until a worker or an executor joins.
     pub lost: Option<Reason>,
     pub trouble: Option<String>,
     pub log: Option<String>,

@@ -53,11 +53,11 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
         (Destination::Engine, Some(manager)) => {
             let policy = if matches!(manager, Manager::Spark { .. }) { Policy::Spark } else { Policy::Nodes };
             let threads = cores.min(openmp.max_threads.max(1) as u32) as usize;
-            let helper = (!settings.always_sends && settings.variant.is_none())
+            let host_worker = (!settings.always_sends && settings.variant.is_none())
                 .then(|| Processes::new(spawner(), local, 1, threads, timeouts.node));
             return Box::new(
                 Pool::new(Box::new(Cluster::new(spawner(), setup(manager))), policy, timeouts)
-                    .helped_by(helper)
+                    .with_host_worker(host_worker)
                     .adverse(settings.is_adverse),
             );
         }

@@ -12,7 +12,8 @@ use super::{Cached, Mirror, ZEROS, ranges};
 use crate::channel::or_exit;
 
 impl Mirror {
-    /// The blocks to prepare with `block`: the longer the run of prepared ones on one side, the more on the other.
+    /// The range to fetch, or open for writing, together with `block`. A run of prepared blocks on one side suggests a
+    /// sequential sweep, so the longer it is, the further the range reaches on the other side.
     pub(super) fn ahead(&self, block: u64, least: u64, is_prepared: impl Fn(&Cached) -> bool) -> Range<u64> {
         let most = u64::from(MOST_BLOCKS_PER_REQUEST);
         let run = |direction: i64| {
@@ -32,7 +33,8 @@ impl Mirror {
         if self.request(blocks, for_writing, None)? { self.receive(None) } else { Ok(()) }
     }
 
-    /// Returns whether any were missing.
+    /// Requests the absent blocks of the range without waiting, and returns whether it requested any. Blocks that the
+    /// loop overwrites whole are opened blank instead.
     pub(super) fn request(
         &mut self,
         blocks: Range<u64>,
@@ -69,7 +71,7 @@ impl Mirror {
             && self.map.pages(block).writable == u16::MAX
     }
 
-    /// Takes in the runs that are awaited, or those up to the one with a block.
+    /// Receives all the requested runs, or only those up to the run that holds the block `until`.
     pub(super) fn receive(&mut self, until: Option<u64>) -> io::Result<()> {
         while until.is_none_or(|block| self.awaited.iter().any(|(run, _)| run.contains(&block)))
             && let Some((run, for_writing)) = self.awaited.pop_front()
@@ -79,7 +81,8 @@ impl Mirror {
                 let Some(answer) = or_exit(self.source.receive()) else { continue };
                 let is_zero = answer.bytes.len() != BLOCK_BYTES;
                 if is_zero && for_writing && is_sweep {
-                    // Its pages are needed in a moment, and may be there from an earlier entry.
+                    // Write the zeros instead of punching a hole: the pages are about to be written, and may exist
+                    // already.
                     self.window.fill(block_start(block), &ZEROS)?;
                 } else if is_zero {
                     self.window.zero(block_start(block)..block_start(block + 1))?;

@@ -26,14 +26,15 @@ const MOST_EDGES: usize = 30_000;
 const FAULTS_BETWEEN_COUNTS: u32 = 8_000;
 static ZEROS: [u8; BLOCK_BYTES] = [0; _];
 
+/// A block that is present on this worker.
 struct Cached {
     pages: Pages,
     is_zero: bool,
-    /// It was not fetched, since tasks only overwrite it.
+    /// Whether the block was opened without a fetch, because tasks only overwrite it.
     is_blank: bool,
-    /// Changes with the content.
+    /// A number that changes when the block is fetched or sealed with changes. It tells the GPU that its copy is stale.
     version: u64,
-    /// While the block is writable, what it held before. Empty for zeros.
+    /// While the block is writable, a copy of what it held before. An empty copy stands for zeros.
     twin: Option<Vec<u8>>,
 }
 
@@ -43,13 +44,13 @@ pub struct Mirror {
     map: MemoryMap,
     inputs: Vec<(u64, u64)>,
     overwrites: Vec<Overwrite>,
-    /// The parts of those that this batch's tasks write.
+    /// The parts of `overwrites` that this batch's tasks write.
     overwritten: Vec<Range<u64>>,
     /// Runs of blocks that were asked for and are yet to be received, with whether they are to be written.
     awaited: VecDeque<(Range<u64>, bool)>,
     blocks: FxHashMap<u64, Cached>,
     written: Vec<u64>,
-    /// Changed by this entry's sealed batches, which the host may yet discard.
+    /// The blocks that this entry's sealed batches changed, and which therefore differ from the host's.
     tainted: Vec<u64>,
     spare_twins: Vec<Vec<u8>>,
     faults: u32,
@@ -113,12 +114,12 @@ impl Mirror {
         Ok(())
     }
 
-    /// For other questions than blocks.
+    /// The connection to the host, for requests other than for blocks. Outstanding blocks are received first.
     pub fn source(&mut self) -> io::Result<&mut MemoryClient> {
         self.receive(None).map(|()| &mut self.source)
     }
 
-    /// Must know every span of the batch.
+    /// Records which parts of the overwritten arrays a span writes. Call it for every span of the batch.
     pub fn expect(&mut self, span: Span, entry: &Entry) {
         let by_span = |array: &Overwrite| array.by(entry.iterations(span, array.trip));
         self.overwritten.extend(self.overwrites.iter().map(by_span));
@@ -151,7 +152,7 @@ impl Mirror {
         )
     }
 
-    /// `None` for a block that is absent, or that tasks may be changing.
+    /// The version of a block's content. `None` if the block is absent, or tasks may be changing it.
     pub fn version(&self, block: u64) -> Option<u64> {
         self.blocks.get(&block).filter(|cached| cached.twin.is_none()).map(|cached| cached.version)
     }
@@ -175,7 +176,8 @@ impl Mirror {
             let least = input.map_or(1, |(_, end)| (block_of(end - 1) + 1 - block).min(4));
             let follows_writes =
                 self.blocks.get(&block.wrapping_sub(1)).is_some_and(|cached| cached.twin.is_some());
-            // A sweep through blocks that are not fetched says nothing of those that are.
+            // Blank and fetched blocks count as separate sweeps, so that overwriting one array does not prefetch the
+            // next.
             let is_blank = self.is_overwritten(block);
             let (mut wanted, for_writing) =
                 (self.ahead(block, least, |cached| cached.is_blank == is_blank), writes || follows_writes);
@@ -191,7 +193,7 @@ impl Mirror {
                 self.request(wanted.end..2 * wanted.end - block, for_writing, Some(block))?;
             }
             self.receive(Some(block))?;
-            // It may have been withheld when it was only read ahead.
+            // The host may have withheld this block if an earlier request only read it ahead.
             self.fetch(block..block + 1, for_writing)?;
         }
         let pages = self.blocks[&block].pages;
@@ -233,6 +235,7 @@ impl Mirror {
         self.window.allow(writable, Access::Write, true)
     }
 
+    /// Counts the boundaries between blocks of different access, each of which costs the kernel a mapping.
     fn edges(&self) -> usize {
         let state = |block: u64| self.blocks.get(&block).map(|cached| cached.twin.is_some());
         let edges = |&block: &u64| {

@@ -73,13 +73,13 @@ impl Mirror {
             self.blocks.values().all(|cached| cached.twin.is_none()),
             "a written block was not compared"
         );
-        // The host does not know that these are held, so it would never call them stale.
+        // Drop the blocks that are still blank. The host has no fingerprint of them, so it would never call them stale.
         written.retain(|block| self.blocks[block].is_blank);
         self.forget(written)
     }
 }
 
-/// Makes a block that differs from `now` in just the bytes that the ranges cover. They ascend.
+/// Makes a twin for a blank block, which differs from `now` in exactly the bytes that the ascending `ranges` cover.
 fn invert_within(ranges: &[Range<u64>], block: u64, now: &[u8], twin: &mut [u8]) {
     twin.copy_from_slice(now);
     let (start, end) = (block_start(block), block_start(block + 1));
