@@ -11,6 +11,7 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::Mutex;
 
+use omr_memory::PAGE_BYTES;
 use omr_protocol::worker::Report;
 use omr_support::lock;
 use omr_support::message::Number;
@@ -124,6 +125,16 @@ extern "C" fn memalign(alignment: usize, bytes: usize) -> *mut c_void {
 #[unsafe(no_mangle)]
 extern "C" fn aligned_alloc(alignment: usize, bytes: usize) -> *mut c_void {
     memalign(alignment, bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn valloc(bytes: usize) -> *mut c_void {
+    memalign(PAGE_BYTES, bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pvalloc(bytes: usize) -> *mut c_void {
+    valloc(bytes.checked_next_multiple_of(PAGE_BYTES).unwrap_or(usize::MAX))
 }
 
 #[unsafe(no_mangle)]

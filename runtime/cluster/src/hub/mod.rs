@@ -1,9 +1,9 @@
 //! The hub: starts a cluster's agents, and hands their workers to the host.
 
-mod door;
 mod fleet;
 mod host;
 mod launcher;
+mod listener;
 mod mpi;
 mod sessions;
 mod slurm;
@@ -18,8 +18,8 @@ use omr_support::executables::{Executable, from_own_file};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
-use self::door::Listener;
 use self::host::Host;
+use self::listener::Listener;
 use self::sessions::Sessions;
 use crate::folder::RunFolder;
 use crate::workers::NodeFiles;
