@@ -21,11 +21,9 @@ fn own_minor() -> u32 {
 }
 
 fn has_version(name: &CStr, minor: u32) -> bool {
-    CString::new(format!("GLIBC_2.{minor}"))
-        // SAFETY: both strings are terminated.
-        .is_ok_and(|version| {
-            !unsafe { libc::dlvsym(libc::RTLD_DEFAULT, name.as_ptr(), version.as_ptr()) }.is_null()
-        })
+    let Ok(version) = CString::new(format!("GLIBC_2.{minor}")) else { return false };
+    // SAFETY: both strings are terminated.
+    !unsafe { libc::dlvsym(libc::RTLD_DEFAULT, name.as_ptr(), version.as_ptr()) }.is_null()
 }
 
 impl Mapper {
