@@ -15,7 +15,6 @@ typedef struct {
     initializer(omp_priv = {1000})
 
 int codes[1000] = {[700] = 2, [900] = 13};
-double *from_one[100];
 
 int main(void) {
   Failure allocated = {1000}, in_library = {1000};
@@ -28,14 +27,9 @@ int main(void) {
 #pragma omp mapreduce for reduction(earliest : in_library)
   for (int i = 0; i < 1000; i++)
     if (codes[i] && i < in_library.row) in_library.row = i, in_library.text = strerror(codes[i]);
-#pragma omp mapreduce for
-  for (int i = 0; i < 100; i++) {
-    from_one[i] = (double *)malloc(sizeof(double)) - 1;
-    from_one[i][1] = i;
-  }
   unsigned long address = 0;
 #pragma omp mapreduce for reduction(| : address)
   for (int i = 0; i < 64; i++)
     if (i == 37) address |= (unsigned long)calloc(1, 8);
-  printf("%s, %s, %g, %ld\n", allocated.text, in_library.text, from_one[99][1], *(long *)address);
+  printf("%s, %s, %ld\n", allocated.text, in_library.text, *(long *)address);
 }

@@ -41,5 +41,15 @@ int main() {
     if (auto *swimmer = dynamic_cast<Swimmer *>(&animal)) sum += swimmer->depth;
     sum += 1000 * (typeid(animal) == typeid(Cat));
   }
+  // A `critical` block may report a copy of the text.
+#pragma omp mapreduce for
+  for (int i = 0; i < 20; i++) try {
+      (void)animals.at(i * 20);
+    } catch (const std::exception &error) {
+      char text[128];
+      std::snprintf(text, sizeof text, "%s", error.what());
+#pragma omp critical
+      std::printf("%ld: %s\n", ++sum, text);
+    }
   std::printf("%ld\n", sum);
 }

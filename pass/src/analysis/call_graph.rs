@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::External;
 use super::obstacles::{PointerCall, Sight, Summary, Verdict, summarise};
-use super::unseen::{ThreadUse, Unseen};
+use super::unseen::{ThreadUse, Unseen, is_foreign_import};
 use crate::frontend::source::Source;
 use crate::llvm::{Class, Type, Value};
 use crate::queries::display_name;
@@ -49,6 +49,8 @@ impl Habits {
 pub struct Scope<'a> {
     pub source: &'a Source,
     sight: Sight,
+    /// A library may have given the program the address of one of its functions.
+    has_foreign_code: bool,
     summaries: FxHashMap<Value, Rc<Summary>>,
     habits: FxHashMap<Value, Habits>,
     /// The functions whose address is taken.
@@ -69,7 +71,10 @@ impl<'a> Scope<'a> {
         declarations.filter(is_named).for_each(|function| function.set_attribute(VOUCHED, ""));
 
         let (summaries, habits, by_signature, vtables) = Default::default();
-        let mut scope = Self { source, sight, summaries, habits, by_signature, vtables };
+        let mut globals = source.module.functions().into_iter().chain(source.module.variables());
+        let has_foreign_code = globals.any(is_foreign_import)
+            || ["dlsym", "dlvsym"].iter().any(|name| source.module.function(name).is_some());
+        let mut scope = Self { source, sight, has_foreign_code, summaries, habits, by_signature, vtables };
         for &function in &source.address_taken {
             scope.by_signature.entry(function.value_type().without_variadic()).or_default().push(function);
         }
@@ -152,8 +157,7 @@ impl<'a> Scope<'a> {
 
     /// Whether a call may reach a function that the program never names, since a library has handed out its address.
     fn may_leave_program(&self, call: PointerCall, targets: &[Value]) -> bool {
-        call.needs_target && targets.is_empty()
-            || ["dlsym", "dlvsym"].iter().any(|name| self.source.module.function(name).is_some())
+        call.needs_target && targets.is_empty() || self.has_foreign_code
     }
 
     /// Of these functions, and all that they may call.

@@ -116,6 +116,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
             .target()
             .is_some_and(|target| target.is_inline_assembly() && !is_arithmetic(instruction, target))
         {
+            summary.thread_use.may_keep_state = true;
             let text =
                 "has inline assembly that does more than compute in registers; use intrinsics or plain code";
             obstruct(Number::UNPORTABLE_CODE, text.into());
@@ -182,7 +183,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
 }
 
 /// Clang names the class of a virtual call only under the wrapper, but always calls these values `vtable`.
-fn is_virtual(call: Value) -> bool {
+pub fn is_virtual(call: Value) -> bool {
     let slot = call.target().filter(|target| target.is(Opcode::LLVMLoad)).map(|target| target.operand(0));
     call.virtual_slot().is_some()
         || slot.into_iter().flat_map(Value::roots).any(|table| table.name().starts_with("vtable"))

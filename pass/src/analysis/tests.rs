@@ -33,7 +33,7 @@ impl Example {
 
     fn analyse(&self, callable: &[&str]) -> PointsTo {
         let callable: Vec<Value> = callable.iter().map(|name| self.module.function(name).unwrap()).collect();
-        PointsTo::analyse(&self.module, self.root, &callable, &self.origins)
+        PointsTo::analyse(&self.module, self.root, &callable, &Default::default(), &self.origins)
     }
 
     fn named(&self, name: &str) -> Value {
@@ -144,7 +144,8 @@ fn a_pointer_whose_history_is_lost_may_be_anything() {
 #[test]
 fn without_a_budget_everything_may_alias() {
     let example = Example::new(POINTERS);
-    let memory = PointsTo::within(0, &example.module, example.root, &[], &example.origins);
+    let memory =
+        PointsTo::within(0, &example.module, example.root, &[], &Default::default(), &example.origins);
     assert!(memory.is_exhausted && memory.is_shared(example.write(&memory, "own")));
     assert!(example.may_alias(&memory, "a", "counter"));
 }

@@ -8,6 +8,7 @@ use super::formatting::Formatting;
 use crate::llvm::{Opcode, Value};
 
 pub const ERRNO: &str = "__errno_location";
+pub const MODE_SETTERS: &str = "llvm.x86.sse.ldmxcsr llvm.set.rounding llvm.set.fp* llvm.reset.fp*";
 
 pub fn reads_errno(instruction: Value) -> bool {
     let prints_it = |formatting: Formatting| {
@@ -46,5 +47,5 @@ pub fn counts_exceptions(call: Value) -> bool {
 
 /// The rounding mode, or flush-to-zero. The library's functions for that are refused outright.
 pub fn sets_floating_point_mode(call: Value) -> bool {
-    is_listed("llvm.x86.sse.ldmxcsr llvm.set.rounding llvm.set.fp* llvm.reset.fp*", &call.callee_name())
+    is_listed(MODE_SETTERS, &call.callee_name())
 }

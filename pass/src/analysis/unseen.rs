@@ -6,8 +6,31 @@
 use omr_libcalls::is_listed;
 use rustc_hash::FxHashSet;
 
-use super::external::External;
+use super::external::{External, is_vouched};
+use super::thread_state::{ERRNO, MODE_SETTERS};
 use crate::llvm::{Type, Value};
+
+/// The C++ library's functions and data.
+const CPP_LIBRARY: &str = "_ZSt* _ZNS* _ZNKS* _ZT?S* _ZT?NS* _ZT?N10__cxxabiv1* _ZTI? _ZTIP? _ZTIPK? _ZTh* _ZTv0_n24_NS* \
+    _ZN9__gnu_cxx* __cxa_* __dso_handle";
+/// Of the functions that only the host can call, those that do the same on every thread.
+const SAME_ON_EVERY_THREAD: &str = "open* close read write pread* pwrite* lseek* fopen* fdopen freopen fclose fread fgets \
+    fgetc getc getchar getline fscanf scanf __isoc99_* fseek ftell rewind feof ferror fileno dprintf tmpfile mmap* munmap \
+    stat fstat access unlink remove rename mkdir send recv _ZNSt13basic_f* _ZNSt14basic_?fstream* _ZNSt12__basic_file* \
+    pthread_mutex_* __atomic_* getpid getppid gethostname system popen atexit clock";
+/// Parts of the C library that no other list has, and that lead to no code.
+const PLAIN_IMPORTS: &str = "stdin stdout stderr environ signgam optarg optind opterr optopt getopt getopt_long \
+    __libc_single_threaded __isoc23_* setbuf setvbuf strftime mktime sysconf isatty ungetc clearerr __stack_chk_fail";
+
+/// Whether the program takes this from a library that may hand out the addresses of its own functions.
+pub(super) fn is_foreign_import(global: Value) -> bool {
+    let name = global.name();
+    global.is_declaration()
+        && !global.users().is_empty()
+        && (!global.is_function() || External::of(global) == Some(External::Unknown) || is_vouched(global))
+        && !is_listed(CPP_LIBRARY, &name)
+        && !is_listed(PLAIN_IMPORTS, &name)
+}
 
 /// What a function may do with its thread.
 #[derive(Clone, Copy, Default)]
@@ -26,12 +49,10 @@ impl ThreadUse {
         let name = function.name();
         let may_keep_state = match External::of(function) {
             // The C++ library's own functions have none.
-            Some(External::Unknown) => !is_listed("_ZSt* _ZNS* _ZNKS* __cxa_*", &name),
+            Some(External::Unknown) => !is_listed(CPP_LIBRARY, &name),
             Some(External::UnsupportedOpenMp) => !name.contains("lock") && name != "__kmpc_flush",
-            Some(External::HostBound(_)) => {
-                is_listed("pthread_self pthread_getspecific thrd_current gettid", &name)
-            }
-            _ => false,
+            Some(External::HostBound(_)) => !is_listed(SAME_ON_EVERY_THREAD, &name),
+            _ => name == ERRNO || is_listed(MODE_SETTERS, &name),
         };
         let sets_nesting = is_listed("omp_set_nested omp_set_max_active_levels", &name);
         Self { sees_team: false, may_keep_state, sets_nesting }

@@ -13,6 +13,7 @@
 //! | Computing with a value that may be stale | [`waiting`] |
 //! | Giving each task its own C++ streams | [`stand_ins`], [`formats`] |
 //! | Merging workers' changes byte by byte | [`words`] |
+//! | Letting a worker find the allocations that tasks leave behind | [`left_behind`] |
 //! | Reading a `volatile` away from the host | [`flags`] |
 
 mod carried;
@@ -22,6 +23,7 @@ mod flags;
 mod folds;
 mod formats;
 mod independence;
+mod left_behind;
 mod reductions;
 mod remarks;
 mod running_values;
@@ -70,7 +72,7 @@ pub struct Region<'a> {
 
 impl Region<'_> {
     pub fn analyse(self) -> PointsTo {
-        PointsTo::analyse(self.module, self.root, self.callable, self.origins)
+        PointsTo::analyse(self.module, self.root, self.callable, self.unseen, self.origins)
     }
 }
 
@@ -119,6 +121,8 @@ pub struct Plan {
     pub checks: Checks,
     /// The loads that workers must ask the host for.
     pub polled: Vec<Value>,
+    /// The address computations at which workers give the region back.
+    pub disguises: Vec<Value>,
     pub format_settings: Vec<FormatSetting>,
     pub footprints: Vec<Footprint>,
     pub has_all_footprints: bool,
@@ -179,10 +183,11 @@ pub fn plan(
     let deferred = deferral::decide(region, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     crossings::refuse_plain_ones(module, root, memory, &deferred)?;
-    stand_ins::refuse_other_uses(root, memory)?;
+    stand_ins::refuse_other_uses(region, memory)?;
     let format_settings = formats::check(region, memory, &deferred)?;
     let polled = flags::polled_loads(region, memory, &in_task)?;
     let checks = watches::decide(region, memory, &in_task, &deferred)?;
+    let disguises = left_behind::disguises(memory, &in_task, checks.defers)?;
     dependence::check(module, root, memory)?;
 
     let mut split = shape.split;
@@ -203,6 +208,8 @@ pub fn plan(
     let may_split_nested = !checks.barriers
         && !checks.defers
         && !checks.deferred
+        && !checks.speculates
+        && disguises.is_empty()
         && !deferred.iter().any(is_replayed)
         && !in_task.instructions.iter().any(uses_thread_state);
     let (nested, nested_teams) = nested(module, memory, shape, may_split_nested);
@@ -237,6 +244,7 @@ pub fn plan(
         deferred,
         checks,
         polled,
+        disguises,
         format_settings,
     })
 }

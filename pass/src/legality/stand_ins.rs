@@ -2,13 +2,16 @@
 //!
 //! A stand-in has another address and another buffer than the host's stream, and ends with its task. That cannot show if
 //! the region only prints to it and formats it: its address stays in the task, is never compared with one of the host's,
-//! and nothing changes where its text goes. [`super::formats`] argues for the format, and [`super::deferral`] keeps the
+//! and nothing changes where its text goes. Code that only the host has uses the real streams, so it is never
+//! given a stand-in. [`super::formats`] argues for the format, and [`super::deferral`] keeps the
 //! address from deferred code.
 
 use omr_libcalls::is_listed;
 use omr_support::message::{Number, Reason};
 
+use super::Region;
 use crate::analysis::external::is_indirect;
+use crate::analysis::obstacles::is_virtual;
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::streams::is_standard_stream;
 use crate::llvm::{Kind, Opcode, Value};
@@ -20,13 +23,28 @@ const RECONFIGURERS: &str = "_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEP* _ZNSt
 const ERROR_SETTERS: &str =
     "_ZNSt9basic_iosIcSt11char_traitsIcEE5clearE* _ZNSt9basic_iosIcSt11char_traitsIcEE8setstateE*";
 
-pub fn refuse_other_uses(root: Value, memory: &PointsTo) -> Result<(), Reason> {
+pub fn refuse_other_uses(Region { root, unseen, .. }: Region<'_>, memory: &PointsTo) -> Result<(), Reason> {
     let refuse = |text: &str| Err(Number::HOST_BOUND_CALL.because(text));
     let effects = memory.all_effects(root.instructions());
     let is_stand_in =
         |pointer: Value| is_standard_stream(pointer) || memory.targets(pointer).any(Object::is_stream);
     let is_hosts = |pointer: Value| memory.targets(pointer).any(Object::is_shared);
+    let is_given_stand_in = |call: Value| {
+        // The virtual functions of a stand-in's buffer and facets are the library's own.
+        let is_own = is_virtual(call) && call.target().is_some_and(is_stand_in);
+        let given = call.arguments().split_off(usize::from(is_own).min(call.arguments().len()));
+        let reached = memory.published(&[], &given);
+        given.into_iter().any(is_stand_in)
+            || memory.may_hold(|object| reached.contains(&object), Object::is_stream)
+    };
     for instruction in effects.instructions {
+        if is_indirect(instruction) && unseen.may_be_called_by(instruction) && is_given_stand_in(instruction)
+        {
+            return refuse(
+                "it passes a standard stream through a pointer that may lead to code which only the host has; \
+                 pass a string stream, and print its text",
+            );
+        }
         if instruction.is(Opcode::LLVMICmp) && instruction.operand(0).ty().is_pointer() {
             let (left, right) = (instruction.operand(0), instruction.operand(1));
             if is_stand_in(left) && is_hosts(right) || is_stand_in(right) && is_hosts(left) {

@@ -10,7 +10,8 @@
 //!
 //! **Why it holds.** Where an address is lost, the result is [`Object::Unknown`] and every private object whose address
 //! was ever made a number. That is so for a pointer made from an integer, and for any pointer that no rule gives a
-//! target. A call through a pointer is linked to every copy that the runtime would let it reach. If the solver uses up
+//! target. A call through a pointer is linked to every copy that the runtime would let it reach, and code without a
+//! copy may hand back whatever its arguments lead to. If the solver uses up
 //! its budget, all pointers but the plainest are unknown, and [`PointsTo::is_exhausted`] says so.
 
 mod calls;
@@ -26,6 +27,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use self::signatures::Signatures;
 use super::access::{Size, advances_state};
 use super::origins::{Origin, Origins};
+use super::unseen::Unseen;
 use crate::llvm::{Module, Opcode, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
@@ -97,6 +99,10 @@ impl Object {
 
     fn is_constant(self) -> bool {
         matches!(self, Self::Variable(variable) if variable.is_constant_variable())
+    }
+
+    fn is_pointer_variable(self) -> bool {
+        matches!(self, Self::Stack(variable) if variable.allocated_type().is_pointer())
     }
 
     pub fn is_library(self) -> bool {
@@ -180,8 +186,14 @@ pub struct Effects<'a> {
 }
 
 impl PointsTo {
-    pub fn analyse(module: &Module, root: Value, callable: &[Value], origins: &Origins) -> Self {
-        Self::within(solve::BUDGET, module, root, callable, origins)
+    pub fn analyse(
+        module: &Module,
+        root: Value,
+        callable: &[Value],
+        unseen: &Unseen,
+        origins: &Origins,
+    ) -> Self {
+        Self::within(solve::BUDGET, module, root, callable, unseen, origins)
     }
 
     /// `budget` is in the solver's steps for each rule.
@@ -190,9 +202,10 @@ impl PointsTo {
         module: &Module,
         root: Value,
         callable: &[Value],
+        unseen: &Unseen,
         origins: &Origins,
     ) -> Self {
-        solve::solve(rules::gather(module, root, callable), origins, budget)
+        solve::solve(rules::gather(module, root, callable, unseen), origins, budget)
     }
 
     /// Of a shared object.

@@ -7,6 +7,7 @@ use super::{Callees, Extent, Manner, Object};
 use crate::analysis::access::{Size, Touch, direct_accesses};
 use crate::analysis::external::External;
 use crate::analysis::streams::is_standard_stream;
+use crate::analysis::unseen::Unseen;
 use crate::frontend::reduction::FOLDS_PARTIALS;
 use crate::llvm::{Kind, Module, Opcode, Type, Value};
 use crate::openmp;
@@ -18,6 +19,8 @@ pub type Node = usize;
 pub const EXPOSED: Node = 0;
 /// The objects that have been thrown.
 pub const THROWN: Node = 1;
+/// The private objects that code without a copy may have reached through its arguments.
+pub const LENT: Node = 2;
 
 /// A longer copy mixes the fields of what it copies.
 const LONGEST_EXACT_COPY: u64 = 256;
@@ -46,6 +49,8 @@ pub struct Rules {
     pub nodes: FxHashMap<Value, Node>,
     /// The loads whose type is a number's.
     pub numbers: FxHashSet<Node>,
+    /// The loads of pointers: the value, and where it comes from.
+    pub pointer_loads: Vec<(Node, Node)>,
     pub accesses: Vec<RawAccess>,
     /// The code uses arrays of arrays, so an allocation may hold one.
     pub uses_rows: bool,
@@ -68,6 +73,7 @@ pub(super) struct Junction {
 pub(super) struct Gatherer<'a> {
     module: &'a Module,
     pub callable: &'a [Value],
+    pub unseen: &'a Unseen,
     pub externals: FxHashMap<Value, Option<External>>,
     pub signatures: Signatures,
     pub junctions: FxHashMap<u32, Junction>,
@@ -91,8 +97,27 @@ fn may_hold_pointer(ty: Type) -> bool {
 /// Whether a type holds an array of arrays. Programs walk through all its rows by way of the first.
 pub(super) fn has_rows(ty: Type) -> bool {
     match ty.kind() {
-        Kind::Array(row, _) => matches!(row.kind(), Kind::Array(..)) || has_rows(row),
+        Kind::Array(row, _) => is_row(row) || has_rows(row),
         Kind::Struct(fields) => fields.into_iter().any(has_rows),
+        _ => false,
+    }
+}
+
+/// An array, or a structure that only wraps arrays and values of one type, as `std::array` does.
+pub(super) fn is_row(ty: Type) -> bool {
+    fn leaves(ty: Type) -> Vec<Type> {
+        match ty.kind() {
+            Kind::Array(element, _) => leaves(element),
+            Kind::Struct(fields) => fields.into_iter().flat_map(leaves).collect(),
+            _ => vec![ty],
+        }
+    }
+    match ty.kind() {
+        Kind::Array(..) => true,
+        Kind::Struct(fields) if fields.len() == 1 => is_row(fields[0]),
+        Kind::Struct(fields) => {
+            fields.into_iter().any(is_row) && leaves(ty).windows(2).all(|pair| pair[0] == pair[1])
+        }
         _ => false,
     }
 }
@@ -112,14 +137,15 @@ fn may_move_pointer(value: Value) -> bool {
     may_hold_pointer(value.ty()) || (only_moves && is_piece)
 }
 
-pub fn gather(module: &Module, root: Value, callable: &[Value]) -> Rules {
+pub fn gather(module: &Module, root: Value, callable: &[Value], unseen: &Unseen) -> Rules {
     let mut gatherer = Gatherer {
         module,
         callable,
+        unseen,
         externals: FxHashMap::default(),
         signatures: Signatures::of_calls_in(module),
         junctions: FxHashMap::default(),
-        all: Rules { node_count: THROWN + 1, ..Rules::default() },
+        all: Rules { node_count: LENT + 1, ..Rules::default() },
     };
     for (index, parameter) in root.parameters().into_iter().enumerate() {
         match parameter.ty().is_pointer() {
@@ -271,6 +297,9 @@ impl Gatherer<'_> {
         let loaded = may_move_pointer(instruction).then(|| self.node(instruction));
         self.all.rules.extend(loaded.map(|to| Rule::Load { to, pointer, size }));
         self.all.numbers.extend(loaded.filter(|_| matches!(instruction.ty().kind(), Kind::Integer(_))));
+        self.all
+            .pointer_loads
+            .extend(loaded.filter(|_| instruction.ty().is_pointer()).map(|to| (to, pointer)));
         let stored = if instruction.is(Opcode::LLVMStore) {
             Some(instruction.operand(0))
         } else {
@@ -297,7 +326,9 @@ impl Gatherer<'_> {
             Some(Opcode::LLVMGetElementPtr) if value.operand(0).is_null() => self.may_be_anything(value),
             Some(Opcode::LLVMGetElementPtr) => {
                 let (offset, steps) = value.steps(self.module);
-                self.all.uses_rows |= has_rows(value.stepped_type());
+                let steps_over_rows = is_row(value.stepped_type())
+                    && value.operands().get(1).is_some_and(|first| first.integer() != Some(0));
+                self.all.uses_rows |= steps_over_rows || has_rows(value.stepped_type());
                 // An index may also be the length, for a pointer that marks the end.
                 let is_inside = !steps.is_empty() && is_only_accessed(self.module, value);
                 let step = |length: u64, scale: i64| Extent {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::rules::{EXPOSED, Node, Rule, Rules, has_rows};
+use super::rules::{EXPOSED, LENT, Node, Rule, Rules, has_rows, is_row};
 use super::{Access, Extent, Object, ObjectId, Place, PointsTo};
 use crate::analysis::access::Size;
 use crate::analysis::origins::{Origin, Origins};
@@ -117,7 +117,10 @@ impl<'a> Solver<'a> {
                 origin,
                 depth,
                 has_rows: match object {
-                    Object::Stack(variable) => has_rows(variable.allocated_type()),
+                    Object::Stack(variable) => {
+                        let (element, count) = (variable.allocated_type(), variable.operand(0).integer());
+                        has_rows(element) || is_row(element) && count != Some(1)
+                    }
                     _ => object.is_heap() && self.uses_rows,
                 },
                 contents: Vec::new(),
@@ -234,6 +237,19 @@ impl<'a> Solver<'a> {
         self.objects[id].contents = parts;
     }
 
+    /// A pointer that nothing in sight has set, in memory that was lent to other code, was set by that code.
+    fn fill_lent_pointers(&mut self, loads: &[(Node, Node)]) {
+        let lent = self.sets[LENT].clone();
+        let given = lent.iter().copied().filter(|&(id, _)| !self.objects[id].object.is_pointer_variable());
+        let given: Vec<Place> = given.chain([(UNKNOWN, Extent::ANY)]).collect();
+        let is_lent = |place: &Place| lent.binary_search_by_key(&place.0, |other| other.0).is_ok();
+        for &(to, from) in loads {
+            if self.sets[to].iter().all(|&(id, _)| id == NULL) && self.sets[from].iter().any(is_lent) {
+                self.extend(to, given.clone());
+            }
+        }
+    }
+
     /// What a pointer plainly is, for when the rules were not solved.
     fn plain_targets(&mut self, pointer: Value) -> Vec<Place> {
         let object = |root: Value| match root.opcode() {
@@ -251,10 +267,15 @@ pub fn solve(rules: Rules, origins: &Origins, budget: usize) -> PointsTo {
     let mut is_exhausted = !solver.settle(most_steps);
     let mut lost = Vec::new();
     while !is_exhausted {
+        solver.fill_lent_pointers(&rules.pointer_loads);
+        if !solver.queue.is_empty() {
+            is_exhausted = !solver.settle(most_steps);
+            continue;
+        }
         lost.extend(
             rules.accesses.iter().map(|access| access.pointer).filter(|&node| solver.sets[node].is_empty()),
         );
-        let anything = [&[(UNKNOWN, Extent::ANY)][..], &solver.sets[EXPOSED]].concat();
+        let anything = [&[(UNKNOWN, Extent::ANY)][..], &solver.sets[EXPOSED], &solver.sets[LENT]].concat();
         lost.iter().for_each(|&node| solver.extend(node, anything.clone()));
         if solver.queue.is_empty() {
             break;

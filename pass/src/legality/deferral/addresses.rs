@@ -2,6 +2,7 @@
 
 use super::Code;
 use crate::analysis::points_to::Object;
+use crate::legality::left_behind::keeps_pointer_before;
 use crate::llvm::{Opcode, Value};
 
 impl Code<'_> {
@@ -31,29 +32,7 @@ impl Code<'_> {
     /// As `rows[r] = malloc(bytes) - 1` does, to number elements from one. A pointer in memory is known by the object that
     /// it lies in, so this one would lead the replay astray.
     pub(super) fn keeps_pointer_before_object(&self, step: Value) -> bool {
-        fn is_negative(index: Value) -> bool {
-            let is_negation = || index.is(Opcode::LLVMSub) && index.operand(0).integer().is_some();
-            if index.is_cast() {
-                is_negative(index.operand(0))
-            } else {
-                index.integer().map_or_else(is_negation, |by| by < 0)
-            }
-        }
-        fn is_kept(pointer: Value) -> bool {
-            pointer.users().into_iter().any(|user| match user.opcode() {
-                Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == pointer,
-                Some(Opcode::LLVMGetElementPtr | Opcode::LLVMSelect) => is_kept(user),
-                _ => false,
-            })
-        }
-        if !step.is(Opcode::LLVMGetElementPtr) || !step.operands().into_iter().skip(1).any(is_negative) {
-            return false;
-        }
-        // A pointer that moves to and fro, such as the end of a vector, is loaded, and has no one offset.
-        let from = step.operand(0);
-        let is_near_start =
-            self.memory.has_one_offset(from) || !from.roots().iter().any(|root| root.is(Opcode::LLVMLoad));
-        is_near_start && is_kept(step) && self.memory.targets(from).any(|object| self.is_tasks(object))
+        keeps_pointer_before(self.memory, step, |object| self.is_tasks(object))
     }
 
     /// In a recursive function, a variable that is not named directly may be that of an earlier call.

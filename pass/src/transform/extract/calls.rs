@@ -65,6 +65,14 @@ pub fn trap_endless_blocks(mapper: &Module, deferred: &[Deferred]) {
     }
 }
 
+pub fn trap_disguises(mapper: &Module, steps: &[Value]) {
+    for &step in steps {
+        let why = mapper
+            .add_text("keeps a pointer that may lie outside its own allocation; allocate before the region");
+        Builder::before(mapper, step).call_void(symbols::HOST_ONLY, &[why, mapper.integer(32).zero()]);
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Mapper,

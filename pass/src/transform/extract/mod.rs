@@ -70,6 +70,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         |name: &String| Symbol::new(name, SymbolKind::Data(Variable { name: String::new(), bytes: 0 }));
     let required = callable.iter().map(function).chain(locks.iter().map(lock)).collect();
 
+    calls::trap_disguises(&mapper, &plan.disguises);
     watch::watch(&mapper, root, checks);
     watch::bound(&mapper, checks)?;
     watch::poll(&mapper, &plan.polled);

@@ -1,0 +1,85 @@
+//! Liberty: letting tasks allocate on a worker, whose memory the host never sees.
+//!
+//! A worker gives the region back if its changes hold a pointer into one of its allocations. That finds every allocation
+//! that is left behind, unless the pointer lies outside it, as `malloc(bytes) - first` does. A task that makes such a
+//! pointer to memory that may outlive it therefore needs the host.
+
+use omr_libcalls::Call;
+use omr_support::message::{Number, Reason};
+
+use crate::analysis::external::External;
+use crate::analysis::points_to::{Effects, Object, PointsTo};
+use crate::llvm::{Opcode, Value};
+
+/// How far the arithmetic of an index is followed.
+const DEEPEST_INDEX: u32 = 6;
+
+/// The steps that make such pointers.
+pub fn disguises(memory: &PointsTo, in_task: &Effects<'_>, defers: bool) -> Result<Vec<Value>, Reason> {
+    let published = memory.published(&in_task.accesses, &[]);
+    let outlives = |object: Object| (object.is_heap() || object.is_library()) && published.contains(&object);
+    let is_disguise = |&step: &Value| {
+        keeps_pointer_before(memory, step, outlives)
+            || replaces_start(step) && memory.targets(step).any(outlives)
+    };
+    let steps: Vec<Value> = in_task.instructions.iter().copied().filter(is_disguise).collect();
+    // The host would have to catch up with deferred code at each step, which it cannot do everywhere.
+    if defers && !steps.is_empty() {
+        return Err(Number::SYNCHRONISATION.because(
+            "it has `atomic` or `critical`, and stores a pointer that may lie before a task's allocation; \
+             allocate before the region",
+        ));
+    }
+    Ok(steps)
+}
+
+/// Whether a step makes, and keeps, a pointer that may lie before a wanted object.
+pub fn keeps_pointer_before(memory: &PointsTo, step: Value, is_wanted: impl Fn(Object) -> bool) -> bool {
+    let goes_back = |index: Value| may_be_negative(index, DEEPEST_INDEX);
+    if !step.is(Opcode::LLVMGetElementPtr) || !step.operands().into_iter().skip(1).any(goes_back) {
+        return false;
+    }
+    // A pointer that moves to and fro, such as the end of a vector, is loaded, and has no one offset.
+    let from = step.operand(0);
+    let is_near_start =
+        memory.has_one_offset(from) || !from.roots().iter().any(|root| root.is(Opcode::LLVMLoad));
+    is_near_start && is_kept(step) && memory.targets(from).any(is_wanted)
+}
+
+/// Whether a pointer at an offset that is not known is kept in place of the one that an allocation returned.
+fn replaces_start(step: Value) -> bool {
+    let is_allocation = |start: Value| {
+        matches!(External::called_by(start), Some(External::Library(Call::Allocate | Call::Reallocate)))
+    };
+    let is_handed_on = |start: Value| {
+        start.users().into_iter().any(|user| match user.opcode() {
+            Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == start,
+            opcode => opcode == Some(Opcode::LLVMPHI),
+        })
+    };
+    step.is(Opcode::LLVMGetElementPtr)
+        && step.operands().into_iter().skip(1).any(|index| index.integer().is_none())
+        && is_allocation(step.operand(0))
+        && !is_handed_on(step.operand(0))
+        && is_kept(step)
+}
+
+fn may_be_negative(index: Value, depth: u32) -> bool {
+    let is_negative = |part: Value| depth > 0 && may_be_negative(part, depth - 1);
+    match index.opcode() {
+        Some(Opcode::LLVMSub) => index.operand(0).integer().is_some() || is_negative(index.operand(0)),
+        Some(Opcode::LLVMMul | Opcode::LLVMShl | Opcode::LLVMSDiv) => {
+            index.operands().into_iter().any(is_negative)
+        }
+        _ if index.is_cast() => is_negative(index.operand(0)),
+        _ => index.integer().is_some_and(|by| by < 0),
+    }
+}
+
+fn is_kept(pointer: Value) -> bool {
+    pointer.users().into_iter().any(|user| match user.opcode() {
+        Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == pointer,
+        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMSelect) => is_kept(user),
+        _ => false,
+    })
+}
