@@ -54,7 +54,7 @@ use crate::analysis::{dependence, footprints};
 use crate::frontend::loops::SharedLoop;
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source::{SERIALISED, UNSPLIT};
-use crate::llvm::{Module, Opcode, Value};
+use crate::llvm::{Module, Opcode, Type, Value};
 use crate::openmp::{self, Construct};
 
 /// A copy of a region and of all that it may call.
@@ -132,6 +132,10 @@ pub struct Plan {
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
     pub calls_by_pointer: bool,
+    /// The types of the calls through pointers that may reach code which only the host has.
+    pub unseen_calls: Vec<Type>,
+    /// Such code may wait for the team, and then expects the reductions to be complete.
+    pub unseen_sees_team: bool,
     pub logs: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
@@ -228,6 +232,13 @@ pub fn plan(
             .unwrap_or_default(),
         nested,
         nested_teams,
+        unseen_calls: in_task
+            .instructions
+            .iter()
+            .filter(|&&call| memory.may_run_unseen(call))
+            .map(|call| call.call_type())
+            .collect(),
+        unseen_sees_team: region.unseen.thread_use.sees_team,
         stores_library_pointers: memory.is_exhausted
             || asks_library_exception(&in_task)
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),

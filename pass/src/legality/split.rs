@@ -8,7 +8,7 @@
 //! - under static chunks, whose threads follow from the team's size alone, each write goes to the iteration's own element,
 //!   which no other iteration may read;
 //! - no function behind a pointer that the mapper lacks asks about the team or, under a static schedule, may keep state
-//!   for each thread;
+//!   for each thread, and none can reach a reduction's variable;
 //! - the code around the loop may run any number of times, since it only sets up private data, and cheaply;
 //! - no iteration uses what an earlier one on its thread left ([`super::carried`]), or how far a reduction has come
 //!   ([`super::folds`]).
@@ -176,6 +176,10 @@ impl OneLoop<'_> {
             reduction.items.iter().all(|&item| folds::only_folds(memory, *reduce, item, &inside.accesses))
         };
         require(self.reductions.iter().all(folds), "a reduction's variable is not only folded into")?;
+        require(
+            !memory.lent(&whole, &inside).into_iter().any(|object| self.is_item(object)),
+            "a function behind a pointer may do more than fold into a reduction's variable",
+        )?;
         require(
             !shared_loop.may_deal_static_chunks() || self.writes_own_elements(&inside.accesses),
             "its static chunks tell each iteration's thread, and it may write what another iteration does",

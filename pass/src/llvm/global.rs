@@ -39,6 +39,16 @@ impl Value {
         ffi!(LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility));
     }
 
+    /// Whether, in a shared library, the loader may put another object's definition in its place.
+    pub fn may_be_interposed(self) -> bool {
+        let module = ffi!(LLVMGetGlobalParent(self.0));
+        let has_flag = |key: &str| !ffi!(LLVMGetModuleFlag(module, key.as_ptr().cast(), key.len())).is_null();
+        has_flag("PIC Level")
+            && !has_flag("PIE Level")
+            && !self.is_local()
+            && ffi!(LLVMGetVisibility(self.0)) == LLVMVisibility::LLVMDefaultVisibility
+    }
+
     pub fn leave_comdat(self) {
         ffi!(inkwell::llvm_sys::comdat::LLVMSetComdat(self.0, std::ptr::null_mut()));
     }
@@ -128,11 +138,12 @@ impl Value {
         !ffi!(LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(name))).is_null()
     }
 
-    /// Adds one of LLVM's own attributes to a function, with the value zero.
+    /// Adds one of LLVM's own attributes to a function or a call, with the value zero.
     pub fn add_flag(self, name: &str) {
         let attribute =
             ffi!(LLVMCreateEnumAttribute(LLVMGetTypeContext(self.ty().0), attribute_kind(name), 0));
-        ffi!(LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute));
+        let add = if self.is_call() { LLVMAddCallSiteAttribute } else { LLVMAddAttributeAtIndex };
+        ffi!(add(self.0, LLVMAttributeFunctionIndex, attribute));
     }
 
     /// From a function, or from a call.

@@ -26,9 +26,10 @@ fn is_never_written(pointer: Value) -> bool {
 pub fn align_arrays(module: &Module) {
     const LINE_BYTES: u32 = 64;
     let is_large = |variable: &Value| variable.value_type().bytes(module) >= 64 * u64::from(LINE_BYTES);
-    // The linker may pick another file's definition of any other.
+    // The linker or the loader may pick another file's definition of any other.
     let is_final = |variable: &Value| {
         !variable.is_declaration()
+            && !variable.may_be_interposed()
             && (variable.is_local() || variable.linkage() == Linkage::LLVMExternalLinkage)
     };
     for array in module

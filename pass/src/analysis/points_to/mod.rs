@@ -164,6 +164,8 @@ impl Access {
 struct Callees {
     groups: Vec<Vec<Value>>,
     by_call: FxHashMap<Value, Vec<usize>>,
+    /// The calls that may also run code of which the mapper has no copy.
+    without_copy: FxHashSet<Value>,
 }
 
 pub struct PointsTo {
@@ -231,6 +233,21 @@ impl PointsTo {
             }
         }
         found
+    }
+
+    /// Whether a call may run code without a copy, whose accesses are not listed.
+    pub fn may_run_unseen(&self, call: Value) -> bool {
+        self.callees.without_copy.contains(&call)
+    }
+
+    /// The private objects that unseen code may read and write during `part` of `whole`. It may have kept an address
+    /// that any of its calls was given, or find one in shared memory.
+    pub fn lent(&self, whole: &Effects<'_>, part: &Effects<'_>) -> FxHashSet<Object> {
+        if !part.instructions.iter().any(|&call| self.may_run_unseen(call)) {
+            return FxHashSet::default();
+        }
+        let calls = whole.instructions.iter().filter(|&&call| self.may_run_unseen(call));
+        self.published(&whole.accesses, &Vec::from_iter(calls.flat_map(|call| call.arguments())))
     }
 
     /// Whether any object that `is_holder` accepts may hold a pointer to a wanted one.

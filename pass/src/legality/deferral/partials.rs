@@ -9,7 +9,7 @@ use super::Code;
 use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect, is_output};
-use crate::analysis::points_to::{Access, Object};
+use crate::analysis::points_to::{Access, Effects, Object};
 use crate::frontend::reduction::Reduction;
 use crate::legality::Deferred;
 use crate::llvm::{Opcode, Value};
@@ -41,7 +41,8 @@ impl Code<'_> {
         let deep = items.iter().any(|item| item.fields.iter().any(|field| field.1 == Scalar::Pointer))
             || self.in_task.accesses.iter().any(stores_own_pointer);
 
-        let used_later = self.later(false).accesses.iter().any(|access| {
+        let later = self.later(false);
+        let used_later = later.accesses.iter().any(|access| {
             (!access.writes || matches!(access.size, Size::Unknown))
                 && self.memory.objects_of(access).any(is_item)
         });
@@ -66,9 +67,24 @@ impl Code<'_> {
                  reduce through a local pointer",
             );
         }
+        // Memory that unseen code attaches to a partial result is not copied with it, and may be gone when it is needed.
+        let is_lent = |part: &Effects<'_>| {
+            let lent = self.memory.lent(self.in_task, part);
+            self.tasks_objects().iter().any(|object| lent.contains(object))
+        };
+        let refuse_lent = || {
+            refuse(
+                "a reduction's variable is passed through a pointer to code which only the host may have, \
+                 and the memory that it owns cannot be followed there; call the function by name",
+            )
+        };
+        let replay = || if is_lent(self.in_task) { refuse_lent() } else { self.as_critical(true) };
         if self.inside.instructions.iter().copied().any(is_output) {
             // Only a replay has a log.
-            return self.as_critical(true);
+            return replay();
+        }
+        if deep && is_lent(if used_later { self.in_task } else { &later }) {
+            return refuse_lent();
         }
         if deep && used_later {
             // Its destructor releases what a copy of the partial result would point to.
@@ -90,7 +106,7 @@ impl Code<'_> {
             || self.combiner_reads_results(&reduction, deep)
         {
             // Partial results are folded as they arrive, which is before workers' writes are merged.
-            return self.as_critical(true);
+            return replay();
         }
         if self
             .tasks_objects()

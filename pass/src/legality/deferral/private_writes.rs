@@ -12,12 +12,15 @@ use crate::llvm::{Blocks, Structure, Value};
 
 impl Code<'_> {
     pub(super) fn check_private_writes(&self, keeps_heap: bool) -> Result<(), Reason> {
-        let (later_in_task, later_anywhere) = (self.later(false).accesses, self.later(true).accesses);
+        let later = self.later(false);
+        let lent_later = self.memory.lent(self.in_task, &later);
+        let (later_in_task, later_anywhere) = (later.accesses, self.later(true).accesses);
         let other_blocks =
             self.memory.all_effects(self.calls.iter().copied().filter(|&call| call != self.call).collect());
         let elsewhere = self.in_task.accesses.iter().chain(&other_blocks.accesses);
+        let lent = self.memory.lent(self.in_task, self.in_task);
         let used_elsewhere: HashSet<Object> =
-            elsewhere.flat_map(|access| self.memory.objects_of(access)).collect();
+            elsewhere.flat_map(|access| self.memory.objects_of(access)).chain(lent).collect();
         let published = self.memory.published(&self.in_task.accesses, &[]);
         for write in self.inside.accesses.iter().filter(|access| access.writes) {
             for &place in write.places.iter().filter(|(id, _)| self.is_tasks(self.memory.object(*id))) {
@@ -25,9 +28,11 @@ impl Code<'_> {
                 let is_kept = keeps_heap && object.is_heap();
                 let is_own = !used_elsewhere.contains(&object) && self.is_new_at_each_run(object);
                 let readers = if is_kept || is_own { &later_in_task } else { &later_anywhere };
-                let is_read = readers.iter().any(|access| {
-                    access.may_read() && access.places.iter().any(|&read| self.memory.overlap(place, read))
-                });
+                let is_read = lent_later.contains(&object)
+                    || readers.iter().any(|access| {
+                        access.may_read()
+                            && access.places.iter().any(|&read| self.memory.overlap(place, read))
+                    });
                 if is_read || published.contains(&object) || (write.manner == Manner::Free && !is_kept) {
                     return Err(flows_back());
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use omr_abi::bundle::Split;
+use omr_abi::bundle::{SiteKind, Split};
 use omr_abi::log::Stream;
 use omr_abi::symbols;
 use omr_abi::symbols::Sharing;
@@ -12,7 +12,7 @@ use super::{bind, unpacking_entry};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::Signatures;
 use crate::analysis::streams::is_standard_stream;
-use crate::legality::{Deferred, FormatSetting, Nested};
+use crate::legality::{Deferred, FormatSetting, Nested, Plan};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::display_name;
@@ -73,6 +73,18 @@ pub fn trap_disguises(mapper: &Module, steps: &[Value]) {
     }
 }
 
+/// Whether a task may hold back anything that must take effect before each call of code that only the host has.
+pub fn holds_back(mapper: &Module, plan: &Plan) -> bool {
+    let mut streams = Stream::ALL.iter().filter_map(|stream| stream.object_name());
+    let is_awaited = |deferred: &Deferred| {
+        plan.unseen_sees_team || matches!(deferred.site.kind, SiteKind::Critical { .. })
+    };
+    plan.logs
+        || plan.checks.defers
+        || plan.deferred.iter().any(is_awaited)
+        || streams.any(|name| mapper.global(name).is_some())
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Mapper,
@@ -81,7 +93,13 @@ pub enum Role {
 }
 
 /// With `signatures`, a call through a pointer reaches only the copies that the analysis has linked to it.
-pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
+/// `hands_over` tells the calls before which the host may have more to do than to look up an address.
+pub fn redirect(
+    module: &Module,
+    role: Role,
+    signatures: Option<&Signatures>,
+    hands_over: impl Fn(Value) -> bool,
+) {
     forget_effects(module);
     let translates = role == Role::Mapper;
     let calls_by_pointer =
@@ -91,10 +109,10 @@ pub fn redirect(module: &Module, role: Role, signatures: Option<&Signatures>) {
             signatures.filter(|_| is_indirect(call)).map_or(0, |all| all.number(call.call_type()));
         let arguments = [pointer, module.integer(32).constant(signature.into())];
         let here = Builder::before(module, call).call_named(symbols::CODE, module.pointer(), &arguments);
-        // It is a pure function of the address, which lets LLVM move it out of loops.
-        here.callee()
-            .into_iter()
-            .for_each(|code| ["memory", "willreturn"].into_iter().for_each(|flag| code.add_flag(flag)));
+        if !hands_over(call) {
+            // It is a pure function of the address, which lets LLVM move it out of loops.
+            ["memory", "willreturn"].into_iter().for_each(|flag| here.add_flag(flag));
+        }
         here
     };
     for call in module

@@ -18,6 +18,7 @@ use omr_abi::symbols;
 
 use self::calls::Role;
 use super::retry_loops;
+use crate::analysis::external::is_indirect;
 use crate::analysis::points_to::Signatures;
 use crate::legality::Plan;
 use crate::llvm::{Builder, Module, Value};
@@ -70,6 +71,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         |name: &String| Symbol::new(name, SymbolKind::Data(Variable { name: String::new(), bytes: 0 }));
     let required = callable.iter().map(function).chain(locks.iter().map(lock)).collect();
 
+    let holds_back = calls::holds_back(&mapper, &plan);
     calls::trap_disguises(&mapper, &plan.disguises);
     watch::watch(&mapper, root, checks);
     watch::bound(&mapper, checks)?;
@@ -85,7 +87,9 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         // An `atomic` that stays in the task seemed to change private data, but unseen code may hand out any pointer.
         retry_loops::restore_retry_loops(&mapper);
     }
-    calls::redirect(&mapper, Role::Mapper, signatures.as_ref());
+    // The other calls are given a comparison, which may be any function.
+    let may_be_unseen = |call: Value| !is_indirect(call) || plan.unseen_calls.contains(&call.call_type());
+    calls::redirect(&mapper, Role::Mapper, signatures.as_ref(), |call| holds_back && may_be_unseen(call));
     let live_mapper = live::split_off(&mapper, &plan, &locks);
     for module in live_mapper.iter().chain([&mapper]) {
         bind::bind(module, &mut outside);
@@ -124,7 +128,7 @@ fn reducer(module: &Module, plan: &Plan) -> Result<Module, String> {
     if plan.checks.deferred || plan.checks.speculates {
         watch::guard_replay(&reducer);
     }
-    calls::redirect(&reducer, Role::Reducer, None);
+    calls::redirect(&reducer, Role::Reducer, None, |_| false);
     Ok(reducer)
 }
 
