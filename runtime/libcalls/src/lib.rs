@@ -160,7 +160,7 @@ const TABLE: &[(Call, &str)] = &[
     (
         Call::Owning { writes: 0 },
         "strdup strndup strerror __cxa_allocate_exception _Znwm* _Znam* _ZSt9use_facet* \
-         _ZSt9has_facet* _ZSt15__try_use_facet* _ZNKSt7__cxx11* _ZNKSt5ctype* _ZNKSt7num_* _ZNKSt9basic_ios* \
+         _ZSt9has_facet* _ZSt15__try_use_facet* _ZNKSt7__cxx11* _ZNKSt5ctype* _ZNKSt7num_put* _ZNKSt9basic_ios* \
          _ZNKSt9exception* _ZNKSt9bad_alloc* _ZNKSt8bad_cast* _ZNKSt11logic_error* _ZNKSt13runtime_error* \
          _ZNKSt9type_info* _ZNK10__cxxabiv1* _ZNKSt15basic_streambuf* \
          _ZSt??__throw_* _ZSt21__glibcxx_assert_fail*",
