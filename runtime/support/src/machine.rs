@@ -50,5 +50,7 @@ pub fn command(file: &OsStr, name: &str, emulator: Option<&str>) -> Command {
 
 /// The executable of this process. Under an emulator, the kernel's link would lead to the emulator.
 pub fn own_file() -> OsString {
-    emulator().and(std::env::args_os().next()).unwrap_or_else(|| "/proc/self/exe".into())
+    // The hub and the stager see the variable too, but run on this CPU, under a bare name.
+    let path = std::env::args_os().next().filter(|first| first.as_encoded_bytes().contains(&b'/'));
+    emulator().and(path).unwrap_or_else(|| "/proc/self/exe".into())
 }
