@@ -38,7 +38,7 @@ bench-tools: cluster-tools
 build: build-tools
 	scripts/build all
 
-# For the inner loop. `make check ONLY=REGEX` also runs the lit tests that match.
+# For the inner loop. `make check ONLY=REGEX` chooses the lit tests.
 quick: build-tools
 	scripts/build quick
 
