@@ -1,5 +1,7 @@
 //! Questions about the user's code that several stages ask.
 
+use omr_libcalls::Call;
+
 use crate::llvm::{Opcode, Value, demangle};
 use crate::openmp::{self, Construct};
 
@@ -11,8 +13,10 @@ pub const REFERENCE_COUNT: &str = "omr.reference_count";
 /// A function given straight to a known library, like a comparison to `qsort`, is reached from that call alone.
 pub fn is_called_by(function: Value, user: Value) -> bool {
     let is_known = |callee: Value| {
+        let runs_anywhere = |call: Call| !matches!(call, Call::HostBound(_));
         callee.is_declaration()
-            && (openmp::is_runtime_name(&callee.name()) || omr_libcalls::classify(&callee.name()).is_some())
+            && (openmp::is_runtime_name(&callee.name())
+                || omr_libcalls::classify(&callee.name()).is_some_and(runs_anywhere))
     };
     let is_personality = user.is_function();
     is_personality

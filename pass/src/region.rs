@@ -5,34 +5,55 @@
 use omr_abi::bundle::Variable;
 use omr_support::message::{Number, Reason};
 
-use crate::analysis::call_graph::{Reached, Scope};
+use crate::analysis::call_graph::{Guess, Reached, Scope};
 use crate::analysis::obstacles::Verdict;
 use crate::analysis::origins::Origins;
 use crate::legality::{self, Region, fault, sections};
 use crate::llvm::Value;
-use crate::openmp;
+use crate::openmp::{self, Construct};
 use crate::transform::extract::Planned;
-use crate::transform::{outline, prepare};
+use crate::transform::{outline, prepare, traps};
 
 pub fn plan(scope: &mut Scope<'_>, outlined: &str) -> Result<Planned, Verdict> {
     let root = scope.source.module.function(outlined).filter(|root| !root.is_declaration());
     let root = root.ok_or_else(|| {
         Number::BAD_TAG.because("its fork does not name a function of this file; tag a call that clang made")
     })?;
-    // Calls through pointers are matched by type, so this set may include unrelated functions that synchronise. If the
-    // region is refused, try again without those.
-    let generous = scope.reach(root, true)?;
-    plan_reached(scope, &generous).or_else(|reason| {
-        let frugal = scope.reach(root, false)?;
-        if frugal.callable.len() == generous.callable.len() {
-            Err(reason.into())
-        } else {
-            Ok(plan_reached(scope, &frugal)?)
+    // Calls through pointers are matched by type, so this set may include unrelated functions that synchronise or have
+    // traps. If the region is refused, try again without those.
+    let mut reached = scope.reach(root, Guess::WithTraps)?;
+    let mut planned = plan_reached(scope, &reached);
+    for guess in [Guess::Synchronising, Guess::Plain] {
+        if planned.is_err() {
+            let fewer = scope.reach(root, guess)?;
+            if fewer.callable != reached.callable {
+                (planned, reached) = (plan_reached(scope, &fewer), fewer);
+            }
         }
-    })
+    }
+    Ok(planned?)
 }
 
+/// Whether a `critical` block can be deferred shows only once it is set apart. So after a failure this starts afresh,
+/// with a trap before each block that could not be.
 fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason> {
+    let mut at_home = Vec::new();
+    loop {
+        let known = at_home.len();
+        let planned = attempt(scope, reached, &mut at_home);
+        if at_home.len() == known {
+            // If a trap does not help either, the block is what the user must hear of.
+            return planned.map_err(|reason| at_home.into_iter().next().map_or(reason, |(_, first)| first));
+        }
+    }
+}
+
+/// `at_home` has the `critical` blocks that cannot be deferred, by their position among all, and gets those that turn out so.
+fn attempt(
+    scope: &Scope<'_>,
+    reached: &Reached,
+    at_home: &mut Vec<(usize, Reason)>,
+) -> Result<Planned, Reason> {
     let module = scope.source.module.clone_functions(&reached.functions);
     let copy_of = |function: &Value| {
         module.function(&function.name()).ok_or_else(|| fault("a function was not copied".into()))
@@ -44,7 +65,17 @@ fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason>
     let region =
         Region { module: &module, root, callable: &callable, origins: &origins, unseen: &reached.unseen };
 
+    let mut traps = traps::trap_calls(&module, reached);
     prepare::prepare(&module, root, &callable)?;
+    traps.refuse_unavoidable(&module, root)?;
+    let all_code: Vec<Value> = module.defined_functions().into_iter().flat_map(Value::instructions).collect();
+    let criticals = Construct::Critical.among(&all_code);
+    for (position, reason) in at_home.iter() {
+        traps::trap_section(&module, criticals[*position], reason.clone(), &mut traps);
+    }
+    if !at_home.is_empty() {
+        traps.refuse_unavoidable(&module, root)?;
+    }
     let mut memory = region.analyse();
     let shape = legality::shape(region, &memory)?;
     outline::apply_shape(&module, &shape);
@@ -56,11 +87,20 @@ fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason>
         memory = region.analyse();
     }
     let treatment = sections::treat(&module, root, &memory, &sections)?;
+    let position = |&(begin, _): &(Value, bool)| criticals.iter().position(|&known| known == begin);
+    let replayed: Vec<Option<usize>> = treatment.replayed.iter().map(position).collect();
     let (outlined, locks) = outline::outline(&module, root, treatment)?;
     module.verify().map_err(fault)?;
 
-    let plan = legality::plan(region, &region.analyse(), &shape, outlined)?;
-    Ok(Planned { module, root, callable, arguments, locks, plan })
+    let memory = region.analyse();
+    let deferred = legality::defer(region, &memory, outlined)?;
+    // The reductions come first.
+    for (position, verdict) in replayed.into_iter().rev().zip(deferred.iter().rev()).rev() {
+        at_home.extend(position.zip(verdict.as_ref().err().cloned()));
+    }
+    let plan = legality::plan(region, &memory, &shape, deferred.into_iter().collect::<Result<_, _>>()?)?;
+    let host_functions = reached.host_functions.clone();
+    Ok(Planned { module, root, callable, arguments, locks, host_functions, plan })
 }
 
 fn arguments(root: Value) -> Vec<Variable> {

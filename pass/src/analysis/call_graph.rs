@@ -1,6 +1,7 @@
 //! The functions that go into a region's mapper.
 //!
-//! Those that it calls by name must be there. Those that a pointer may lead to are a guess: every call through a pointer is
+//! Those that it calls by name must be there, unless no worker can run them: such a call becomes a [trap](super::traps).
+//! Those that a pointer may lead to are a guess: every call through a pointer is
 //! looked up while it runs, and one that finds no copy runs the host's own code or gives the region back. So the guess may
 //! leave out what a worker cannot run, and stop at a budget. [`Unseen`] tells what it has left out.
 //!
@@ -10,10 +11,13 @@
 use std::rc::Rc;
 
 use omr_abi::symbols::VOUCHED;
+use omr_abi::trap::Trap;
+use omr_support::message::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::External;
 use super::obstacles::{PointerCall, Sight, Summary, Verdict, summarise};
+use super::traps::{HostOnly, at_line, kind_of};
 use super::unseen::{ThreadUse, Unseen, is_foreign_import};
 use crate::frontend::source::Source;
 use crate::llvm::{Class, Type, Value};
@@ -22,18 +26,32 @@ use crate::queries::display_name;
 /// How many instructions may go into a mapper only because a pointer might lead to them.
 const MOST_GUESSED_INSTRUCTIONS: usize = 60_000;
 
+#[derive(Default)]
 pub struct Reached {
     /// The region's own function first.
     pub functions: Vec<Value>,
     /// Those of them that a pointer may lead to.
     pub callable: Vec<Value>,
     pub unseen: Unseen,
+    /// By function, the positions among its instructions where only the host can go on.
+    pub traps: Vec<(Value, Vec<(usize, HostOnly)>)>,
+    /// The names of the program's own functions that are called there.
+    pub host_functions: Vec<String>,
+}
+
+/// Which functions a pointer is taken to lead to. Each admits more than the one before.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Guess {
+    Plain,
+    Synchronising,
+    WithTraps,
 }
 
 /// What a function, or any that it calls by name, does.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Habits {
     needs_host: bool,
+    has_traps: bool,
     synchronises: bool,
 }
 
@@ -41,8 +59,15 @@ impl Habits {
     fn with(self, other: Self) -> Self {
         Self {
             needs_host: self.needs_host || other.needs_host,
+            has_traps: self.has_traps || other.has_traps,
             synchronises: self.synchronises || other.synchronises,
         }
+    }
+
+    fn fit(self, guess: Guess) -> bool {
+        !self.needs_host
+            && (guess >= Guess::WithTraps || !self.has_traps)
+            && (guess >= Guess::Synchronising || !self.synchronises)
     }
 }
 
@@ -86,16 +111,10 @@ impl<'a> Scope<'a> {
         scope
     }
 
-    /// `generous` lets pointers lead to functions that synchronise.
-    pub fn reach(&mut self, root: Value, generous: bool) -> Result<Reached, Verdict> {
+    pub fn reach(&mut self, root: Value, guess: Guess) -> Result<Reached, Verdict> {
         let mut known = FxHashSet::default();
-        let mut reached =
-            Reached { functions: self.indispensable(root), callable: Vec::new(), unseen: Unseen::default() };
-        let summaries: Vec<_> = reached.functions.iter().map(|&function| self.summary(function)).collect();
-        if let Some(obstacle) = summaries.iter().find_map(|summary| summary.obstacle.clone()) {
-            return Err(obstacle.into());
-        }
-        if summaries.iter().any(|summary| summary.needs_other_files) {
+        let mut reached = Reached { functions: self.indispensable(root)?, ..Reached::default() };
+        if reached.functions.iter().any(|&function| self.summary(function).needs_other_files) {
             return Err(Verdict::NeedsOtherFiles);
         }
 
@@ -111,10 +130,9 @@ impl<'a> Scope<'a> {
             for &target in
                 summary.mentioned.iter().chain(&targets).filter(|&&target| considered.insert(target))
             {
-                let habits = self.habits(target);
                 let is_fit = is_callable_by_pointer(target)
-                    && !habits.needs_host
-                    && (generous || !habits.synchronises);
+                    && self.obstacle(target).is_none()
+                    && self.habits(target).fit(guess);
                 if is_fit && (guessed < MOST_GUESSED_INSTRUCTIONS || known.contains(&target)) {
                     let added = self.closure(target, &mut known, false);
                     guessed += added.iter().map(|&function| self.summary(function).size).sum::<usize>();
@@ -128,6 +146,7 @@ impl<'a> Scope<'a> {
             }
         }
         reached.unseen = self.unseen(&calls, &left_out);
+        self.add_traps(&mut reached);
         // The address of a callback may have been stored earlier, and its type is not known.
         if self.may_be_called_back(&reached.functions) {
             let strangers =
@@ -140,6 +159,56 @@ impl<'a> Scope<'a> {
             reached.callable.len()
         );
         Ok(reached)
+    }
+
+    fn add_traps(&mut self, reached: &mut Reached) {
+        let mut behind = FxHashSet::default();
+        for &function in &reached.functions {
+            let traps = self.traps(function);
+            let summary = self.summary(function);
+            reached.unseen.thread_use.add(summary.trapped_use);
+            for &(_, callee) in summary.calls.iter().filter(|&&(_, callee)| self.obstacle(callee).is_some()) {
+                reached.host_functions.push(callee.name());
+                // Code that runs once may run on any thread.
+                behind.extend(Some(callee).filter(|&callee| kind_of(callee) != Trap::Once));
+            }
+            reached.traps.extend((!traps.is_empty()).then_some((function, traps)));
+        }
+        reached.host_functions.sort();
+        reached.host_functions.dedup();
+        reached.unseen.thread_use.add(self.thread_use(behind));
+    }
+
+    /// A function's own, and its calls of functions that no worker can run.
+    fn traps(&mut self, function: Value) -> Vec<(usize, HostOnly)> {
+        let summary = self.summary(function);
+        let (mut all, mut instructions) = (summary.traps.clone(), None);
+        for &(position, callee) in &summary.calls {
+            let Some(refusal) = self.obstacle(callee) else { continue };
+            let call = instructions.get_or_insert_with(|| function.instructions())[position];
+            let deed = format!("calls `{}`{}", display_name(callee), at_line(call));
+            all.push((position, HostOnly { kind: kind_of(callee), deed, refusal }));
+        }
+        all
+    }
+
+    /// Why no worker can run any of a function.
+    fn obstacle(&mut self, function: Value) -> Option<Reason> {
+        let (mut waiting, mut seen) = (vec![function], FxHashSet::default());
+        while let Some(part) = waiting.pop() {
+            let summary = self.summary(part);
+            if summary.obstacle.is_some() {
+                return summary.obstacle.clone();
+            }
+            waiting.extend(summary.inseparable.iter().filter(|&&callee| seen.insert(callee)));
+        }
+        None
+    }
+
+    /// The functions that must be in any mapper that has this one.
+    fn needed_by(&mut self, function: Value) -> Vec<Value> {
+        let summary = self.summary(function);
+        summary.required.iter().copied().filter(|&callee| self.obstacle(callee).is_none()).collect()
     }
 
     fn unseen(&mut self, calls: &FxHashSet<PointerCall>, left_out: &FxHashSet<Value>) -> Unseen {
@@ -195,14 +264,24 @@ impl<'a> Scope<'a> {
         functions.iter().any(|&function| self.summary(function).may_be_called_back)
     }
 
-    /// A library calls back without asking whether the function was left out, so then none may be.
-    fn indispensable(&mut self, root: Value) -> Vec<Value> {
+    /// A library calls back without asking whether the function was left out, so then none may be. On the host it calls
+    /// the program's own copy, which has no traps, so a callback must need none.
+    fn indispensable(&mut self, root: Value) -> Result<Vec<Value>, Reason> {
+        self.obstacle(root).map_or(Ok(()), Err)?;
         let named = self.closure(root, &mut FxHashSet::default(), true);
-        if self.may_be_called_back(&named) {
-            named
-        } else {
-            self.closure(root, &mut FxHashSet::default(), false)
+        if !self.may_be_called_back(&named) {
+            return Ok(self.closure(root, &mut FxHashSet::default(), false));
         }
+        let mut checked = FxHashSet::default();
+        for &function in &named {
+            for &callback in self.summary(function).mentioned.iter().filter(|named| !named.is_declaration()) {
+                for part in self.closure(callback, &mut checked, true) {
+                    let trap = self.traps(part).pop().map(|(_, trap)| trap.refusal);
+                    self.obstacle(part).or(trap).map_or(Ok(()), Err)?;
+                }
+            }
+        }
+        Ok(named)
     }
 
     /// `start` and all that it needs, as far as they are not yet `known`. They then are.
@@ -212,7 +291,9 @@ impl<'a> Scope<'a> {
             let summary = self.summary(function);
             let mentioned =
                 summary.mentioned.iter().filter(|named| with_mentioned && !named.is_declaration());
-            all.extend(summary.required.iter().chain(mentioned).filter(|&&callee| known.insert(callee)));
+            all.extend(
+                self.needed_by(function).iter().chain(mentioned).filter(|&&callee| known.insert(callee)),
+            );
             visited += 1;
         }
         all
@@ -226,14 +307,15 @@ impl<'a> Scope<'a> {
             if self.habits.contains_key(&function) {
                 continue;
             }
-            let own = self.summary(function);
+            let (own, needed) = (self.summary(function), self.needed_by(function));
             let habits = Habits {
-                needs_host: own.obstacle.is_some() || own.needs_other_files || own.shapes_region,
+                needs_host: own.needs_other_files || own.shapes_region,
+                has_traps: !own.traps.is_empty() || needed.len() < own.required.len(),
                 synchronises: own.synchronises,
             };
             self.habits.insert(function, habits);
-            own.required.iter().for_each(|&callee| callers.entry(callee).or_default().push(function));
-            waiting.extend(&own.required);
+            needed.iter().for_each(|&callee| callers.entry(callee).or_default().push(function));
+            waiting.extend(needed);
         }
         while let Some(callee) = new.pop() {
             for &caller in callers.get(&callee).into_iter().flatten() {

@@ -27,4 +27,5 @@ pub mod terms;
 #[cfg(test)]
 mod tests;
 pub mod thread_state;
+pub mod traps;
 pub mod unseen;

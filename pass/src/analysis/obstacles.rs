@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
+use omr_abi::trap::Trap;
 use omr_libcalls::Call;
 use omr_support::message::{Number, Reason};
 
+use rustc_hash::FxHashSet;
+
 use super::external::{External, is_indirect, is_vouched};
+use super::traps::{self, HostOnly, at_line};
 use super::unseen::ThreadUse;
 use crate::frontend::source::COVERED;
 use crate::llvm::{BasicBlock, Blocks, Class, Kind, Linkage, Opcode, Type, Value, reachable};
@@ -60,15 +64,24 @@ pub(super) struct Summary {
     pub size: usize,
     /// The functions that it calls, or hands to a library.
     pub required: Vec<Value>,
+    /// Those of them that no trap can stand before, since a library makes the call or the program has no copy.
+    pub inseparable: Vec<Value>,
+    /// Its calls of the program's other functions, by position among its instructions.
+    pub calls: Vec<(usize, Value)>,
+    /// Its calls of libraries and its assembly that only the host can run, likewise.
+    pub traps: Vec<(usize, HostOnly)>,
     /// Those whose address it takes.
     pub mentioned: Vec<Value>,
     pub pointer_calls: Vec<PointerCall>,
+    /// Why no worker can run any of it.
     pub obstacle: Option<Reason>,
     pub needs_other_files: bool,
     pub synchronises: bool,
     /// It holds a work-sharing loop or a barrier of its caller's team.
     pub shapes_region: bool,
     pub thread_use: ThreadUse,
+    /// The part of that which lies behind its traps.
+    pub trapped_use: ThreadUse,
     /// It gives a pointer to a function that the user vouches for.
     pub may_be_called_back: bool,
 }
@@ -85,7 +98,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
     let mut summary = Summary::default();
     if function.is_declaration() {
         summary.thread_use = ThreadUse::of(function);
-        summary.thread_use.sees_team = Construct::named(&function.name()) == Some(Construct::TeamQuery);
+        summary.thread_use.sees_team |= Construct::named(&function.name()) == Some(Construct::TeamQuery);
         return summary;
     }
     let place = if function.name().contains(".omp_outlined") {
@@ -97,6 +110,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
         summary.obstacle.get_or_insert_with(|| number.because(format!("{place} {text}")));
     };
     if function.linkage() == Linkage::LLVMWeakAnyLinkage {
+        summary.thread_use.may_keep_state = true;
         obstruct(
             Number::UNPORTABLE_CODE,
             "is a weak definition, which another may replace; make it an ordinary one".into(),
@@ -107,19 +121,30 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
     }
     let returning = returning_blocks(function);
     let mut seen = HashSet::new();
-    for instruction in function.instructions() {
+    for (position, instruction) in function.instructions().into_iter().enumerate() {
+        let host_only = |kind: Trap, deed: String, reason: Reason| {
+            let (line, refusal) = (at_line(instruction), format!("{place} {}", reason.text));
+            (
+                position,
+                HostOnly { kind, deed: format!("{deed}{line}"), refusal: reason.number.because(refusal) },
+            )
+        };
         summary.size += 1;
         summary.synchronises |= queries::synchronises(instruction);
         summary.shapes_region |= Construct::of(instruction).is_some_and(Construct::shapes_region)
             && !function.name().contains(".omp_outlined");
-        if instruction
-            .target()
-            .is_some_and(|target| target.is_inline_assembly() && !is_arithmetic(instruction, target))
+        if let Some(assembly) = instruction.target().filter(|target| target.is_inline_assembly())
+            && !keeps_to_registers(instruction, assembly, |_| false)
         {
-            summary.thread_use.may_keep_state = true;
             let text =
                 "has inline assembly that does more than compute in registers; use intrinsics or plain code";
-            obstruct(Number::UNPORTABLE_CODE, text.into());
+            if keeps_to_registers(instruction, assembly, traps::is_probe) {
+                let reason = Number::UNPORTABLE_CODE.because(text);
+                summary.traps.push(host_only(Trap::Harmless, "asks the CPU about itself".into(), reason));
+            } else {
+                summary.thread_use.may_keep_state = true;
+                obstruct(Number::UNPORTABLE_CODE, text.into());
+            }
         }
         // A table of labels is program data, which holds the addresses of the host's code.
         if instruction.is(Opcode::LLVMIndirectBr) {
@@ -163,12 +188,31 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
             } else if operand.is_function() {
                 let is_error_path =
                     !returning.contains(instruction.block()) && instruction.target() == Some(operand);
-                if !is_error_path {
-                    summary.thread_use.add(ThreadUse::of(operand));
+                let (is_callee, kind) = (instruction.target() == Some(operand), traps::kind_of(operand));
+                let thread_use = ThreadUse::of(operand);
+                if !is_error_path && kind != Trap::Once {
+                    summary.thread_use.add(thread_use);
                 }
                 match call_obstacle(operand, sight, is_error_path) {
-                    Ok(()) => summary.required.push(operand),
+                    Ok(()) => {
+                        summary.required.push(operand);
+                        if !is_callee || operand.linkage() == Linkage::LLVMAvailableExternallyLinkage {
+                            summary.inseparable.push(operand);
+                        } else if !operand.is_declaration() {
+                            summary.calls.push((position, operand));
+                        }
+                    }
                     Err(Verdict::NeedsOtherFiles) => summary.needs_other_files = true,
+                    Err(Verdict::Refused(reason)) if is_callee && can_be_trapped(operand, &reason) => {
+                        if kind != Trap::Once {
+                            summary.trapped_use.add(thread_use);
+                        }
+                        summary.traps.push(host_only(
+                            kind,
+                            format!("calls `{}`", display_name(operand)),
+                            reason,
+                        ));
+                    }
                     Err(Verdict::Refused(reason)) => obstruct(reason.number, reason.text),
                 }
             } else if let Some(reason) = operand_obstacle(operand) {
@@ -180,6 +224,13 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
         }
     }
     summary
+}
+
+/// Whether no worker can run any of a function, so that a trap must find it in the program.
+pub fn may_need_host(function: Value, seen: &mut FxHashSet<Value>) -> bool {
+    let summary = summarise(function, Sight::OneFile);
+    summary.obstacle.is_some()
+        || summary.inseparable.into_iter().any(|part| seen.insert(part) && may_need_host(part, seen))
 }
 
 /// Clang names the class of a virtual call only under the wrapper, but always calls these values `vtable`.
@@ -245,11 +296,22 @@ fn call_obstacle(callee: Value, sight: Sight, is_error_path: bool) -> Result<(),
     }))
 }
 
-/// The pass cannot follow what assembly does to memory, and a node's answers would not be the host's.
-fn is_arithmetic(call: Value, assembly: Value) -> bool {
+/// Whether the host's threads can make a call just as the program would.
+fn can_be_trapped(callee: Value, reason: &Reason) -> bool {
+    // libomp's own entry points are given the number of their thread, which a mapper does not have.
+    let is_internal = openmp::is_runtime_name(&callee.name())
+        && !omr_libcalls::is_listed("omp_* __kmpc_flush", &callee.name());
+    // A later `longjmp` would come back to a frame of the mapper's that LLVM has not prepared for it.
+    reason.number != Number::UNPORTABLE_CODE && !is_internal && !callee.has_flag("returns_twice")
+}
+
+/// The pass cannot follow what assembly does to memory, and a node's answers would not be the host's. `is_allowed`
+/// tells the instructions with such answers that the caller accepts.
+fn keeps_to_registers(call: Value, assembly: Value, is_allowed: fn(&str) -> bool) -> bool {
     const WITH_STATE: &str = "call* cpuid int int3 in? out? sys* rd* wr* lock rep* xgetbv push* pop pop? popf* fs gs ptr fldcw ldmxcsr byte long word";
     let ([text, constraints], words) = (assembly.assembly(), assembly.assembly_words());
-    let has_state = |word: &String| word != "inc" && omr_libcalls::is_listed(WITH_STATE, word);
+    let has_state =
+        |word: &String| word != "inc" && !is_allowed(word) && omr_libcalls::is_listed(WITH_STATE, word);
     let has_pointer =
         call.arguments().iter().chain([&call]).any(|value| value.ty().contains(&Type::is_pointer));
     let may_touch_memory = has_pointer || text.contains(['(', '[']) || constraints.contains("memory");

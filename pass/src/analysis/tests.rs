@@ -203,7 +203,10 @@ fn a_call_through_a_pointer_also_reaches_functions_of_a_type_that_no_call_has() 
 fn a_function_that_is_left_out_still_counts_if_it_sees_the_team() {
     let source = Source::new(Example::new(CALLBACKS).module);
     let mut scope = Scope::new(&source, Vec::new(), Sight::WholeProgram);
-    let reached = scope.reach(source.module.function("region").unwrap(), true).ok().unwrap();
+    let reached = scope
+        .reach(source.module.function("region").unwrap(), super::call_graph::Guess::Synchronising)
+        .ok()
+        .unwrap();
     assert_eq!(Vec::from_iter(reached.callable.iter().map(|function| function.name())), ["same_type"]);
     assert!(reached.unseen.thread_use.sees_team);
 }

@@ -1,6 +1,6 @@
-//! Code that a call through a pointer may reach on the host, although the mapper has no copy of it.
+//! Code that a call through a pointer or a [trap](super::traps) may reach on the host, although the mapper has no copy of it.
 //!
-//! Workers give the region back at such a call. The host's threads just make it, and the runtime first puts right what it
+//! A worker sends its task home at such a call. The host's threads just make it, and the runtime first puts right what it
 //! can: deferred code, reductions, text and formats. It cannot change how a loop was split, so that is decided from these facts.
 
 use omr_libcalls::is_listed;
@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::external::{External, is_vouched};
 use super::thread_state::{ERRNO, MODE_SETTERS};
+use super::traps::is_trapped;
 use crate::llvm::{Type, Value};
 
 /// The C++ library's functions and data.
@@ -17,7 +18,8 @@ const CPP_LIBRARY: &str = "_ZSt* _ZNS* _ZNKS* _ZT?S* _ZT?NS* _ZT?N10__cxxabiv1* 
 const SAME_ON_EVERY_THREAD: &str = "open* close read write pread* pwrite* lseek* fopen* fdopen freopen fclose fread fgets \
     fgetc getc getchar getline fscanf scanf __isoc99_* fseek ftell rewind feof ferror fileno dprintf tmpfile mmap* munmap \
     stat fstat access unlink remove rename mkdir send recv _ZNSt13basic_f* _ZNSt14basic_?fstream* _ZNSt12__basic_file* \
-    pthread_mutex_* __atomic_* getpid getppid gethostname system popen atexit clock";
+    pthread_mutex_* __atomic_* getpid getppid gethostname system popen pclose atexit clock getrusage isatty sysconf \
+    localtime* gmtime* ctime* asctime* mktime strftime setenv putenv unsetenv rand srand random srandom ?rand48 srand48";
 /// Parts of the C library that no other list has, and that lead to no code.
 const PLAIN_IMPORTS: &str = "stdin stdout stderr environ signgam optarg optind opterr optopt getopt getopt_long \
     __libc_single_threaded __isoc23_* setbuf setvbuf strftime mktime sysconf isatty ungetc clearerr __stack_chk_fail";
@@ -49,13 +51,17 @@ impl ThreadUse {
         let name = function.name();
         let may_keep_state = match External::of(function) {
             // The C++ library's own functions have none.
-            Some(External::Unknown) => !is_listed(CPP_LIBRARY, &name),
+            Some(External::Unknown) => {
+                !is_listed(CPP_LIBRARY, &name) && !is_listed(SAME_ON_EVERY_THREAD, &name)
+            }
             Some(External::UnsupportedOpenMp) => !name.contains("lock") && name != "__kmpc_flush",
             Some(External::HostBound(_)) => !is_listed(SAME_ON_EVERY_THREAD, &name),
             _ => name == ERRNO || is_listed(MODE_SETTERS, &name),
         };
         let sets_nesting = is_listed("omp_set_nested omp_set_max_active_levels", &name);
-        Self { sees_team: false, may_keep_state, sets_nesting }
+        // OpenMP's other functions ask about the team, or change its settings.
+        let sees_team = may_keep_state && name.starts_with("omp_");
+        Self { sees_team, may_keep_state, sets_nesting }
     }
 
     pub(super) fn add(&mut self, other: Self) {
@@ -75,6 +81,6 @@ pub struct Unseen {
 
 impl Unseen {
     pub fn may_be_called_by(&self, call: Value) -> bool {
-        self.signatures.contains(&call.call_type().without_variadic())
+        is_trapped(call) || self.signatures.contains(&call.call_type().without_variadic())
     }
 }

@@ -15,6 +15,7 @@
 //! | Merging workers' changes byte by byte | [`words`] |
 //! | Letting a worker find the allocations that tasks leave behind | [`left_behind`] |
 //! | Reading a `volatile` away from the host | [`flags`] |
+//! | Distributing a region although some of its code needs the host | [`traps`] |
 
 mod carried;
 mod crossings;
@@ -31,6 +32,7 @@ pub mod sections;
 mod selections;
 mod split;
 mod stand_ins;
+pub mod traps;
 pub mod updates;
 mod waiting;
 mod watches;
@@ -43,12 +45,14 @@ use omr_libcalls::Call;
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
+pub use self::deferral::decide as defer;
 pub use self::formats::FormatSetting;
 pub use self::watches::{Checks, Proof};
 use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::origins::Origins;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
 use crate::analysis::thread_state::{counts_exceptions, reads_errno, sets_floating_point_mode};
+use crate::analysis::traps::is_trapped;
 use crate::analysis::unseen::Unseen;
 use crate::analysis::{dependence, footprints};
 use crate::frontend::loops::SharedLoop;
@@ -181,10 +185,9 @@ pub fn plan(
     region: Region<'_>,
     memory: &PointsTo,
     shape: &Shape,
-    outlined: Vec<Outlined>,
+    deferred: Vec<Deferred>,
 ) -> Result<Plan, Reason> {
     let Region { module, root, .. } = region;
-    let deferred = deferral::decide(region, memory, outlined)?;
     let in_task = memory.effects_without(root.instructions(), deferred.iter().map(|deferred| deferred.call));
     crossings::refuse_plain_ones(module, root, memory, &deferred)?;
     stand_ins::refuse_other_uses(region, memory)?;
@@ -235,7 +238,7 @@ pub fn plan(
         unseen_calls: in_task
             .instructions
             .iter()
-            .filter(|&&call| memory.may_run_unseen(call))
+            .filter(|&&call| memory.may_run_unseen(call) && !is_trapped(call))
             .map(|call| call.call_type())
             .collect(),
         unseen_sees_team: region.unseen.thread_use.sees_team,

@@ -21,6 +21,8 @@ use crate::queries;
 
 /// On a load that was moved out of a critical section, and so must be watched wherever it is.
 pub const HOISTED: &str = "omr.hoisted";
+/// On the start of a critical section that has a trap before it, and so runs where it stands.
+pub const AT_HOME: &str = "omr.at_home";
 /// An update has a byte for the number of its lock.
 const MOST_UPDATE_LOCKS: usize = u8::MAX as usize;
 
@@ -139,6 +141,7 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
     // One that only prints needs nothing: output is put in order anyway.
     let is_deferred = |&begin: &Value| {
         !within.contains(&begin.block())
+            && begin.metadata(AT_HOME).is_none()
             && accesses_of(memory, begin).iter().any(|access| memory.writes_shared(access))
     };
     let begins: Vec<Value> = all.into_iter().filter(is_deferred).collect();

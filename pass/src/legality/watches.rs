@@ -31,6 +31,7 @@ use crate::analysis::external::{External, is_indirect};
 use crate::analysis::order;
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
+use crate::analysis::traps::is_trap;
 use crate::frontend::loops::enclosed;
 use crate::llvm::{BasicBlock, Opcode, Value};
 use crate::openmp::Construct;
@@ -290,6 +291,7 @@ impl<'a> Task<'a> {
 /// Whether the host may run code there that the pass has not seen.
 fn may_trap(call: Value) -> bool {
     is_indirect(call)
+        || is_trap(call)
         || matches!(
             External::called_by(call),
             Some(External::HostBound(_) | External::Unknown | External::Library(Call::HostIfReached))

@@ -4,7 +4,9 @@
 //! archive members included. Each is a magic word, a length (u64) and bitcode.
 
 use omr_abi::symbols::{OPEN_SECTION, UNIT_SECTION};
+use rustc_hash::FxHashSet;
 
+use crate::analysis::obstacles::may_need_host;
 use crate::llvm::{Linkage, Module, Value};
 use crate::options::Options;
 use crate::queries::{self, UNIT_SUFFIX};
@@ -53,7 +55,13 @@ impl Snapshot {
             .filter(|variable| !variable.is_thread_local() && variable.section() != "llvm.metadata");
         let functions =
             module.defined_functions().into_iter().filter(|function| function.is_local() || is_early);
-        for global in variables.chain(functions.filter(|&function| queries::is_address_taken(function))) {
+        // A trap calls the program's own copy of a function. Early on, an alias would keep that from being optimised away.
+        let is_needed = |&function: &Value| {
+            !is_early
+                || queries::is_address_taken(function)
+                || may_need_host(function, &mut FxHashSet::default())
+        };
+        for global in variables.chain(functions.filter(is_needed)) {
             if global.is_local() {
                 let alias = module.add_alias(&self.unique_name(global), global);
                 alias.set_linkage(Linkage::LLVMWeakODRLinkage);

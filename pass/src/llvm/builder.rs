@@ -208,7 +208,8 @@ impl<'a> Builder<'a> {
 
     /// An `atomicrmw` that orders nothing else.
     pub fn update(&self, operator: super::AtomicOperator, pointer: Value, operand: Value) -> Value {
-        let order = inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;
+        // The update may have been a release, and the host's own code may read it.
+        let order = inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingRelease;
         Value(ffi!(LLVMBuildAtomicRMW(self.raw, operator, pointer.0, operand.0, order, 0)))
     }
 

@@ -5,4 +5,5 @@ pub mod outline;
 pub mod prepare;
 mod retry_loops;
 pub mod rewrite;
+pub mod traps;
 pub mod variables;

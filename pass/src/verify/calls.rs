@@ -30,10 +30,9 @@ pub fn runnable(mapper: &Module) -> Vec<Value> {
 
 pub fn classify(call: Value) -> Result<(), String> {
     let Some(target) = call.target() else { return Ok(()) };
-    let (name, is_trapped) =
-        (target.name(), call.previous().is_some_and(|trap| trap.callee_name() == symbols::HOST_ONLY));
+    let name = target.name();
     let is_known = if !target.is_function() {
-        target.is_inline_assembly() || target.callee_name() == symbols::CODE || is_trapped
+        target.is_inline_assembly() || [symbols::CODE, symbols::TRAP].contains(&target.callee_name().as_str())
     } else if !target.is_declaration()
         || target.is_intrinsic()
         || omr_libcalls::is_listed(symbols::PROVIDED, &name)

@@ -4,7 +4,7 @@
 //! and the region then runs as plain OpenMP.
 //!
 //! - Each call is classified: it goes to the mapper's own code, to the runtime, or to a library function that may run
-//!   anywhere, or else it is behind a trap, which runs the host's code on the host and gives the region back on a worker.
+//!   anywhere, or else it is behind a trap, which runs the host's code on the host and sends the task home on a worker.
 //! - No thread-local variable is left, and no atomic operation on a shared one.
 //! - Where code is deferred or barriers are left out, each access is plainly private, or carries the legality stage's
 //!   proof. The verifier holds that proof against what it can see itself.

@@ -103,6 +103,10 @@ pub struct Traits {
     /// The region calls through a pointer. On the host that may reach code which the pass has not seen, and which calls
     /// libomp itself.
     pub calls_by_pointer: bool,
+    /// Some of its code runs only on the host, so a task may have to go home.
+    pub has_traps: bool,
+    /// The program's own functions that those traps lead to.
+    pub host_functions: Vec<String>,
     /// It reads a `volatile` that the host may change meanwhile.
     pub polls: bool,
     /// The region's logs may grow with its iterations: it prints, or records `critical` sections.

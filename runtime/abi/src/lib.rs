@@ -8,5 +8,6 @@ pub mod log;
 pub mod span;
 pub mod split;
 pub mod symbols;
+pub mod trap;
 pub mod update;
 pub mod variant;

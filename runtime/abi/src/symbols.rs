@@ -74,7 +74,6 @@ pub const AWAIT_TASKS: &str = "__omr_await_tasks";
 pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
 pub const DEFER: &str = "__omr_defer";
-pub const HOST_ONLY: &str = "__omr_host_only";
 pub const NESTED: &str = "__omr_nested";
 pub const OSTREAM: &str = "__omr_ostream";
 pub const OWN_STREAM: &str = "__omr_own_stream";
@@ -87,6 +86,7 @@ pub const STANDARD_OUTPUT: &str = "__omr_standard_output";
 pub const STREAM: &str = "__omr_stream";
 pub const STUCK: &str = "__omr_stuck";
 pub const TOUCHED: &str = "__omr_touched";
+pub const TRAP: &str = "__omr_trap";
 pub const UPDATE: &str = "__omr_update";
 
 /// All that the runtime provides to mappers and reducers in place of libomp, and besides the C library.

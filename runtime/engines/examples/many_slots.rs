@@ -196,6 +196,8 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
         spans: &[division.left()],
         reduction: &Reduction::default(),
         named: &[],
+        singly: false,
+        sends_home: &|_| false,
         show: &|_| {},
     };
     let (mut usage, mut spans, mut done, started, cpu) =

@@ -42,6 +42,7 @@ pub mod threads;
 use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 
 use omr_abi::log::Log;
 use omr_abi::span::Span;
@@ -96,8 +97,25 @@ pub struct Job<'a> {
     pub reduction: &'a Reduction,
     /// The memory that the region's variables and clauses name, as start and end.
     pub named: &'a [(u64, u64)],
+    /// Whether workers run each task by itself, also where several could run as one.
+    pub singly: bool,
+    /// Is told of each task that needs the host. If it returns true, the entry goes on without that task, and otherwise
+    /// fails for the trap's reason. It must return false unless `tasks` is one task.
+    pub sends_home: &'a dyn Fn(&Trapped) -> bool,
     /// Shows the entry's progress. The engine calls it a few times a second.
     pub show: &'a dyn Fn(Progress),
+}
+
+/// A worker has dropped one of these tasks, since only the host can go on with it.
+pub struct Trapped {
+    pub tasks: Span,
+    pub reason: Reason,
+    /// The running time of the batch that is lost with it.
+    pub lost: Duration,
+    /// The mean time of a task, once any has finished.
+    pub pace: Option<Duration>,
+    /// How many tasks run at once.
+    pub slots: u32,
 }
 
 /// The host's memory, as it is during one entry.
@@ -129,7 +147,7 @@ pub trait BlockSource: Send + Sync {
 pub type Batch = Vec<BlockChanges>;
 
 pub enum Outcome {
-    /// Every task is in exactly one of the batches. Their writes to datasets are stored and merged, but not committed.
+    /// Every task that has not gone home is in exactly one of the batches. Their writes to datasets are stored and merged, but not committed.
     Finished(Vec<Batch>, Writes),
     /// A task ended the program. Every earlier span is done.
     Ended { span: Span, log: Log, ending: Ending },

@@ -210,6 +210,11 @@ pub enum Report {
     },
     /// The region needs the host or, with `Number::NO_CODE`, another node. The worker is of no further use.
     Refused(Reason),
+    /// One of these tasks needs the host. The worker is of no further use.
+    Trapped {
+        tasks: Span,
+        reason: Reason,
+    },
     /// Something to tell the user. The worker goes on.
     Warning(Reason),
     /// The worker is about to die of a signal, in these tasks if it knows.

@@ -161,6 +161,8 @@ impl Node<'_> {
             spans,
             reduction: &reduction,
             named: &[],
+            singly: false,
+            sends_home: &|_| false,
             show: &|_| {},
         };
         let spawner = Spawner { source: from_own_file, is_in_program: false };

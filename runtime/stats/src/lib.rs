@@ -14,6 +14,7 @@ pub struct Line {
     pub region: String,
     pub engine: String,
     pub tasks: u32,
+    pub host_tasks: u32,
     pub workers: u32,
     pub variants: Vec<String>,
     pub bytes_in: u64,

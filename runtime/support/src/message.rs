@@ -35,6 +35,8 @@ impl Number {
     pub const DATASET: Self = Self(312);
     pub const GPU: Self = Self(313);
     pub const OLDER_LIBRARY: Self = Self(314);
+    pub const TASKS_AT_HOME: Self = Self(315);
+    pub const UNORDERED: Self = Self(316);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

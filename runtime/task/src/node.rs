@@ -81,6 +81,9 @@ pub trait Node: Sync {
         false
     }
 
+    /// A task is about to run code that may wait for another thread of its team.
+    fn may_wait(&self) {}
+
     /// Waits for the OpenMP tasks that the host's own code has made on this thread.
     fn await_tasks(&self) {}
 

@@ -17,7 +17,7 @@ use omr_support::lock;
 use omr_support::message::Number;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::channel::report_and_exit;
+use crate::channel::{refuse, report_and_exit};
 use crate::host_memory::HOST_MEMORY;
 
 unsafe extern "C" {
@@ -101,9 +101,9 @@ fn untrack(start: *mut c_void) {
         && omr_task::current_tasks().is_some()
         && HOST_MEMORY.get().is_some_and(|host_memory| host_memory.is_host_address(start as u64))
     {
-        report_and_exit(&Report::Refused(Number::ALLOCATION.because(
+        refuse(Number::ALLOCATION.because(
             "a task frees or resizes memory that the host allocated; size it before the region, and free it afterwards",
-        )));
+        ));
     }
 }
 

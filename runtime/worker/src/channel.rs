@@ -57,7 +57,16 @@ pub fn report_and_exit_after(first: &Report, more: impl FnOnce() -> Option<Repor
 }
 
 pub fn or_refuse<T>(result: Result<T, Reason>) -> T {
-    result.unwrap_or_else(|reason| report_and_exit(&Report::Refused(reason)))
+    result.unwrap_or_else(|reason| refuse(reason))
+}
+
+/// Gives up the task that this thread runs, if the host can do what that needs, and otherwise the region.
+pub fn refuse(reason: Reason) -> ! {
+    let is_for_host = [Number::HOST_BOUND_STATE, Number::ALLOCATION].contains(&reason.number);
+    report_and_exit(&match omr_task::current_tasks().filter(|_| is_for_host) {
+        Some(tasks) => Report::Trapped { tasks, reason },
+        None => Report::Refused(reason),
+    })
 }
 
 pub fn or_give_up<T>(result: io::Result<T>) -> T {

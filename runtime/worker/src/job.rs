@@ -11,7 +11,7 @@ use omr_support::lock;
 use omr_support::message::Reason;
 use omr_task::{Mapper, Node};
 
-use crate::channel::{or_exit, or_refuse, report, report_and_exit};
+use crate::channel::{or_exit, or_refuse, refuse, report};
 use crate::host_memory::HostMemory;
 
 pub static CURRENT: Mutex<Option<Arc<Job>>> = Mutex::new(None);
@@ -69,7 +69,7 @@ impl Node for Job {
     }
 
     fn refuse(&self, reason: &Reason) {
-        report_and_exit(&Report::Refused(reason.clone()));
+        refuse(reason.clone());
     }
 
     /// Parks this slot for ever. The other slots go on, since the host prints the output of earlier tasks before it

@@ -8,6 +8,7 @@ use super::{Extent, Manner, Object};
 use crate::analysis::access::{self, Size, Touch};
 use crate::analysis::external::{External, is_indirect, is_vouched, starts_argument_list};
 use crate::analysis::formatting::Formatting;
+use crate::analysis::traps::is_trap;
 use crate::llvm::{Kind, Value};
 use crate::openmp::{self, Construct};
 
@@ -55,6 +56,7 @@ impl Gatherer<'_> {
                     let to = self.node(call);
                     arguments.iter().for_each(|&argument| self.flow(to, argument, Extent::ANY));
                 }
+                Some(External::Own) if is_trap(call) => {}
                 Some(External::Own) => {
                     let kind = UpdateKind(arguments[2].integer().unwrap_or(0) as u16);
                     let size = Size::Fixed(kind.bytes() as u64);

@@ -9,12 +9,17 @@
 
 use super::rules::{Gatherer, Junction, LENT, POINTER, Rule};
 use super::{Extent, Object};
+use crate::analysis::traps::is_trapped;
 use crate::llvm::{Type, Value};
 
 impl Gatherer<'_> {
     /// Links a call to the functions with a body, and returns the others that it may reach.
     pub(super) fn call_through_pointer(&mut self, call: Value) -> Vec<Value> {
         let (mut declared, mut has_copy) = (Vec::new(), false);
+        if is_trapped(call) {
+            self.call_without_copy(call);
+            return declared;
+        }
         for signature in [self.signatures.number(call.call_type()), 0] {
             let junction = self.junction(signature);
             for (index, argument) in call.arguments().into_iter().enumerate() {

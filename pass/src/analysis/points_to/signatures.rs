@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::external::is_indirect;
+use crate::analysis::traps::is_trapped;
 use crate::llvm::{Module, Type, Value};
 
 /// Numbers the signatures of a module's calls through pointers, from one.
@@ -15,7 +16,7 @@ impl Signatures {
             .defined_functions()
             .into_iter()
             .flat_map(Value::instructions)
-            .filter(|&call| is_indirect(call))
+            .filter(|&call| is_indirect(call) && !is_trapped(call))
         {
             let next = numbers.len() as u32 + 1;
             numbers.entry(call.call_type().without_variadic()).or_insert(next);

@@ -8,6 +8,7 @@ use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::{Access, Manner, Object};
 use crate::analysis::thread_state::{ERRNO, assigns_errno, counts_exceptions, reads_errno, reports_by_errno};
+use crate::analysis::traps::is_trap;
 use crate::llvm::{Module, Opcode, Structure, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
@@ -15,6 +16,12 @@ use crate::queries::display_name;
 impl Code<'_> {
     pub(super) fn check_calls(&self) -> Result<(), Reason> {
         for &instruction in &self.inside.instructions {
+            if is_trap(instruction) {
+                let deed = instruction.operand(1).text().unwrap_or_default();
+                return Err(refusal(&format!(
+                    "{deed}, which only the host can do; do that outside the region"
+                )));
+            }
             let is_parallel = matches!(
                 External::called_by(instruction),
                 Some(External::OpenMp(Construct::Fork | Construct::NewTask) | External::Own)

@@ -22,11 +22,12 @@ use crate::analysis::thread_state::sets_floating_point_mode;
 use crate::analysis::unseen::Unseen;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
+/// Gives a verdict on each piece of code, unless none can be deferred.
 pub fn decide(
     Region { module, root, unseen, .. }: Region<'_>,
     memory: &PointsTo,
     outlined: Vec<Outlined>,
-) -> Result<Vec<Deferred>, Reason> {
+) -> Result<Vec<Result<Deferred, Reason>>, Reason> {
     if memory.is_exhausted && !outlined.is_empty() {
         return Err(Number::SYNCHRONISATION.because(
             "it calls too much code to follow the pointers of its `critical` blocks and reductions; \
@@ -67,7 +68,7 @@ pub fn decide(
             Code { module, memory, unseen, call, calls: &calls, in_task: &in_task, inside, made_inside };
         reduction.map_or_else(|| code.as_critical(false), |reduction| code.as_reduction(reduction))
     };
-    outlined.into_iter().map(decide).collect()
+    Ok(outlined.into_iter().map(decide).collect())
 }
 
 struct Code<'a> {

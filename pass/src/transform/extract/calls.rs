@@ -6,16 +6,19 @@ use omr_abi::bundle::{SiteKind, Split};
 use omr_abi::log::Stream;
 use omr_abi::symbols;
 use omr_abi::symbols::Sharing;
+use omr_abi::trap::Trap;
 use omr_libcalls::Call;
 
-use super::{bind, unpacking_entry};
+use super::unpacking_entry;
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::Signatures;
 use crate::analysis::streams::is_standard_stream;
+use crate::analysis::traps::{at_line, is_trapped};
 use crate::legality::{Deferred, FormatSetting, Nested, Plan};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::display_name;
+use crate::transform::traps;
 
 pub fn run_nested(mapper: &Module, nested: &[Nested]) {
     let mut entries = HashMap::new();
@@ -59,17 +62,14 @@ pub fn trap_endless_blocks(mapper: &Module, deferred: &[Deferred]) {
     let returns = |code: Value| code.instructions().iter().any(|last| last.is(Opcode::LLVMRet));
     let endless = deferred.iter().filter(|each| !each.call.callee().is_some_and(returns));
     for next in endless.filter_map(|each| each.call.next()) {
-        let why =
-            mapper.add_text("ends the program in a `critical` block; test for the error after the region");
-        Builder::before(mapper, next).call_void(symbols::HOST_ONLY, &[why, mapper.integer(32).zero()]);
+        traps::set(mapper, next, None, Trap::Quiet, "ends the program in a `critical` block");
     }
 }
 
 pub fn trap_disguises(mapper: &Module, steps: &[Value]) {
     for &step in steps {
-        let why = mapper
-            .add_text("keeps a pointer that may lie outside its own allocation; allocate before the region");
-        Builder::before(mapper, step).call_void(symbols::HOST_ONLY, &[why, mapper.integer(32).zero()]);
+        let deed = format!("keeps a pointer{} that may lie outside its own allocation", at_line(step));
+        traps::set(mapper, step, None, Trap::Quiet, &deed);
     }
 }
 
@@ -123,7 +123,7 @@ pub fn redirect(
         .collect::<Vec<_>>()
     {
         match External::called_by(call) {
-            None if translates && is_indirect(call) => {
+            None if translates && is_indirect(call) && !is_trapped(call) => {
                 call.set_target(translated(call, call.target().unwrap_or(call)))
             }
             Some(External::OpenMp(construct)) => {
@@ -159,20 +159,24 @@ pub fn redirect(
                 Builder::before(module, call).call_void(symbols::OWN_STREAM, &[call.operand(0)]);
             }
             Some(External::Library(Call::HostIfReached)) => {
-                leave_to_host(
-                    module,
-                    call,
-                    "initialises a function's static variable; call that function once before the region",
-                );
+                let kind = match call.callee_name().as_str() {
+                    "__cxa_guard_acquire" => Trap::GuardAcquire,
+                    "__cxa_atexit" => Trap::Harmless,
+                    _ => Trap::GuardRelease,
+                };
+                let guard = display_name(call.operand(0));
+                let variable = guard.strip_prefix("guard variable for ").unwrap_or(&guard);
+                let deed = format!("initialises the static `{variable}`{}", at_line(call));
+                traps::set(module, call, call.callee(), kind, &deed);
             }
             Some(External::HostBound(_) | External::Unknown) => {
                 let name = call.callee().map(display_name).unwrap_or_default();
-                leave_to_host(
+                traps::set(
                     module,
                     call,
-                    &format!(
-                        "reaches a call of `{name}`, which only the host can make; make it after the region"
-                    ),
+                    call.callee(),
+                    Trap::Opaque,
+                    &format!("calls `{name}`{}", at_line(call)),
                 );
             }
             _ => {}
@@ -241,16 +245,6 @@ fn print_to_file(module: &Module, call: Value, name: &str) {
         module.function(name).unwrap_or_else(|| module.add_function(name, call.ty().function(&fixed, true)));
     let file = Builder::before(module, call).call_named(symbols::STANDARD_OUTPUT, module.pointer(), &[]);
     call.prepend_argument(callee, file);
-}
-
-/// `why` completes "a task ...".
-fn leave_to_host(module: &Module, call: Value, why: &str) {
-    let may_print = External::called_by(call) != Some(External::Library(Call::HostIfReached));
-    let may_print = module.integer(32).constant(may_print.into());
-    Builder::before(module, call).call_void(symbols::HOST_ONLY, &[module.add_text(why), may_print]);
-    if let Some(callee) = call.callee() {
-        call.set_target(bind::host_address(module, callee));
-    }
 }
 
 fn substitute_streams(module: &Module) {

@@ -16,6 +16,7 @@ use omr_abi::bundle::{Symbol, SymbolKind, Traits, Variable};
 use omr_abi::kernel::Kernel;
 use omr_abi::symbols;
 
+pub use self::bind::host_address;
 use self::calls::Role;
 use super::retry_loops;
 use crate::analysis::external::is_indirect;
@@ -34,6 +35,8 @@ pub struct Planned {
     pub arguments: Vec<Variable>,
     /// Of the `critical` blocks that became updates.
     pub locks: Vec<String>,
+    /// The program's own functions that traps lead to.
+    pub host_functions: Vec<String>,
     pub plan: Plan,
 }
 
@@ -53,7 +56,7 @@ pub struct Extracted {
 
 pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, String> {
     let kernels = wants_kernels.then(|| kernel::extract(&planned));
-    let Planned { module: mapper, root, callable, arguments, locks, plan } = planned;
+    let Planned { module: mapper, root, callable, arguments, locks, host_functions, plan } = planned;
     let (checks, mut outside) = (&plan.checks, BTreeMap::new());
     calls::announce_format_settings(&mapper, &plan.format_settings);
     let reducer = reducer(&mapper, &plan)?;
@@ -115,6 +118,8 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         stores_library_pointers: plan.stores_library_pointers,
         reads_clock: plan.reads_clock,
         calls_by_pointer: plan.calls_by_pointer,
+        has_traps: !mapper.calls_of(symbols::TRAP).is_empty(),
+        host_functions,
         polls: !plan.polled.is_empty(),
         logs: plan.logs,
     };

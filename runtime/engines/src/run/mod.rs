@@ -9,6 +9,7 @@ pub mod recorder;
 pub mod reducing;
 mod reports;
 pub mod spool;
+mod traps;
 
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
@@ -223,7 +224,7 @@ impl<'a> Run<'a> {
         for block in state.tainted.drain(..) {
             link.served().held.remove(&block);
         }
-        link.send(&Order::Run { span, singly: self.board.ledger.has_failed(span) });
+        link.send(&Order::Run { span, singly: self.job.singly || self.board.ledger.has_failed(span) });
         self.usage.copies += copy_of.map_or(0, |_| span.size());
         self.last_busy = self.board.now;
     }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use omr_abi::span::Span;
 use omr_abi::variant::Variant;
 use omr_dataset::are_sound;
 use omr_memory::diff::{BlockChanges, MOST_ENCODED_BYTES};
@@ -66,6 +67,15 @@ impl Run<'_> {
                     .push(reason.number.because(format!("a node is left out: {}", reason.text)));
                 self.pool.refusals.add(self.job.program.key, &link.node, reason);
                 self.dismiss(id, &[])?;
+            }
+            (Report::Trapped { tasks, reason }, Some(state)) => {
+                let holds = |span: &Span| {
+                    span.first <= tasks.first && tasks.first < tasks.end && tasks.end <= span.end
+                };
+                let Some(span) = state.running.iter().map(|&(span, _)| span).find(holds) else {
+                    return Ok(false);
+                };
+                self.send_home(id, span, tasks, reason)?;
             }
             (Report::Warning(reason), Some(_)) if !self.usage.warnings.contains(&reason) => {
                 self.usage.warnings.push(reason)

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use crate::Batch;
 use crate::schedule::ledger::Ledger;
 
-/// A batch is sealed at this age, which bounds the work that a lost worker takes with it.
+/// Bounds the work that a lost worker takes with it.
 const LONGEST_BATCH: Duration = Duration::from_secs(60);
 /// A worker that has been silent for this long gets no new work.
 const SILENCE: Duration = Duration::from_secs(3);
@@ -94,6 +94,8 @@ pub struct Board {
     pub now: Duration,
     /// The accepted spans, each with the worker that ran it.
     pub accepted: Vec<(Span, WorkerId)>,
+    /// A batch is sealed at this age.
+    pub longest_batch: Duration,
     holders: FxHashMap<Span, Vec<WorkerId>>,
     /// The summed running time and the number of tasks of all finished spans.
     measured: (Duration, u32),
@@ -102,7 +104,7 @@ pub struct Board {
 impl Board {
     pub fn new(ledger: Ledger) -> Self {
         let (workers, unfit, now, accepted, holders, measured) = Default::default();
-        Self { ledger, workers, unfit, now, accepted, holders, measured }
+        Self { ledger, workers, unfit, now, accepted, longest_batch: LONGEST_BATCH, holders, measured }
     }
 
     pub fn join(&mut self, worker: WorkerId, node: &str, slots: u32, is_fit: bool) {
@@ -137,12 +139,17 @@ impl Board {
         self.measured.0.checked_div(self.measured.1)
     }
 
+    /// How long the spans of a worker's open batch have run, added up.
+    pub fn invested_by(&self, state: &WorkerState) -> Duration {
+        state.invested + state.running.iter().map(|&(_, started)| self.now - started).sum::<Duration>()
+    }
+
     pub fn is_silent(&self, state: &WorkerState) -> bool {
         self.now - state.last_heard > SILENCE
     }
 
     pub fn is_due(&self, state: &WorkerState) -> bool {
-        state.opened.is_some_and(|opened| self.now - opened >= LONGEST_BATCH)
+        state.opened.is_some_and(|opened| self.now - opened >= self.longest_batch)
     }
 
     pub fn has_room(&self, state: &WorkerState) -> bool {

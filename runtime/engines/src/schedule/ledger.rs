@@ -4,7 +4,7 @@
 //! worker takes it. The span comes back to wait again if its last holder is lost.
 //!
 //! **Invariant.** Until a task ends the program, each is in one of four places: fresh, waiting, held on the board, or
-//! accepted. A span keeps its bounds once its log has been passed on, so a second log for the same tasks is recognised.
+//! accepted. One that goes home counts as accepted. A span keeps its bounds once its log has been passed on, so a second log for the same tasks is recognised.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -187,6 +187,20 @@ impl Ledger {
         }
     }
 
+    pub fn has_reported(&self, span: Span) -> bool {
+        self.reported.contains_key(&span.first)
+    }
+
+    /// Takes a task out of a waiting span, and counts it as done. The rest of the span goes on waiting.
+    pub fn leave_out(&mut self, span: Span, task: Span) {
+        debug_assert!(self.waiting.contains(&span), "{span:?} is not waiting");
+        self.waiting.remove(&span);
+        let rest = [Span { end: task.first, ..span }, Span { first: task.end, ..span }];
+        self.waiting.extend(rest.into_iter().filter(|rest| rest.size() > 0));
+        self.report(task);
+        self.accept(task);
+    }
+
     /// Returns whether the span may be tried again.
     pub fn blame(&mut self, span: Span, node: &str, has_crashed: bool) -> bool {
         let record = self.failed.entry(span).or_default();
@@ -213,6 +227,10 @@ impl Ledger {
             self.waiting = self.waiting.iter().copied().filter(|&span| self.is_wanted(span)).collect();
         }
         is_earliest
+    }
+
+    pub fn ends_before(&self, span: Span) -> bool {
+        self.ending.is_some_and(|ending| ending <= span.first)
     }
 
     pub fn has_ending(&self) -> bool {

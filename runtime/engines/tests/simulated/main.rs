@@ -94,6 +94,8 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
         spans: &[Span { first: 0, end: tasks }],
         reduction: &Reduction::default(),
         named: &[],
+        singly: false,
+        sends_home: &|_| false,
         show: &|_| {},
     };
     let (mut reported, mut usage) = (Vec::new(), Usage::default());

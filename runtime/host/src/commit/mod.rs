@@ -70,7 +70,49 @@ pub fn commit(
     Pending { results, memory }: Pending,
     merged: impl FnOnce(),
 ) -> Result<(), Reason> {
-    let (traits, phases) = (&loaded.code.traits, &results.phases);
+    commit_phases(loaded, entry, names, &results.phases, memory, merged)
+}
+
+/// Commits some of an entry's tasks, and returns the results that must wait for the others: the reductions and, where
+/// nothing is checked against them, the updates and the logs that come after a task at home. They then have the same bits
+/// however the entry is divided.
+pub fn commit_stretch(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    names: &Names<'_>,
+    mut results: Results,
+    memory: Memory,
+) -> Result<Results, Reason> {
+    // No task is left to wait for.
+    if results.next == entry.tasks {
+        let phases = std::mem::take(&mut results.phases);
+        return commit_phases(loaded, entry, names, &phases, memory, || ()).map(|()| results);
+    }
+    let Memory::Changed(.., live) = &memory else { return Ok(results) };
+    let is_guarded = loaded.code.traits.checks_deferred;
+    if is_guarded {
+        results.fold_early_effects(entry)?;
+    }
+    check_update_targets(&results.phases, &live.0)?;
+    let due = |phase: &mut Phase| Phase {
+        updates: if is_guarded { std::mem::take(&mut phase.updates) } else { Default::default() },
+        touched: std::mem::take(&mut phase.touched),
+        ordered: std::mem::take(&mut phase.ordered),
+        ..Phase::default()
+    };
+    let phases: Vec<Phase> = results.phases.iter_mut().map(due).collect();
+    commit_phases(loaded, entry, names, &phases, memory, || ()).map(|()| results)
+}
+
+fn commit_phases(
+    loaded: &'static Loaded,
+    entry: &Entry,
+    names: &Names<'_>,
+    phases: &[Phase],
+    memory: Memory,
+    merged: impl FnOnce(),
+) -> Result<(), Reason> {
+    let traits = &loaded.code.traits;
     let (undos, adopted) = match memory {
         Memory::Written => (None, None),
         Memory::Speculated(undos) => {

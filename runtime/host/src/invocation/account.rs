@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use omr_abi::bundle::Place;
 use omr_engines::Usage;
-use omr_stats::timeline::Timeline;
+use omr_stats::timeline::{HOST, Timeline};
 use omr_stats::{Line, TimedSpan};
 use omr_support::lock;
 use omr_support::message::Reason;
@@ -17,13 +17,15 @@ pub struct Account {
     pub engine: EngineName,
     pub usage: Usage,
     pub fallback: Option<Reason>,
+    /// How many tasks the host ran of an entry that went to the engine.
+    pub host_tasks: u32,
     /// The timeline of the host's own threads. The workers' is in `usage`.
     pub on_host: Mutex<Timeline>,
 }
 
 impl Account {
     pub fn new(engine: EngineName) -> Self {
-        Self { engine, usage: Usage::default(), fallback: None, on_host: Mutex::default() }
+        Self { engine, usage: Usage::default(), fallback: None, host_tasks: 0, on_host: Mutex::default() }
     }
 
     pub fn write(&self, place: &Place, tasks: u32, started: Instant) {
@@ -32,18 +34,27 @@ impl Account {
         let start = SystemTime::now() - elapsed;
         timeline.append(self.usage.timeline.clone());
         let Usage { workers, bytes_in, bytes_out, retries, copies, slots, .. } = self.usage;
+        let mut nodes = self.usage.nodes.clone();
+        if self.host_tasks > 0 && !nodes.is_empty() {
+            *nodes.entry(HOST.into()).or_default() += self.host_tasks;
+        }
         let line = Line {
             region: place.to_string(),
             engine: self.engine.name().into(),
             tasks: if self.engine == EngineName::Off { 0 } else { tasks },
+            host_tasks: match self.engine {
+                EngineName::Off => 0,
+                EngineName::Threads if nodes.is_empty() => tasks,
+                _ => self.host_tasks,
+            },
             workers,
             variants: self.usage.variants.iter().map(|variant| variant.name().into()).collect(),
             bytes_in,
             bytes_out,
             retries,
             copies,
-            nodes: self.usage.nodes.keys().cloned().collect(),
-            task_counts: self.usage.nodes.values().copied().collect(),
+            nodes: nodes.keys().cloned().collect(),
+            task_counts: nodes.values().copied().collect(),
             seconds: elapsed.as_secs_f64(),
             fallback: self.fallback.as_ref().map(Reason::to_string),
             process: std::process::id(),

@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 
 use omr_abi::bundle::Split;
 use omr_abi::span::Span;
-use omr_support::message::{Number, Reason};
+use omr_support::message::Reason;
 
 use super::Invocation;
-use crate::commit::{self, Memory, Pending};
+use crate::commit::Pending;
 use crate::placement::{Costs, Prices, Timing, Work};
 use crate::region::Loaded;
 use crate::remote;
@@ -140,7 +140,10 @@ impl Invocation {
             on_host = Some(threads.run(Results::new(loaded))?);
         }
         let Advisor { speed, trouble, .. } = advisor;
-        let mut on_host = on_host.map(|outcome| self.note_order(outcome));
+        let mut on_host = on_host.map(|outcome| {
+            self.note_order(outcome.unordered);
+            outcome.pending
+        });
         if let Some(reason) = trouble {
             self.fall_back(reason, EngineName::Threads);
         }
@@ -162,8 +165,11 @@ impl Invocation {
                 self.count_threads(loaded);
                 return Ok(pending);
             }
-            Some(pending) => self.hand_over(loaded, pending.results)?,
-            None => self.send_whole(loaded)?,
+            Some(pending) => {
+                log::debug!("{} is handed over to the engine from task {first}", self.region.place);
+                self.send(loaded, pending.results)?
+            }
+            None => self.send(loaded, Results::new(loaded))?,
         };
         let timing =
             Timing { seconds: started.elapsed().as_secs_f64(), units: self.units(self.entry.tasks - first) };
@@ -182,34 +188,5 @@ impl Invocation {
     /// Writes the statistics when a task on the host ends the program.
     fn finish_on_threads(&self) {
         super::Account::new(EngineName::Threads).write(&self.region.place, self.entry.tasks, self.started);
-    }
-
-    /// Runs the remaining tasks on the engine, and commits. The host's tasks cannot be taken back, so if the engine
-    /// fails, the remaining ones run on the host's threads too.
-    fn hand_over(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
-        let (first, mut with_engines) = (results.next, results.copy());
-        log::debug!("{} is handed over to the engine from task {first}", self.region.place);
-        let committed = self.run_on_engine(loaded, &mut with_engines).and_then(|memory| {
-            commit::commit(
-                loaded,
-                &self.entry,
-                &self.names(loaded),
-                Pending { results: with_engines, memory },
-                || (),
-            )
-        });
-        match committed {
-            Ok(()) => {
-                *self.account.usage.nodes.entry(omr_stats::timeline::HOST.into()).or_default() += first;
-                Ok(Pending { results: Results::new(loaded), memory: Memory::Written })
-            }
-            Err(reason) => {
-                if reason.number != Number::ENGINE {
-                    self.region.history().costs.give_up_engine();
-                }
-                self.fall_back(reason, EngineName::Threads);
-                self.run_on_threads(loaded, results)
-            }
-        }
     }
 }

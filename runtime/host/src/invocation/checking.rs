@@ -1,6 +1,7 @@
 //! The extra runs of an entry under `OMR_CHECK`.
 
 use omr_abi::bundle::Split;
+use omr_abi::span::Span;
 use omr_engines::{Outcome, Usage};
 use omr_protocol::worker::Entry;
 use omr_support::message::{Number, Reason};
@@ -19,11 +20,11 @@ impl Invocation {
     pub(super) fn prepare_check(&mut self, loaded: &'static Loaded) {
         let is_loop = matches!(loaded.code.traits.split, Split::Loop(_));
         let serial = Entry { tasks: if is_loop { 1 } else { self.entry.tasks }, ..self.entry.clone() };
-        let run = |destination, entry| {
+        let run = |destination, entry: &Entry| {
             let mut results = Results::new(loaded);
             match remote::run(
                 destination,
-                self.request(loaded, entry, 0),
+                self.request(loaded, entry, Span { first: 0, end: entry.tasks }),
                 &mut results,
                 &mut Usage::default(),
             )?

@@ -13,34 +13,33 @@
 //! **Invariant.** Each iteration takes effect exactly once. `retrieve` returns `None` only if no task's effects remain.
 //! Once some tasks have taken effect for good, the others run as tasks too, whatever fails.
 //!
-//! [`automatic`] chooses where tasks run, [`checking`] makes the extra runs of `OMR_CHECK`, and [`account`] gathers the
-//! statistics. A new condition that rules out tasks altogether goes in `run_tasks`, and one that rules out only workers
-//! in `run_on_engine`.
+//! [`automatic`] chooses where tasks run, [`sending`] runs them on the engine, [`homecoming`] deals with those that need
+//! the host, [`checking`] makes the extra runs of `OMR_CHECK`, and [`account`] gathers the statistics. A new condition
+//! that rules out tasks altogether goes in `run_tasks`, and one that rules out only workers in `run_on_engine`.
 
 mod account;
 mod automatic;
 mod checking;
+mod homecoming;
+mod sending;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use omr_abi::bundle::Split;
-use omr_engines::{Division, Outcome};
-use omr_protocol::worker::{Ending, Entry};
+use omr_protocol::worker::Entry;
 use omr_support::message::{Number, Reason};
 use omr_task::{Probe, Runner, cpu};
 
 use self::account::Account;
 use crate::check::Reference;
-use crate::commit::{self, Memory, Pending};
+use crate::commit::{self, Pending};
 use crate::datasets::EntryGuard;
-use crate::process::{libomp, messages, output, symbols};
-use crate::region::library_state;
+use crate::process::{libomp, messages, output};
 use crate::region::names::{Hint, Names};
 use crate::region::{Loaded, Region};
-use crate::remote::{self, Answer, Destination, Request};
 use crate::results::Results;
 use crate::results::node::HostNode;
 use crate::settings::{EngineName, settings};
@@ -165,7 +164,7 @@ impl Invocation {
         match settings.engine {
             _ if self.trip == 0 => self.run_on_threads(loaded, Results::new(loaded)),
             EngineName::Threads => self.run_on_threads(loaded, Results::new(loaded)),
-            _ if settings.always_sends => self.send_whole(loaded),
+            _ if settings.always_sends => self.send(loaded, Results::new(loaded)),
             _ => self.place_automatically(loaded),
         }
     }
@@ -210,105 +209,21 @@ impl Invocation {
     /// Runs the tasks that `results` lacks.
     fn run_on_threads(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
         self.count_threads(loaded);
-        let outcome = self.threads(loaded, &|| self.finish()).run(results)?;
-        Ok(self.note_order(outcome))
+        let threads::Outcome { pending, unordered } = self.threads(loaded, &|| self.finish()).run(results)?;
+        self.note_order(unordered);
+        Ok(pending)
     }
 
-    fn note_order(&mut self, threads::Outcome { pending, unordered }: threads::Outcome) -> Pending {
-        unordered.into_iter().for_each(|reason| self.fail(reason));
-        pending
-    }
-
-    fn send_whole(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
-        let mut results = Results::new(loaded);
-        match self.run_on_engine(loaded, &mut results) {
-            Err(reason) if [Number::ENGINE, Number::NO_CODE, Number::LOG_SIZE].contains(&reason.number) => {
-                self.fall_back(reason, EngineName::Threads);
-                self.run_on_threads(loaded, Results::new(loaded))
+    /// `unordered` says why tasks have run their deferred code in any order, if they have.
+    fn note_order(&mut self, unordered: Option<Reason>) {
+        match unordered {
+            Some(why) if why.number == Number::HOST_BOUND_STATE => {
+                let text =
+                    "its `critical` blocks and updates take effect as the threads arrive, not in task order";
+                self.say_once("note", &Number::UNORDERED.because(format!("{text}: {}", why.text)));
             }
-            memory => Ok(Pending { results, memory: memory? }),
-        }
-    }
-
-    fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry, first: u32) -> Request<'a> {
-        let clause = |is_input: bool| {
-            let items = self.hints.iter().filter(|hint| hint.is_input == is_input);
-            items.map(|hint| (hint.start, hint.start.saturating_add(hint.bytes))).collect()
-        };
-        let named =
-            if settings().staging.is_some() { self.names(loaded).ranges(self.trip) } else { Vec::new() };
-        let division = Division {
-            split: loaded.code.traits.split,
-            first,
-            tasks: entry.tasks,
-            trip: self.trip,
-            chunk: entry.chunk,
-        };
-        // `OMR_CHECK` compares which bytes have changed, so workers must fetch even the arrays that they overwrite.
-        let overwrites = if settings().check { Vec::new() } else { self.names(loaded).overwrites(self.trip) };
-        Request {
-            place: &self.region.place,
-            loaded,
-            entry,
-            division,
-            overwrites,
-            inputs: clause(true),
-            outputs: clause(false),
-            named,
-        }
-    }
-
-    /// Runs the tasks that `results` lacks.
-    fn run_on_engine(&mut self, loaded: &'static Loaded, results: &mut Results) -> Result<Memory, Reason> {
-        if !self.guard.is_alone {
-            return Err(Number::ENGINE.because(
-                "a program with datasets sends one region at a time; enter them one after the other",
-            ));
-        }
-        if let Some(reason) = &loaded.host_only {
-            return Err(reason.clone());
-        }
-        if loaded.code.traits.polls && settings().staging.is_some() {
-            return Err(Number::NO_CODE.because(
-                "it polls a `volatile`, which nodes behind a store cannot see change; test the flag between entries",
-            ));
-        }
-        library_state::check_travels(loaded)?;
-        self.entry.has_new_handler = symbols::has_new_handler();
-        let request = self.request(loaded, &self.entry, results.next);
-        let division = request.division;
-        let Answer { outcome, memory } =
-            remote::run(Destination::Engine, request, results, &mut self.account.usage)?;
-        self.account.usage.warnings.iter().for_each(|warning| self.warn(warning));
-        if loaded.code.traits.split == Split::Team && self.team < self.account.usage.slots {
-            self.say_team_is_small();
-        }
-        match outcome {
-            Outcome::Finished(batches, writes) => Ok(Memory::Changed(batches, writes, memory)),
-            Outcome::Ended { span, log, ending } => {
-                let print = |bytes: &[u8]| output::deliver(&loaded.ostreams, bytes);
-                results.phases.iter().for_each(|phase| phase.ordered.read(print));
-                print(&log.0);
-                if ending == Ending::Abort {
-                    let tasks = division.describe(span);
-                    let text = format!("a task aborted within {tasks}; debug it with OMR_ENGINE=off");
-                    messages::say(Some(&self.region.place), "error", &Number::TASK_CRASH.because(text));
-                }
-                self.finish();
-                output::end_program(ending)
-            }
-        }
-    }
-
-    fn say_team_is_small(&self) {
-        static SAID: AtomicBool = AtomicBool::new(false);
-        if !SAID.swap(true, Ordering::Relaxed) {
-            let (team, slots) = (self.team, self.account.usage.slots);
-            let text = format!(
-                "this region can see its team, so it has one task per thread: {team}, where the workers could run {slots}; \
-                 raise OMP_NUM_THREADS or its num_threads clause to at least {slots}"
-            );
-            messages::say(Some(&self.region.place), "note", &Number::SMALL_TEAM.because(text));
+            Some(reason) => self.fail(reason),
+            None => {}
         }
     }
 
@@ -324,6 +239,12 @@ impl Invocation {
                 || omr_support::lock(&SAID).insert(reason.text.clone()))
         {
             messages::say(Some(&self.region.place), "warning", reason);
+        }
+    }
+
+    fn say_once(&self, level: &str, reason: &Reason) {
+        if self.region.history().is_news(reason.number) {
+            messages::say(Some(&self.region.place), level, reason);
         }
     }
 

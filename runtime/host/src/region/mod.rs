@@ -118,6 +118,14 @@ impl Loaded {
             return Err(Number::UNRESOLVED_CALL.because(format!("another file of the program defines `{}`, where workers would call the C library's; give it another name", symbol.name)));
         }
 
+        let is_missing = |name: &&String| code.address_of(name, addresses) == Some(0);
+        if let Some(name) = code.traits.host_functions.iter().find(is_missing) {
+            let text = format!(
+                "only the host can run `{name}`, and the program has no copy of it; compile its file again"
+            );
+            return Err(Number::UNRESOLVED_CALL.because(text));
+        }
+
         let mut libraries = Vec::new();
         for (symbol, &address) in
             symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true })

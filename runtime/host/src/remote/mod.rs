@@ -5,11 +5,12 @@ pub mod progress;
 use std::sync::Arc;
 
 use omr_abi::bundle::Place;
+use omr_abi::span::Span;
 use omr_abi::variant::Variant;
 use omr_engines::launch::cluster::Cluster;
 use omr_engines::launch::processes::Processes;
 use omr_engines::staged::Staged;
-use omr_engines::{Division, Engine, Job, Outcome, Policy, Pool, Usage};
+use omr_engines::{Division, Engine, Job, Outcome, Policy, Pool, Trapped, Usage};
 use omr_protocol::hub::{Manager, Setup};
 use omr_protocol::worker::{Entry, OpenMpState, Overwrite, Reduction, Surroundings};
 use omr_support::machine::Machine;
@@ -87,10 +88,15 @@ pub struct Request<'a> {
     pub loaded: &'static Loaded,
     pub entry: &'a Entry,
     pub division: Division,
+    /// Those to run.
+    pub tasks: Span,
     pub overwrites: Vec<Overwrite>,
     pub inputs: Vec<(u64, u64)>,
     pub outputs: Vec<(u64, u64)>,
     pub named: Vec<(u64, u64)>,
+    /// As in [`Job`].
+    pub singly: bool,
+    pub sends_home: &'a dyn Fn(&Trapped) -> bool,
 }
 
 pub struct Answer {
@@ -112,7 +118,19 @@ pub fn run(
     results: &mut Results,
     usage: &mut Usage,
 ) -> Result<Answer, Reason> {
-    let Request { place, loaded, entry, division, overwrites, inputs, outputs, named } = request;
+    let Request {
+        place,
+        loaded,
+        entry,
+        division,
+        tasks,
+        overwrites,
+        inputs,
+        outputs,
+        named,
+        singly,
+        sends_home,
+    } = request;
     let mut engines = take_turn(loaded.code.traits.polls)?;
     if engines.vouched.outdates_workers(&loaded.program) {
         engines.by_destination = Default::default();
@@ -141,7 +159,7 @@ pub fn run(
     };
     let name = place.to_string();
     log::debug!("{name} goes to the engine: {division:?}");
-    let line = ProgressLine::new(&name, division.left().size());
+    let line = ProgressLine::new(&name, tasks.size());
     let job = Job {
         name: &name,
         program: &loaded.program,
@@ -150,9 +168,11 @@ pub fn run(
         surroundings: &surroundings,
         memory: memory.clone(),
         division,
-        spans: &[division.left()],
+        spans: &[tasks],
         reduction: &Reduction::default(),
         named: &named,
+        singly,
+        sends_home,
         show: &|progress| line.show(progress),
     };
     let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;

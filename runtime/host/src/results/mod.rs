@@ -112,7 +112,12 @@ impl Results {
             closing: phase.closing.clone(),
             ..Phase::default()
         };
-        Self { phases: self.phases.iter().map(phase).collect(), next: self.next, ..Self::new(self.loaded) }
+        Self {
+            phases: self.phases.iter().map(phase).collect(),
+            next: self.next,
+            errno: self.errno,
+            ..Self::new(self.loaded)
+        }
     }
 
     pub fn add(&mut self, entry: &Entry, span: Span, log: Log) -> Result<(), Reason> {
@@ -126,10 +131,48 @@ impl Results {
     pub fn add_backlog(&mut self, entry: &Entry, span: Span, log: Backlog) -> Result<(), Reason> {
         debug_assert!(span.first >= self.next, "a span's log arrived after it was folded");
         self.early.insert(span.first, (span, log));
-        while let Some((span, log)) = self.early.remove(&self.next) {
+        while let Some((span, log)) = self.take_due() {
             let mut cursor = Cursor::default();
             log.try_read(|bytes| self.fold(entry, bytes, &mut cursor, Effects::Kept).map(drop))?;
             self.next = span.end;
+        }
+        Ok(())
+    }
+
+    /// The waiting log whose turn has come.
+    pub fn take_due(&mut self) -> Option<(Span, Backlog)> {
+        self.early.remove(&self.next)
+    }
+
+    /// Folds all of the waiting logs but their reductions, which go on waiting. The rest is then out of task order.
+    pub fn fold_early_effects(&mut self, entry: &Entry) -> Result<(), Reason> {
+        let sites = &self.loaded.code.traits.sites;
+        let reduces = |site: u32| sites.get(site as usize).is_some_and(|site| site.kind.ends_phase());
+        for (first, (span, log)) in std::mem::take(&mut self.early) {
+            let (mut reductions, mut cursor) = (Backlog::default(), Cursor::default());
+            log.try_read(|bytes| {
+                let (mut effects, mut unplaced) = (Log::default(), Vec::new());
+                for event in log::events(bytes) {
+                    let event = event.map_err(|_| malformed())?;
+                    let (is_reduction, is_effect) = match event {
+                        // They belong to the record that follows.
+                        Event::Object(_) => (false, false),
+                        Event::Task(_) => (true, true),
+                        Event::Record { site } => (reduces(site), !reduces(site)),
+                        _ => (false, true),
+                    };
+                    unplaced.push(event);
+                    if is_reduction {
+                        unplaced.iter().for_each(|event| reductions.push(event));
+                    }
+                    if is_effect {
+                        unplaced.iter().for_each(|event| effects.push(event));
+                    }
+                    unplaced.retain(|_| !is_reduction && !is_effect);
+                }
+                self.fold(entry, &effects.0, &mut cursor, Effects::Kept).map(drop)
+            })?;
+            self.early.insert(first, (span, reductions));
         }
         Ok(())
     }

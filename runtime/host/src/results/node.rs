@@ -23,6 +23,9 @@ pub trait Run: Sync {
     /// As [`Node::relieve`], and it always takes the log.
     fn relieve(&self, span: Span, log: &mut Log, may_replay: bool);
 
+    /// As [`Node::may_wait`].
+    fn may_wait(&self);
+
     /// Lets a task's last log take effect, before the task ends the program.
     fn end(&self, span: Span, log: Log);
 }
@@ -87,6 +90,10 @@ impl Node for HostNode<'_> {
 
     fn relieve(&self, span: Span, log: &mut Log, may_replay: bool) -> bool {
         self.run.map(|run| run.relieve(span, log, may_replay)).is_some()
+    }
+
+    fn may_wait(&self) {
+        self.run.inspect(|run| run.may_wait());
     }
 
     fn await_tasks(&self) {

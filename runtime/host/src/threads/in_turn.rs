@@ -127,7 +127,14 @@ impl<'a> InTurn<'a> {
         }
         self.settle(results, &mut own, log);
         results.next = span.end;
-        while let Some(next) = waiting.get_mut(&results.next) {
+        loop {
+            // Workers have run the spans between the tasks that came home.
+            if let Some((span, log)) = results.take_due() {
+                self.settle(results, &mut Waiting { log, ..Waiting::default() }, &mut Log::default());
+                results.next = span.end;
+                continue;
+            }
+            let Some(next) = waiting.get_mut(&results.next) else { break };
             self.settle(results, next, &mut Log::default());
             let Some(end) = next.end else { break };
             waiting.remove(&std::mem::replace(&mut results.next, end));

@@ -13,6 +13,7 @@
 //! other exception to the order, for code that the pass has not seen.
 
 mod barrier;
+mod home;
 mod in_turn;
 mod speculation;
 pub mod work_queue;
@@ -32,6 +33,7 @@ use omr_support::message::{Number, Reason};
 use omr_task::{Probe, Runner, Turns};
 
 use self::barrier::Barrier;
+use self::home::Standby;
 use self::in_turn::{InTurn, or_stop};
 use self::speculation::Round;
 use self::work_queue::{ByShares, InOrder, Pace, Stops, share};
@@ -85,34 +87,30 @@ struct Team<'a> {
     run: &'a Threads<'a>,
     order: Order<'a>,
     barrier: Barrier,
+    standby: Option<&'a Standby>,
 }
 
 impl Threads<'_> {
     /// On an error the program's memory is as it was.
     pub fn run(&self, mut results: Results) -> Result<Outcome, Reason> {
         let (traits, first) = (&self.loaded.code.traits, results.next);
-        if settings().stats.is_some() {
-            let variant = Some(self.loaded.mapper.variant.name().into());
-            lock(self.timeline).add_machine(Machine {
-                name: HOST.into(),
-                slots: self.threads,
-                variant,
-                ..Machine::default()
-            });
-        }
+        self.add_machine();
         let mut unordered = None;
         match traits.split {
             Split::Team if traits.speculates => {
                 let round = Round::default();
                 self.run_team(Order::Speculative(&round))?;
-                return Ok(Outcome { pending: round.into_pending(self.entry, results)?, unordered });
+                match round.into_pending(self.entry, results.copy()) {
+                    Err(reason) if is_trap(&reason) => unordered = Some(reason),
+                    pending => return Ok(Outcome { pending: pending?, unordered }),
+                }
             }
             Split::Loop(shape) if traits.speculates => match self.run_rounds(shape, &mut results) {
                 Ok(()) => {
                     return Ok(Outcome { pending: Pending { results, memory: Memory::Written }, unordered });
                 }
-                Err(reason) if results.next == 0 => return Err(reason),
-                // Earlier rounds have taken effect, so the original region cannot run instead.
+                Err(reason) if results.next == 0 && !is_trap(&reason) => return Err(reason),
+                // Earlier rounds may have taken effect, so the original region cannot run instead.
                 Err(reason) => unordered = Some(reason),
             },
             _ => {}
@@ -128,6 +126,21 @@ impl Threads<'_> {
         Ok(Outcome { pending: Pending { results, memory: Memory::Written }, unordered })
     }
 
+    fn add_machine(&self) {
+        if settings().stats.is_none() {
+            return;
+        }
+        let (mut timeline, variant) = (lock(self.timeline), Some(self.loaded.mapper.variant.name().into()));
+        if timeline.machines.is_empty() {
+            timeline.add_machine(Machine {
+                name: HOST.into(),
+                slots: self.threads,
+                variant,
+                ..Machine::default()
+            });
+        }
+    }
+
     fn run_rounds(&self, shape: Loop, results: &mut Results) -> Result<(), Reason> {
         let mut is_stopped = false;
         while results.next < self.entry.tasks && !is_stopped {
@@ -139,7 +152,7 @@ impl Threads<'_> {
     }
 
     fn team<'a>(&'a self, order: Order<'a>) -> Team<'a> {
-        Team { run: self, order, barrier: Barrier::new(self.entry.tasks) }
+        Team { run: self, order, barrier: Barrier::new(self.entry.tasks), standby: None }
     }
 
     /// Runs a region that is split by thread. If it fails, no task has run.
@@ -204,6 +217,11 @@ impl Threads<'_> {
             }
         });
     }
+}
+
+/// Whether a task has met what cannot be taken back. It can go on if it defers nothing.
+fn is_trap(reason: &Reason) -> bool {
+    reason.number == Number::HOST_BOUND_STATE
 }
 
 fn single(task: u32) -> Span {
@@ -279,6 +297,10 @@ impl Run for Team<'_> {
             Order::InTurn(in_turn) => in_turn.relieve(span, log, may_replay),
             Order::Speculative(round) => round.keep(span, log, 0),
         }
+    }
+
+    fn may_wait(&self) {
+        self.standby.inspect(|standby| standby.call());
     }
 
     fn end(&self, span: Span, log: Log) {

@@ -75,6 +75,10 @@ impl Pending {
         }
     }
 
+    pub fn has_updates(&self) -> bool {
+        !self.latest.is_empty()
+    }
+
     /// Takes all the updates, in an order in which they can be applied.
     pub fn take_updates(&mut self) -> Vec<Update> {
         self.pack();

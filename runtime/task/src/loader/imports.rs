@@ -5,7 +5,7 @@ use omr_libcalls::Call;
 
 use crate::deferred::{recording, watching};
 use crate::libcalls::{allocation, clocks, ending, ostreams, output};
-use crate::openmp::{control, nested, team, worksharing};
+use crate::openmp::{control, nested, team, traps, worksharing};
 
 /// OpenMR's own version of a function, if it has one.
 pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
@@ -22,7 +22,6 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::BARRIER => control::barrier,
         symbols::CODE => control::code,
         symbols::DEFER => recording::defer,
-        symbols::HOST_ONLY => control::host_only,
         symbols::NESTED => nested::parallel,
         symbols::OSTREAM => ostreams::ostream,
         symbols::SETS_FORMAT => ostreams::sets_format,
@@ -35,6 +34,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::STREAM => output::stream,
         symbols::STUCK => watching::stuck,
         symbols::TOUCHED => watching::touched,
+        symbols::TRAP => traps::trap,
         symbols::UPDATE => recording::update,
 
         "__kmpc_for_static_init_4" => worksharing::static_init::<i32>,

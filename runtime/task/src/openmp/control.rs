@@ -1,21 +1,10 @@
-//! Calls that steer a task: barriers, locks, indirect calls, and code that only the host can run.
-
-use std::ffi::{CStr, c_char};
+//! Calls that steer a task: barriers, locks and indirect calls.
 
 use omr_abi::log::Event;
 use omr_support::message::Number;
 
-use crate::state::{catch_up, is_final, print_at_once, refuse, undisturbed, use_host, with_task};
-
-/// `__omr_host_only`: precedes a call that most runs never reach. `why` completes "a task ...".
-pub unsafe extern "C" fn host_only(why: *const c_char, may_print: bool) {
-    // SAFETY: the pass made a terminated string.
-    let why = || unsafe { CStr::from_ptr(why) }.to_string_lossy();
-    use_host(|| Number::HOST_BOUND_STATE.because(format!("a task {}", why())));
-    if may_print {
-        print_at_once();
-    }
-}
+use super::traps::meet_unseen_code;
+use crate::state::{catch_up, is_final, refuse, undisturbed, use_host, with_task};
 
 /// `__omr_await_tasks`: the mapper's own OpenMP tasks have run at once, but the host's code may have left some with libomp.
 pub extern "C" fn await_tasks() {
@@ -92,20 +81,6 @@ pub extern "C" fn code(address: usize, signature: u32) -> usize {
             }
             address
         }
-    }
-}
-
-/// Code that the pass has not seen may print, and may hold a barrier, after which a `nowait` reduction must be complete.
-fn meet_unseen_code() {
-    print_at_once();
-    let turns = with_task(|task| {
-        // No barrier of this team can be inside a `critical` section or a nested region.
-        let may_meet_team = task.locks.are_free() && task.nesting.depth == 0;
-        task.node.turns().filter(|_| may_meet_team && std::mem::take(&mut task.has_open_reduction))
-    });
-    if let Some(turns) = turns {
-        undisturbed(|| turns.complete_reductions());
-        catch_up(false);
     }
 }
 

@@ -7,4 +7,5 @@
 pub mod control;
 pub mod nested;
 pub mod team;
+pub mod traps;
 pub mod worksharing;

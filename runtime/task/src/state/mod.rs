@@ -5,7 +5,7 @@
 //!
 //! A task is *final* if it runs on the host and cannot be taken back. When a task meets something that only the host
 //! can do, a final one goes ahead ([`use_host`]). Any other is *refused* ([`refuse`]): its stack is abandoned, its
-//! effects are discarded, and the host falls back.
+//! effects are discarded, and the host runs it again.
 //!
 //! **Invariant.** There is at most one reference to a `Task` at a time. The closure given to `with_task` therefore
 //! never calls into a module, nor anything that may replay. This is why callers take the log out of the task before
@@ -59,6 +59,8 @@ pub(crate) struct Task<'a> {
     /// The region is split by thread, and the task has logged a partial result since its last barrier.
     pub has_open_reduction: bool,
     pub pending: Pending,
+    /// The guards of the static variables that it has begun to initialise, each with how much it had logged by then.
+    pub open_guards: Vec<(usize, usize)>,
     pub heap: Heap,
     pub locks: Locks,
     /// The task runs host code that may print directly, so its own text is printed at once to keep the order.
@@ -253,6 +255,7 @@ impl<'a> Task<'a> {
             has_waiting_log: false,
             has_open_reduction: false,
             pending: Pending::default(),
+            open_guards: Vec::new(),
             heap: Heap::default(),
             locks: Locks::default(),
             prints_at_once: false,
