@@ -6,7 +6,7 @@ pub fn in_parallel<T: Sync, R: Send>(shares: &[T], work: impl Fn(&T) -> R + Sync
     let work = &work;
     std::thread::scope(|scope| {
         let spawn =
-            |share| std::thread::Builder::new().spawn_scoped(scope, move || work(share)).map_err(|_| share);
+            |share| crate::threads::builder().spawn_scoped(scope, move || work(share)).map_err(|_| share);
         let threads: Vec<_> = others.iter().map(spawn).collect();
         let finish = |spawned: Result<std::thread::ScopedJoinHandle<'_, R>, &T>| match spawned {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

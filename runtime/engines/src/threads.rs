@@ -1,58 +1,156 @@
 //! The threads that OpenMR leaves running in a program that knows nothing of them.
 
+use std::ffi::{c_int, c_void};
 use std::io;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::thread::JoinHandle;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
 use omr_support::lock;
+use omr_support::machine::has_main_thread_ended;
 
-struct Unjoined {
+const STACK_BYTES: usize = 2 << 20;
+/// The program's exit handlers may run on the watcher, so it gets a stack of the size that they are used to.
+const WATCHER_STACK_BYTES: usize = 8 << 20;
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+struct Threads {
     process: u32,
-    threads: Mutex<Vec<JoinHandle<()>>>,
+    unjoined: Mutex<Vec<JoinHandle<()>>>,
+    background: Mutex<Background>,
+    /// Tells the watcher that no background thread is left.
+    all_done: Condvar,
 }
 
-/// A forked child starts afresh: it has none of its parent's threads, and one of them may have held the lock.
-fn unjoined() -> &'static Mutex<Vec<JoinHandle<()>>> {
-    static CURRENT: AtomicPtr<Unjoined> = AtomicPtr::new(std::ptr::null_mut());
+/// The threads of [`spawn_quietly`]. While this is locked, each one that it counts is alive.
+#[derive(Default)]
+struct Background {
+    count: u64,
+    has_watcher: bool,
+}
+
+/// A forked child starts afresh: it has none of its parent's threads, and one of them may have held a lock.
+fn threads() -> &'static Threads {
+    static CURRENT: AtomicPtr<Threads> = AtomicPtr::new(std::ptr::null_mut());
     let process = std::process::id();
     loop {
         let current = CURRENT.load(Ordering::Acquire);
         // SAFETY: null, or a box that is never freed.
         if let Some(own) = unsafe { current.as_ref() }.filter(|list| list.process == process) {
-            return &own.threads;
+            return own;
         }
-        let new = Box::into_raw(Box::new(Unjoined { process, threads: Mutex::default() }));
+        let new = Box::into_raw(Box::new(Threads { process, ..Threads::default() }));
         let _ = CURRENT.compare_exchange(current, new, Ordering::AcqRel, Ordering::Acquire);
     }
 }
 
-/// Starts a thread with every signal blocked, since the program's handlers must not run on it.
-pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    spawn_joinable(name, work).map(join_later)
+/// The size of the program's thread-local data, which glibc takes out of every thread's stack. Libraries that were
+/// opened later need no room there, so counting them only errs on the safe side.
+fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(file: *mut libc::dl_phdr_info, _: usize, total: *mut c_void) -> c_int {
+        // SAFETY: the C library describes a loaded file, and the number is the one below.
+        unsafe {
+            let segments = std::slice::from_raw_parts((*file).dlpi_phdr, (*file).dlpi_phnum.into());
+            for segment in segments.iter().filter(|segment| segment.p_type == libc::PT_TLS) {
+                // Both the data and the stack below it are aligned.
+                *total.cast::<usize>() += (segment.p_memsz + 2 * segment.p_align) as usize;
+            }
+        }
+        0
+    }
+    static KNOWN: AtomicUsize = AtomicUsize::new(0);
+    let mut total = KNOWN.load(Ordering::Relaxed);
+    if total == 0 {
+        // SAFETY: the callback takes this number.
+        unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut total).cast()) };
+        KNOWN.store(total, Ordering::Relaxed);
+    }
+    total
 }
 
-/// Like [`spawn_quietly`], for a caller that joins the thread or hands it to [`join_later`].
+/// Every thread in the program's process must be made from this, or it may be left with no stack.
+pub(crate) fn builder() -> Builder {
+    Builder::new().stack_size(STACK_BYTES + thread_local_bytes())
+}
+
+/// Starts a background thread. It has every signal blocked, since the program's handlers must not run on it, and it does
+/// not keep the program from ending.
+pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let mut background = lock(&threads().background);
+    if !background.has_watcher {
+        let watcher =
+            Builder::new().name("omr-watch".into()).stack_size(WATCHER_STACK_BYTES + thread_local_bytes());
+        join_later(without_signals(|mask| watcher.spawn(move || exit_after_last_thread(&mask)))?);
+        background.has_watcher = true;
+    }
+    let thread = spawn_joinable(name, || {
+        work();
+        let mut background = lock(&threads().background);
+        background.count -= 1;
+        if background.count == 0 {
+            threads().all_done.notify_one();
+        }
+    })?;
+    background.count += 1;
+    drop(background);
+    join_later(thread);
+    Ok(())
+}
+
+/// Starts a short-lived thread with every signal blocked. The caller joins it, or hands it to [`join_later`].
 pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    without_signals(|_| builder().name(name.into()).spawn(work))
+}
+
+/// `action` is given the mask that this thread had.
+fn without_signals<R>(action: impl FnOnce(libc::sigset_t) -> R) -> R {
     // SAFETY: both sets are initialised before use, and this thread's mask is put back.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
+        let result = action(before);
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned
+        result
     }
 }
 
+/// The *watcher*, which runs for as long as there are background threads. If `main` calls `pthread_exit`, the C library
+/// calls `exit` when the last thread ends. It would wait for ours too, so the watcher makes that call for it.
+///
+/// Nothing announces that moment, so it polls. It opens no file, which would take a descriptor's number from the program.
+fn exit_after_last_thread(programs_mask: &libc::sigset_t) {
+    let mut background = lock(&threads().background);
+    while background.count > 0 {
+        // The folder has two links, and one for each thread: the ended main thread, the watcher and the others.
+        let links = 2 + 2 + background.count;
+        if has_main_thread_ended()
+            && std::fs::metadata("/proc/self/task").is_ok_and(|folder| folder.nlink() == links)
+        {
+            drop(background);
+            // SAFETY: the mask is initialised, and no thread of the program is left to call `exit` too.
+            unsafe {
+                libc::pthread_sigmask(libc::SIG_SETMASK, programs_mask, std::ptr::null_mut());
+                libc::exit(0);
+            }
+        }
+        let woken = threads().all_done.wait_timeout(background, WATCH_INTERVAL);
+        background = woken.unwrap_or_else(PoisonError::into_inner).0;
+    }
+    background.has_watcher = false;
+}
+
 pub fn join_later(spawned: JoinHandle<()>) {
-    let mut threads = lock(unjoined());
-    threads.extract_if(.., |thread| thread.is_finished()).for_each(|thread| drop(thread.join()));
-    threads.push(spawned);
+    let mut unjoined = lock(&threads().unjoined);
+    unjoined.extract_if(.., |thread| thread.is_finished()).for_each(|thread| drop(thread.join()));
+    unjoined.push(spawned);
 }
 
 /// Joins every thread that was handed to [`join_later`]. Every engine and channel must have been dropped first.
 pub fn join_all() {
-    let threads = std::mem::take(&mut *lock(unjoined()));
-    threads.into_iter().for_each(|thread| drop(thread.join()));
+    let unjoined = std::mem::take(&mut *lock(&threads().unjoined));
+    unjoined.into_iter().for_each(|thread| drop(thread.join()));
 }

@@ -1,4 +1,6 @@
 //! The host's address space, as the source of workers' blocks.
+//!
+//! The kernel is asked about this thread, since it shows no memory for a process whose main thread has ended.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,13 +11,13 @@ use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, PAGE_BYTES, Pages,
 
 pub fn read_map() -> io::Result<MemoryMap> {
     let mut text = Vec::with_capacity(32 << 10);
-    File::open("/proc/self/maps")?.read_to_end(&mut text)?;
+    File::open("/proc/thread-self/maps")?.read_to_end(&mut text)?;
     Ok(parse_map(&text))
 }
 
 /// How much of the program's memory is in use.
 pub fn resident_bytes() -> u64 {
-    let counts = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    let counts = std::fs::read_to_string("/proc/thread-self/statm").unwrap_or_default();
     let pages =
         |field: usize| counts.split(' ').nth(field).and_then(|pages| pages.parse::<u64>().ok()).unwrap_or(0);
     // The second field counts resident pages. The third counts those that are backed by files, such as the program's
@@ -57,11 +59,14 @@ pub fn read(address: u64, bytes: &mut [u8]) -> usize {
     let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
     // SAFETY: writes at most the slice.
-    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    let copied =
+        unsafe { libc::process_vm_readv(rustix::thread::gettid().as_raw_pid(), &local, 1, &remote, 1, 0) };
     usize::try_from(copied).unwrap_or_else(|_| match io::Error::last_os_error().raw_os_error() {
         Some(libc::EFAULT) => 0,
         // Some containers forbid the call.
-        _ => File::open("/proc/self/mem").and_then(|memory| memory.read_at(bytes, address)).unwrap_or(0),
+        _ => {
+            File::open("/proc/thread-self/mem").and_then(|memory| memory.read_at(bytes, address)).unwrap_or(0)
+        }
     })
 }
 

@@ -54,3 +54,9 @@ pub fn own_file() -> OsString {
     let path = std::env::args_os().next().filter(|first| first.as_encoded_bytes().contains(&b'/'));
     emulator().and(path).unwrap_or_else(|| "/proc/self/exe".into())
 }
+
+/// Whether `main` has called `pthread_exit`. `/proc/self` describes the main thread, so it then shows no executable,
+/// memory or descriptors, though the process goes on.
+pub fn has_main_thread_ended() -> bool {
+    std::fs::read_link("/proc/self/exe").is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+}

@@ -8,7 +8,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::addresses;
 
-/// The name of a mapping by which copies of the runtime find each other in `/proc/self/maps`, even if they share no
+/// The name of a mapping by which copies of the runtime find each other in `/proc/thread-self/maps`, even if they share no
 /// symbols.
 const MARKER: &str = "omr-datasets";
 
@@ -18,7 +18,7 @@ static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
 /// Makes this the one copy that has datasets. Two would not see each other's writes.
 pub fn claim() -> Result<(), Reason> {
-    let mappings = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let mappings = std::fs::read("/proc/thread-self/maps").unwrap_or_default();
     if String::from_utf8_lossy(&mappings).contains(&format!("/memfd:{MARKER}")) {
         return Err(Number::DATASET.because(
             "two libraries have datasets, and each its own copy of OpenMR; link them into one, or load the first with RTLD_GLOBAL",

@@ -122,7 +122,7 @@ pub fn run(
 
     let datasets = datasets::for_workers();
     let map = address_space::read_map().map_err(|error| {
-        Number::ENGINE.because(format!("/proc/self/maps cannot be read: {error}; mount /proc"))
+        Number::ENGINE.because(format!("/proc/thread-self/maps cannot be read: {error}; mount /proc"))
     })?;
     let memory = Arc::new(LiveMemory(map.clone()));
     // SAFETY: the C library's variable.
