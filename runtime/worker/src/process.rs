@@ -14,6 +14,10 @@ use omr_support::signals;
 
 use crate::channel;
 
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
 /// The sockets to the host, which the worker is given as its standard input and output.
 pub struct Sockets {
     pub orders: UnixStream,
@@ -30,6 +34,9 @@ pub fn prepare() -> io::Result<Sockets> {
     // So that a library cannot read from the protocol, or print into it.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     rustix::stdio::dup2_stdout(io::stderr())?;
+    // A worker ends without flushing, so a library's lines must leave as they are printed.
+    // SAFETY: the C library's own stream, which nothing has used yet.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
     std::panic::set_hook(Box::new(|panic| {
         let text =
             format!("a worker met a fault in OpenMR: {}; please report it", panic_text(panic.payload()));

@@ -15,6 +15,7 @@ use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
+use omr_support::daemon::close_from;
 use omr_support::lock;
 use rustix::process::{Pid, Signal, child_subreaper, getpid, getppid};
 
@@ -93,9 +94,7 @@ extern "C" fn go_between(request: *mut c_void) -> c_int {
     if request.stays {
         // SAFETY: these are copies of the program's descriptors, which must not keep its pipes open.
         unsafe {
-            if libc::syscall(libc::SYS_close_range, 0, u32::MAX, 0) != 0 {
-                (0..libc::sysconf(libc::_SC_OPEN_MAX)).for_each(|number| _ = libc::close(number as c_int));
-            }
+            close_from(0);
             while libc::wait(null_mut()) > 0 {}
         }
     }

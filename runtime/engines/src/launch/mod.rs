@@ -5,5 +5,6 @@ pub mod forks;
 pub mod go_between;
 pub mod host_worker;
 pub mod processes;
+mod relay;
 pub mod socket;
 pub mod spawner;

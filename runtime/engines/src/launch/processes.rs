@@ -12,8 +12,9 @@ use omr_support::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::launch::relay::Relay;
 use crate::launch::socket::Socket;
-use crate::{Connection, Event, Spawner, Supply};
+use crate::{Channel, Connection, Event, Spawner, Supply};
 
 /// How long a killed worker may take to give back its memory.
 const LONGEST_END: Duration = Duration::from_secs(5);
@@ -65,12 +66,18 @@ impl Processes {
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         orders.limit_writes_to(self.patience)?;
         command.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory);
+        let mut relay = Relay { reports: orders.clone(), text: None };
+        if self.spawner.is_in_program {
+            let (text, their_text) = pair()?;
+            command.stderr(their_text);
+            relay.text = Some(text);
+        }
         let (id, child) = self.spawner.spawn(command)?;
         self.last_worker += 1;
         Ok(Connection {
             id: self.last_worker,
             node: format!("worker process {id}"),
-            orders: orders.channel(),
+            orders: Channel { reader: Box::new(relay), ..orders.channel() },
             memory: memory.channel(),
             worker: Box::new(WorkerProcess { id, child, sockets: [orders, memory] }),
         })
@@ -90,7 +97,7 @@ impl Supply for Processes {
         }
         self.executable.take_if(|_| self.spawner.emulator(self.machine).is_none());
         match failure.filter(|_| workers + new.len() == 0) {
-            Some(error) if self.machine != Machine::THIS && error.kind() != io::ErrorKind::FileTooLarge => Err(Number::ENGINE.because(format!(
+            Some(error) if self.machine != Machine::THIS && !matches!(error.kind(), io::ErrorKind::FileTooLarge | io::ErrorKind::OutOfMemory) => Err(Number::ENGINE.because(format!(
                 "no aarch64 worker can be started: {error}; install qemu-user and libc6-arm64-cross, or set OMR_EMULATOR"
             ))),
             Some(error) => Err(cannot_start("worker", &error)),
@@ -102,7 +109,8 @@ impl Supply for Processes {
 pub(crate) fn cannot_start(what: &str, error: &io::Error) -> Reason {
     let limits = match error.kind() {
         io::ErrorKind::FileTooLarge => "`ulimit -f`",
-        _ => "the limits on processes and open files",
+        io::ErrorKind::OutOfMemory => "the free memory and `ulimit -v`",
+        _ => "the limits on processes, open files and memory",
     };
     Number::ENGINE.because(format!("no {what} can be started: {error}; check {limits}"))
 }

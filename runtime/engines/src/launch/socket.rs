@@ -102,6 +102,20 @@ impl Socket {
         true
     }
 
+    /// Waits until this socket or `other` has data or has ended. Returns whether this one does.
+    pub(crate) fn is_readable_before(&self, other: &Self) -> io::Result<bool> {
+        // The program may give these numbers to files of its own meanwhile, so they are checked again now and then.
+        const RECHECK_MILLISECONDS: i32 = 1000;
+        loop {
+            let numbers = [self.0.if_still_ours()?, other.0.if_still_ours()?];
+            let mut both = numbers.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+            // SAFETY: two entries.
+            if count(unsafe { libc::poll(both.as_mut_ptr(), 2, RECHECK_MILLISECONDS) } as isize)? > 0 {
+                return Ok(both[0].revents != 0);
+            }
+        }
+    }
+
     /// Wakes the threads that read it, at the other end or at both.
     pub fn shut_down(&self, how: Shutdown) {
         if let Ok(socket) = self.borrow() {
