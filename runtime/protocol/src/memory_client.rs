@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 
 use omr_support::machine::Machine;
+use omr_support::message::Reason;
 use serde::Deserialize;
 
 use crate::frame::{FrameReader, FrameWriter};
@@ -40,11 +41,11 @@ impl MemoryClient {
         self.ask::<&[u8]>(&Request::Bundle).map(<[u8]>::to_vec)
     }
 
-    pub fn store_helper(&mut self, machine: Machine) -> io::Result<Vec<u8>> {
-        self.ask::<&[u8]>(&Request::StoreHelper(machine)).map(<[u8]>::to_vec)
+    pub fn store_helper(&mut self, machine: Machine) -> io::Result<Result<Vec<u8>, Reason>> {
+        Ok(self.ask::<Result<&[u8], Reason>>(&Request::StoreHelper(machine))?.map(<[u8]>::to_vec))
     }
 
-    pub fn store_helper_hash(&mut self, machine: Machine) -> io::Result<u128> {
+    pub fn store_helper_hash(&mut self, machine: Machine) -> io::Result<Result<u128, Reason>> {
         self.ask(&Request::StoreHelperHash(machine))
     }
 

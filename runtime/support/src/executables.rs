@@ -35,10 +35,13 @@ pub type Source = fn(Executable) -> io::Result<Vec<u8>>;
 /// The loader ignores what follows the first. At the end comes a table of them all, and then eight bytes that say where
 /// it starts.
 pub fn pack(source: Source, executables: &[Executable]) -> io::Result<Vec<u8>> {
+    const MOST_TABLE_BYTES: usize = 256;
     let (mut file, mut table) = (Vec::new(), Vec::new());
     for &executable in executables {
         let start = file.len();
-        file.extend(source(executable)?);
+        let bytes = source(executable)?;
+        file.try_reserve_exact(bytes.len() + MOST_TABLE_BYTES)?;
+        file.extend(bytes);
         table.push((executable, start..file.len()));
     }
     let table_start = file.len() as u64;
@@ -79,7 +82,11 @@ impl InMemory {
 
     /// An emulator opens the file by name after the process has started, so `self` must live until then.
     pub fn command(&self, emulator: Option<&str>) -> Command {
-        let owner = emulator.map_or("self".into(), |_| std::process::id().to_string());
+        let owner = match emulator {
+            None => "self".into(),
+            Some(_) if machine::has_main_thread_ended() => rustix::thread::gettid().as_raw_pid().to_string(),
+            Some(_) => std::process::id().to_string(),
+        };
         machine::command(format!("/proc/{owner}/fd/{}", self.file.as_raw_fd()).as_ref(), self.name, emulator)
     }
 }

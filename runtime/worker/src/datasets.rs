@@ -15,7 +15,7 @@ use omr_support::executables::{InMemory, STORE_HELPER};
 use omr_support::machine::{self, Machine};
 
 use crate::cache::cached_or;
-use crate::channel::{self, or_exit, or_give_up, report_and_exit};
+use crate::channel::{self, or_exit, or_give_up, or_refuse, report_and_exit};
 
 pub fn or_report<T>(result: Result<T, Trouble>) -> T {
     result.unwrap_or_else(|trouble| match trouble {
@@ -28,8 +28,8 @@ pub fn or_report<T>(result: Result<T, Trouble>) -> T {
 
 /// The store helper's executable, from the node's cache or else from the host.
 pub fn fetch_helper(host: &mut MemoryClient, cache: Option<&Path>) -> Vec<u8> {
-    let hash = or_exit(host.store_helper_hash(Machine::THIS));
-    cached_or(cache, "store-helper", hash, || or_exit(host.store_helper(Machine::THIS)))
+    let hash = or_refuse(or_exit(host.store_helper_hash(Machine::THIS)));
+    cached_or(cache, "store-helper", hash, || or_refuse(or_exit(host.store_helper(Machine::THIS))))
 }
 
 /// Starts a store helper, which reads and fills `memory`, and ends when the returned socket closes.

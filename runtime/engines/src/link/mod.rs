@@ -184,9 +184,11 @@ fn serve(channel: Channel, shared: &Shared, store_helpers: &StoreHelpers) -> io:
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
             Request::Word(address) => drop(answers.send(&source.current_word(address & !7))?),
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
-            Request::StoreHelper(machine) => drop(answers.send(&Bytes::new(store_helpers.get(machine)))?),
+            Request::StoreHelper(machine) => {
+                answers.send(&store_helpers.get(machine).map(Bytes::new))?;
+            }
             Request::StoreHelperHash(machine) => {
-                answers.send(&content_hash(store_helpers.get(machine)))?;
+                answers.send(&store_helpers.get(machine).map(content_hash))?;
             }
             Request::Blocks { first, count, for_writing, needed }
                 if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
