@@ -13,6 +13,7 @@ use omr_memory::PAGE_BYTES;
 use omr_support::lock;
 
 use super::calls::stand_in;
+use crate::process::symbols::address_of;
 
 /// What each slot held before it got a stand-in, by its address.
 static ORIGINALS: Mutex<BTreeMap<u64, usize>> = Mutex::new(BTreeMap::new());
@@ -91,7 +92,7 @@ unsafe extern "C" fn change_in(library: *mut libc::dl_phdr_info, _: usize, chang
                 } else {
                     // The program may have given its own variable another function by now.
                     if relocation.r_info as u32 == R_X86_64_64
-                        && current != libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize
+                        && current != address_of(libc::RTLD_DEFAULT, name) as usize
                     {
                         continue;
                     }

@@ -1,6 +1,8 @@
 //! Asks the dynamic linker about the program and its libraries.
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, c_void};
+
+use omr_task::module::libraries::found;
 
 struct Described {
     file: &'static CStr,
@@ -24,14 +26,24 @@ fn describe_address(address: u64) -> Option<Described> {
     }
 }
 
+/// The address of a symbol, or zero. `place` is `RTLD_DEFAULT`, `RTLD_NEXT` or an open library.
+pub fn address_of(place: *mut c_void, name: &CStr) -> u64 {
+    // SAFETY: a plain look-up, with a terminated name.
+    found(unsafe { libc::dlsym(place, name.as_ptr()) }).map_or(0, |address| address as u64)
+}
+
+/// The path of the loaded file that an address lies in.
+pub fn file_around(address: u64) -> Option<&'static CStr> {
+    describe_address(address).map(|described| described.file)
+}
+
 pub fn function_name(address: u64) -> Option<String> {
     let (name, start) = describe_address(address)?.symbol?;
     (start == address).then(|| name.to_string_lossy().into_owned())
 }
 
 pub fn is_exported(name: &str) -> bool {
-    // SAFETY: a plain look-up, with a terminated name.
-    CString::new(name).is_ok_and(|name| !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null())
+    CString::new(name).is_ok_and(|name| address_of(libc::RTLD_DEFAULT, &name) != 0)
 }
 
 /// Whether a function is part of the same file as `neighbour`, or of the program, and no stub for a library's.
@@ -56,25 +68,19 @@ pub fn is_usual_operator_new(name: &str, address: u64, neighbour: u64) -> bool {
     let owner = |name: &str, address: u64| {
         (address != 0 && !is_programs_own(address, neighbour)).then(|| library_of(name, address))?
     };
-    let beside = [c"malloc", c"_ZSt9terminatev"].map(|name| {
-        // SAFETY: a plain look-up, with a terminated name.
-        owner(&name.to_string_lossy(), unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
-    });
+    let beside = [c"malloc", c"_ZSt9terminatev"]
+        .map(|name| owner(&name.to_string_lossy(), address_of(libc::RTLD_DEFAULT, name)));
     beside.contains(&owner(name, address))
 }
 
 /// The path of the shared library that defines a function.
 pub fn library_of(name: &str, address: u64) -> Option<String> {
-    // SAFETY: plain look-ups, with a terminated name.
-    let (program, next) = unsafe {
-        (libc::getauxval(libc::AT_PHDR), libc::dlsym(libc::RTLD_NEXT, CString::new(name).ok()?.as_ptr()))
-    };
-    let program = describe_address(program)?.base;
+    let next = address_of(libc::RTLD_NEXT, &CString::new(name).ok()?);
+    // SAFETY: a plain look-up.
+    let program = describe_address(unsafe { libc::getauxval(libc::AT_PHDR) })?.base;
     // Without -fPIE, a library function's address is that of a stub in the program.
-    let library = [address, next as u64]
-        .into_iter()
-        .filter_map(describe_address)
-        .find(|found| found.base != program)?;
+    let library =
+        [address, next].into_iter().filter_map(describe_address).find(|found| found.base != program)?;
     Some(std::path::absolute(library.file.to_str().ok()?).ok()?.to_str()?.to_owned())
 }
 
@@ -107,9 +113,7 @@ pub fn unload_count() -> u64 {
 }
 
 pub fn has_new_handler() -> bool {
-    // SAFETY: the name is terminated, and is that of `std::get_new_handler`, which returns a pointer.
-    unsafe {
-        let get = libc::dlsym(libc::RTLD_DEFAULT, c"_ZSt15get_new_handlerv".as_ptr());
-        !get.is_null() && std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> usize>(get)() != 0
-    }
+    let get = address_of(libc::RTLD_DEFAULT, c"_ZSt15get_new_handlerv");
+    // SAFETY: the name is that of `std::get_new_handler`, which returns a pointer.
+    get != 0 && unsafe { std::mem::transmute::<u64, extern "C" fn() -> usize>(get)() } != 0
 }

@@ -9,6 +9,7 @@ use omr_protocol::worker::NewFunction;
 use omr_support::message::{Number, Reason};
 
 use crate::module::Mapper;
+use crate::module::libraries::found;
 
 /// Workers do not start on anything older, so every node has the versions up to this one.
 const OLDEST_MINOR: u32 = 28;
@@ -23,7 +24,7 @@ fn own_minor() -> u32 {
 fn has_version(name: &CStr, minor: u32) -> bool {
     let Ok(version) = CString::new(format!("GLIBC_2.{minor}")) else { return false };
     // SAFETY: both strings are terminated.
-    !unsafe { libc::dlvsym(libc::RTLD_DEFAULT, name.as_ptr(), version.as_ptr()) }.is_null()
+    found(unsafe { libc::dlvsym(libc::RTLD_DEFAULT, name.as_ptr(), version.as_ptr()) }).is_some()
 }
 
 impl Mapper {
