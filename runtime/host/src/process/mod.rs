@@ -6,6 +6,7 @@
 pub mod crashes;
 pub mod embedded;
 pub mod engines;
+mod imports;
 pub mod libomp;
 pub mod messages;
 pub mod output;
