@@ -8,6 +8,8 @@
 
 // The node has got a small worker, and gets the store's clients only once it needs them.
 // RUN: test "$(find %t.tmp -name 'worker-*' -size -3000001c | wc -l)" = 1 && test -z "$(find %t.tmp -name 'store-helper-*')"
+// A cached worker that has lost its execute bit is replaced.
+// RUN: find %t.tmp -name "worker-*" -exec chmod -x {} +
 // RUN: %{on_old_node} %t dataset | diff - %t.wanted
 // RUN: %stats %t.stats 'engine == "mpi"' 'len(entries) == 3'
 // RUN: test -n "$(find %t.tmp -name 'store-helper-*')"

@@ -26,7 +26,7 @@ for folder in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm "${HOME:-/tmp}" ""; do
     is_usable && break
 done
 worker=$cache/worker-$hash
-if ! is_whole "$worker"; then
+if [ ! -x "$worker" ] || ! is_whole "$worker"; then
     if [ -n "$omr_archive" ]; then receive <"$omr_archive"; else receive; fi && is_whole "$new" && mv -f "$new" "$worker" || {
         rm -f "$new"
         fail "the worker did not arrive whole in $cache; check the free space there"
