@@ -10,7 +10,8 @@
 //! - **A cluster manager whose nodes can connect to the host.** Add a variant to `Manager` in
 //!   `runtime/protocol/src/hub.rs`, a module beside `runtime/cluster/src/hub/slurm.rs`, and an arm for it in `run` in
 //!   `runtime/cluster/src/hub/mod.rs`. If the manager can run a command on a named node, the module only has to pass a
-//!   `Starter` and the list of nodes to `fleet::run`. This crate does not change.
+//!   `Starter` and the list of nodes to `fleet::run`. Its launcher must keep the boundaries between the command's
+//!   arguments, as `srun` does. `ssh` does not: it joins them for a shell to split again. This crate does not change.
 //! - **A job system whose nodes share only a store with the host.** Add a variant to `Submitter` in
 //!   `runtime/protocol/src/staging.rs`, a script in `runtime/staging/submit`, and arms in `launch.rs` and `steps.rs` in
 //!   `runtime/staging/src`. Parse its name in `runtime/store-helper/src/main.rs`.
@@ -22,12 +23,14 @@
 //! Then register it.
 //!
 //! 1. In `runtime/host/src/settings.rs`, add a variant to `EngineName`, to its `ALL` and `name`, and to the choices
-//!    that are listed for `OMR_ENGINE`. Map it to its `Manager` or `Submitter` there, if it has one.
+//!    that are listed for `OMR_ENGINE`. Map it to its `Manager` or `Submitter` there, if it has one. The match on
+//!    the manager and the gateway must give it a `Submitter` or refuse `OMR_GATEWAY`, which is otherwise ignored.
 //! 2. In `runtime/host/src/remote/mod.rs`, construct a new `Supply` or `Engine` in `start`. A `Manager` or a
 //!    `Submitter` is picked up without a change.
 //! 3. In `runtime/host/src/placement/mod.rs`, give automatic placement its estimates of the engine's costs.
 //! 4. Describe it in `docs/settings.md`, and teach `driver/src/doctor` to check it. List any new environment variable
 //!    in `runtime/support/src/environment.rs`.
+//! 5. Add a `Cluster` of its kind to `cluster-tests/clusters.py`, and list it in `ENGINES` or `KINDS` there.
 
 pub mod launch;
 mod link;

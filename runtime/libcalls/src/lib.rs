@@ -8,14 +8,21 @@
 //! 1. Add its symbol name, mangled for C++, to the row of `TABLE` with the right [`Call`]. The first match counts, so
 //!    put it above any wildcard that also matches. A math function with `f` and `l` forms goes in `MATH`,
 //!    `COMPLEX_MATH` or `MATH_WITH_OUTPUTS` instead, and a stateless function of another library in `FOREIGN`. A
-//!    `writes` mask must cover every argument that is written through, since the pass trusts it.
+//!    `writes` mask has bit `n` set if argument `n` is written through. The pass trusts it, so it must miss none.
 //! 2. Add it to `PORTABLE` if x86-64 code may call its aarch64 version, to [`reads_clock`] if it reads the time, and to
 //!    [`takes_stream`] if its first argument is a C++ stream.
-//! 3. If the node's own version would be wrong, as for one that prints to `stdout`, ends the program or reads a clock,
-//!    write a replacement in `runtime/task`, and bind the name to it in `own_function` in
-//!    `runtime/task/src/loader/imports.rs`. A new [`Call::Allocate`] or [`Call::Reallocate`] needs an entry there too,
-//!    so that its allocations are tracked.
-//! 4. Add a case to the tests at the end of this file.
+//! 3. If it reads through a pointer, say how far in `pass/src/analysis/reading.rs`, so that a watch on it is exact.
+//! 4. If the node's own version would be wrong, write an `extern "C"` function with the same signature in
+//!    `runtime/task/src/libcalls`, and bind the name to it in `own_function` in `runtime/task/src/loader/imports.rs`.
+//!    That is needed if it prints to a standard stream that it is not passed, ends the program, reads a clock, or gives
+//!    the kernel a pointer to the program's memory, which a worker may not have fetched. A new [`Call::Allocate`] or
+//!    [`Call::Reallocate`] needs one too, so that its allocations are tracked.
+//! 5. Stable Rust cannot define a variadic function. To replace one, have `pass/src/transform/extract/calls.rs` rewrite
+//!    the call, as it does for `printf`.
+//! 6. A worker has none of the hidden state that the program gave its C library, such as a time zone. If the function
+//!    depends on any, send that in `Surroundings` in `runtime/protocol/src/worker.rs`, or refuse the entry in
+//!    `runtime/host/src/region/library_state.rs`.
+//! 7. Add a case to the tests at the end of this file, and the function to the table of calls in `docs/regions.md`.
 //!
 //! Most functions need only the first and the last step.
 
@@ -30,7 +37,9 @@ pub enum Call {
     Stateless {
         writes: u32,
     },
-    /// Like `Stateless`, but it may also store pointers to memory that the library owns.
+    /// Like `Stateless`, but it may also return or store pointers to memory that the library allocates or keeps, as
+    /// `strdup` and `std::string::append` do. On a worker that memory is the worker's own, so the pass must know where
+    /// such pointers may go.
     Owning {
         writes: u32,
     },

@@ -72,7 +72,8 @@ pub enum Command {
     Submit { job: u64, name: String, partitions: u32 },
     /// Lets the Spark task succeed.
     Answer { worker: WorkerId, claim: u64 },
-    /// Answers every claim of the jobs so far, also those still to come.
+    /// Sent when an entry ends, so that its Spark jobs end too. The hub itself then answers every claim of the jobs
+    /// submitted so far, even one that arrives later, and their remaining Spark tasks succeed without running anything.
     Retire,
 }
 

@@ -17,6 +17,8 @@ use omr_memory::{MemoryMap, Pages};
 use omr_support::machine::Machine;
 use omr_support::message::Reason;
 
+/// A worker states this in [`Report::Hello`], and the host accepts no other. A program carries its own worker, so a new
+/// or changed message needs no new version. It changes only if ends from different builds can ever meet.
 pub const VERSION: u32 = 1;
 pub const MOST_BLOCKS_PER_REQUEST: u32 = 16;
 /// How often each end of a connection shows that it lives.
@@ -247,7 +249,7 @@ pub enum Request {
     Word(u64),
     /// Answered with the bundle of the entry's region.
     Bundle,
-    /// Answered with the executable of the store helper for a kind of node.
+    /// Answered with the executable of the store helper for a kind of node, or why it cannot be unpacked.
     StoreHelper(Machine),
     /// Answered with the [`content_hash`] of the store helper, by which the node may find it in its cache.
     StoreHelperHash(Machine),

@@ -33,25 +33,26 @@ static BYTES_PER_SECOND: AtomicU64 = AtomicU64::new(0);
 pub struct Prices {
     /// How much work on the host justifies starting the engine, which takes time and some of the host's CPU.
     start: f64,
-    trip: f64,
+    /// What a trip costs however little it moves and computes.
+    fixed_seconds: f64,
     byte: f64,
 }
 
 impl Prices {
     pub fn of_engine() -> Self {
-        let (start, trip, byte) = match settings().engine {
+        let (start, fixed_seconds, byte) = match settings().engine {
             _ if settings().staging.is_some() => (0.0, 20.0, 2e-8),
             EngineName::Spark => (15.0, 0.1, 1e-8),
             EngineName::Slurm | EngineName::Mpi => (1.5, 0.01, 1e-8),
             _ => (0.8, 0.001, 1e-9),
         };
         let measured = BYTES_PER_SECOND.load(Relaxed);
-        Self { start, trip, byte: if measured > 0 { 1.0 / measured as f64 } else { byte } }
+        Self { start, fixed_seconds, byte: if measured > 0 { 1.0 / measured as f64 } else { byte } }
     }
 
     /// Whether no cluster could repay the trip.
     pub fn is_short(self, host_seconds: f64) -> bool {
-        host_seconds < 2.0 * self.trip
+        host_seconds < 2.0 * self.fixed_seconds
     }
 }
 
@@ -131,7 +132,7 @@ impl Costs {
 
     /// Whether a large enough cluster would repay its start and the trip.
     pub fn wants_engine(&self, work: Work, prices: Prices) -> bool {
-        let moving = prices.trip + work.bytes as f64 * prices.byte;
+        let moving = prices.fixed_seconds + work.bytes as f64 * prices.byte;
         !self.stays_on_host
             && !prices.is_short(work.host_seconds)
             && (self.trips > 0
@@ -145,8 +146,9 @@ impl Costs {
         // Much of a trip's cost is fixed, so a measurement says little of a far larger entry or cluster.
         let measured =
             self.on_engine.filter(|&(timing, then)| work.units / 4 <= timing.units && speed < 1.5 * then);
-        let modelled = prices.trip + work.bytes as f64 * prices.byte + work.host_seconds / speed;
-        let seconds = measured.map_or(modelled, |(timing, _)| timing.scaled_to(work.units).max(prices.trip));
+        let modelled = prices.fixed_seconds + work.bytes as f64 * prices.byte + work.host_seconds / speed;
+        let seconds =
+            measured.map_or(modelled, |(timing, _)| timing.scaled_to(work.units).max(prices.fixed_seconds));
         seconds <= work.host_seconds * (1.0 + TOLERANCE) + self.credit()
     }
 }
@@ -155,7 +157,7 @@ impl Costs {
 mod tests {
     use super::*;
 
-    const PRICES: Prices = Prices { start: 1.5, trip: 0.01, byte: 1e-8 };
+    const PRICES: Prices = Prices { start: 1.5, fixed_seconds: 0.01, byte: 1e-8 };
 
     fn work(host_seconds: f64, megabytes: u64) -> Work {
         Work { units: 1000, host_seconds, bytes: megabytes * 1_000_000 }
