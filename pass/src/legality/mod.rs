@@ -24,6 +24,7 @@ mod flags;
 mod folds;
 mod formats;
 mod independence;
+mod lasting;
 mod left_behind;
 mod reductions;
 mod remarks;
@@ -127,6 +128,8 @@ pub struct Plan {
     pub polled: Vec<Value>,
     /// The address computations at which workers give the region back.
     pub disguises: Vec<Value>,
+    /// The calls whose allocations workers lease from the host.
+    pub lasting: Vec<Value>,
     pub format_settings: Vec<FormatSetting>,
     pub footprints: Vec<Footprint>,
     pub has_all_footprints: bool,
@@ -259,6 +262,7 @@ pub fn plan(
         checks,
         polled,
         disguises,
+        lasting: lasting::allocations(memory, &in_task),
         format_settings,
     })
 }

@@ -74,6 +74,7 @@ pub const AWAIT_TASKS: &str = "__omr_await_tasks";
 pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
 pub const DEFER: &str = "__omr_defer";
+pub const LEASE: &str = "__omr_lease";
 pub const NESTED: &str = "__omr_nested";
 pub const OSTREAM: &str = "__omr_ostream";
 pub const OWN_STREAM: &str = "__omr_own_stream";
@@ -111,6 +112,16 @@ pub enum Measure {
     Everything,
     /// The texts in a `va_list`. The limit is the address of its format.
     Arguments,
+}
+
+/// Tells [`LEASE`] where a task is. Between `Begin` and `End` it makes a call whose allocations may outlast it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Leasing {
+    Begin,
+    End,
+    /// It catches an exception, which such a call may have thrown.
+    Catch,
 }
 
 /// Tells [`NESTED`] how a nested region may be shared out.

@@ -55,7 +55,7 @@ use omr_memory::diff::BlockChanges;
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_protocol::hub::{Command, Notice, WorkerId};
 pub use omr_protocol::staging::{Progress, Usage};
-use omr_protocol::worker::{Ending, Entry, Program, Reduction, Report, Surroundings};
+use omr_protocol::worker::{Allocations, Ending, Entry, Layout, Program, Reduction, Report, Surroundings};
 use omr_support::executables::Source;
 use omr_support::message::Reason;
 
@@ -144,6 +144,27 @@ pub trait BlockSource: Send + Sync {
 
     /// The name of the library function at an address.
     fn function_name(&self, address: u64) -> Option<String>;
+
+    /// A snapshot has none.
+    fn allocator(&self) -> Option<&dyn Allocator> {
+        None
+    }
+}
+
+/// The host's own allocator, from which workers lease the blocks that may outlast their tasks.
+pub trait Allocator {
+    fn lend(&self, layout: Layout, count: u32) -> Vec<u64>;
+
+    fn take_back(&self, address: u64);
+
+    /// Returns false unless the bytes lie within one leased block.
+    fn fill(&self, address: u64, bytes: &[u8]) -> bool;
+
+    /// Of one of the program's own blocks.
+    fn size_of(&self, address: u64) -> u64;
+
+    /// Notes what an accepted batch has done, for the commit.
+    fn accept(&self, allocations: Allocations);
 }
 
 /// What tasks that shared an address space changed in it, by ascending block.

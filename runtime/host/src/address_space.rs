@@ -5,9 +5,14 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
 
-use omr_engines::BlockSource;
+use omr_engines::{Allocator, BlockSource};
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, PAGE_BYTES, Pages, block_start, page_runs};
+use omr_protocol::worker::{Allocations, Layout};
+use omr_support::lock;
+
+use crate::leases::Leases;
 
 pub fn read_map() -> io::Result<MemoryMap> {
     let mut text = Vec::with_capacity(32 << 10);
@@ -70,11 +75,37 @@ pub fn read(address: u64, bytes: &mut [u8]) -> usize {
     })
 }
 
-pub struct LiveMemory(pub MemoryMap);
+pub struct LiveMemory {
+    pub map: MemoryMap,
+    pub leases: Mutex<Leases>,
+}
+
+impl Allocator for LiveMemory {
+    fn lend(&self, layout: Layout, count: u32) -> Vec<u64> {
+        lock(&self.leases).lend(layout, count)
+    }
+
+    fn take_back(&self, address: u64) {
+        lock(&self.leases).take_back(address);
+    }
+
+    fn fill(&self, address: u64, bytes: &[u8]) -> bool {
+        lock(&self.leases).fill(address, bytes)
+    }
+
+    fn size_of(&self, address: u64) -> u64 {
+        // SAFETY: a task resizes it, so the program says that it is a block.
+        unsafe { libc::malloc_usable_size(address as *mut _) as u64 }
+    }
+
+    fn accept(&self, allocations: Allocations) {
+        lock(&self.leases).accept(allocations);
+    }
+}
 
 impl BlockSource for LiveMemory {
     fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages {
-        let mut pages = self.0.pages(block);
+        let mut pages = self.map.pages(block);
         for mut run in page_runs(pages.readable) {
             while !run.is_empty() {
                 run.start += read(block_start(block) + run.start as u64, &mut bytes[run.clone()])
@@ -91,17 +122,17 @@ impl BlockSource for LiveMemory {
     }
 
     fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool {
-        self.0.find(block_start(block)).is_some() && read(block_start(block), head) == HEAD_BYTES
+        self.map.find(block_start(block)).is_some() && read(block_start(block), head) == HEAD_BYTES
     }
 
     fn current_word(&self, address: u64) -> Option<[u8; 8]> {
         let mut word = [0; 8];
-        (self.0.find(address).is_some() && read(address, &mut word) == word.len()).then_some(word)
+        (self.map.find(address).is_some() && read(address, &mut word) == word.len()).then_some(word)
     }
 
     /// Reading an untouched page maps the kernel's zero page, and replacing that at the merge interrupts every core.
     fn expect_changes(&self, block: u64) {
-        if self.0.pages(block).writable == u16::MAX {
+        if self.map.pages(block).writable == u16::MAX {
             // SAFETY: changes no contents, and older kernels reject it harmlessly.
             unsafe { libc::madvise(block_start(block) as *mut _, BLOCK_BYTES, libc::MADV_POPULATE_WRITE) };
         }
@@ -109,6 +140,10 @@ impl BlockSource for LiveMemory {
 
     fn function_name(&self, address: u64) -> Option<String> {
         crate::process::symbols::function_name(address)
+    }
+
+    fn allocator(&self) -> Option<&dyn Allocator> {
+        Some(self)
     }
 }
 

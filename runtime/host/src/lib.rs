@@ -22,6 +22,7 @@ mod check;
 mod commit;
 mod datasets;
 mod invocation;
+mod leases;
 mod placement;
 mod process;
 mod region;

@@ -8,7 +8,7 @@ use omr_support::message::Reason;
 use serde::Deserialize;
 
 use crate::frame::{FrameReader, FrameWriter};
-use crate::worker::{Block, MOST_BLOCKS_PER_REQUEST, Request};
+use crate::worker::{Block, Layout, MOST_BLOCKS_PER_REQUEST, Request};
 
 pub struct MemoryClient {
     requests: FrameWriter<UnixStream>,
@@ -55,6 +55,18 @@ impl MemoryClient {
 
     pub fn word(&mut self, address: u64) -> io::Result<Option<[u8; 8]>> {
         self.ask(&Request::Word(address))
+    }
+
+    pub fn lease(&mut self, layout: Layout, count: u32) -> io::Result<Vec<u64>> {
+        self.ask(&Request::Lease(layout, count))
+    }
+
+    pub fn give_back(&mut self, address: u64) -> io::Result<()> {
+        self.requests.send(&Request::GiveBack(address)).map(drop)
+    }
+
+    pub fn size_of(&mut self, address: u64) -> io::Result<u64> {
+        self.ask(&Request::SizeOf(address))
     }
 
     fn ask<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> io::Result<T> {

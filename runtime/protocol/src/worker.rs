@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use crate::staging::{Progress, Stage, Usage};
 use crate::store::Datasets;
@@ -21,6 +22,7 @@ use omr_support::message::Reason;
 /// or changed message needs no new version. It changes only if ends from different builds can ever meet.
 pub const VERSION: u32 = 1;
 pub const MOST_BLOCKS_PER_REQUEST: u32 = 16;
+pub const MOST_LEASES_PER_REQUEST: u32 = 8192;
 /// How often each end of a connection shows that it lives.
 pub const HEARTBEAT: Duration = Duration::from_millis(500);
 
@@ -125,6 +127,8 @@ pub struct Surroundings {
     pub overwrites: Vec<Overwrite>,
     pub variant: Option<Variant>,
     pub wants_gpu: bool,
+    /// Whether tasks may lease blocks from the host's allocator, and free its blocks.
+    pub lends: bool,
     /// The datasets, whose addresses are not part of `map`.
     pub datasets: Datasets,
 }
@@ -142,6 +146,37 @@ impl Overwrite {
     pub fn by(self, iterations: Range<u64>) -> Range<u64> {
         self.start + iterations.start * self.bytes_each..self.start + iterations.end * self.bytes_each
     }
+}
+
+/// What a leased block must be like.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Layout {
+    pub bytes: u64,
+    pub alignment: u64,
+}
+
+impl Layout {
+    /// What `malloc` gives unasked.
+    pub const USUAL_ALIGNMENT: u64 = 16;
+
+    /// The size is rounded no further than allocators do themselves, since a sized `delete` tells them the exact one.
+    pub fn new(bytes: u64, alignment: u64) -> Option<Self> {
+        let alignment = alignment.max(Self::USUAL_ALIGNMENT);
+        let is_tiny = bytes <= 8 && alignment == Self::USUAL_ALIGNMENT;
+        Some(Self {
+            bytes: if is_tiny { 8 } else { bytes.max(1).checked_next_multiple_of(alignment)? },
+            alignment,
+        })
+    }
+}
+
+/// What a batch's tasks have done with the host's allocator.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Allocations {
+    /// The leased blocks that they have not freed.
+    pub kept: Vec<u64>,
+    /// The program's own blocks that they have freed.
+    pub freed: Vec<u64>,
 }
 
 /// How a task ended the program.
@@ -201,6 +236,10 @@ pub enum Report {
     },
     /// Part of the answer to `Seal`.
     Changes(Vec<BlockChanges>),
+    /// Part of the answer to `Seal`: the bytes of leased blocks, by address.
+    Filled(Vec<(u64, ByteBuf)>),
+    /// Part of the answer to `Seal`, unless it is empty.
+    Allocated(Allocations),
     /// Ends the answer to `Seal`, and carries the batch's writes to datasets.
     Sealed(Writes),
     /// Answers `Reduce`.
@@ -252,6 +291,12 @@ pub enum Request {
     FunctionName(u64),
     /// Answered with what the aligned eight bytes at an address hold now, if they can be read.
     Word(u64),
+    /// Answered with the addresses of up to so many new blocks of the host's allocator.
+    Lease(Layout, u32),
+    /// Returns a leased block, and has no answer.
+    GiveBack(u64),
+    /// Answered with the size of one of the program's own blocks.
+    SizeOf(u64),
     /// Answered with the bundle of the entry's region.
     Bundle,
     /// Answered with the executable of the store helper for a kind of node, or why it cannot be unpacked.

@@ -1,15 +1,15 @@
 //! The worker's `malloc` family, which replaces the C library's for every library in this process.
 //!
-//! Each function forwards to the C library, and keeps a record of the allocations that tasks make. `escapes.rs` uses
-//! the record to find pointers that would dangle on the host. The worker's own Rust data bypasses it.
+//! What may outlast its task is [leased](crate::leases) from the host. For all else, each function forwards to the C
+//! library, and keeps a record of the allocations that tasks make. `escapes.rs` uses the record to find pointers that would dangle on the host. The worker's own Rust data bypasses it.
 //!
 //! **Invariant.** The record holds what tasks have allocated through these functions since the last seal and not freed.
-//! No task passes a host address to the C library's `free` or `realloc`: the worker refuses the region instead.
+//! No task passes a host address to the C library's `free` or `realloc`: the host frees those.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use omr_memory::PAGE_BYTES;
 use omr_protocol::worker::Report;
@@ -17,8 +17,9 @@ use omr_support::lock;
 use omr_support::message::Number;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::channel::{refuse, report_and_exit};
+use crate::channel::{or_exit, or_give_up, refuse, report_and_exit};
 use crate::host_memory::HOST_MEMORY;
+use crate::leases::leases;
 
 unsafe extern "C" {
     safe fn __libc_malloc(bytes: usize) -> *mut c_void;
@@ -95,31 +96,68 @@ fn track(start: *mut c_void, bytes: usize) -> *mut c_void {
     start
 }
 
-fn untrack(start: *mut c_void) {
-    let is_own = start.is_null() || lock(shard(start)).remove(&(start as u64)).is_some();
-    if !is_own
-        && omr_task::current_tasks().is_some()
-        && HOST_MEMORY.get().is_some_and(|host_memory| host_memory.is_host_address(start as u64))
-    {
-        refuse(Number::ALLOCATION.because(
-            "a task frees or resizes memory that the host allocated; size it before the region, and free it afterwards",
-        ));
-    }
+/// A block of the host's, if the host lends any.
+fn lease(bytes: usize, alignment: usize) -> Option<*mut c_void> {
+    let mut leases = Some(leases()).filter(|leases| leases.are_offered && bytes < IMPOSSIBLE_BYTES)?;
+    let start = leases.allocate(HOST_MEMORY.get()?, bytes, alignment);
+    drop(leases);
+    let text = || format!("a task needs {bytes} bytes, which the host's allocator does not have");
+    Some(start.unwrap_or_else(|| refuse(Number::ALLOCATION.because(text()))) as *mut c_void)
+}
+
+/// Leases what may outlast its task, and otherwise takes `own`.
+fn allocate(bytes: usize, alignment: usize, own: impl FnOnce() -> *mut c_void) -> *mut c_void {
+    omr_task::is_leasing().then(|| lease(bytes, alignment)).flatten().unwrap_or_else(|| track(own(), bytes))
+}
+
+/// The size of a block that the host has allocated, for a task or for itself.
+fn size_on_host(start: *mut c_void) -> Option<usize> {
+    let host = HOST_MEMORY.get().filter(|_| omr_task::current_tasks().is_some())?;
+    let (leased, are_offered) = {
+        let leases = leases();
+        (leases.size_of(start as u64), leases.are_offered)
+    };
+    leased.or_else(|| {
+        host.is_host_address(start as u64).then(|| {
+            if !are_offered {
+                refuse_hosts_block();
+            }
+            or_exit(or_give_up(host.mirror().source()).size_of(start as u64)) as usize
+        })
+    })
+}
+
+fn refuse_hosts_block() -> ! {
+    refuse(Number::ALLOCATION.because(
+        "a task frees or resizes memory that the host allocated; size it before the region, and free it afterwards",
+    ))
+}
+
+/// Returns whether it was a task's own.
+fn untrack(start: *mut c_void) -> bool {
+    start.is_null() || lock(shard(start)).remove(&(start as u64)).is_some()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn malloc(bytes: usize) -> *mut c_void {
-    track(__libc_malloc(bytes), bytes)
+    allocate(bytes, 1, || __libc_malloc(bytes))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
-    track(__libc_calloc(count, size), count.saturating_mul(size))
+    let bytes = count.saturating_mul(size);
+    let Some(start) = omr_task::is_leasing().then(|| lease(bytes, 1)).flatten() else {
+        return track(__libc_calloc(count, size), bytes);
+    };
+    // SAFETY: it has this size.
+    unsafe { start.write_bytes(0, bytes) };
+    start
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn memalign(alignment: usize, bytes: usize) -> *mut c_void {
-    track(__libc_memalign(alignment, bytes), bytes)
+    let rounded = alignment.checked_next_power_of_two().unwrap_or(usize::MAX);
+    allocate(bytes, rounded, || __libc_memalign(alignment, bytes))
 }
 
 #[unsafe(no_mangle)]
@@ -153,14 +191,55 @@ unsafe extern "C" fn posix_memalign(result: *mut *mut c_void, alignment: usize, 
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void {
-    untrack(old);
-    // SAFETY: the caller's own argument, which is not the host's.
-    track(unsafe { __libc_realloc(old, bytes) }, bytes)
+    if old.is_null() {
+        return malloc(bytes);
+    }
+    let own_bytes = lock(shard(old)).get(&(old as u64)).copied();
+    let old_bytes =
+        own_bytes.map_or_else(|| size_on_host(old), |bytes| omr_task::is_leasing().then_some(bytes));
+    let Some(old_bytes) = old_bytes else {
+        untrack(old);
+        // SAFETY: the caller's own argument, which is not the host's.
+        return track(unsafe { __libc_realloc(old, bytes) }, bytes);
+    };
+    // glibc takes a size of zero for `free`.
+    let new =
+        if bytes == 0 { std::ptr::null_mut() } else { lease(bytes, 1).unwrap_or_else(|| malloc(bytes)) };
+    if !new.is_null() || bytes == 0 {
+        // SAFETY: the copy fits both, and the caller gives up the old block.
+        unsafe {
+            libc::memcpy(new, old, old_bytes.min(bytes));
+            free(old);
+        }
+    }
+    new
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn malloc_usable_size(start: *mut c_void) -> usize {
+    let own_bytes = lock(shard(start)).get(&(start as u64)).copied();
+    own_bytes.or_else(|| size_on_host(start)).unwrap_or_else(|| {
+        static OWN: OnceLock<usize> = OnceLock::new();
+        // SAFETY: the C library's function of this type, and the caller's own argument.
+        unsafe {
+            let own =
+                OWN.get_or_init(|| libc::dlsym(libc::RTLD_NEXT, c"malloc_usable_size".as_ptr()) as usize);
+            std::mem::transmute::<usize, extern "C" fn(*mut c_void) -> usize>(*own)(start)
+        }
+    })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(start: *mut c_void) {
-    untrack(start);
+    if !untrack(start)
+        && let Some(host) = HOST_MEMORY.get().filter(|_| omr_task::current_tasks().is_some())
+    {
+        if leases().free(host, start as u64) {
+            return;
+        } else if host.is_host_address(start as u64) {
+            refuse_hosts_block();
+        }
+    }
     // SAFETY: the caller's own argument, which is not the host's.
     unsafe { __libc_free(start) }
 }

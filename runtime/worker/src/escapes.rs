@@ -1,6 +1,6 @@
 //! Finds pointers to the worker's own memory in what goes back to the host, where they would dangle.
 //!
-//! A task's allocations, and the libraries that the worker has loaded, exist only in this process. Data has no types
+//! A task's allocations, unless they are [leased](crate::leases), and the libraries that the worker has loaded, exist only in this process. Data has no types
 //! here, so the search is conservative: any eight bytes whose value is an address in that memory count as a pointer.
 //! Each changed block is searched at a seal. Partial results that can hold pointers are searched when their span ends.
 //!
@@ -15,13 +15,15 @@ use omr_abi::log::{Event, Log};
 use omr_support::message::{Number, Reason};
 
 use crate::allocator;
+use crate::leases::leases;
 
 /// The address ranges that must not be pointed to, in ascending order.
 pub struct OwnMemory(Vec<Range<u64>>);
 
 fn escaped() -> Reason {
     Number::ALLOCATION.because(
-        "memory that a task allocated is still in use after the region; allocate results before the region",
+        "memory that a task allocated is still in use after the region, and could not be leased from the host; \
+         allocate results before the region",
     )
 }
 
@@ -42,10 +44,14 @@ impl OwnMemory {
     /// `forget` is set, the record of allocations is cleared.
     fn find(traits: &Traits, forget: bool) -> Self {
         let mut ranges = allocator::left_behind(forget);
-        if traits.stores_library_pointers {
+        let leased = Vec::from_iter(leases().in_use());
+        // The pass does not follow what is stored in a block before that is shared.
+        if traits.stores_library_pointers || !leased.is_empty() {
             // SAFETY: the callback takes this vector.
             unsafe { libc::dl_iterate_phdr(Some(add_segments), (&raw mut ranges).cast()) };
         }
+        // Until the seal, a leased block's bytes are here alone.
+        ranges.extend(leased.into_iter().filter(|_| !forget));
         ranges.sort_unstable_by_key(|range| range.start);
         Self(ranges)
     }

@@ -11,6 +11,7 @@ mod faults;
 mod flags;
 mod host_memory;
 mod job;
+mod leases;
 mod mirror;
 mod offload;
 mod process;

@@ -22,7 +22,7 @@ use omr_paging::Pager;
 use omr_protocol::frame::FrameReader;
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::store::StoreSettings;
-use omr_protocol::worker::{Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
+use omr_protocol::worker::{Allocations, Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
 use omr_task::module::versions::warn_of_older;
@@ -33,6 +33,7 @@ use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
 use crate::escapes::OwnMemory;
 use crate::host_memory::{HOST_MEMORY, HostMemory};
 use crate::job::{self, Job};
+use crate::leases::leases;
 use crate::mirror::Mirror;
 use crate::offload::{Gpu, Offload};
 use crate::process::Sockets;
@@ -176,6 +177,10 @@ impl Session {
             unsafe { environ = own };
         }
         let own_memory = OwnMemory::at_seal(&self.job().mapper.traits);
+        let allocations = leases().seal(self.host_memory, |content| or_refuse(own_memory.check(content)));
+        if allocations != Allocations::default() {
+            report(&Report::Allocated(allocations));
+        }
         let (mut group, mut bytes) = (Vec::new(), 0);
         let check = (!own_memory.is_empty()).then_some(|content: &[u8]| or_refuse(own_memory.check(content)));
         or_give_up(self.host_memory.mirror().seal(check, |changes| {

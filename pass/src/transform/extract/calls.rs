@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use omr_abi::bundle::{SiteKind, Split};
 use omr_abi::log::Stream;
 use omr_abi::symbols;
-use omr_abi::symbols::Sharing;
+use omr_abi::symbols::{Leasing, Sharing};
 use omr_abi::trap::Trap;
 use omr_libcalls::Call;
 
@@ -70,6 +70,26 @@ pub fn trap_disguises(mapper: &Module, steps: &[Value]) {
     for &step in steps {
         let deed = format!("keeps a pointer{} that may lie outside its own allocation", at_line(step));
         traps::set(mapper, step, None, Trap::Quiet, &deed);
+    }
+}
+
+/// Tells the runtime when each of these calls begins and ends.
+pub fn lease(mapper: &Module, calls: &[Value]) {
+    let tell = |step: Leasing, before: Value| {
+        Builder::before(mapper, before)
+            .call_void(symbols::LEASE, &[mapper.integer(32).constant(step as u64)]);
+    };
+    for &call in calls {
+        tell(Leasing::Begin, call);
+        // An `invoke` goes on in another block. Other ways into that one do no harm.
+        let next = call.next().or_else(|| {
+            let returned_to = call.block().normal_successors();
+            returned_to.first()?.instructions().into_iter().find(|first| !first.is(Opcode::LLVMPHI))
+        });
+        next.into_iter().for_each(|next| tell(Leasing::End, next));
+    }
+    for catch in mapper.calls_of("__cxa_begin_catch").into_iter().filter(|_| !calls.is_empty()) {
+        tell(Leasing::Catch, catch);
     }
 }
 

@@ -76,6 +76,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
 
     let holds_back = calls::holds_back(&mapper, &plan);
     calls::trap_disguises(&mapper, &plan.disguises);
+    calls::lease(&mapper, &plan.lasting);
     watch::watch(&mapper, root, checks);
     watch::bound(&mapper, checks)?;
     watch::poll(&mapper, &plan.polled);

@@ -20,7 +20,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use omr_memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_protocol::frame::{FrameReader, FrameWriter};
 use omr_protocol::hub::WorkerId;
-use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Order, Report, Request, content_hash};
+use omr_protocol::worker::{
+    Block, MOST_BLOCKS_PER_REQUEST, MOST_LEASES_PER_REQUEST, Order, Report, Request, content_hash,
+};
 use omr_support::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_bytes::Bytes;
@@ -180,9 +182,22 @@ fn serve(channel: Channel, shared: &Shared, store_helpers: &StoreHelpers) -> io:
         let request = requests.receive()?.0;
         log::trace!("a worker asks for {request:?}");
         let Offer { source, bundle } = entry(&lock(&shared.served))?;
+        let allocator = || source.allocator().ok_or_else(|| refused("a lease that was not offered"));
         match request {
             Request::FunctionName(address) => drop(answers.send(&source.function_name(address))?),
             Request::Word(address) => drop(answers.send(&source.current_word(address & !7))?),
+            Request::Lease(layout, count) => {
+                let blocks = allocator()?.lend(layout, count.min(MOST_LEASES_PER_REQUEST));
+                shared.bytes_sent.fetch_add(answers.send(&blocks)?, Relaxed);
+            }
+            Request::GiveBack(address) => allocator()?.take_back(address),
+            Request::SizeOf(address) => {
+                // The lock keeps the entry from ending, after which the program may free the block.
+                let served = lock(&shared.served);
+                let bytes = entry(&served).and_then(|_| allocator())?.size_of(address);
+                drop(served);
+                answers.send(&bytes)?;
+            }
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
             Request::StoreHelper(machine) => {
                 answers.send(&store_helpers.get(machine).map(Bytes::new))?;

@@ -12,7 +12,7 @@ use omr_support::message::{Number, Reason};
 
 use super::{LONGEST_STEP, Run};
 use crate::link::MOST_SLOTS;
-use crate::{Event, Policy};
+use crate::{Allocator, Event, Policy};
 
 impl Run<'_> {
     /// Waits for an event, and handles all that there are.
@@ -111,6 +111,13 @@ impl Run<'_> {
                 changes.iter_mut().for_each(|changes| self.spool.keep(changes));
                 state.changes.extend(changes);
             }
+            (Report::Filled(pieces), Some(state)) if state.sealing => {
+                let fill = |allocator: &dyn Allocator| {
+                    pieces.iter().all(|(address, bytes)| allocator.fill(*address, bytes))
+                };
+                return Ok(self.job.memory.allocator().is_some_and(fill));
+            }
+            (Report::Allocated(allocations), Some(state)) if state.sealing => state.allocations = allocations,
             (Report::Reduced(log, writes), _)
                 if self.reducing.worker == Some(id) && are_sound(&writes, views) =>
             {
@@ -126,6 +133,9 @@ impl Run<'_> {
                 link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
                 state.tainted.extend(changes.iter().map(|changes| changes.block));
                 self.batches.push(changes);
+                if let Some(allocator) = self.job.memory.allocator() {
+                    allocator.accept(std::mem::take(&mut state.allocations));
+                }
                 let (tasks, rivals) = self.board.accept(id);
                 log::debug!("the batch of worker {id} is accepted, with {tasks} tasks");
                 *self.usage.nodes.entry(link.node.clone()).or_default() += tasks;

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use omr_abi::span::Span;
 use omr_protocol::hub::WorkerId;
+use omr_protocol::worker::Allocations;
 use rustc_hash::FxHashMap;
 
 use crate::Batch;
@@ -49,6 +50,7 @@ pub struct WorkerState {
     copying: Option<WorkerId>,
     pub sealing: bool,
     pub changes: Batch,
+    pub allocations: Allocations,
     /// The blocks that the worker's sealed batches changed. The worker drops them when it starts another batch.
     pub tainted: Vec<u64>,
     /// A task has ended the program, and keeps its slot for ever.

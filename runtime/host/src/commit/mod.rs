@@ -6,7 +6,7 @@
 //! 1. Check that no data crossed a barrier, that every target is writable, and that no two batches changed one word.
 //! 2. Write the workers' changes into memory ([`merge`]), and adopt their writes to datasets.
 //! 3. Replay each phase in turn: its `critical` sections, then its `atomic` updates, then its reductions.
-//! 4. Commit the datasets, and print the tasks' output.
+//! 4. Commit the leases and the datasets, and print the tasks' output.
 //!
 //! If the pass could not prove that deferred code keeps clear of what tasks touch, step 3 is *guarded*: each access is
 //! checked, and the replay may fail. The old value of every byte that the tasks and the replay write is then saved
@@ -93,7 +93,7 @@ pub fn commit_stretch(
     if is_guarded {
         results.fold_early_effects(entry)?;
     }
-    check_update_targets(&results.phases, &live.0)?;
+    check_update_targets(&results.phases, &live.map)?;
     let due = |phase: &mut Phase| Phase {
         updates: if is_guarded { std::mem::take(&mut phase.updates) } else { Default::default() },
         touched: std::mem::take(&mut phase.touched),
@@ -113,7 +113,7 @@ fn commit_phases(
     merged: impl FnOnce(),
 ) -> Result<(), Reason> {
     let traits = &loaded.code.traits;
-    let (undos, adopted) = match memory {
+    let (undos, mut adopted) = match memory {
         Memory::Written => (None, None),
         Memory::Speculated(undos) => {
             debug_assert!(traits.speculates, "only a region that speculates saves old bytes");
@@ -121,10 +121,15 @@ fn commit_phases(
         }
         Memory::Changed(batches, writes, memory) => {
             check_barriers(&traits.watches, phases)?;
-            check_update_targets(phases, &memory.0)?;
+            if lock(&memory.leases).has_double_free() {
+                return Err(
+                    Number::CONFLICT.because("two tasks freed one block; free it once, after the region")
+                );
+            }
+            check_update_targets(phases, &memory.map)?;
             let mergeable = Mergeable::check(
                 &batches,
-                &memory.0,
+                &memory.map,
                 &words(traits, phases),
                 entry.openmp.processors as usize,
             );
@@ -132,14 +137,15 @@ fn commit_phases(
             let adopted = datasets::adopt(&writes)?;
             // SAFETY: the map was read during this entry, and a correct program unmaps nothing that its region writes.
             let undos = unsafe { mergeable.apply(traits.checks_deferred) };
-            (traits.checks_deferred.then_some(undos), Some(adopted))
+            (traits.checks_deferred.then_some(undos), Some((adopted, memory)))
         }
     };
     merged();
     let printed = replay(loaded, entry, phases, undos.is_some()).inspect_err(|_| {
         undos.into_iter().flatten().for_each(Undo::apply);
-        adopted.into_iter().for_each(datasets::Adopted::take_back);
+        adopted.take().into_iter().for_each(|(adopted, _)| adopted.take_back());
     })?;
+    adopted.iter().for_each(|(_, memory)| lock(&memory.leases).commit());
     datasets::commit_entry();
     log::debug!("an entry is committed, with {} phases", phases.len());
     print(loaded, phases, &printed);

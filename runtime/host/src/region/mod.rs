@@ -46,6 +46,8 @@ pub struct Loaded {
     pub ostreams: [Option<Ostream>; 3],
     /// The addresses of `code.traits.locks`.
     pub locks: Vec<usize>,
+    /// The program defines `malloc` itself, but nothing that tells the size of a block.
+    pub has_own_allocator: bool,
     /// Why only the host's threads can run it.
     pub host_only: Option<Reason>,
 }
@@ -168,6 +170,8 @@ impl Loaded {
         let text = "it calls `lgamma`, and the program uses `signgam`, which a worker's call would not set; use `lgamma_r`";
         let host_only = host_only
             .or_else(|| is_marked(omr_abi::symbols::USES_SIGNGAM).then(|| Number::NO_CODE.because(text)));
+        let is_own = |function: *const ()| symbols::is_programs_own(function as u64, bundle.as_ptr() as u64);
+        let has_own_allocator = is_own(libc::malloc as _) && !is_own(libc::malloc_usable_size as _);
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
         let program = Program {
             key,
@@ -176,7 +180,7 @@ impl Loaded {
             libraries,
             new_functions: mapper.new_functions(),
         };
-        Ok(Self { code, mapper, reducer, program, bundle, ostreams, locks, host_only })
+        Ok(Self { code, mapper, reducer, program, bundle, ostreams, locks, has_own_allocator, host_only })
     }
 
     /// Whether C++ streams format numbers here as they do on a worker, or the region uses none.

@@ -1,9 +1,23 @@
-//! The `malloc` family, for regions that must know a task's allocations.
+//! The `malloc` family, for regions that must know a task's allocations, and the switch for leases.
 
 use std::ffi::c_void;
 
+use omr_abi::symbols::Leasing;
+use omr_support::message::Number;
+
 use crate::state::heap::used_after_giving;
 use crate::state::{refuse, with_task};
+
+/// `__omr_lease`: tells a worker's `malloc` whether to lease from the host.
+pub extern "C" fn lease(step: Leasing) {
+    let (was_leasing, is_host) = with_task(|task| {
+        (std::mem::replace(&mut task.is_leasing, step == Leasing::Begin), task.node.is_host())
+    });
+    // While it throws, a library may allocate what it keeps for itself.
+    if was_leasing && step != Leasing::End && !is_host {
+        refuse(Number::ALLOCATION.because("a task meets an exception while it allocates a result"));
+    }
+}
 
 /// Whether allocations are searched for pointers. They then start as zeros, or what an earlier owner left in a field that
 /// is not yet set, or in padding, would pass for a pointer.

@@ -22,6 +22,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::BARRIER => control::barrier,
         symbols::CODE => control::code,
         symbols::DEFER => recording::defer,
+        symbols::LEASE => allocation::lease,
         symbols::NESTED => nested::parallel,
         symbols::OSTREAM => ostreams::ostream,
         symbols::SETS_FORMAT => ostreams::sets_format,

@@ -62,6 +62,8 @@ pub(crate) struct Task<'a> {
     /// The guards of the static variables that it has begun to initialise, each with how much it had logged by then.
     pub open_guards: Vec<(usize, usize)>,
     pub heap: Heap,
+    /// What it allocates now may outlast it.
+    pub is_leasing: bool,
     pub locks: Locks,
     /// The task runs host code that may print directly, so its own text is printed at once to keep the order.
     pub prints_at_once: bool,
@@ -101,6 +103,11 @@ pub fn current_tasks() -> Option<Span> {
 /// Whether this thread runs a task of a program that has called `std::set_new_handler`.
 pub fn has_new_handler() -> bool {
     !CURRENT.get().is_null() && with_task(|task| task.entry.has_new_handler)
+}
+
+/// Whether this thread runs a task, and what that allocates now may outlast it.
+pub fn is_leasing() -> bool {
+    !CURRENT.get().is_null() && with_task(|task| task.is_leasing)
 }
 
 /// Whether the task works on the host, and will never have to be taken back.
@@ -257,6 +264,7 @@ impl<'a> Task<'a> {
             pending: Pending::default(),
             open_guards: Vec::new(),
             heap: Heap::default(),
+            is_leasing: false,
             locks: Locks::default(),
             prints_at_once: false,
             is_ending: false,

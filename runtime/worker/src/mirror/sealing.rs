@@ -5,15 +5,33 @@ use std::ops::Range;
 
 use omr_memory::diff;
 use omr_memory::diff::BlockChanges;
-use omr_memory::{BLOCK_BYTES, block_start, fingerprint};
+use omr_memory::{BLOCK_BYTES, block_of, block_start, fingerprint};
 use omr_paging::Access;
 
-use super::{Mirror, ZEROS, ranges};
+use super::{Cached, Mirror, ZEROS, ranges};
 
 /// The most of a pointer that can lie on one side of a boundary.
 const SEAM_BYTES: usize = 7;
 
 impl Mirror {
+    /// Forgets this batch's writes to a range that no task uses.
+    pub fn revert(&self, range: Range<u64>) {
+        for block in block_of(range.start)..=block_of(range.end - 1) {
+            let Some(Cached { twin: Some(twin), pages, .. }) = self.blocks.get(&block) else { continue };
+            for writable in ranges(block, pages.writable) {
+                let (start, end) = (range.start.max(writable.start), range.end.min(writable.end));
+                if start < end {
+                    let old = &(if twin.is_empty() { &ZEROS[..] } else { twin })
+                        [(start - block_start(block)) as usize..];
+                    // SAFETY: a block with a twin is open for writing.
+                    unsafe {
+                        (start as *mut u8).copy_from_nonoverlapping(old.as_ptr(), (end - start) as usize)
+                    };
+                }
+            }
+        }
+    }
+
     /// Ends a batch, while no task runs. `inspect` sees the new content of each changed block, and of the words that
     /// straddle its ends.
     pub fn seal(
