@@ -189,7 +189,7 @@ impl Threads<'_> {
             });
         }
         if shape.last_task_waits && !in_order.is_stopped() && !is_full() {
-            libomp::parallel(1, |_, _| team.work(&node, &Cell::default(), std::iter::once(single(end))));
+            self.fork(1, |_, _| team.work(&node, &Cell::default(), std::iter::once(single(end))));
         }
         in_order.is_stopped()
     }
