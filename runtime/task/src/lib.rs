@@ -39,6 +39,6 @@ pub use libcalls::ending::after_crash;
 pub use loader::Linkage;
 pub use module::libraries::{GLOBAL_LOCALE, errno, node_function, set_errno};
 pub use module::{Mapper, Reducer};
-pub use node::{Node, Turns};
+pub use node::{Node, TaskSettings, Turns};
 pub use runner::{Probe, Runner};
 pub use state::{current_tasks, has_new_handler};

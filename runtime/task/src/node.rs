@@ -43,6 +43,15 @@ pub trait Turns: Sync {
     fn give_up_order(&self, why: Reason);
 }
 
+/// The settings that OpenMP keeps for each of its tasks. A change to one ends with the task that made it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct TaskSettings {
+    pub max_threads: i32,
+    pub max_active_levels: i32,
+    pub is_dynamic: bool,
+    pub schedule: (u32, i32),
+}
+
 /// The host or a worker.
 pub trait Node: Sync {
     /// Whether tasks work on the program's live memory.
@@ -88,6 +97,13 @@ pub trait Node: Sync {
     fn own_max_threads(&self) -> Option<i32> {
         None
     }
+
+    /// This thread's settings, if the host's own code may change them.
+    fn task_settings(&self) -> Option<TaskSettings> {
+        None
+    }
+
+    fn restore_task_settings(&self, _earlier: TaskSettings) {}
 
     /// The address of the real stream behind a stand-in, if the host's own code may use it while tasks run.
     fn shared_ostream(&self, _index: usize) -> Option<usize> {

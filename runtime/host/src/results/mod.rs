@@ -15,6 +15,7 @@
 pub mod backlog;
 pub mod node;
 pub mod scalars;
+mod task_settings;
 
 use std::collections::BTreeMap;
 

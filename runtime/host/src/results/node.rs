@@ -7,11 +7,12 @@ use omr_abi::log::Log;
 use omr_abi::span::Span;
 use omr_protocol::worker::Ending;
 use omr_task::state::ostream::Ostream;
-use omr_task::{Node, Turns};
+use omr_task::{Node, TaskSettings, Turns};
 
 use crate::process::{libomp, output, symbols};
 use crate::region::Loaded;
 use crate::results::backlog::Backlog;
+use crate::results::task_settings;
 
 /// What tasks on the host's threads need of the run that they are part of.
 pub trait Run: Sync {
@@ -97,6 +98,14 @@ impl Node for HostNode<'_> {
 
     fn own_max_threads(&self) -> Option<i32> {
         self.may_run_unseen_code().then(|| libomp::omp_get_max_threads())
+    }
+
+    fn task_settings(&self) -> Option<TaskSettings> {
+        self.may_run_unseen_code().then(task_settings::current)
+    }
+
+    fn restore_task_settings(&self, earlier: TaskSettings) {
+        task_settings::restore(earlier);
     }
 
     fn shared_ostream(&self, index: usize) -> Option<usize> {

@@ -1,6 +1,7 @@
 //! OpenMP's questions about the team, and explicit tasks, which run as soon as they are created.
 
 use crate::libcalls::allocation;
+use crate::node::TaskSettings;
 use crate::openmp::control;
 use crate::state::with_task;
 
@@ -63,6 +64,8 @@ struct Header {
     is_running: bool,
     /// An untied task submits itself again to go on with its next part.
     has_next_part: bool,
+    /// The task runs as part of its parent, as far as libomp knows, so these must be put back at its end.
+    parents_settings: Option<TaskSettings>,
 }
 
 const DESTRUCTORS_FLAG: i32 = 8;
@@ -90,6 +93,7 @@ pub unsafe extern "C" fn allocate_task(
             has_destructors: flags & DESTRUCTORS_FLAG != 0,
             is_running: false,
             has_next_part: false,
+            parents_settings: None,
         });
         let task = start.add(1).cast::<ExplicitTask>();
         task.write(ExplicitTask {
@@ -103,8 +107,9 @@ pub unsafe extern "C" fn allocate_task(
 }
 
 pub unsafe extern "C" fn begin_task(_location: usize, _thread: i32, task: *mut ExplicitTask) {
+    let settings = with_task(|task| task.node).task_settings();
     // SAFETY: the task came from `allocate_task`.
-    unsafe { (*header(task)).is_running = true };
+    unsafe { ((*header(task)).is_running, (*header(task)).parents_settings) = (true, settings) };
 }
 
 pub unsafe extern "C" fn end_task(_location: usize, thread: i32, task: *mut ExplicitTask) {
@@ -117,6 +122,9 @@ pub unsafe extern "C" fn end_task(_location: usize, thread: i32, task: *mut Expl
         if let Some(destructors) = (*task).destructors.filter(|_| (*header).has_destructors) {
             let destructors = control::code(destructors as usize, 0);
             std::mem::transmute::<usize, Routine>(destructors)(thread, task);
+        }
+        if let Some(settings) = (*header).parents_settings {
+            with_task(|task| task.node).restore_task_settings(settings);
         }
         allocation::free((*header).allocation);
     }
