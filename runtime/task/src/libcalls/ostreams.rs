@@ -36,6 +36,7 @@ pub extern "C" fn ostream(index: u32) -> usize {
     };
     STAND_INS.with(|all| all[index].set(Some(ostream)));
     ostream.reset(format, 0);
+    ostream.take_locale(None);
     let stand_in = StandIn { ostream, known: format, set_parts: 0, lent_width: 0 };
     with_task(|task| task.ostreams.stand_ins[index] = Some(stand_in));
     ostream.0
@@ -53,10 +54,13 @@ pub extern "C" fn sets_format(address: usize, parts: u32) {
         let found =
             all.find_map(|(index, used)| Some((index, used.as_mut().filter(|used| used.contains(address))?)));
         let Some((index, used)) = found else { return };
-        if (std::mem::take(&mut task.ostreams.may_be_outdated[index]) || task.prints_at_once)
-            && let Some(real) = task.node.shared_ostream(index).map(Ostream)
-        {
-            used.follow(real);
+        let may_be_outdated =
+            std::mem::take(&mut task.ostreams.may_be_outdated[index]) || task.prints_at_once;
+        if let Some(real) = task.node.shared_ostream(index).map(Ostream) {
+            used.ostream.take_locale(Some(real));
+            if may_be_outdated {
+                used.follow(real);
+            }
         }
         used.set_parts |= parts;
     });

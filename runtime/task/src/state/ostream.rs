@@ -3,6 +3,8 @@
 //! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
 
 use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
 
 use omr_abi::log::{Event, Log, Stream, StreamFormat};
 use omr_libcalls::is_listed;
@@ -11,6 +13,7 @@ use crate::module::libraries::node_function;
 use crate::node::Node;
 
 // From the start of a `std::ostream`.
+const BASIC_IOS: usize = 8;
 const PRECISION: usize = 16;
 const WIDTH: usize = 24;
 const FLAGS: usize = 32;
@@ -97,6 +100,29 @@ impl Ostream {
     pub fn has_classic_locale(self) -> bool {
         // SAFETY: a field of the stream.
         classic_locale() == Some(unsafe { *self.field(LOCALE) })
+    }
+
+    /// Makes a stand-in format numbers as `real` does, or else in the classic way.
+    pub(crate) fn take_locale(self, real: Option<Self>) {
+        /// A `std::locale` is one pointer, but is returned through memory, as a structure of this size is.
+        #[repr(C)]
+        struct Returned([MaybeUninit<usize>; 3]);
+
+        // SAFETY: a field of a stream.
+        let locale_of = |stream: Self| unsafe { *stream.field::<usize>(LOCALE) };
+        if let Some(wanted) =
+            real.map(locale_of).or_else(classic_locale).filter(|&wanted| wanted != locale_of(self))
+            && let Some(imbue) = node_function("_ZNSt9basic_iosIcSt11char_traitsIcEE5imbueERKSt6locale")
+            && let Some(destroy) = node_function("_ZNSt6localeD1Ev")
+        {
+            // SAFETY: `std::ios::imbue(const std::locale &)`, and the destructor of the old locale, which that returns.
+            unsafe {
+                let imbue =
+                    std::mem::transmute::<usize, unsafe extern "C" fn(usize, &usize) -> Returned>(imbue);
+                let mut old = imbue(self.0 + BASIC_IOS, &wanted);
+                std::mem::transmute::<usize, unsafe extern "C" fn(&mut Returned)>(destroy)(&mut old);
+            }
+        }
     }
 
     pub fn write(self, text: &[u8]) {
@@ -235,7 +261,10 @@ impl InUse {
 }
 
 fn classic_locale() -> Option<usize> {
-    let classic = node_function("_ZNSt6locale7classicEv")?;
+    // Each task asks. A failed search is not kept, since libstdc++ may be loaded later.
+    static FOUND: OnceLock<usize> = OnceLock::new();
+    let search = || node_function("_ZNSt6locale7classicEv").map(|function| FOUND.get_or_init(|| function));
+    let classic = *FOUND.get().or_else(search)?;
     // SAFETY: `std::locale::classic()` returns a reference to a locale, which is one pointer.
     Some(unsafe { *std::mem::transmute::<usize, unsafe extern "C" fn() -> *const usize>(classic)() })
 }
