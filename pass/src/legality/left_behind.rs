@@ -6,6 +6,7 @@
 
 use omr_libcalls::Call;
 use omr_support::message::{Number, Reason};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::external::External;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
@@ -51,12 +52,8 @@ fn replaces_start(step: Value) -> bool {
     let is_allocation = |start: Value| {
         matches!(External::called_by(start), Some(External::Library(Call::Allocate | Call::Reallocate)))
     };
-    let is_handed_on = |start: Value| {
-        start.users().into_iter().any(|user| match user.opcode() {
-            Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == start,
-            opcode => opcode == Some(Opcode::LLVMPHI),
-        })
-    };
+    let is_handed_on =
+        |start: Value| is_kept_as(start, false) || start.users().iter().any(|user| user.is(Opcode::LLVMPHI));
     step.is(Opcode::LLVMGetElementPtr)
         && step.operands().into_iter().skip(1).any(|index| index.integer().is_none())
         && is_allocation(step.operand(0))
@@ -76,10 +73,34 @@ fn may_be_negative(index: Value, depth: u32) -> bool {
     }
 }
 
+/// Whether a pointer, or one that is computed from it, is stored or returned.
 fn is_kept(pointer: Value) -> bool {
-    pointer.users().into_iter().any(|user| match user.opcode() {
-        Some(Opcode::LLVMStore | Opcode::LLVMRet) => user.operand(0) == pointer,
-        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMSelect) => is_kept(user),
-        _ => false,
-    })
+    is_kept_as(pointer, true)
+}
+
+/// Follows a pointer's copies, also into the functions that it is passed to, and with `is_moved` its offsets too.
+fn is_kept_as(pointer: Value, is_moved: bool) -> bool {
+    use Opcode::*;
+    let (mut waiting, mut seen) = (vec![pointer], FxHashSet::default());
+    while let Some(copy) = waiting.pop() {
+        for user in if seen.insert(copy) { copy.users() } else { Vec::new() } {
+            match user.opcode() {
+                Some(LLVMStore | LLVMRet) if user.operand(0) == copy => return true,
+                Some(LLVMGetElementPtr) if is_moved => waiting.push(user),
+                Some(LLVMSelect | LLVMPHI | LLVMFreeze | LLVMInsertValue | LLVMPtrToInt) => {
+                    waiting.push(user)
+                }
+                Some(LLVMCall | LLVMInvoke) => {
+                    let callee = user.callee().filter(|callee| !callee.is_declaration());
+                    let passed =
+                        callee.map(Value::parameters).unwrap_or_default().into_iter().zip(user.arguments());
+                    waiting.extend(
+                        passed.filter(|&(_, argument)| argument == copy).map(|(parameter, _)| parameter),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+    false
 }
