@@ -74,6 +74,22 @@ void in_critical_blocks(const char *format, int *out) {
     printf("%d %ls", count++, (const wchar_t *)format);
     out[i] = errno;
   }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} flows back into the task
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    errno = 0;
+#pragma omp critical
+    levels[count++] = strtol(format + i, nullptr, 10);
+    printf(format, i);
+  }
+  // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} flows back into the task
+#pragma omp mapreduce for
+  for (int i = 0; i < 100; i++) {
+    errno = 0;
+#pragma omp critical
+    levels[count++] = strtol(format + i, nullptr, 10);
+    printf("%-30m");
+  }
   // CHECK-DAG: .cpp:[[@LINE+1]]:{{.*}} asks about the task's exceptions
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) {

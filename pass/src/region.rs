@@ -55,7 +55,7 @@ fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason>
         sections.iter().for_each(|section| outline::hoist(&module, section));
         memory = region.analyse();
     }
-    let treatment = sections::treat(&module, root, &memory, &sections)?;
+    let treatment = sections::treat(region, &memory, &sections)?;
     let (outlined, locks) = outline::outline(&module, root, treatment)?;
     module.verify().map_err(fault)?;
 

@@ -31,7 +31,8 @@ impl Formatting {
 
     /// `None` unless the format is a constant that takes them in order.
     pub fn arguments(self) -> Option<Vec<Argument>> {
-        printf::arguments(self.call.operand(self.format).text()?.as_bytes())
+        let format = Some(self.call.operand(self.format)).filter(|format| format.is_constant_variable())?;
+        printf::arguments(format.text()?.as_bytes())
     }
 
     pub fn list(self) -> Option<usize> {

@@ -5,14 +5,17 @@
 use omr_libcalls::{Call, is_listed};
 
 use super::formatting::Formatting;
+use super::points_to::{Object, PointsTo};
 use crate::llvm::{Opcode, Value};
 
 pub const ERRNO: &str = "__errno_location";
+pub const GET_SSE_MODE: &str = "llvm.x86.sse.stmxcsr";
+pub const SET_SSE_MODE: &str = "llvm.x86.sse.ldmxcsr";
 pub const MODE_SETTERS: &str = "llvm.x86.sse.ldmxcsr llvm.set.rounding llvm.set.fp* llvm.reset.fp*";
 
 pub fn reads_errno(instruction: Value) -> bool {
     let prints_it = |formatting: Formatting| {
-        instruction.operand(formatting.format).text().is_some_and(|format| format.contains("%m"))
+        instruction.operand(formatting.format).text().is_some_and(|format| prints_errno(&format))
     };
     match instruction.callee() {
         None => instruction.is(Opcode::LLVMLoad) && instruction.operand(0).callee_name() == ERRNO,
@@ -22,7 +25,21 @@ pub fn reads_errno(instruction: Value) -> bool {
     }
 }
 
-/// The same, where the format or the pointer is not in sight.
+/// Whether a format has `%m`, with any flags and width.
+fn prints_errno(format: &str) -> bool {
+    let is_modifier = |letter: char| letter.is_ascii_digit() || "#-+ '.*$".contains(letter);
+    format.split('%').skip(1).any(|rest| rest.trim_start_matches(is_modifier).starts_with('m'))
+}
+
+/// As [`reads_errno`], with each call whose format is not known to be one of some constants without `%m`.
+pub fn may_see_errno(memory: &PointsTo, instruction: Value) -> bool {
+    let is_harmless = |format: Object| matches!(format, Object::Variable(text) if text.is_constant_variable() && text.text().is_some_and(|text| !prints_errno(&text)));
+    let formatting = instruction.callee().and_then(|callee| Formatting::of(instruction, callee));
+    reads_errno(instruction)
+        || formatting.is_some_and(|each| !memory.targets(instruction.operand(each.format)).all(is_harmless))
+}
+
+/// As [`reads_errno`], where the format or the pointer is not in sight.
 pub fn may_read_errno(instruction: Value) -> bool {
     let formatting = instruction.callee().and_then(|callee| Formatting::of(instruction, callee));
     reads_errno(instruction)

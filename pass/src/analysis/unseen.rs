@@ -41,6 +41,8 @@ pub struct ThreadUse {
     pub may_keep_state: bool,
     /// It may give a later nested region more than one thread.
     pub sets_nesting: bool,
+    /// It may change the floating-point mode.
+    pub sets_mode: bool,
 }
 
 impl ThreadUse {
@@ -55,13 +57,16 @@ impl ThreadUse {
             _ => name == ERRNO || is_listed(MODE_SETTERS, &name),
         };
         let sets_nesting = is_listed("omp_set_nested omp_set_max_active_levels", &name);
-        Self { sees_team: false, may_keep_state, sets_nesting }
+        let sets_mode =
+            is_listed(MODE_SETTERS, &name) || is_listed("fesetround fesetenv fesetmode feupdateenv", &name);
+        Self { sees_team: false, may_keep_state, sets_nesting, sets_mode }
     }
 
     pub(super) fn add(&mut self, other: Self) {
         self.sees_team |= other.sees_team;
         self.may_keep_state |= other.may_keep_state;
         self.sets_nesting |= other.sets_nesting;
+        self.sets_mode |= other.sets_mode;
     }
 }
 
@@ -75,6 +80,10 @@ pub struct Unseen {
 
 impl Unseen {
     pub fn may_be_called_by(&self, call: Value) -> bool {
-        self.signatures.contains(&call.call_type().without_variadic())
+        self.may_have_type(call.call_type())
+    }
+
+    pub(super) fn may_have_type(&self, function: Type) -> bool {
+        self.signatures.contains(&function.without_variadic())
     }
 }

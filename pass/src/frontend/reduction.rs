@@ -13,6 +13,8 @@ pub struct Reduction {
     /// Their `alloca`s.
     pub items: Vec<Value>,
     pub combine: Value,
+    /// The one that libomp may take while it changes the original variables.
+    pub lock: Value,
 }
 
 fn base(pointer: Value) -> Value {
@@ -42,6 +44,6 @@ impl Reduction {
         if !combine.is_function() || !items.iter().chain([&list]).all(|item| item.is(Opcode::LLVMAlloca)) {
             return Err(Number::REDUCTION.because("a reduction's private copy is not on the stack; remove its `allocate` clause or `task` modifier"));
         }
-        Ok(Self { list, items, combine })
+        Ok(Self { list, items, combine, lock: call.operand(openmp::REDUCE_FUNCTION + 1) })
     }
 }

@@ -16,7 +16,7 @@ use crate::analysis::external::is_indirect;
 use crate::analysis::indices::{Indices, Repetition};
 use crate::analysis::points_to::{Access, Effects, Object, PointsTo};
 use crate::analysis::reading::stops_at_end_of_text;
-use crate::analysis::thread_state::{assigns_errno, reads_errno};
+use crate::analysis::thread_state::{assigns_errno, may_see_errno};
 use crate::analysis::{dependence, footprints, order};
 use crate::frontend::loops::SharedLoop;
 use crate::llvm::{Module, Opcode, Structure, Value};
@@ -87,7 +87,8 @@ impl Carried<'_> {
     ) -> bool {
         let (memory, root) = (self.memory, self.shared_loop.start.function());
         // On the host a pointer may lead to code that is not known, which may use any variable that it can reach.
-        let pointer_calls = self.inside.instructions.iter().filter(|&&call| is_indirect(call));
+        let pointer_calls =
+            self.inside.instructions.iter().filter(|&&call| is_indirect(call) || memory.may_run_unseen(call));
         let unseen = memory
             .published(&whole.accesses, &pointer_calls.flat_map(|call| call.arguments()).collect::<Vec<_>>());
         let objects = |accesses: &[&Access], is_wanted: fn(&Access) -> bool| -> FxHashSet<Object> {
@@ -157,7 +158,7 @@ impl Carried<'_> {
         let writes = Vec::from_iter(inside.iter().copied().filter(|&write| assigns_errno(write)));
         let is_inherited = |&read: &Value| {
             let mut own = writes.iter().filter(|write| write.function() == read.function());
-            reads_errno(read)
+            may_see_errno(self.memory, read)
                 && !own.any(|&write| Structure::of(read.function()).always_precedes(write, read))
         };
         let has_first_value = around.iter().any(|&write| assigns_errno(write));

@@ -105,8 +105,8 @@ fn phase<'a>(memory: &'a PointsTo, deferred: &[Deferred], blocks: &Blocks) -> Ph
     let shared = in_task.accesses.iter().copied().filter(|access| memory.is_shared(access));
     (phase.updates, phase.plain) = shared.partition(|access| access.manner == Manner::Update);
     for deferred in deferred.iter().filter(|deferred| in_task.instructions.contains(&deferred.call)) {
-        let accesses =
-            if deferred.site.kind.ends_phase() { &mut phase.reductions } else { &mut phase.criticals };
+        let is_reduction = deferred.site.kind.ends_phase() || deferred.reduction_lock.is_some();
+        let accesses = if is_reduction { &mut phase.reductions } else { &mut phase.criticals };
         accesses.extend(memory.all_effects(vec![deferred.call]).accesses);
     }
     phase

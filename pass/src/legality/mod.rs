@@ -9,6 +9,7 @@
 //! | Running neighbouring tasks as one | [`reductions`] |
 //! | Keeping a claim that iterations are independent | [`independence`] |
 //! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
+//! | Applying a reduction at the end of its phase | [`deferral`] |
 //! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
 //! | Computing with a value that may be stale | [`waiting`] |
 //! | Giving each task its own C++ streams | [`stand_ins`], [`formats`] |
@@ -48,7 +49,7 @@ pub use self::watches::{Checks, Proof};
 use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::origins::Origins;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
-use crate::analysis::thread_state::{counts_exceptions, reads_errno, sets_floating_point_mode};
+use crate::analysis::thread_state::{counts_exceptions, may_see_errno, sets_floating_point_mode};
 use crate::analysis::unseen::Unseen;
 use crate::analysis::{dependence, footprints};
 use crate::frontend::loops::SharedLoop;
@@ -104,6 +105,8 @@ pub struct Deferred {
     pub captured: Vec<Value>,
     /// Clang's reduction function.
     pub combine: Option<Value>,
+    /// Present if it is a reduction that takes its turn among the `critical` blocks: the lock that it must hold, as they do.
+    pub reduction_lock: Option<Value>,
     pub site: Site,
 }
 
@@ -134,8 +137,6 @@ pub struct Plan {
     pub calls_by_pointer: bool,
     /// The types of the calls through pointers that may reach code which only the host has.
     pub unseen_calls: Vec<Type>,
-    /// Such code may wait for the team, and then expects the reductions to be complete.
-    pub unseen_sees_team: bool,
     pub logs: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
@@ -206,8 +207,9 @@ pub fn plan(
     let shared: Vec<_> = in_task.accesses.iter().copied().filter(|access| memory.is_shared(access)).collect();
     let is_plain = is_closed(&in_task) && split != Split::Team && !checks.defers;
     let is_replayed = |deferred: &Deferred| matches!(deferred.site.kind, SiteKind::Critical { .. });
-    let uses_thread_state =
-        |&step: &Value| reads_errno(step) || sets_floating_point_mode(step) || counts_exceptions(step);
+    let uses_thread_state = |&step: &Value| {
+        may_see_errno(memory, step) || sets_floating_point_mode(step) || counts_exceptions(step)
+    };
     // The threads of a split region share no such state, no log, and no record of allocations or of what to take back.
     let may_split_nested = !checks.barriers
         && !checks.defers
@@ -238,12 +240,14 @@ pub fn plan(
             .filter(|&&call| memory.may_run_unseen(call))
             .map(|call| call.call_type())
             .collect(),
-        unseen_sees_team: region.unseen.thread_use.sees_team,
         stores_library_pointers: memory.is_exhausted
             || asks_library_exception(&in_task)
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
         reads_clock: in_task.instructions.iter().any(|call| omr_libcalls::reads_clock(&call.callee_name())),
-        calls_by_pointer: in_task.instructions.iter().any(|&call| is_indirect(call)),
+        calls_by_pointer: in_task
+            .instructions
+            .iter()
+            .any(|&call| is_indirect(call) || memory.may_run_unseen(call)),
         logs: in_task.instructions.iter().copied().any(is_output) || deferred.iter().any(is_replayed),
         remarks: remarks::describe(
             root,

@@ -35,6 +35,15 @@ impl Reduction {
         self.items.iter().enumerate().map(item).collect()
     }
 
+    /// Whether every item is a sum, which other additions may pass.
+    pub fn only_adds(&self) -> bool {
+        let adds = |value: Value| value.is(Opcode::LLVMAdd) || value.is(Opcode::LLVMFAdd);
+        self.combine.instructions().into_iter().all(|step| match step.opcode() {
+            Some(Opcode::LLVMStore) => adds(without_casts(step.operand(0))),
+            _ => !step.is_call() || step.calls_any("llvm.lifetime"),
+        })
+    }
+
     /// Whether the loop only folds values into the items, with one operator that integers may regroup freely.
     pub fn is_exact(&self, module: &Module, memory: &PointsTo, accesses: &[&Access]) -> bool {
         const REGROUPABLE: [Opcode; 5] =

@@ -8,12 +8,13 @@ use omr_libcalls::is_listed;
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashSet;
 
+use super::Region;
 use super::updates::Update;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{is_indirect, is_output};
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Object, PointsTo};
-use crate::analysis::thread_state::may_read_errno;
+use crate::analysis::thread_state::{SET_SSE_MODE, may_read_errno};
 use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
 use crate::llvm::{BasicBlock, Module, Opcode, Structure, Value, reachable};
 use crate::openmp::{self, Construct};
@@ -44,6 +45,8 @@ pub struct Treatment {
     pub combined: Vec<(Value, Vec<Update>)>,
     /// The other sections, with whether each reads `errno`.
     pub replayed: Vec<(Value, bool)>,
+    /// The reductions that must be given the task's floating-point mode, by their first call.
+    pub in_tasks_mode: Vec<Value>,
 }
 
 /// The last task must not overwrite a variable that is also `firstprivate`, or `linear`, before all have read it.
@@ -145,10 +148,17 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
 
     let atomics =
         reached.iter().filter(|atomic| atomic.is_atomic()).flat_map(|&atomic| memory.accesses_of(atomic));
+    let reductions = Construct::Reduce.among(&root.instructions());
     let writes: Vec<&Access> = begins
         .iter()
         .flat_map(|&begin| accesses_of(memory, begin))
         .chain(atomics)
+        .chain(
+            reductions
+                .iter()
+                .flat_map(|&begin| accesses_of(memory, begin))
+                .filter(|access| memory.is_shared(access)),
+        )
         .filter(|access| access.writes)
         .collect();
     let (shared_writes, private_writes): (_, Vec<&Access>) = (
@@ -215,14 +225,24 @@ fn always_used(begin: Value) -> FxHashSet<Value> {
 
 /// `sections` have had their stable loads moved out.
 pub fn treat(
-    module: &Module,
-    root: Value,
+    Region { module, root, unseen, .. }: Region<'_>,
     memory: &PointsTo,
     sections: &[Section],
 ) -> Result<Treatment, Reason> {
     let reached = memory.all_effects(root.instructions()).instructions;
     let mut treatment =
         Treatment { atomics: shared_atomics(module, memory, &reached)?, ..Treatment::default() };
+    if unseen.thread_use.sets_mode || reached.iter().any(|call| call.callee_name() == SET_SSE_MODE) {
+        let rounds = |&begin: &Value| {
+            memory
+                .all_effects(enclosed(begin).instructions())
+                .instructions
+                .into_iter()
+                .any(Value::computes_with_reals)
+        };
+        treatment.in_tasks_mode =
+            Construct::Reduce.among(&root.instructions()).into_iter().filter(rounds).collect();
+    }
     let updates_of = |begin: Value| {
         let body = enclosed(begin);
         let instructions: Vec<Value> =

@@ -184,7 +184,8 @@ impl OneLoop<'_> {
             !shared_loop.may_deal_static_chunks() || self.writes_own_elements(&inside.accesses),
             "its static chunks tell each iteration's thread, and it may write what another iteration does",
         )?;
-        let calls_by_pointer = inside.instructions.iter().any(|&call| is_indirect(call));
+        let calls_by_pointer =
+            inside.instructions.iter().any(|&call| is_indirect(call) || memory.may_run_unseen(call));
         let may_tell = self.unseen.sees_team || self.unseen.may_keep_state && shared_loop.may_be_static();
         require(!calls_by_pointer || !may_tell, "a function behind a pointer may tell its threads apart")?;
         require(

@@ -145,7 +145,7 @@ fn strip_conversions(mut value: Value, stripped: &mut Vec<Value>) -> Value {
     value
 }
 
-fn kind_of(update: Value) -> UpdateKind {
+pub(super) fn kind_of(update: Value) -> UpdateKind {
     UpdateKind(update.operand(2).integer().unwrap_or(0) as u16)
 }
 

@@ -6,7 +6,7 @@ use omr_abi::update::UpdateKind;
 use omr_support::message::Reason;
 
 use super::{prepare, retry_loops};
-use crate::analysis::thread_state::{ERRNO, reads_errno};
+use crate::analysis::thread_state::{ERRNO, GET_SSE_MODE, SET_SSE_MODE, reads_errno};
 use crate::frontend::loops::{enclosed, is_end_of};
 use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
 use crate::legality::sections::{HOISTED, Section, Treatment, refusal};
@@ -100,7 +100,12 @@ pub fn outline(
     let reductions = Construct::Reduce.among(&root.instructions()).into_iter().map(|begin| {
         let reduction = Reduction::of(begin)?;
         reduction.combine.set_attribute(FOLDS_PARTIALS, "");
-        Ok(Outlined { call: move_out(begin)?, reduction: Some(reduction) })
+        let call = if treatment.in_tasks_mode.contains(&begin) {
+            move_out_with_mode(module, begin)
+        } else {
+            move_out(begin)
+        }?;
+        Ok(Outlined { call, reduction: Some(reduction) })
     });
     let criticals = treatment.replayed.into_iter().map(|(begin, reads_errno)| {
         if reads_errno {
@@ -134,7 +139,7 @@ fn emit(module: &Module, update: &Update, lock: Option<u8>, before: Value) {
 }
 
 /// So the host takes a lock when the program would, and no other.
-fn hold_throughout(module: &Module, code: Value, lock: Value) {
+pub fn hold_throughout(module: &Module, code: Value, lock: Value) {
     for last in code.instructions().into_iter().filter(|last| last.is(Opcode::LLVMRet)) {
         retry_loops::lock_call(module, Construct::CriticalEnd, lock, last);
     }
@@ -150,6 +155,37 @@ fn pass_errno(module: &Module, begin: Value) {
     if let Some(inside) = first.map(|first| Builder::before(module, first)) {
         inside.store(before.load(module.integer(32), address(&before)), address(&inside));
     }
+}
+
+/// As [`move_out`], for code that must compute in the floating-point mode which the task has at that point.
+fn move_out_with_mode(module: &Module, begin: Value) -> Result<Value, Reason> {
+    let word = module.integer(32);
+    let get = |builder: &Builder<'_>| {
+        let slot = builder.local(word);
+        builder.call_void(GET_SSE_MODE, &[slot]);
+        builder.load(word, slot)
+    };
+    let set = |builder: &Builder<'_>, mode: Value| {
+        let slot = builder.local(word);
+        builder.store(mode, slot);
+        builder.call_void(SET_SSE_MODE, &[slot]);
+    };
+    let first = enclosed(begin).instructions().into_iter().find(|step| !step.is(Opcode::LLVMPHI));
+    let Some(first) = first else { return move_out(begin) };
+    // This use only makes the task's mode a parameter of the moved code.
+    let tasks_mode = get(&Builder::before(module, begin.block().predecessors()[0].terminator()));
+    let user = Builder::before(module, first).binary(Opcode::LLVMAdd, tasks_mode, tasks_mode);
+    let call = move_out(begin)?;
+
+    let code = user.function();
+    let at_start = Builder::before(module, code.entry().terminator());
+    let hosts_mode = get(&at_start);
+    set(&at_start, user.operand(0));
+    user.erase();
+    for last in code.instructions().into_iter().filter(|last| last.is(Opcode::LLVMRet)) {
+        set(&Builder::before(module, last), hosts_mode);
+    }
+    Ok(call)
 }
 
 /// The blocks that hold the calls which end a section.

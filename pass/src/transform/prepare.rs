@@ -16,6 +16,8 @@ use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};
 
 pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
+/// On the call that stands where a final barrier was dropped, in a region that calls through pointers.
+pub const WAS_FINAL_BARRIER: &str = "omr.was_final_barrier";
 /// Accessors and iterators are smaller than this.
 const SMALL_INSTRUCTIONS: usize = 40;
 /// Where pointers must be told apart, inlining goes on until the region has this size.
@@ -234,6 +236,7 @@ fn measure_string_copies(module: &Module) {
 
 /// A barrier that nothing follows is needless, since the region's end is one too. After another barrier it stays: threads
 /// may have reached that one by different ways, or have shown each other variables that die before the region ends.
+/// Whether one may lie behind a pointer is known only later, so the place is marked.
 fn drop_final_barriers(module: &Module, root: Value) {
     let is_idle = |instruction: Value| match instruction.opcode() {
         Some(Opcode::LLVMLoad) => {
@@ -267,11 +270,12 @@ fn drop_final_barriers(module: &Module, root: Value) {
         let may_leave_tasks = !last.is_empty() && !functions_containing(module, is_indirect).is_empty();
         for barrier in last {
             if may_leave_tasks {
-                Builder::before(module, barrier).call_named(
+                let wait = Builder::before(module, barrier).call_named(
                     "__kmpc_omp_taskwait",
                     module.integer(32),
                     &barrier.arguments(),
                 );
+                wait.set_metadata(WAS_FINAL_BARRIER, module.metadata_node(&[]));
             }
             barrier.erase();
         }

@@ -74,6 +74,7 @@ pub const AWAIT_TASKS: &str = "__omr_await_tasks";
 pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
 pub const DEFER: &str = "__omr_defer";
+pub const FINAL_BARRIER: &str = "__omr_final_barrier";
 pub const HOST_ONLY: &str = "__omr_host_only";
 pub const NESTED: &str = "__omr_nested";
 pub const OSTREAM: &str = "__omr_ostream";

@@ -186,6 +186,9 @@ impl Gatherer<'_> {
                     self.access(call, touch, Manner::Plain, Some(moved));
                 }
                 let (comparison, types) = (arguments[comparison as usize], access::comparison_types(call));
+                if !comparison.is_function() && types.iter().any(|&each| self.unseen.may_have_type(each)) {
+                    self.call_without_copy(call);
+                }
                 let by_type = self
                     .callable
                     .iter()

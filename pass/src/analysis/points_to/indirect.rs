@@ -47,7 +47,7 @@ impl Gatherer<'_> {
     }
 
     /// It may return, or put in a pointer variable, any shared pointer and any that its arguments lead to.
-    fn call_without_copy(&mut self, call: Value) {
+    pub(super) fn call_without_copy(&mut self, call: Value) {
         self.all.callees.without_copy.insert(call);
         let [found, reached, given, variables] = std::array::from_fn(|_| self.temporary());
         for argument in

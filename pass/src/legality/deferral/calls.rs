@@ -7,7 +7,9 @@ use super::{Code, flows_back, refusal};
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::{Access, Manner, Object};
-use crate::analysis::thread_state::{ERRNO, assigns_errno, counts_exceptions, reads_errno, reports_by_errno};
+use crate::analysis::thread_state::{
+    ERRNO, assigns_errno, counts_exceptions, may_see_errno, reports_by_errno,
+};
 use crate::llvm::{Module, Opcode, Structure, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
@@ -96,7 +98,12 @@ impl Code<'_> {
                 && !self.in_task.instructions.iter().any(resets)
         };
         (means_to_set || may_set)
-            && self.later(false).instructions.into_iter().filter(|&read| reads_errno(read)).any(sees_it)
+            && self
+                .later(false)
+                .instructions
+                .into_iter()
+                .filter(|&read| may_see_errno(self.memory, read))
+                .any(sees_it)
     }
 
     /// Whether a deferred call does nothing with the task's `errno` but start from it. If an earlier block has set that
@@ -112,7 +119,7 @@ impl Code<'_> {
                     && write.function() == read.function()
                     && Structure::of(read.function()).always_precedes(write, read)
             };
-            reads_errno(read) && !steps.iter().any(resets)
+            may_see_errno(self.memory, read) && !steps.iter().any(resets)
         };
         given.flat_map(|(parameter, _)| parameter.users()).all(assigns_errno)
             && !(was_set_on_purpose && steps.iter().any(is_inherited))

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod calls;
+mod followers;
 mod partials;
 mod private_writes;
 
@@ -18,7 +19,7 @@ use super::{Deferred, Outlined, Region, updates};
 use crate::analysis::access::Size;
 use crate::analysis::external::starts_argument_list;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
-use crate::analysis::thread_state::sets_floating_point_mode;
+use crate::analysis::thread_state::{SET_SSE_MODE, sets_floating_point_mode};
 use crate::analysis::unseen::Unseen;
 use crate::llvm::{Module, Opcode, Structure, Value};
 
@@ -43,13 +44,21 @@ pub fn decide(
         return Err(Number::SYNCHRONISATION
             .because("an `atomic` stores a pointer to a task's own memory; use a `critical` block"));
     }
-    if memory.all_effects(root.instructions()).instructions.into_iter().any(sets_floating_point_mode) {
-        let criticals = outlined.iter().filter(|each| each.reduction.is_none()).map(|each| each.call);
-        let in_criticals = memory.all_effects(criticals.collect()).instructions;
+    let (criticals, reductions): (Vec<&Outlined>, _) =
+        outlined.iter().partition(|each| each.reduction.is_none());
+    let [criticals, reductions] =
+        [criticals, reductions].map(|some| Vec::from_iter(some.into_iter().map(|each| each.call)));
+    let mut setters = memory.effects_without(root.instructions(), reductions.iter().copied()).instructions;
+    setters.retain(|&step| sets_floating_point_mode(step));
+    if !setters.is_empty() {
+        // A reduction takes the task's SSE mode along, and no other.
+        let is_carried = setters.iter().all(|setter| setter.callee_name() == SET_SSE_MODE);
+        let without_mode = if is_carried { &criticals } else { &calls };
+        let without_mode = memory.all_effects(without_mode.clone()).instructions;
         let depends_on_mode = |step: Value| step.computes_with_reals() || sets_floating_point_mode(step);
-        if updates::has_float_updates(module) || in_criticals.into_iter().any(depends_on_mode) {
+        if updates::has_float_updates(module) || without_mode.into_iter().any(depends_on_mode) {
             return Err(Number::SYNCHRONISATION.because(
-                "it sets a floating-point mode, which an `atomic` or `critical` that runs later would not have; \
+                "it sets a floating-point mode, which an `atomic`, `critical` or reduction that runs later would not have; \
                  set the mode before the region",
             ));
         }
@@ -63,8 +72,17 @@ pub fn decide(
             .copied()
             .filter(|instruction| !run_in_task.contains(instruction))
             .collect();
-        let code =
-            Code { module, memory, unseen, call, calls: &calls, in_task: &in_task, inside, made_inside };
+        let code = Code {
+            module,
+            memory,
+            unseen,
+            call,
+            calls: &calls,
+            criticals: &criticals,
+            in_task: &in_task,
+            inside,
+            made_inside,
+        };
         reduction.map_or_else(|| code.as_critical(false), |reduction| code.as_reduction(reduction))
     };
     outlined.into_iter().map(decide).collect()
@@ -77,6 +95,8 @@ struct Code<'a> {
     call: Value,
     /// Of all outlined code.
     calls: &'a [Value],
+    /// Those that are no reductions.
+    criticals: &'a [Value],
     in_task: &'a Effects<'a>,
     inside: Effects<'a>,
     made_inside: HashSet<Value>,
@@ -138,7 +158,7 @@ impl Code<'_> {
         input_order.sort_by_key(rank);
         let up_to = |limit: u32| input_order.iter().filter(|index| rank(index) <= limit).count() as u32;
         let site = Site { pointers: up_to(1), private_pointers: up_to(0), deep, kind };
-        Deferred { call: self.call, input_order, captured, combine, site }
+        Deferred { call: self.call, input_order, captured, combine, reduction_lock: None, site }
     }
 
     fn as_critical(&self, ends_phase: bool) -> Result<Deferred, Reason> {

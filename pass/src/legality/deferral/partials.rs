@@ -10,6 +10,7 @@ use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::points_to::{Access, Effects, Object};
+use crate::analysis::thread_state::sets_floating_point_mode;
 use crate::frontend::reduction::Reduction;
 use crate::legality::Deferred;
 use crate::llvm::{Opcode, Value};
@@ -17,6 +18,26 @@ use crate::openmp::Construct;
 
 impl Code<'_> {
     pub(super) fn as_reduction(&self, reduction: Reduction) -> Result<Deferred, Reason> {
+        let (is_followed, lock) = (self.is_followed(&reduction), reduction.lock);
+        // Partial results are folded in the host's floating-point mode.
+        let has_own_mode = self.inside.instructions.iter().copied().any(sets_floating_point_mode);
+        let usual = self.at_end_of_phase(reduction)?;
+        if !is_followed && !has_own_mode {
+            return Ok(usual);
+        }
+        if usual.site.deep && self.is_lent(self.in_task) {
+            return refuse_lent();
+        }
+        Ok(Deferred { reduction_lock: is_followed.then_some(lock), ..self.as_critical(!is_followed)? })
+    }
+
+    /// Memory that unseen code attaches to a partial result is not copied with it, and may be gone when it is needed.
+    fn is_lent(&self, part: &Effects<'_>) -> bool {
+        let lent = self.memory.lent(self.in_task, part);
+        self.tasks_objects().iter().any(|object| lent.contains(object))
+    }
+
+    fn at_end_of_phase(&self, reduction: Reduction) -> Result<Deferred, Reason> {
         let refuse = |text: &str| Err(Number::REDUCTION.because(text));
         self.check_combiner(&reduction)?;
         let is_item =
@@ -67,23 +88,29 @@ impl Code<'_> {
                  reduce through a local pointer",
             );
         }
-        // Memory that unseen code attaches to a partial result is not copied with it, and may be gone when it is needed.
-        let is_lent = |part: &Effects<'_>| {
-            let lent = self.memory.lent(self.in_task, part);
-            self.tasks_objects().iter().any(|object| lent.contains(object))
+        let combining = self.memory.all_effects(reduction.combine.instructions()).accesses;
+        // Unseen code may point a partial result at other private data that it is lent, which is gone when that result is
+        // folded. The pointer may be kept as an integer or in a union, so only the combiner's use of it tells.
+        let reads_pointer = |&step: &Value| {
+            let is_of_item = |access: &Access| self.memory.objects_of(access).any(is_item);
+            step.is(Opcode::LLVMIntToPtr)
+                || step.is(Opcode::LLVMLoad)
+                    && step.ty().is_pointer()
+                    && self.memory.accesses_of(step).any(is_of_item)
         };
-        let refuse_lent = || {
-            refuse(
-                "a reduction's variable is passed through a pointer to code which only the host may have, \
-                 and the memory that it owns cannot be followed there; call the function by name",
-            )
-        };
-        let replay = || if is_lent(self.in_task) { refuse_lent() } else { self.as_critical(true) };
+        if self.inside.instructions.iter().any(reads_pointer)
+            && combining.iter().any(|access| self.memory.is_shared(access))
+            && self.is_lent(self.in_task)
+            && !self.memory.lent(self.in_task, self.in_task).into_iter().all(is_item)
+        {
+            return refuse_lent();
+        }
+        let replay = || if self.is_lent(self.in_task) { refuse_lent() } else { self.as_critical(true) };
         if self.inside.instructions.iter().copied().any(is_output) {
             // Only a replay has a log.
             return replay();
         }
-        if deep && is_lent(if used_later { self.in_task } else { &later }) {
+        if deep && self.is_lent(if used_later { self.in_task } else { &later }) {
             return refuse_lent();
         }
         if deep && used_later {
@@ -92,7 +119,6 @@ impl Code<'_> {
                 refuse("a reduction's type owns memory in a way that cannot be followed; reduce over an array section or a std::vector")
             });
         }
-        let combining = self.memory.all_effects(reduction.combine.instructions()).accesses;
         let combiner_writes_shared = combining.iter().any(|access| self.memory.writes_shared(access));
         // What it does through the original's pointers, it would do through a partial result's, as when it joins lists.
         let writes_through_pointer = |access: &&Access| {
@@ -167,6 +193,13 @@ impl Code<'_> {
             memory.all_effects(reduction.combine.instructions()).accesses.into_iter().chain(behind_items);
         reads.any(|access| !access.writes && written.may_alias(access))
     }
+}
+
+fn refuse_lent() -> Result<Deferred, Reason> {
+    Err(Number::REDUCTION.because(
+        "a reduction's variable is passed through a pointer to code which only the host may have, \
+         and the memory that it owns cannot be followed there; call the function by name",
+    ))
 }
 
 /// Whether a value is a pointer, or within a few steps an integer that one was put into.

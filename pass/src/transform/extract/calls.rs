@@ -16,6 +16,7 @@ use crate::legality::{Deferred, FormatSetting, Nested, Plan};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::display_name;
+use crate::transform::prepare::WAS_FINAL_BARRIER;
 
 pub fn run_nested(mapper: &Module, nested: &[Nested]) {
     let mut entries = HashMap::new();
@@ -40,9 +41,16 @@ pub fn run_nested(mapper: &Module, nested: &[Nested]) {
 }
 
 /// Only the region's own barriers divide it into phases. Nested ones have a team of one.
-pub fn mark_barriers(mapper: &Module, root: Value) {
+pub fn mark_barriers(mapper: &Module, root: Value, plan: &Plan) {
     for barrier in Construct::Barrier.among(&root.instructions()) {
         Builder::before(mapper, barrier).call_void(symbols::BARRIER, &[]);
+    }
+    // Unseen code may have had a barrier of its own, after which threads use each other's variables.
+    if plan.split == Split::Team && !plan.unseen_calls.is_empty() {
+        for place in root.instructions().into_iter().filter(|call| call.metadata(WAS_FINAL_BARRIER).is_some())
+        {
+            Builder::before(mapper, place).call_void(symbols::FINAL_BARRIER, &[]);
+        }
     }
 }
 
@@ -76,8 +84,9 @@ pub fn trap_disguises(mapper: &Module, steps: &[Value]) {
 /// Whether a task may hold back anything that must take effect before each call of code that only the host has.
 pub fn holds_back(mapper: &Module, plan: &Plan) -> bool {
     let mut streams = Stream::ALL.iter().filter_map(|stream| stream.object_name());
+    // In a team, such code may wait for the other threads by any means, and then expect the reductions to be complete.
     let is_awaited = |deferred: &Deferred| {
-        plan.unseen_sees_team || matches!(deferred.site.kind, SiteKind::Critical { .. })
+        plan.split == Split::Team || matches!(deferred.site.kind, SiteKind::Critical { .. })
     };
     plan.logs
         || plan.checks.defers

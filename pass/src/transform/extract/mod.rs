@@ -17,7 +17,7 @@ use omr_abi::kernel::Kernel;
 use omr_abi::symbols;
 
 use self::calls::Role;
-use super::retry_loops;
+use super::{outline, retry_loops};
 use crate::analysis::external::is_indirect;
 use crate::analysis::points_to::Signatures;
 use crate::legality::Plan;
@@ -56,6 +56,9 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     let Planned { module: mapper, root, callable, arguments, locks, plan } = planned;
     let (checks, mut outside) = (&plan.checks, BTreeMap::new());
     calls::announce_format_settings(&mapper, &plan.format_settings);
+    for (code, lock) in plan.deferred.iter().filter_map(|each| each.call.callee().zip(each.reduction_lock)) {
+        outline::hold_throughout(&mapper, code, lock);
+    }
     let reducer = reducer(&mapper, &plan)?;
     bind::bind(&reducer, &mut outside);
 
@@ -80,7 +83,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     calls::trap_endless_blocks(&mapper, &plan.deferred);
     records::record(&mapper, &plan.deferred);
     calls::run_nested(&mapper, &plan.nested);
-    calls::mark_barriers(&mapper, root);
+    calls::mark_barriers(&mapper, root, &plan);
     let entry = unpacking_entry(&mapper, root, symbols::MAP);
     keep_only(&mapper, &[vec![entry], callable].concat())?;
     if plan.calls_by_pointer {

@@ -22,6 +22,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::BARRIER => control::barrier,
         symbols::CODE => control::code,
         symbols::DEFER => recording::defer,
+        symbols::FINAL_BARRIER => control::final_barrier,
         symbols::HOST_ONLY => control::host_only,
         symbols::NESTED => nested::parallel,
         symbols::OSTREAM => ostreams::ostream,

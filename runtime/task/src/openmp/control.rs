@@ -48,6 +48,14 @@ pub extern "C" fn barrier() {
     });
 }
 
+/// `__omr_final_barrier`: a barrier that nothing follows. It is needed only where the host's own code may have run, since
+/// that may have let other threads use this one's variables.
+pub extern "C" fn final_barrier() {
+    if with_task(|task| task.node.turns().is_some()) {
+        barrier();
+    }
+}
+
 /// `__omr_code`: the target of an indirect call.
 pub extern "C" fn code(address: usize, signature: u32) -> usize {
     let (mapper, node) = with_task(|task| (task.mapper, task.node));
