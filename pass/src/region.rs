@@ -86,7 +86,7 @@ fn attempt(
         sections.iter().for_each(|section| outline::hoist(&module, section));
         memory = region.analyse();
     }
-    let treatment = sections::treat(&module, root, &memory, &sections)?;
+    let treatment = sections::treat(region, &memory, &sections)?;
     let position = |&(begin, _): &(Value, bool)| criticals.iter().position(|&known| known == begin);
     let replayed: Vec<Option<usize>> = treatment.replayed.iter().map(position).collect();
     let (outlined, locks) = outline::outline(&module, root, treatment)?;
