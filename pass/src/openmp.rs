@@ -8,6 +8,10 @@ pub const FORK_FUNCTION: usize = 2;
 /// An outlined function's parameters start with two pointers to thread numbers.
 pub const THREAD_PARAMETERS: usize = 2;
 pub const CRITICAL_LOCK: usize = 2;
+/// On the start of a critical section that stands for an `ordered` block.
+pub const ORDERED: &str = "omr.ordered";
+/// On the start of one that stands for a mutex or an OpenMP lock.
+pub const MUTEX: &str = "omr.mutex";
 pub const REDUCE_LIST: usize = 4;
 pub const REDUCE_FUNCTION: usize = 5;
 
@@ -25,6 +29,8 @@ pub enum Construct {
     ReduceEnd,
     Critical,
     CriticalEnd,
+    /// The start or the end of an `ordered` block, until that is made a critical section.
+    Ordered,
     NewTask,
     RunTask,
     /// Tells a task where it is in the team.
@@ -51,9 +57,11 @@ impl Construct {
             "__kmpc_end_reduce" | "__kmpc_end_reduce_nowait" => Self::ReduceEnd,
             "__kmpc_critical" | "__kmpc_critical_with_hint" => Self::Critical,
             "__kmpc_end_critical" => Self::CriticalEnd,
+            "__kmpc_ordered" | "__kmpc_end_ordered" => Self::Ordered,
             "__kmpc_omp_task_alloc" => Self::NewTask,
             "__kmpc_omp_task"
             | "__kmpc_omp_task_with_deps"
+            | "__kmpc_taskloop"
             | "__kmpc_omp_task_begin_if0"
             | "__kmpc_omp_task_complete_if0" => Self::RunTask,
             "omp_get_thread_num"
@@ -87,7 +95,7 @@ impl Construct {
 
     /// The pass must see these in the region's own function.
     pub fn shapes_region(self) -> bool {
-        matches!(self, Self::StaticLoop | Self::DynamicLoop | Self::Barrier | Self::Reduce)
+        matches!(self, Self::StaticLoop | Self::DynamicLoop | Self::Barrier | Self::Reduce | Self::Ordered)
     }
 
     pub fn among(self, instructions: &[Value]) -> Vec<Value> {
@@ -110,13 +118,12 @@ pub fn is_runtime_name(name: &str) -> bool {
 /// The user's word for an unsupported call.
 pub fn describe(name: &str) -> String {
     let words = [
-        ("ordered", "`ordered`"),
-        ("doacross", "`ordered`"),
+        ("doacross", "`ordered` with `depend`"),
         ("cancel", "`cancel`"),
         ("lock", "an OpenMP lock"),
-        ("reduction", "a task reduction"),
-        ("taskred", "a task reduction"),
-        ("taskloop", "`taskloop`"),
+        ("reduction", "a `reduction` with the `task` modifier"),
+        ("taskred", "a `reduction` with the `task` modifier"),
+        ("taskloop", "a strict `taskloop`"),
         ("copyprivate", "`copyprivate`"),
         ("threadprivate", "`threadprivate`"),
         ("flush", "`flush`, or an `atomic` that implies one"),

@@ -82,14 +82,19 @@ fn attempt(
 
     let sections =
         sections::find(root, &memory, &sections::contested_locks(&scope.source.module, &reached.functions));
+    let position = |begin: Value| criticals.iter().position(|&known| known == begin);
+    let looking = sections::looking_under_mutex(root, &memory, &sections);
+    at_home.extend(looking.iter().filter_map(|(begin, reason)| Some((position(*begin)?, reason.clone()))));
+    looking.into_iter().next().map_or(Ok(()), |(_, reason)| Err(reason))?;
     if !sections.is_empty() {
         sections.iter().for_each(|section| outline::hoist(&module, section));
         memory = region.analyse();
     }
     let treatment = sections::treat(region, &memory, &sections)?;
-    let position = |&(begin, _): &(Value, bool)| criticals.iter().position(|&known| known == begin);
-    let replayed: Vec<Option<usize>> = treatment.replayed.iter().map(position).collect();
+    let replayed: Vec<Option<usize>> = treatment.replayed.iter().map(|&(begin, _)| position(begin)).collect();
+    let marks = legality::marks::find(root, &memory);
     let (outlined, locks) = outline::outline(&module, root, treatment)?;
+    marks.iter().for_each(|assignments| outline::set_mark_at_end(&module, assignments));
     module.verify().map_err(fault)?;
 
     let memory = region.analyse();

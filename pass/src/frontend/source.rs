@@ -52,6 +52,7 @@ impl Source {
         }
         module.functions().into_iter().for_each(Value::remove_dead_constant_users);
         drop_atomic_reductions(&module);
+        drop_task_reductions(&module);
         mark_unsplit_forks(&module);
         mark_implicit_barriers(&module);
         drop_flushes_of_updates(&module);
@@ -70,6 +71,22 @@ fn drop_atomic_reductions(module: &Module) {
     let functions: HashSet<Value> = calls.iter().map(|call| call.function()).collect();
     calls.into_iter().for_each(|call| call.replace_with(call.ty().constant(1)));
     functions.into_iter().for_each(Value::remove_dead_blocks);
+}
+
+/// A task's explicit tasks run one after the other, so they can reduce into the variable itself, as libomp lets them in a
+/// team of one.
+fn drop_task_reductions(module: &Module) {
+    if module.function("__kmpc_taskred_modifier_init").is_some() {
+        return;
+    }
+    for call in module.calls_of("__kmpc_task_reduction_get_th_data") {
+        call.replace_with(call.operand(2));
+        call.erase();
+    }
+    for call in module.calls_of("__kmpc_taskred_init") {
+        call.replace_with(call.ty().zero());
+        call.erase();
+    }
 }
 
 /// A barrier's kind stands in its location, whose contents are not copied with a region.

@@ -10,6 +10,8 @@
 //! | Keeping a claim that iterations are independent | [`independence`] |
 //! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
 //! | Applying a reduction at the end of its phase | [`deferral`] |
+//! | Running `ordered` blocks in task order | [`ordered`] |
+//! | Setting a variable such as `changed` once for each task | [`marks`] |
 //! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
 //! | Computing with a value that may be stale | [`waiting`] |
 //! | Giving each task its own C++ streams | [`stand_ins`], [`formats`] |
@@ -27,6 +29,8 @@ mod formats;
 mod independence;
 mod lasting;
 mod left_behind;
+pub mod marks;
+mod ordered;
 mod reductions;
 mod remarks;
 mod running_values;
@@ -57,7 +61,6 @@ use crate::analysis::thread_state::{counts_exceptions, may_see_errno, sets_float
 use crate::analysis::traps::is_trapped;
 use crate::analysis::unseen::Unseen;
 use crate::analysis::{dependence, footprints};
-use crate::frontend::loops::SharedLoop;
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source::{SERIALISED, UNSPLIT};
 use crate::llvm::{Module, Opcode, Type, Value};
@@ -85,6 +88,8 @@ impl Region<'_> {
 /// The decisions that come before deferred code is set apart.
 pub struct Shape {
     pub split: Split,
+    /// It has `ordered` blocks.
+    is_ordered: bool,
     /// By outlined function.
     nested: FxHashMap<Value, split::NestedShape>,
     /// Barriers whose purpose [`omr_abi::bundle::Loop::last_task_waits`] serves.
@@ -145,6 +150,7 @@ pub struct Plan {
     /// The types of the calls through pointers that may reach code which only the host has.
     pub unseen_calls: Vec<Type>,
     pub logs: bool,
+    pub is_ordered: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
 }
@@ -155,11 +161,12 @@ pub fn fault(error: String) -> Reason {
 
 pub fn shape(region: Region<'_>, memory: &PointsTo) -> Result<Shape, Reason> {
     sections::refuse_handlers(region.root, memory)?;
-    refuse_unseen_ordering(region.module, memory)?;
     let split = if region.unseen.thread_use.sees_team { Split::Team } else { split::decide(region, memory)? };
+    let is_ordered = ordered::check(region, memory, split)?;
     let barriers = || Construct::Barrier.among(&region.root.instructions());
     Ok(Shape {
         split,
+        is_ordered,
         nested: split::nested_shapes(region),
         replaced_barriers: if split == Split::Team { Vec::new() } else { barriers() },
         dependent: independence::dependent_accesses(region.module, memory),
@@ -169,20 +176,6 @@ pub fn shape(region: Region<'_>, memory: &PointsTo) -> Result<Shape, Reason> {
             Vec::new()
         },
     })
-}
-
-/// A loop with an `ordered` clause and no such block in sight has one behind a pointer. libomp would not order that, since
-/// the loop is not its own.
-fn refuse_unseen_ordering(module: &Module, memory: &PointsTo) -> Result<(), Reason> {
-    let loops = module.defined_functions().into_iter().flat_map(SharedLoop::all).flatten();
-    let bodies = loops.filter(SharedLoop::is_ordered).flat_map(|each| each.body.instructions());
-    if memory.all_effects(bodies.collect()).instructions.into_iter().any(is_indirect) {
-        return Err(Number::OPENMP_CONSTRUCT.because(
-            "its `ordered` loop calls through a pointer, which may lead to an `ordered` block; \
-             drop the clause, or move that block out of the region",
-        ));
-    }
-    Ok(())
 }
 
 pub fn plan(
@@ -255,6 +248,7 @@ pub fn plan(
             .iter()
             .any(|&call| is_indirect(call) || memory.may_run_unseen(call)),
         logs: in_task.instructions.iter().copied().any(is_output) || deferred.iter().any(is_replayed),
+        is_ordered: shape.is_ordered,
         remarks: remarks::describe(
             root,
             split,

@@ -17,7 +17,7 @@ use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::analysis::thread_state::{SET_SSE_MODE, may_read_errno};
 use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
 use crate::llvm::{BasicBlock, Module, Opcode, Structure, Value, reachable};
-use crate::openmp::{self, Construct};
+use crate::openmp::{self, Construct, MUTEX, ORDERED};
 use crate::queries;
 
 /// On a load that was moved out of a critical section, and so must be watched wherever it is.
@@ -141,11 +141,15 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
     let all = Construct::Critical.among(&reached);
     let within: FxHashSet<BasicBlock> =
         all.iter().flat_map(|&outer| enclosed(outer).as_slice().to_vec()).collect();
+    let everything = Accessed::by(memory, memory.all_effects(root.instructions()).accesses);
     // One that only prints needs nothing: output is put in order anyway.
     let is_deferred = |&begin: &Value| {
         !within.contains(&begin.block())
             && begin.metadata(AT_HOME).is_none()
-            && accesses_of(memory, begin).iter().any(|access| memory.writes_shared(access))
+            && accesses_of(memory, begin).iter().any(|access| {
+                memory.writes_shared(access)
+                    || begin.metadata(ORDERED).is_some() && everything.may_alias(access)
+            })
     };
     let begins: Vec<Value> = all.into_iter().filter(is_deferred).collect();
 
@@ -189,9 +193,11 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
         |access: &Access| own_writes.may_alias(access) || may_write_unseen && memory.is_shared(access);
     let section = |begin: Value| {
         let always_used = always_used(begin);
-        let is_contested = contested_locks.contains(&begin.operand(openmp::CRITICAL_LOCK).name());
+        let is_contested = begin.metadata(MUTEX).is_some()
+            || contested_locks.contains(&begin.operand(openmp::CRITICAL_LOCK).name());
         let is_stable = |access: &Access| {
             is_stable(access)
+                && (begin.metadata(ORDERED).is_none() || !everything.may_alias(access))
                 && (!is_contested || is_tasks_own(access))
                 && (always_used.contains(&access.instruction) || !may_change_meanwhile(access))
         };
@@ -204,6 +210,40 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
         }
     };
     begins.into_iter().map(section).collect()
+}
+
+/// The sections under a mutex that stay in place, but give something back to their task. A thread outside the region may
+/// be changing what they read, which a worker would never see.
+pub fn looking_under_mutex(root: Value, memory: &PointsTo, deferred: &[Section]) -> Vec<(Value, Reason)> {
+    let in_deferred = deferred.iter().flat_map(|section| enclosed(section.begin).instructions());
+    let in_deferred: FxHashSet<Value> =
+        memory.all_effects(in_deferred.collect()).instructions.into_iter().collect();
+    let looks = |&begin: &Value| {
+        let (body, accesses) = (enclosed(begin), accesses_of(memory, begin));
+        let is_used_outside = |value: &Value| value.users().iter().any(|user| !body.contains(user.block()));
+        let ends = body
+            .as_slice()
+            .iter()
+            .flat_map(|block| block.normal_successors())
+            .filter(|&next| !body.contains(next));
+        let writes_private =
+            |access: &&Access| access.writes && !memory.objects_of(access).all(Object::is_stream);
+        accesses.iter().any(|access| memory.is_shared(access))
+            && (body.instructions().iter().any(is_used_outside)
+                || ends.collect::<FxHashSet<_>>().len() > 1
+                || body.has_cycle(|_| false)
+                || accesses.iter().any(writes_private))
+    };
+    let mut begins = Construct::Critical.among(&memory.all_effects(root.instructions()).instructions);
+    begins.retain(|begin| {
+        begin.metadata(MUTEX).is_some()
+            && begin.metadata(AT_HOME).is_none()
+            && !in_deferred.contains(begin)
+            && deferred.iter().all(|section| section.begin != *begin)
+    });
+    let text = "it reads shared data under a lock and goes on with that, so tasks would have to see other threads' writes; \
+        read it before the region";
+    begins.into_iter().filter(looks).map(|begin| (begin, refusal(text))).collect()
 }
 
 /// The values that every run of a section depends on.
@@ -252,10 +292,10 @@ pub fn treat(
             body.instructions().into_iter().filter(|each| !each.is_terminator()).collect();
         let is_wholly_shared =
             |access: &&Access| !access.writes || memory.objects_of(access).all(Object::is_shared);
-        let has_lock_number =
-            sections.len() <= MOST_UPDATE_LOCKS && begin.operand(openmp::CRITICAL_LOCK).is_constant();
+        let has_lock_number = sections.len() <= MOST_UPDATE_LOCKS && begin.metadata(MUTEX).is_none();
         (body.as_slice().len() == 1
             && has_lock_number
+            && begin.metadata(ORDERED).is_none()
             && accesses_of(memory, begin).iter().all(is_wholly_shared))
         .then(|| Update::of_block(module, &instructions))?
     };

@@ -2,7 +2,7 @@
 //! and critical sections move to functions of their own.
 
 use omr_abi::symbols;
-use omr_abi::update::UpdateKind;
+use omr_abi::update::{Operator, UpdateKind};
 use omr_support::message::Reason;
 
 use super::{prepare, retry_loops};
@@ -13,7 +13,7 @@ use crate::legality::sections::{HOISTED, Section, Treatment, refusal};
 use crate::legality::updates::Update;
 use crate::legality::{Outlined, Shape};
 use crate::llvm::{BasicBlock, Blocks, Builder, Kind, Module, Opcode, Value};
-use crate::openmp::{CRITICAL_LOCK, Construct};
+use crate::openmp::{CRITICAL_LOCK, Construct, MUTEX};
 
 pub fn apply_shape(module: &Module, shape: &Shape) {
     shape.dependent.iter().for_each(|access| access.remove_metadata("llvm.access.group"));
@@ -111,12 +111,20 @@ pub fn outline(
         if reads_errno {
             pass_errno(module, begin);
         }
-        let lock = begin.operand(CRITICAL_LOCK);
+        let (lock, is_mutex) = (begin.operand(CRITICAL_LOCK), begin.metadata(MUTEX).is_some());
+        // This use only makes a mutex's address a parameter of the moved code.
+        let first = enclosed(begin).instructions().into_iter().find(|step| !step.is(Opcode::LLVMPHI));
+        let user =
+            first.filter(|_| !lock.is_constant()).map(|first| Builder::before(module, first).offset(lock, 1));
         let call = move_out(begin)?;
-        call.callee()
-            .into_iter()
-            .filter(|_| !lock.is_null())
-            .for_each(|code| hold_throughout(module, code, lock));
+        let lock = user.map_or(lock, |user| user.operand(0));
+        user.into_iter().for_each(Value::erase);
+        if let Some(code) = call.callee().filter(|_| !lock.is_null()) {
+            let begin = hold_throughout(module, code, lock);
+            if is_mutex {
+                begin.set_metadata(MUTEX, module.metadata_node(&[]));
+            }
+        }
         Ok(Outlined { call, reduction: None })
     });
     Ok((reductions.chain(criticals).collect::<Result<_, Reason>>()?, locks))
@@ -138,12 +146,35 @@ fn emit(module: &Module, update: &Update, lock: Option<u8>, before: Value) {
     );
 }
 
-/// So the host takes a lock when the program would, and no other.
-pub fn hold_throughout(module: &Module, code: Value, lock: Value) {
+/// So the host takes a lock when the program would, and no other. Returns the call that takes it.
+pub fn hold_throughout(module: &Module, code: Value, lock: Value) -> Value {
     for last in code.instructions().into_iter().filter(|last| last.is(Opcode::LLVMRet)) {
         retry_loops::lock_call(module, Construct::CriticalEnd, lock, last);
     }
-    retry_loops::lock_call(module, Construct::Critical, lock, code.entry().terminator());
+    retry_loops::lock_call(module, Construct::Critical, lock, code.entry().terminator())
+}
+
+/// Has a task only note that it sets a [mark](crate::legality::marks), and update the variable as it ends.
+pub fn set_mark_at_end(module: &Module, assignments: &[Value]) {
+    let (root, [value, variable]) =
+        (assignments[0].function(), [0, 1].map(|index| assignments[0].operand(index)));
+    let (bit, at_start) = (module.integer(1), Builder::before(module, root.entry().terminator()));
+    let is_set = at_start.local(bit);
+    at_start.store(bit.zero(), is_set);
+    for &assignment in assignments {
+        Builder::before(module, assignment).store(bit.constant(1), is_set);
+        assignment.erase();
+    }
+    let kind = UpdateKind::new(Operator::Store, value.ty().bytes(module), None);
+    for last in root.instructions().into_iter().filter(|last| last.is(Opcode::LLVMRet)).collect::<Vec<_>>() {
+        let (before, builder) = (last.block(), Builder::before(module, last));
+        let test = builder.load(bit, is_set);
+        let arguments = [variable, builder.word(value, false), module.integer(32).constant(kind.0.into())];
+        let update = builder.call_void(symbols::UPDATE, &arguments);
+        [update, last].into_iter().for_each(Value::split_before);
+        before.terminator().erase();
+        Builder::at_end(module, before).branch(test, update.block(), last.block());
+    }
 }
 
 /// Gives a section the task's `errno`.

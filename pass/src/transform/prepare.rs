@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use omr_support::message::{Number, Reason};
 
-use super::retry_loops;
+use super::{locks, retry_loops};
 use crate::analysis::external::is_indirect;
 use crate::analysis::streams::is_manipulator;
 use crate::frontend::reduction;
@@ -51,7 +51,9 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         inline(root, MOST_INSTRUCTIONS, |callee| size(callee) <= SMALL_INSTRUCTIONS);
         drop_final_barriers(module, root);
     }
-    let synchronising = functions_containing(module, queries::synchronises);
+    let synchronising = functions_containing(module, |step| {
+        queries::synchronises(step) || locks::takes_or_releases_lock(step)
+    });
     let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
     let calls_library =
         |call: Value| call.callee().is_some_and(|callee| callee.is_declaration() && !callee.is_intrinsic());
@@ -67,10 +69,10 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     drop_unused(module, root, callable);
     simplify()?;
-    if retry_loops::replace_retry_loops(module) {
+    let needed = shaping();
+    if locks::make_sections(module) | retry_loops::replace_retry_loops(module) {
         simplify()?;
     }
-    let needed = shaping();
     if let Some(callee) =
         root.instructions().into_iter().filter_map(Value::callee).find(|callee| needed.contains(callee))
     {
@@ -81,6 +83,7 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         return Err(Number::OPENMP_CONSTRUCT.because(text));
     }
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
+    locks::replace_flushes(module, root);
     module.verify().map_err(fault)
 }
 

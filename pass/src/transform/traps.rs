@@ -56,7 +56,7 @@ pub fn trap_calls(module: &Module, reached: &Reached) -> Traps {
 
 /// Makes a `critical` block that cannot be deferred run where it stands, and so only on the host.
 pub fn trap_section(module: &Module, begin: Value, refusal: omr_support::message::Reason, traps: &mut Traps) {
-    let deed = format!("enters a `critical` block{} that cannot run apart from its task", at_line(begin));
+    let deed = format!("takes a lock{} for code that cannot be deferred", at_line(begin));
     // The lock's own block must stay as it is.
     let before = begin.block().predecessors()[0].terminator();
     set_and_note(module, before, None, &HostOnly { kind: Trap::Opaque, deed, refusal }, traps);

@@ -103,6 +103,8 @@ pub struct Traits {
     /// The region calls through a pointer. On the host that may reach code which the pass has not seen, and which calls
     /// libomp itself.
     pub calls_by_pointer: bool,
+    /// It has `ordered` blocks, so its deferred code and output must keep task order whatever happens.
+    pub is_ordered: bool,
     /// Some of its code runs only on the host, so a task may have to go home.
     pub has_traps: bool,
     /// The program's own functions that those traps lead to.

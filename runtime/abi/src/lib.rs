@@ -4,6 +4,7 @@
 pub mod bundle;
 pub mod footprint;
 pub mod kernel;
+pub mod lock;
 pub mod log;
 pub mod span;
 pub mod split;

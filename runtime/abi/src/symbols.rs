@@ -74,6 +74,7 @@ pub const AWAIT_TASKS: &str = "__omr_await_tasks";
 pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
 pub const DEFER: &str = "__omr_defer";
+pub const FENCE: &str = "__omr_fence";
 pub const FINAL_BARRIER: &str = "__omr_final_barrier";
 pub const LEASE: &str = "__omr_lease";
 pub const NESTED: &str = "__omr_nested";
@@ -95,7 +96,7 @@ pub const UPDATE: &str = "__omr_update";
 pub const PROVIDED: &str = "__omr_* __kmpc_for_static_init_* __kmpc_dispatch_init_* __kmpc_dispatch_next_* __kmpc_reduce \
     __kmpc_reduce_nowait __kmpc_critical __kmpc_critical_with_hint __kmpc_end_critical __kmpc_master __kmpc_masked \
     __kmpc_single __kmpc_omp_task __kmpc_omp_task_alloc __kmpc_omp_task_with_deps __kmpc_omp_task_begin_if0 \
-    __kmpc_omp_task_complete_if0 omp_get_thread_num omp_get_num_threads omp_get_max_threads omp_get_num_procs \
+    __kmpc_omp_task_complete_if0 __kmpc_taskloop omp_get_thread_num omp_get_num_threads omp_get_max_threads omp_get_num_procs \
     omp_get_level omp_in_parallel omp_get_wtime";
 
 /// Tells [`READS`] how far a library function reads from a pointer.

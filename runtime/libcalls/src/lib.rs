@@ -125,6 +125,8 @@ const TABLE: &[(Call, &str)] = &[
          __vsnprintf_chk __vsprintf_chk erand48 jrand48 nrand48 rand_r time gettimeofday strsep",
     ),
     (Call::Stateless { writes: 0b101 }, "strtok_r"),
+    (Call::Stateless { writes: 0b011 }, "_ZSt8to_charsPcS_*"),
+    (Call::Stateless { writes: 0b100 }, "_ZSt10from_charsPKcS0_R*"),
     // These are `const`, but change a `mutable` field.
     (Call::Stateless { writes: 1 }, "_ZNKSt8__detail20_Prime_rehash_policy*"),
     (

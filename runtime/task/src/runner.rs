@@ -59,6 +59,8 @@ impl<'a> Runner<'a> {
         let fuses = !singly && matches!(task.mapper.traits.split, Split::Loop(shape) if shape.fusable);
         let step = if fuses { span.end - span.first } else { 1 };
         (task.span, task.bytes_handed_over) = (span, 0);
+        // The new span may not have its turn, and holds nothing that the host's code has yet to see.
+        task.prints_at_once &= !task.mapper.traits.is_ordered;
         for first in (span.first..span.end).step_by(step as usize) {
             self.task.start(Span { first, end: first + step });
             self.call_mapper()?;

@@ -8,7 +8,6 @@ use super::{Extent, Manner, Object};
 use crate::analysis::access::{self, Size, Touch};
 use crate::analysis::external::{External, is_indirect, is_vouched, starts_argument_list};
 use crate::analysis::formatting::Formatting;
-use crate::analysis::traps::is_trap;
 use crate::llvm::{Kind, Value};
 use crate::openmp::{self, Construct};
 
@@ -56,7 +55,7 @@ impl Gatherer<'_> {
                     let to = self.node(call);
                     arguments.iter().for_each(|&argument| self.flow(to, argument, Extent::ANY));
                 }
-                Some(External::Own) if is_trap(call) => {}
+                Some(External::Own) if call.callee_name() != omr_abi::symbols::UPDATE => {}
                 Some(External::Own) => {
                     let kind = UpdateKind(arguments[2].integer().unwrap_or(0) as u16);
                     let size = Size::Fixed(kind.bytes() as u64);
@@ -108,6 +107,16 @@ impl Gatherer<'_> {
             ),
             Construct::Reduce => {
                 self.enter(call, arguments[openmp::REDUCE_FUNCTION], &[arguments[openmp::REDUCE_LIST]; 2], 0)
+            }
+            // The function that copies a task's private variables, for each part of a `taskloop`.
+            Construct::RunTask if call.callee_name() == "__kmpc_taskloop" => {
+                self.enter(call, arguments[10], &[arguments[2]; 2], 0)
+            }
+            // Deferred code takes a mutex later, when it must still be there.
+            Construct::Critical if call.metadata(openmp::MUTEX).is_some() => {
+                let touch =
+                    Touch { pointer: arguments[openmp::CRITICAL_LOCK], size: Size::Fixed(1), writes: false };
+                self.access(call, touch, Manner::Plain, None);
             }
             Construct::NewTask => {
                 self.is(call, Object::Heap(call, 0), Extent::START);

@@ -122,6 +122,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         stores_library_pointers: plan.stores_library_pointers,
         reads_clock: plan.reads_clock,
         calls_by_pointer: plan.calls_by_pointer,
+        is_ordered: plan.is_ordered,
         has_traps: !mapper.calls_of(symbols::TRAP).is_empty(),
         host_functions,
         polls: !plan.polled.is_empty(),

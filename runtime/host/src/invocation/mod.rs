@@ -217,6 +217,7 @@ impl Invocation {
     /// `unordered` says why tasks have run their deferred code in any order, if they have.
     fn note_order(&mut self, unordered: Option<Reason>) {
         match unordered {
+            Some(_) if self.region.loaded.as_ref().is_ok_and(|loaded| loaded.code.traits.is_ordered) => {}
             Some(why) if why.number == Number::HOST_BOUND_STATE => {
                 let text =
                     "its `critical` blocks and updates take effect as the threads arrive, not in task order";

@@ -137,7 +137,12 @@ impl Invocation {
     fn lets_tasks_go_home(&self, loaded: &Loaded) -> bool {
         let traits = &loaded.code.traits;
         // A task on a worker might poll for what one at home is yet to do. Writes to datasets are committed together.
-        !traits.has_barriers && !traits.polls && !self.guard.is_counted && !settings().check
+        // A guarded commit would replay `ordered` blocks before those of an earlier task at home.
+        !(traits.is_ordered && traits.checks_deferred)
+            && !traits.has_barriers
+            && !traits.polls
+            && !self.guard.is_counted
+            && !settings().check
     }
 
     /// Runs the next stretch of the tasks that `results` lacks.

@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use omr_abi::bundle::NestedTeams;
+use omr_abi::lock::LockKind;
 use omr_protocol::worker::OpenMpState;
 
 /// libomp's `ident_t`.
@@ -27,6 +28,10 @@ unsafe extern "C" {
     safe fn __kmpc_end_taskgroup(location: &Location, thread: i32);
 
     fn __kmpc_critical(location: &Location, thread: i32, lock: usize);
+    fn omp_set_lock(lock: usize);
+    fn omp_unset_lock(lock: usize);
+    fn omp_set_nest_lock(lock: usize);
+    fn omp_unset_nest_lock(lock: usize);
     fn __kmpc_end_critical(location: &Location, thread: i32, lock: usize);
     fn __kmpc_fork_call(location: &Location, arguments: i32, microtask: Microtask, ...);
     safe fn omp_get_active_level() -> i32;
@@ -114,13 +119,29 @@ pub fn await_task_group() {
 
 /// `lock` is the address of the variable that clang made for a critical section's name.
 pub fn lock(lock: usize) {
-    // SAFETY: the pass lists such variables only.
-    unsafe { __kmpc_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock) }
+    // SAFETY: the pass has told the kind of the program's own lock.
+    unsafe {
+        match LockKind::split(lock) {
+            (LockKind::Named, lock) => __kmpc_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock),
+            (LockKind::Mutex, lock) => drop(libc::pthread_mutex_lock(lock as _)),
+            (LockKind::OpenMp, lock) => omp_set_lock(lock),
+            (LockKind::NestedOpenMp, lock) => omp_set_nest_lock(lock),
+        }
+    }
 }
 
 pub fn unlock(lock: usize) {
     // SAFETY: as for `lock`, which this thread has called.
-    unsafe { __kmpc_end_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock) }
+    unsafe {
+        match LockKind::split(lock) {
+            (LockKind::Named, lock) => {
+                __kmpc_end_critical(&LOCATION, __kmpc_global_thread_num(&LOCATION), lock)
+            }
+            (LockKind::Mutex, lock) => drop(libc::pthread_mutex_unlock(lock as _)),
+            (LockKind::OpenMp, lock) => omp_unset_lock(lock),
+            (LockKind::NestedOpenMp, lock) => omp_unset_nest_lock(lock),
+        }
+    }
 }
 
 /// A thread that holds a lock until this is dropped.

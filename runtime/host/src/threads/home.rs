@@ -9,7 +9,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use omr_abi::bundle::Split;
 use omr_support::lock;
@@ -24,28 +24,56 @@ use crate::results::Results;
 /// So few run one after the other, which keeps the order even of what the host's own code prints.
 const MOST_IN_SERIES: usize = 16;
 
+/// Counts tasks.
 #[derive(Default)]
+struct State {
+    /// Those at home that have neither ended nor reached the region's final barrier.
+    running: usize,
+    standing_by: usize,
+    is_called: bool,
+}
+
 pub struct Standby {
-    /// How many tasks at home still run, and whether one has called for the others.
-    state: Mutex<(usize, bool)>,
+    state: Mutex<State>,
     changed: Condvar,
+    /// The tasks that have reached the final barrier.
+    arrived: Mutex<Vec<u32>>,
 }
 
 impl Standby {
-    fn change(&self, change: impl FnOnce(&mut (usize, bool))) {
+    fn change(&self, change: impl FnOnce(&mut State)) {
         change(&mut lock(&self.state));
         self.changed.notify_all();
     }
 
     pub fn call(&self) {
-        self.change(|(_, is_called)| *is_called = true);
+        self.change(|state| {
+            (state.running, state.is_called) = (state.running + std::mem::take(&mut state.standing_by), true)
+        });
+    }
+
+    fn wait_until(&self, is_over: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        self.changed
+            .wait_while(lock(&self.state), |state| !is_over(state))
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits until that is known.
     fn is_called(&self) -> bool {
-        let state =
-            self.changed.wait_while(lock(&self.state), |&mut (running, is_called)| running > 0 && !is_called);
-        state.unwrap_or_else(PoisonError::into_inner).1
+        self.wait_until(|state| state.running == 0 || state.is_called).is_called
+    }
+
+    fn finish(&self, task: u32) {
+        if !lock(&self.arrived).contains(&task) {
+            self.change(|state| state.running -= 1);
+        }
+    }
+
+    /// The region's final barrier, for which the tasks that ran on workers are not waited for.
+    pub fn meet(&self, task: u32) {
+        self.finish(task);
+        lock(&self.arrived).push(task);
+        drop(self.wait_until(|state| state.running == 0));
     }
 }
 
@@ -66,26 +94,24 @@ impl Threads<'_> {
             // They cannot be taken back, so they must not defer what might fail its check.
             in_turn.give_up_order(why.clone());
         }
-        let standby = Standby { state: Mutex::new((home.len(), false)), ..Standby::default() };
+        let last_waits = matches!(traits.split, Split::Loop(shape) if shape.last_task_waits);
+        let (home, last) = home.split_at(home.len() - usize::from(last_waits && home.contains(&(tasks - 1))));
+        let standing_by = not_begun..tasks - u32::from(last_waits);
+        let state =
+            Mutex::new(State { running: home.len(), standing_by: standing_by.len(), is_called: false });
+        let standby = Standby { state, changed: Condvar::new(), arrived: Mutex::default() };
         let team = Team { standby: Some(&standby), ..self.team(Order::InTurn(&in_turn)) };
         let node = team.node();
         let run = |task: u32| team.work(&node, &Cell::default(), std::iter::once(single(task)));
 
-        let last_waits = matches!(traits.split, Split::Loop(shape) if shape.last_task_waits);
-        let (together, standing_by) = (
-            home.len() - usize::from(last_waits && home.contains(&(tasks - 1))),
-            not_begun..tasks - u32::from(last_waits),
-        );
-        let (home, last) = home.split_at(together);
-        standby.change(|(running, _)| *running = together);
         if traits.split == Split::Team || tasks <= self.threads {
             libomp::parallel(self.threads, |thread, size| {
-                let own = || (thread..tasks).step_by(size as usize);
-                for task in own().filter(|task| home.contains(task)) {
+                let is_due =
+                    |task: &u32| home.contains(task) || standing_by.contains(task) && standby.is_called();
+                for task in (thread..tasks).step_by(size as usize).filter(is_due) {
                     run(task);
-                    standby.change(|(running, _)| *running -= 1);
+                    standby.finish(task);
                 }
-                own().filter(|task| standing_by.contains(task) && standby.is_called()).for_each(run);
             });
         } else {
             let (taken, working) = (

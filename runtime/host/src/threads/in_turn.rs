@@ -117,7 +117,7 @@ impl<'a> InTurn<'a> {
         debug_assert!(span.first >= results.next, "a span finished after its turn had passed");
         let mut own = waiting.remove(&span.first).unwrap_or_default();
         if span.first != results.next {
-            if self.is_unordered() {
+            if self.is_unordered() && !self.loaded.code.traits.is_ordered {
                 // Replay now. The thread that later advances the turn may be inside a `critical` section by then.
                 self.settle(results, &mut own, log);
             }
@@ -298,7 +298,11 @@ impl Turns for InTurn<'_> {
         let State { results, waiting } = &mut *lock(&self.state);
         // Replay all waiting logs now. The caller may go on to take one of the program's locks, and must not replay
         // other tasks' `critical` sections while it holds that.
-        waiting.values_mut().for_each(|span| self.settle(results, span, &mut Log::default()));
+        let may_pass_turn = !self.loaded.code.traits.is_ordered;
+        waiting
+            .values_mut()
+            .filter(|_| may_pass_turn)
+            .for_each(|span| self.settle(results, span, &mut Log::default()));
         self.update_now(results);
     }
 }

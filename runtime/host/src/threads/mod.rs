@@ -286,6 +286,10 @@ impl Run for Team<'_> {
     }
 
     fn barrier(&self, span: Span, log: &mut Log) -> bool {
+        if let Some(standby) = self.standby {
+            standby.meet(span.first);
+            return true;
+        }
         if let Order::InTurn(in_turn) = self.order {
             in_turn.finish(span, log, true);
         }

@@ -17,7 +17,9 @@ use omr_support::message::{Number, Reason};
 
 use crate::effects::record::words;
 use crate::node::Turns;
-use crate::state::{Task, catch_up, refuse, relieve_log, undisturbed, use_host, with_task};
+use crate::state::{
+    Task, await_turn_if_ordered, catch_up, refuse, relieve_log, undisturbed, use_host, with_task,
+};
 
 /// From this size on, a task on the host waits briefly for its turn, to fold its partial results without copying them.
 const LARGE_PARTIAL_BYTES: usize = 16 << 10;
@@ -59,6 +61,7 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
             task.member.follows_schedule && mapper.traits.sites[site as usize].kind.ends_phase();
     });
     let in_place = |turns: &dyn Turns| {
+        await_turn_if_ordered();
         catch_up(turns.is_unordered());
         with_task(|task| task.bytes_handed_over += bytes);
         // SAFETY: the reducer's function for these inputs, whose pointers lead to the task's live data.

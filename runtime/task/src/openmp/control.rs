@@ -4,7 +4,7 @@ use omr_abi::log::Event;
 use omr_support::message::Number;
 
 use super::traps::meet_unseen_code;
-use crate::state::{catch_up, is_final, refuse, undisturbed, use_host, with_task};
+use crate::state::{await_turn_if_ordered, catch_up, is_final, refuse, undisturbed, use_host, with_task};
 
 /// `__omr_await_tasks`: the mapper's own OpenMP tasks have run at once, but the host's code may have left some with libomp.
 pub extern "C" fn await_tasks() {
@@ -43,6 +43,11 @@ pub extern "C" fn final_barrier() {
     if with_task(|task| task.node.turns().is_some()) {
         barrier();
     }
+}
+
+/// `__omr_fence`: stands for a `flush`.
+pub extern "C" fn fence() {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
 }
 
 /// `__omr_code`: the target of an indirect call.
@@ -103,6 +108,10 @@ pub unsafe extern "C" fn poll(flag: *const u8, bytes: usize, copy: *mut u8) -> *
 /// `__kmpc_critical`, for deferred code, and for `critical` sections that change no shared memory that the pass can
 /// see. Those may still guard a library, or data that another thread of the host changes.
 pub extern "C" fn enter_critical(_location: usize, _thread: i32, lock: usize) {
+    // It must not wait for its turn at a trap while it holds a lock that an earlier task needs.
+    if with_task(|task| task.mapper.traits.has_traps) {
+        await_turn_if_ordered();
+    }
     with_task(|task| task.locks.enter(task.node, lock)).unwrap_or_else(|reason| refuse(reason));
 }
 

@@ -60,6 +60,8 @@ pub struct ExplicitTask {
 #[repr(C, align(64))]
 struct Header {
     allocation: *mut libc::c_void,
+    /// The size of the task, and that of its shared variables' addresses.
+    bytes: (usize, usize),
     has_destructors: bool,
     is_running: bool,
     /// An untied task submits itself again to go on with its next part.
@@ -90,6 +92,7 @@ pub unsafe extern "C" fn allocate_task(
         let start = allocation.byte_add(allocation.align_offset(align_of::<Header>())).cast::<Header>();
         start.write(Header {
             allocation,
+            bytes: (task_bytes, shared_bytes),
             has_destructors: flags & DESTRUCTORS_FLAG != 0,
             is_running: false,
             has_next_part: false,
@@ -142,4 +145,48 @@ pub unsafe extern "C" fn run_task(location: usize, thread: i32, task: *mut Expli
         }
     }
     0
+}
+
+/// `__kmpc_taskloop`: runs a copy of `pattern` for each part of the loop, whose bounds are fields of the task. `copy`
+/// constructs a copy's private variables, and tells it whether it has the last iteration.
+#[expect(clippy::too_many_arguments, reason = "libomp's signature")]
+pub unsafe extern "C" fn run_task_loop(
+    location: usize,
+    thread: i32,
+    pattern: *mut ExplicitTask,
+    _is_deferrable: i32,
+    lower: *mut u64,
+    upper: *mut u64,
+    _step: i64,
+    _has_no_group: i32,
+    clause: i32,
+    number: u64,
+    copy: Option<unsafe extern "C" fn(*mut ExplicitTask, *mut ExplicitTask, i32)>,
+) {
+    const GRAIN_SIZE: i32 = 1;
+    const NUM_TASKS: i32 = 2;
+    // SAFETY: the pattern came from `allocate_task`, and the bounds lie in it. Clang counts from zero in steps of one.
+    unsafe {
+        let (trip, (task_bytes, shared_bytes)) = ((*upper).wrapping_add(1), (*header(pattern)).bytes);
+        let parts = match clause {
+            GRAIN_SIZE => trip / number.max(1),
+            NUM_TASKS => number,
+            _ => 1,
+        };
+        let parts = parts.max(1).min(trip);
+        let start = |part: u64| part * (trip / parts) + part.min(trip % parts);
+        let flags = if (*header(pattern)).has_destructors { DESTRUCTORS_FLAG } else { 0 };
+        for part in 0..parts {
+            let task = allocate_task(location, thread, flags, task_bytes, shared_bytes, (*pattern).routine);
+            let shared = (*task).shared;
+            task.cast::<u8>().copy_from_nonoverlapping(pattern.cast(), task_bytes + shared_bytes);
+            (*task).shared = shared;
+            let field =
+                |in_pattern: *mut u64| task.byte_offset(in_pattern.byte_offset_from(pattern)).cast::<u64>();
+            (*field(lower), *field(upper)) = (start(part), start(part + 1) - 1);
+            copy.inspect(|copy| copy(task, pattern, (part + 1 == parts).into()));
+            run_task(location, thread, task);
+        }
+        end_task(location, thread, pattern);
+    }
 }

@@ -36,6 +36,8 @@ impl Locks {
     /// Fails only if locks are kept.
     pub fn enter(&mut self, node: &dyn Node, lock: usize) -> Result<(), Reason> {
         match &mut self.kept {
+            // Only a recursive mutex is taken again, and the thread has it already.
+            None if self.entered.contains(&lock) => {}
             None => node.lock(lock),
             Some(kept) if kept.iter().any(|(held, _)| *held == lock) => {}
             Some(kept) if kept.is_empty() => {
@@ -52,7 +54,9 @@ impl Locks {
     }
 
     pub fn leave(&mut self, node: &dyn Node) {
-        self.entered.pop().filter(|_| self.kept.is_none()).into_iter().for_each(|lock| node.unlock(lock));
+        let lock = self.entered.pop();
+        let is_last = |lock: &usize| self.kept.is_none() && !self.entered.contains(lock);
+        lock.filter(is_last).into_iter().for_each(|lock| node.unlock(lock));
     }
 
     pub fn release_all(&mut self, node: &dyn Node) {

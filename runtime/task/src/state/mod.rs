@@ -122,6 +122,7 @@ pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
     if !is_final() {
         refuse(why());
     }
+    await_turn_if_ordered();
     let turns = with_task(|task| {
         task.node.turns().filter(|_| task.mapper.traits.defers && !task.is_in_deferred_code)
     });
@@ -130,6 +131,15 @@ pub(crate) fn use_host(why: impl FnOnce() -> Reason) {
             undisturbed(|| turns.give_up_order(why()));
         }
         catch_up(true);
+    }
+}
+
+/// In a region with `ordered` blocks nothing may take effect out of turn, so a task waits for its turn instead.
+pub(crate) fn await_turn_if_ordered() {
+    let (turns, span) =
+        with_task(|task| (task.node.turns().filter(|_| task.mapper.traits.is_ordered), task.span));
+    while turns.is_some_and(|turns| !turns.has_turn(span)) {
+        std::thread::sleep(std::time::Duration::from_micros(50));
     }
 }
 
@@ -154,6 +164,7 @@ pub(crate) fn catch_up(with_updates: bool) {
 /// Precedes code of the host's that may print directly. The task's text so far must come first, and all its later text
 /// must keep its place, so none waits for the task's turn any more.
 pub(crate) fn print_at_once() {
+    await_turn_if_ordered();
     if !with_task(|task| std::mem::replace(&mut task.prints_at_once, task.node.turns().is_some())) {
         print_so_far();
     }
@@ -166,6 +177,7 @@ pub(crate) fn print_at_once() {
 /// Prints the text that the task has logged, whether or not it is its turn.
 pub(crate) fn print_so_far() {
     let Some(turns) = with_task(|task| task.node.turns()) else { return };
+    await_turn_if_ordered();
     let (span, mut log) = with_task(|task| (task.span, std::mem::take(&mut task.log)));
     if with_task(|task| task.locks.are_free()) {
         turns.print(span, &mut log);
