@@ -99,9 +99,9 @@ pub fn direct_accesses(module: &Module, instruction: Value) -> Vec<Touch> {
     let length = instruction
         .callee()
         .filter(|callee| callee.is_declaration())
-        .and_then(|callee| length_argument(&callee.name()));
-    if let Some(length) = length.filter(|length| indices.contains(length)) {
-        return vec![touch(0, Size::of(instruction.operand(length)), true)];
+        .and_then(|callee| measured_argument(&callee.name()));
+    if let Some((buffer, length)) = length.filter(|(_, length)| indices.contains(length)) {
+        return vec![touch(buffer, Size::of(instruction.operand(length)), true)];
     }
     if !instruction.callee().is_some_and(Value::is_intrinsic) {
         return indices
@@ -130,11 +130,13 @@ pub fn direct_accesses(module: &Module, instruction: Value) -> Vec<Touch> {
     }
 }
 
-/// For a library function that writes text to its first argument, the argument that limits how much.
-pub fn length_argument(name: &str) -> Option<usize> {
+/// For a library function that fills a buffer, the positions of that and of the argument that limits how much.
+pub fn measured_argument(name: &str) -> Option<(usize, usize)> {
     match name {
-        "snprintf" | "vsnprintf" | "__snprintf_chk" | "__vsnprintf_chk" => Some(1),
-        "strncpy" | "__strncpy_chk" => Some(2),
+        "snprintf" | "vsnprintf" | "__snprintf_chk" | "__vsnprintf_chk" => Some((0, 1)),
+        "fgets" | "strftime" | "gethostname" => Some((0, 1)),
+        "strncpy" | "__strncpy_chk" => Some((0, 2)),
+        "read" | "pread" | "pread64" => Some((1, 2)),
         _ => None,
     }
 }
@@ -145,6 +147,7 @@ pub fn library_size(name: &str) -> Size {
         "erand48" | "jrand48" | "nrand48" => Size::Fixed(6),
         "rand_r" | "frexp" | "frexpf" | "sincosf" | "modff" => Size::Fixed(4),
         "time" | "sincos" | "modf" => Size::Fixed(8),
+        "localtime_r" | "gmtime_r" | "mktime" => Size::Fixed(56),
         _ if name.contains("_Prime_rehash_policy") => Size::Fixed(16),
         _ => Size::Unknown,
     }
@@ -158,5 +161,5 @@ pub fn comparison_types(call: Value) -> [Type; 2] {
 
 /// Whether a function reads the state that it then changes. Other functions with such a size only write.
 pub fn advances_state(name: &str) -> bool {
-    omr_libcalls::is_listed("erand48 jrand48 nrand48 rand_r _ZNKSt8__detail20_Prime_rehash_policy*", name)
+    omr_libcalls::is_listed("erand48 jrand48 nrand48 rand_r mktime _ZNKSt8__detail20_Prime_rehash_policy*", name)
 }

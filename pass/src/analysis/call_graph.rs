@@ -345,8 +345,9 @@ fn is_in_unnamed_vtable(function: Value) -> bool {
 
 fn is_callable_by_pointer(function: Value) -> bool {
     match External::of(function) {
-        None | Some(External::Foreign) => true,
-        Some(External::Library(call)) => call.needs_no_rewriting(),
+        None => true,
+        Some(External::Foreign) => omr_libcalls::files::subject(&function.name()).is_none(),
+        Some(External::Library(_)) => omr_libcalls::needs_no_rewriting(&function.name()),
         Some(_) => false,
     }
 }

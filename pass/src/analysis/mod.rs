@@ -11,6 +11,7 @@ pub mod alias;
 pub mod call_graph;
 pub mod dependence;
 pub mod external;
+pub mod files;
 pub mod footprints;
 pub mod formatting;
 pub mod indices;

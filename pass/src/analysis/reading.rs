@@ -1,5 +1,6 @@
 //! How far a library function reads through each of its pointers, for the accesses that must be watched.
 
+use omr_libcalls::files::{self, Subject};
 use omr_libcalls::is_listed;
 use omr_libcalls::printf::{Argument, Precision};
 
@@ -53,6 +54,13 @@ impl Reading {
             "bsearch" => Self::by_comparison(call, 4),
             "qsort_r" => Self::by_comparison(call, 3),
             "_ZSt11_Hash_bytesPKvmm" => Self::Counted(1),
+            "write" | "pwrite" | "pwrite64" => Self::Counted(2),
+            "localtime_r" | "gmtime_r" => Self::Fixed(8),
+            "strftime" if position == 3 => Self::Fixed(56),
+            "strftime" | "fdopen" => Self::Text,
+            _ if name.ends_with("fscanf") => Self::Text,
+            _ if files::subject(&name) == Some(Subject::String(position)) => Self::String,
+            _ if matches!(files::subject(&name), Some(Subject::Path(_))) => Self::Text,
             "nanosleep" => Self::Fixed(16),
             "__dynamic_cast" => Self::Fixed(8),
             _ if is_listed("ato? atoll strto* __isoc23_strto*", &name) && name != "strtok_r" => Self::Number,

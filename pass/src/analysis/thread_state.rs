@@ -55,6 +55,7 @@ pub fn assigns_errno(instruction: Value) -> bool {
 pub fn reports_by_errno(call: Value) -> bool {
     let name = call.callee_name();
     is_listed("strto* __isoc23_strto* sscanf __isoc99_sscanf __isoc23_sscanf", &name)
+        || omr_libcalls::files::subject(&name).is_some()
         || call.computes_with_reals() && omr_libcalls::classify(&name) == Some(Call::Math)
 }
 

@@ -15,14 +15,12 @@ use crate::llvm::{Type, Value};
 const CPP_LIBRARY: &str = "_ZSt* _ZNS* _ZNKS* _ZT?S* _ZT?NS* _ZT?N10__cxxabiv1* _ZTI? _ZTIP? _ZTIPK? _ZTh* _ZTv0_n24_NS* \
     _ZN9__gnu_cxx* __cxa_* __dso_handle";
 /// Of the functions that only the host can call, those that do the same on every thread.
-const SAME_ON_EVERY_THREAD: &str = "open* close read write pread* pwrite* lseek* fopen* fdopen freopen fclose fread fgets \
-    fgetc getc getchar getline fscanf scanf __isoc99_* fseek ftell rewind feof ferror fileno dprintf tmpfile mmap* munmap \
-    stat fstat access unlink remove rename mkdir send recv _ZNSt13basic_f* _ZNSt14basic_?fstream* _ZNSt12__basic_file* \
-    pthread_mutex_* __atomic_* getpid getppid gethostname system popen pclose atexit clock getrusage isatty sysconf \
-    localtime* gmtime* ctime* asctime* mktime strftime setenv putenv unsetenv rand srand random srandom ?rand48 srand48";
+const SAME_ON_EVERY_THREAD: &str = "open* freopen getchar scanf __isoc99_* dprintf send recv _ZNSt12__basic_file* \
+    pthread_mutex_* __atomic_* system popen pclose atexit localtime gmtime ctime* asctime* \
+    setenv putenv unsetenv rand srand random srandom ?rand48 srand48";
 /// Parts of the C library that no other list has, and that lead to no code.
 const PLAIN_IMPORTS: &str = "stdin stdout stderr environ signgam optarg optind opterr optopt getopt getopt_long \
-    __libc_single_threaded __isoc23_* setbuf setvbuf strftime mktime sysconf isatty ungetc clearerr __stack_chk_fail";
+    __libc_single_threaded __isoc23_* __stack_chk_fail";
 
 /// Whether the program takes this from a library that may hand out the addresses of its own functions.
 pub(super) fn is_foreign_import(global: Value) -> bool {

@@ -60,7 +60,7 @@ use crate::analysis::points_to::{Effects, Object, PointsTo};
 use crate::analysis::thread_state::{counts_exceptions, may_see_errno, sets_floating_point_mode};
 use crate::analysis::traps::is_trapped;
 use crate::analysis::unseen::Unseen;
-use crate::analysis::{dependence, footprints};
+use crate::analysis::{dependence, files, footprints};
 use crate::frontend::reduction::Reduction;
 use crate::frontend::source::{SERIALISED, UNSPLIT};
 use crate::llvm::{Module, Opcode, Type, Value};
@@ -146,6 +146,7 @@ pub struct Plan {
     pub nested_teams: NestedTeams,
     pub stores_library_pointers: bool,
     pub reads_clock: bool,
+    pub uses_files: bool,
     pub calls_by_pointer: bool,
     /// The types of the calls through pointers that may reach code which only the host has.
     pub unseen_calls: Vec<Type>,
@@ -209,12 +210,16 @@ pub fn plan(
     let uses_thread_state = |&step: &Value| {
         may_see_errno(memory, step) || sets_floating_point_mode(step) || counts_exceptions(step)
     };
-    // The threads of a split region share no such state, no log, and no record of allocations or of what to take back.
+    let everything = memory.all_effects(root.instructions()).instructions;
+    let uses_files = everything.iter().any(|&call| files::usage(call).is_some() || files::may_print_to_file(call))
+        || region.callable.iter().any(|function| function.name() == "fclose");
+    // The threads of a split region share no such state, no files, no log, and no record of allocations or of what to take back.
     let may_split_nested = !checks.barriers
         && !checks.defers
         && !checks.deferred
         && !checks.speculates
         && disguises.is_empty()
+        && !uses_files
         && !deferred.iter().any(is_replayed)
         && !in_task.instructions.iter().any(uses_thread_state);
     let (nested, nested_teams) = nested(module, memory, shape, may_split_nested);
@@ -243,6 +248,7 @@ pub fn plan(
             || asks_library_exception(&in_task)
             || memory.accesses.iter().any(|access| memory.leaks(access, Object::is_library)),
         reads_clock: in_task.instructions.iter().any(|call| omr_libcalls::reads_clock(&call.callee_name())),
+        uses_files,
         calls_by_pointer: in_task
             .instructions
             .iter()

@@ -7,11 +7,13 @@
 //! sees those writes, so a block that may read one is deferred. The rest of the iteration does not, and must keep away.
 
 use omr_abi::bundle::Split;
+use omr_abi::files::FileUse;
 use omr_support::message::{Number, Reason};
 
 use super::Region;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::is_indirect;
+use crate::analysis::files;
 use crate::analysis::points_to::PointsTo;
 use crate::analysis::traps::is_trapped;
 use crate::frontend::loops::{SharedLoop, enclosed};
@@ -48,6 +50,11 @@ pub fn check(
     if split == Split::Team || begins.iter().any(|begin| begin.function() != root) {
         return refuse(
             "it has `ordered` in a nested loop, or in one that can see its team; use `critical`, which also keeps task order",
+        );
+    }
+    if everything.instructions.iter().any(|&call| matches!(files::usage(call), Some((FileUse::Changes, _)))) {
+        return refuse(
+            "it has `ordered`, and changes files that it opens itself; open the file before the region",
         );
     }
     let headers: Blocks = SharedLoop::all(root)

@@ -28,12 +28,12 @@ use super::{Deferred, Region, updates, words};
 use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect};
-use crate::analysis::order;
+use crate::analysis::{files, order};
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::analysis::traps::is_trap;
 use crate::frontend::loops::enclosed;
-use crate::llvm::{BasicBlock, Opcode, Value};
+use crate::llvm::{BasicBlock, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
 
@@ -296,11 +296,8 @@ fn may_trap(call: Value) -> bool {
             External::called_by(call),
             Some(External::HostBound(_) | External::Unknown | External::Library(Call::HostIfReached))
         )
-        || matches!(External::called_by(call), Some(External::Library(Call::Print { file })) if !is_standard_file(call.operand(file as usize)))
-}
-
-fn is_standard_file(file: Value) -> bool {
-    file.is(Opcode::LLVMLoad) && ["stdout", "stderr"].contains(&file.operand(0).name().as_str())
+        || files::may_print_to_file(call)
+        || files::usage(call).is_some()
 }
 
 /// A write can only be watched, or taken back, if its size is known beforehand.

@@ -161,6 +161,11 @@ bool omr_inline_call(CallBase *Call) {
 
 void omr_split_block_before(Instruction *First) { First->getParent()->splitBasicBlock(First); }
 
+// Returns the new block, through which these blocks now lead to `To`.
+BasicBlock *omr_split_edges(BasicBlock *const *From, size_t Count, BasicBlock *To) {
+  return SplitBlockPredecessors(To, ArrayRef(From, Count), "");
+}
+
 // Returns the new function, or null if the blocks cannot be moved.
 Function *omr_outline(BasicBlock *const *Blocks, size_t Count) {
   CodeExtractor Extractor(ArrayRef(Blocks, Count));

@@ -26,6 +26,7 @@ unsafe extern "C" {
     ) -> LLVMModuleRef;
     fn omr_inline_call(call: LLVMValueRef) -> bool;
     fn omr_split_block_before(first: LLVMValueRef);
+    fn omr_split_edges(from: *const LLVMBasicBlockRef, count: usize, to: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
     fn omr_outline(blocks: *const LLVMBasicBlockRef, count: usize) -> LLVMValueRef;
     fn omr_invoke_to_call(invoke: LLVMValueRef) -> LLVMValueRef;
     fn omr_remove_unreachable_blocks(function: LLVMValueRef);
@@ -76,6 +77,12 @@ impl Module {
 }
 
 impl BasicBlock {
+    /// Returns a new block, through which `from` now lead to this one.
+    pub fn split_edges_from(self, from: &[Self]) -> Self {
+        let raw: Vec<_> = from.iter().map(|block| block.0).collect();
+        Self(ffi!(omr_split_edges(raw.as_ptr(), raw.len(), self.0)))
+    }
+
     /// Moves blocks, of which the first is the way in, to a function of their own.
     pub fn outline(blocks: &[Self]) -> Option<Value> {
         let raw: Vec<_> = blocks.iter().map(|block| block.0).collect();

@@ -3,6 +3,7 @@
 use omr_abi::symbols;
 use omr_abi::symbols::proof;
 use omr_libcalls::Call;
+use omr_libcalls::files::{self, Subject};
 use rustc_hash::FxHashSet;
 
 use crate::llvm::{Opcode, Type, Value, reachable};
@@ -42,6 +43,7 @@ fn pointers(instruction: Value) -> Vec<Value> {
                 argument.ty().contains(&Type::is_pointer)
                     && !argument.is_function()
                     && kind != Some(Call::Print { file: position as u32 })
+                    && files::subject(&instruction.callee_name()) != Some(Subject::Handle(position))
             };
             instruction
                 .arguments()

@@ -46,6 +46,9 @@ pub fn classify(call: Value) -> Result<(), String> {
                 .contains(&call.operand(file as usize).callee_name().as_str()),
             // The runtime has its own of the others.
             Some(Call::PrintStandard) => !["printf", "__printf_chk"].contains(&name.as_str()),
+            Some(_) if omr_libcalls::files::subject(&name).is_some() => {
+                call.previous().is_some_and(|before| before.callee_name() == symbols::FILE)
+            }
             Some(Call::HostBound(_) | Call::HostIfReached) | None => false,
             Some(_) => true,
         }

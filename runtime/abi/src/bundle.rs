@@ -99,7 +99,10 @@ pub struct Traits {
     pub nested_teams: NestedTeams,
     /// A pointer into a library's own memory may be stored in shared memory.
     pub stores_library_pointers: bool,
-    pub reads_clock: bool,
+    /// A task that runs again may log something else, since it reads a clock, a flag or a file, or leases memory.
+    pub is_unrepeatable: bool,
+    /// It names a file, is given an open one, or prints to one.
+    pub uses_files: bool,
     /// The region calls through a pointer. On the host that may reach code which the pass has not seen, and which calls
     /// libomp itself.
     pub calls_by_pointer: bool,

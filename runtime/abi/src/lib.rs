@@ -2,6 +2,7 @@
 //! produce.
 
 pub mod bundle;
+pub mod files;
 pub mod footprint;
 pub mod kernel;
 pub mod lock;

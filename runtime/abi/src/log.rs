@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::FileStep;
 use omr_support::Malformed;
 
 /// A worker refuses the region if the log of one span grows beyond this.
@@ -125,11 +126,16 @@ pub enum Event<'a> {
     Errno(i32),
     /// `fflush(NULL)`
     FlushAll,
+    /// For the host's `FILE` at this address.
+    FileText(u64, #[serde(with = "serde_bytes")] &'a [u8]),
+    FileFlush(u64),
+    #[serde(borrow)]
+    File(FileStep<'a>),
 }
 
 impl Event<'_> {
     pub fn is_output(&self) -> bool {
-        matches!(self, Self::Text(..) | Self::Flush(_) | Self::FlushAll | Self::Format(..))
+        matches!(self, Self::Text(..) | Self::Flush(_) | Self::FlushAll | Self::Format(..) | Self::FileText(..) | Self::FileFlush(_))
     }
 }
 

@@ -48,6 +48,8 @@ pub mod proof {
     pub const PRIVATE: &str = "private";
     pub const EARLY: &str = "early";
     pub const APART: &str = "apart";
+    /// The pass has added it, and the call that follows reads the same bytes.
+    pub const PART_OF_CALL: &str = "part of call";
     pub const WATCHED: &str = "watched";
 }
 
@@ -75,6 +77,7 @@ pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
 pub const DEFER: &str = "__omr_defer";
 pub const FENCE: &str = "__omr_fence";
+pub const FILE: &str = "__omr_file";
 pub const FINAL_BARRIER: &str = "__omr_final_barrier";
 pub const LEASE: &str = "__omr_lease";
 pub const NESTED: &str = "__omr_nested";

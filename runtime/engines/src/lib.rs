@@ -54,6 +54,7 @@ use omr_dataset::Writes;
 use omr_memory::diff::BlockChanges;
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_protocol::hub::{Command, Notice, WorkerId};
+use omr_protocol::questions::{Answer, Question};
 pub use omr_protocol::staging::{Progress, Usage};
 use omr_protocol::worker::{Allocations, Ending, Entry, Layout, Program, Reduction, Report, Surroundings};
 use omr_support::executables::Source;
@@ -144,6 +145,11 @@ pub trait BlockSource: Send + Sync {
 
     /// The name of the library function at an address.
     fn function_name(&self, address: u64) -> Option<String>;
+
+    /// A snapshot cannot.
+    fn answer(&self, _question: &Question) -> Answer {
+        Answer::HostOnly("asks about the host's files or process, which nodes behind a store cannot".into())
+    }
 
     /// A snapshot has none.
     fn allocator(&self) -> Option<&dyn Allocator> {

@@ -9,9 +9,11 @@ use std::sync::Mutex;
 
 use omr_engines::{Allocator, BlockSource};
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Mapping, MemoryMap, PAGE_BYTES, Pages, block_start, page_runs};
+use omr_protocol::questions::{Answer, Question};
 use omr_protocol::worker::{Allocations, Layout};
 use omr_support::lock;
 
+use crate::files::serving::{self, Files};
 use crate::leases::Leases;
 
 pub fn read_map() -> io::Result<MemoryMap> {
@@ -78,6 +80,7 @@ pub fn read(address: u64, bytes: &mut [u8]) -> usize {
 pub struct LiveMemory {
     pub map: MemoryMap,
     pub leases: Mutex<Leases>,
+    pub files: Files,
 }
 
 impl Allocator for LiveMemory {
@@ -140,6 +143,15 @@ impl BlockSource for LiveMemory {
 
     fn function_name(&self, address: u64) -> Option<String> {
         crate::process::symbols::function_name(address)
+    }
+
+    fn answer(&self, question: &Question) -> Answer {
+        match question {
+            Question::Look { path, follows } => self.files.look(path, *follows),
+            Question::Read { path, offset, bytes } => serving::read(path, *offset, *bytes),
+            Question::List(path) => serving::list(path),
+            Question::Call(call) => crate::process::calls::answer(call),
+        }
     }
 
     fn allocator(&self) -> Option<&dyn Allocator> {

@@ -10,6 +10,7 @@
 //! - [`remote`]: runs tasks on workers, to which [`address_space`] serves the host's memory.
 //! - [`results`]: folds the tasks' logs in task order.
 //! - [`commit`]: checks the results, and writes them into the program's memory.
+//! - [`leases`] and [`files`]: the host's allocator and its files, as tasks on workers use them.
 //! - [`datasets`]: arrays that live in the store and appear as memory.
 //! - [`process`]: the program's libomp, streams, symbols and signals.
 //! - [`settings`], [`stats`], [`check`] and [`unloading`]: the `OMR_*` variables, `OMR_STATS`, `OMR_CHECK` and
@@ -21,6 +22,7 @@ mod address_space;
 mod check;
 mod commit;
 mod datasets;
+mod files;
 mod invocation;
 mod leases;
 mod placement;

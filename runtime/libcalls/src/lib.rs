@@ -21,11 +21,13 @@
 //!    the call, as it does for `printf`.
 //! 6. A worker has none of the hidden state that the program gave its C library, such as a time zone. If the function
 //!    depends on any, send that in `Surroundings` in `runtime/protocol/src/worker.rs`, or refuse the entry in
-//!    `runtime/host/src/region/library_state.rs`.
+//!    `runtime/host/src/region/library_state.rs`. A function that must ask the host each time is [`Call::Served`]: add
+//!    it to [`files`] or `QUESTIONS`, and its worker's version to `replacement` in `runtime/worker/src/files/mod.rs`.
 //! 7. Add a case to the tests at the end of this file, and the function to the table of calls in `docs/regions.md`.
 //!
 //! Most functions need only the first and the last step.
 
+pub mod files;
 pub mod printf;
 
 /// How a call can run away from the host.
@@ -57,6 +59,11 @@ pub enum Call {
     },
     /// Writes text to `stdout`.
     PrintStandard,
+    /// Works on a [file](files), or is one of the `QUESTIONS`, so a worker asks the host. It writes plain data through
+    /// the arguments whose bits are set.
+    Served {
+        writes: u32,
+    },
     /// Ends the program.
     End,
     /// Works on the host only, but most programs never reach it.
@@ -72,6 +79,13 @@ pub const OPERATOR_NEW: &str = "_Znwm _Znam";
 
 /// The functions that count the calling thread's uncaught exceptions.
 pub const EXCEPTION_COUNTERS: &str = "_ZSt18uncaught_exceptionv _ZSt19uncaught_exceptionsv";
+
+/// The functions whose answer depends on the host's process. The last ones write through their first or second argument.
+const QUESTIONS: [(u32, &str); 3] = [
+    (0, "getpid getppid getuid clock isatty sysconf"),
+    (0b01, "gethostname mktime strftime"),
+    (0b10, "getrusage localtime_r gmtime_r"),
+];
 
 /// Real math functions. Each also exists with the suffixes `f` and `l`.
 const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 \
@@ -153,19 +167,17 @@ const TABLE: &[(Call, &str)] = &[
     ),
     (
         Call::HostBound("the host's open files"),
-        "open open64 openat close read write pread pwrite pread64 pwrite64 lseek lseek64 fopen fopen64 fdopen freopen \
-         fclose fread fgets fgetc getc getchar getline fscanf scanf __isoc99_fscanf __isoc99_scanf fseek ftell rewind \
-         feof ferror fileno dprintf tmpfile mmap mmap64 munmap stat fstat access unlink remove rename mkdir send recv \
-         _ZNSt13basic_filebuf* _ZNSt14basic_?fstream* _ZNSt13basic_fstream* _ZNSt12__basic_file*",
+        "openat freopen getchar scanf __isoc99_scanf dprintf send recv _ZNSt12__basic_fileIcE8sys_open*",
     ),
+    (Call::Owning { writes: 0b11 }, "getline getdelim __getdelim"),
     (
         Call::HostBound("the host's locks and threads"),
         "pthread_* sem_* mtx_* cnd_* thrd_* __atomic_* _ZNSt6thread*",
     ),
     (
         Call::HostBound("the host's process"),
-        "getpid getppid gettid gethostname sched_getcpu fork system popen signal sigaction raise kill atexit setenv \
-         putenv unsetenv setlocale clock getrusage syscall dlopen dlsym strtok localtime gmtime ctime asctime \
+        "gettid sched_getcpu fork system popen signal sigaction raise kill atexit setenv \
+         putenv unsetenv setlocale syscall dlopen dlsym strtok localtime gmtime ctime asctime \
          fesetround fesetenv fetestexcept feclearexcept _ZNSt6locale6globalERKS_",
     ),
     (
@@ -222,15 +234,15 @@ pub fn takes_stream(name: &str) -> bool {
         "_ZNSt9basic_ios",
         "_ZNSt15basic_streambuf",
     ];
-    stems.iter().any(|stem| name.starts_with(stem))
+    stems.iter().any(|stem| name.starts_with(stem)) || is_listed(files::STREAM_MEMBERS, name)
 }
 
 pub fn reads_clock(name: &str) -> bool {
-    is_listed("time gettimeofday clock_gettime omp_get_wtime _ZNSt6chrono3_V2*", name)
+    is_listed("time gettimeofday clock_gettime clock getrusage omp_get_wtime _ZNSt6chrono3_V2*", name)
 }
 
 pub fn is_safe_foreign(name: &str) -> bool {
-    is_listed(FOREIGN, name)
+    is_listed(FOREIGN, name) || is_listed(files::COMPRESSED, name)
 }
 
 /// Whether code that was compiled for x86-64 may call an aarch64 node's function of this name.
@@ -262,24 +274,34 @@ pub fn classify(name: &str) -> Option<Call> {
         return Some(Call::Owning { writes: 1 });
     }
     let row = TABLE.iter().find(|(_, patterns)| is_listed(patterns, name));
-    row.map(|&(call, _)| call)
+    let question = || QUESTIONS.iter().find(|(_, names)| is_listed(names, name)).map(|&(writes, _)| writes);
+    let served = || files::written_arguments(name).or_else(question).map(|writes| Call::Served { writes });
+    row.map(|&(call, _)| call).or_else(served).or_else(|| {
+        let takes_other_stream = ["4swap", "EOS"].iter().any(|part| name.contains(part));
+        let writes = if takes_other_stream || name.contains("get") || name.contains("setbuf") { ALL } else { 1 };
+        is_listed(files::STREAM_MEMBERS, name).then_some(Call::Owning { writes })
+    })
 }
 
 impl Call {
     /// Whether it may read the program's data through the argument at this position, and does not write there.
     pub fn only_reads(self, position: usize) -> bool {
         match self {
-            Self::Stateless { writes } | Self::Owning { writes } => writes >> position.min(31) & 1 == 0,
+            Self::Stateless { writes } | Self::Owning { writes } | Self::Served { writes } => writes >> position.min(31) & 1 == 0,
             Self::Comparing { sorts, .. } => !sorts,
             Self::Print { file } => file as usize != position,
             Self::PrintStandard | Self::End => true,
             _ => false,
         }
     }
+}
 
-    /// Whether it can be called as it is, which a call through a pointer needs.
-    pub fn needs_no_rewriting(self) -> bool {
-        !matches!(self, Self::Print { .. } | Self::PrintStandard | Self::HostIfReached | Self::HostBound(_))
+/// Whether a function can be called as it is, which a call through a pointer needs.
+pub fn needs_no_rewriting(name: &str) -> bool {
+    match classify(name) {
+        Some(Call::Served { .. }) => name == "fclose",
+        Some(Call::Print { .. } | Call::PrintStandard | Call::HostIfReached | Call::HostBound(_)) | None => false,
+        Some(_) => files::subject(name).is_none(),
     }
 }
 
@@ -295,10 +317,8 @@ mod tests {
         assert_eq!(classify("_ZnwmSt11align_val_t"), Some(Call::Owning { writes: 0 }));
         assert_eq!(classify("_ZSt20__throw_length_errorPKc"), Some(Call::Owning { writes: 0 }));
         assert!(matches!(classify("rand"), Some(Call::HostBound(_))));
-        assert!(matches!(
-            classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"),
-            Some(Call::HostBound(_))
-        ));
+        assert_eq!(classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"), Some(Call::Owning { writes: 1 }));
+        assert_eq!(classify("pread"), Some(Call::Served { writes: 0b10 }));
         assert_eq!(classify("sinister"), None);
     }
 

@@ -1,6 +1,7 @@
 //! The messages between a program and the processes that work for it. Each module is one conversation.
 //!
 //! - [`worker`]: the host's orders to a worker, and the worker's reports and requests for memory.
+//! - [`questions`]: those of the requests that concern the host's files and its process.
 //! - [`hub`]: between the host and the hub, which starts a cluster's workers.
 //! - [`staging`]: what the host adds to those orders for a stager, which runs entries through a store.
 //! - [`store`]: requests to the store helper.
@@ -30,6 +31,7 @@
 pub mod frame;
 pub mod hub;
 pub mod memory_client;
+pub mod questions;
 pub mod staging;
 pub mod store;
 pub mod worker;

@@ -8,6 +8,7 @@ use omr_support::message::Reason;
 use serde::Deserialize;
 
 use crate::frame::{FrameReader, FrameWriter};
+use crate::questions::{Answer, Question};
 use crate::worker::{Block, Layout, MOST_BLOCKS_PER_REQUEST, Request};
 
 pub struct MemoryClient {
@@ -67,6 +68,10 @@ impl MemoryClient {
 
     pub fn size_of(&mut self, address: u64) -> io::Result<u64> {
         self.ask(&Request::SizeOf(address))
+    }
+
+    pub fn question(&mut self, question: Question) -> io::Result<Answer> {
+        self.ask(&Request::Question(question))
     }
 
     fn ask<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> io::Result<T> {

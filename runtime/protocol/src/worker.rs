@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::questions::Question;
 use crate::staging::{Progress, Stage, Usage};
 use crate::store::Datasets;
 use omr_abi::log::{Log, StreamFormat};
@@ -60,8 +61,8 @@ pub struct Entry {
     pub tasks: u32,
     /// The chunk size of the loop's schedule, in iterations.
     pub chunk: u64,
-    /// Whether tasks read a clock or poll a flag. A task that runs again may then have other results.
-    pub reads_clock: bool,
+    /// Whether a task that runs again may have other results, as one that reads a clock does.
+    pub is_unrepeatable: bool,
     pub openmp: OpenMpState,
     pub float_control: FloatControl,
     /// The host's `stdout` and `stderr`.
@@ -297,6 +298,8 @@ pub enum Request {
     GiveBack(u64),
     /// Answered with the size of one of the program's own blocks.
     SizeOf(u64),
+    /// Answered with an [`crate::questions::Answer`].
+    Question(Question),
     /// Answered with the bundle of the entry's region.
     Bundle,
     /// Answered with the executable of the store helper for a kind of node, or why it cannot be unpacked.

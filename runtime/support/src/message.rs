@@ -37,6 +37,7 @@ impl Number {
     pub const OLDER_LIBRARY: Self = Self(314);
     pub const TASKS_AT_HOME: Self = Self(315);
     pub const UNORDERED: Self = Self(316);
+    pub const FILE: Self = Self(317);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

@@ -41,4 +41,4 @@ pub use module::libraries::{GLOBAL_LOCALE, errno, node_function, set_errno};
 pub use module::{Mapper, Reducer};
 pub use node::{Node, TaskSettings, Turns};
 pub use runner::{Probe, Runner};
-pub use state::{current_tasks, has_new_handler, is_leasing};
+pub use state::{current_tasks, has_barriers, has_new_handler, is_leasing, uses_files};

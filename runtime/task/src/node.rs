@@ -59,6 +59,17 @@ pub trait Node: Sync {
 
     fn is_host_address(&self, address: usize) -> bool;
 
+    /// Whether a replay's output waits for the commit. Its text for the host's files must then wait too.
+    fn prints_late(&self) -> bool {
+        false
+    }
+
+    /// Adds to a task's log what it has done to files.
+    fn finish_files(&self, _log: &mut Log) {}
+
+    /// Flushes the streams that this thread's task has opened, unless they are the C library's own.
+    fn flush_files(&self) {}
+
     /// The name of the library function at a host address.
     fn function_name(&self, address: usize) -> Option<String>;
 

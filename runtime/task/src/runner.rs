@@ -90,6 +90,12 @@ impl<'a> Runner<'a> {
             task.log.push(&Event::Errno(errno()));
         }
         check_arithmetic(task.node, task.entry);
+        if task.mapper.traits.uses_files {
+            task.own_files.clear();
+            let (node, mut log) = (task.node, std::mem::take(&mut task.log));
+            task.enter(|| node.finish_files(&mut log));
+            task.log = log;
+        }
         task.pending.flush(&mut task.log);
         task.hand_over_formats();
         task.ostreams = InUse::default();

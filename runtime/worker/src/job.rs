@@ -46,6 +46,14 @@ impl Node for Job {
         or_exit(self.host_memory.mirror().source().ok()?.function_name(address as u64))
     }
 
+    fn finish_files(&self, log: &mut Log) {
+        crate::files::finish_task(log);
+    }
+
+    fn flush_files(&self) {
+        crate::files::flush_all();
+    }
+
     fn clock(&self) -> f64 {
         self.clocks.0 + self.clocks.1.elapsed().as_secs_f64()
     }

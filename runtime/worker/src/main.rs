@@ -8,6 +8,7 @@ mod channel;
 mod datasets;
 mod escapes;
 mod faults;
+mod files;
 mod flags;
 mod host_memory;
 mod job;
@@ -15,6 +16,7 @@ mod leases;
 mod mirror;
 mod offload;
 mod process;
+mod questions;
 mod session;
 mod slots;
 

@@ -31,6 +31,7 @@ use rustc_hash::FxHashMap;
 
 use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
 use crate::escapes::OwnMemory;
+use crate::files::replacement;
 use crate::host_memory::{HOST_MEMORY, HostMemory};
 use crate::job::{self, Job};
 use crate::leases::leases;
@@ -202,7 +203,7 @@ impl Session {
             let (job, (code, mapper)) = (self.job(), &self.mappers[&self.key]);
             let addresses = &self.programs[&self.key].addresses;
             // The host can fold whatever cannot be folded here.
-            let reducer = Reducer::load(Linkage { code, addresses, on_host: false }).ok();
+            let reducer = Reducer::load(Linkage { code, addresses, on_host: false, replacement }).ok();
             log = reducer
                 .and_then(|reducer| {
                     omr_task::deferred::fold::fold(&*job, (mapper, &reducer), &job.entry, &log)
@@ -232,7 +233,7 @@ fn load(
     match Bundle::decode(bundle) {
         Ok((Bundle { content: Content::Code(code), .. }, _)) => {
             let mapper = Mapper::load(
-                Linkage { code: &code, addresses: &program.addresses, on_host: false },
+                Linkage { code: &code, addresses: &program.addresses, on_host: false, replacement },
                 variant,
             )?;
             warn_of_older(&program.new_functions)

@@ -2,6 +2,7 @@
 
 use omr_abi::update::{Operator, UpdateKind};
 use omr_libcalls::Call;
+use omr_libcalls::files::{self, Subject};
 
 use super::rules::{Gatherer, Node, POINTER, RawAccess, Rule, THROWN};
 use super::{Extent, Manner, Object};
@@ -148,7 +149,7 @@ impl Gatherer<'_> {
                 None,
             )
         };
-        if name.ends_with("sscanf") {
+        if name.ends_with("scanf") {
             self.scanned(arguments);
         }
         if let ("__cxa_throw", &[exception, _, destructor]) = (name, arguments) {
@@ -164,7 +165,7 @@ impl Gatherer<'_> {
             }
             Call::Free if !arguments.is_empty() => free(self),
             // `direct_accesses` has its write.
-            Call::Stateless { .. } if access::length_argument(name).is_some() && !arguments.is_empty() => {
+            Call::Stateless { .. } if access::measured_argument(name).is_some() && !arguments.is_empty() => {
                 let to = self.node(call);
                 self.flow(to, arguments[0], Extent::START);
                 self.opaque(call, 0, false, Size::Unknown, &arguments[1..]);
@@ -178,7 +179,14 @@ impl Gatherer<'_> {
                 };
                 cursor.into_iter().for_each(|&cursor| self.write_behind(call, cursor));
             }
-            Call::Owning { writes } => self.opaque(call, writes, true, Size::Unknown, arguments),
+            Call::Owning { writes } => {
+                let handle = files::subject(name).and_then(Subject::handle).unwrap_or(arguments.len());
+                self.opaque(call, writes, true, Size::Unknown, &arguments[..handle.min(arguments.len())]);
+                if name.contains("getdelim") || name == "getline" {
+                    self.write_behind(call, arguments[0]);
+                }
+            }
+            Call::Served { writes } => self.served(call, writes, name, arguments),
             Call::Print { file } => {
                 let text: Vec<Value> = arguments
                     .iter()
@@ -217,6 +225,27 @@ impl Gatherer<'_> {
                 }
             }
             _ => self.opaque(call, 0, false, Size::Unknown, arguments),
+        }
+    }
+
+    /// What such a call stores is plain data, or the host's name for a time zone.
+    fn served(&mut self, call: Value, written: u32, name: &str, arguments: &[Value]) {
+        let (handle, to) = (files::subject(name).and_then(Subject::handle), self.node(call));
+        let is_data = |&(index, argument): &(usize, Value)| argument.ty().is_pointer() && Some(index) != handle;
+        let measured = access::measured_argument(name);
+        for (index, pointer) in arguments.iter().copied().enumerate().filter(is_data) {
+            let writes = written >> index.min(31) & 1 != 0;
+            if writes && call.ty().is_pointer() {
+                self.flow(to, pointer, Extent::START);
+            }
+            // `direct_accesses` has that write.
+            if measured.is_none_or(|(buffer, _)| buffer != index) {
+                let size = if writes { access::library_size(name) } else { Size::Unknown };
+                self.access(call, Touch { pointer, size, writes }, Manner::Plain, None);
+            }
+        }
+        if written == 0 && call.ty().is_pointer() {
+            self.is(call, Object::Library(call), Extent::ANY);
         }
     }
 

@@ -6,6 +6,7 @@ use omr_support::message::Reason;
 use super::{Code, flows_back, refusal};
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::external::{External, is_indirect};
+use crate::analysis::files;
 use crate::analysis::points_to::{Access, Manner, Object};
 use crate::analysis::thread_state::{
     ERRNO, assigns_errno, counts_exceptions, may_see_errno, reports_by_errno,
@@ -23,6 +24,10 @@ impl Code<'_> {
                 return Err(refusal(&format!(
                     "{deed}, which only the host can do; do that outside the region"
                 )));
+            }
+            if let Some(callee) = files::usage(instruction).and(instruction.callee()) {
+                let name = display_name(callee);
+                return Err(refusal(&format!("works on a file through `{name}`; do that outside the block")));
             }
             let is_parallel = matches!(
                 External::called_by(instruction),

@@ -81,6 +81,11 @@ pub fn trap_disguises(mapper: &Module, steps: &[Value]) {
     }
 }
 
+/// The instruction that runs when a call has returned, and at no other time.
+pub fn after_return(call: Value) -> Value {
+    call.next().unwrap_or_else(|| call.block().successors()[0].split_edges_from(&[call.block()]).terminator())
+}
+
 /// Tells the runtime when each of these calls begins and ends.
 pub fn lease(mapper: &Module, calls: &[Value]) {
     let tell = |step: Leasing, before: Value| {
@@ -89,12 +94,7 @@ pub fn lease(mapper: &Module, calls: &[Value]) {
     };
     for &call in calls {
         tell(Leasing::Begin, call);
-        // An `invoke` goes on in another block. Other ways into that one do no harm.
-        let next = call.next().or_else(|| {
-            let returned_to = call.block().normal_successors();
-            returned_to.first()?.instructions().into_iter().find(|first| !first.is(Opcode::LLVMPHI))
-        });
-        next.into_iter().for_each(|next| tell(Leasing::End, next));
+        tell(Leasing::End, after_return(call));
     }
     for catch in mapper.calls_of("__cxa_begin_catch").into_iter().filter(|_| !calls.is_empty()) {
         tell(Leasing::Catch, catch);

@@ -5,6 +5,7 @@
 
 mod bind;
 mod calls;
+mod files;
 pub mod kernel;
 mod live;
 mod records;
@@ -97,6 +98,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     // The other calls are given a comparison, which may be any function.
     let may_be_unseen = |call: Value| !is_indirect(call) || plan.unseen_calls.contains(&call.call_type());
     calls::redirect(&mapper, Role::Mapper, signatures.as_ref(), |call| holds_back && may_be_unseen(call));
+    files::announce(&mapper);
     let live_mapper = live::split_off(&mapper, &plan, &locks);
     for module in live_mapper.iter().chain([&mapper]) {
         bind::bind(module, &mut outside);
@@ -120,10 +122,11 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         watches: plan.checks.watched.into_iter().map(|watched| watched.watch).collect(),
         nested_teams: plan.nested_teams,
         stores_library_pointers: plan.stores_library_pointers,
-        reads_clock: plan.reads_clock,
+        is_unrepeatable: plan.reads_clock || plan.uses_files || !plan.polled.is_empty() || !plan.lasting.is_empty(),
+        uses_files: plan.uses_files,
         calls_by_pointer: plan.calls_by_pointer,
         is_ordered: plan.is_ordered,
-        has_traps: !mapper.calls_of(symbols::TRAP).is_empty(),
+        has_traps: plan.uses_files || !mapper.calls_of(symbols::TRAP).is_empty(),
         host_functions,
         polls: !plan.polled.is_empty(),
         logs: plan.logs,

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use omr_memory::{BLOCK_BYTES, fingerprint, is_zero};
 use omr_protocol::frame::{FrameReader, FrameWriter};
 use omr_protocol::hub::WorkerId;
+use omr_protocol::questions::MOST_PATH_BYTES;
 use omr_protocol::worker::{
     Block, MOST_BLOCKS_PER_REQUEST, MOST_LEASES_PER_REQUEST, Order, Report, Request, content_hash,
 };
@@ -33,7 +34,7 @@ use crate::threads::spawn_quietly;
 use crate::{BlockSource, Channel, Connection, Event, Job};
 
 pub const MOST_SLOTS: u32 = 1 << 16;
-const MOST_REQUEST_BYTES: usize = 64;
+const MOST_REQUEST_BYTES: usize = MOST_PATH_BYTES + 64;
 
 /// What a worker may ask for during an entry.
 #[derive(Clone)]
@@ -197,6 +198,13 @@ fn serve(channel: Channel, shared: &Shared, store_helpers: &StoreHelpers) -> io:
                 let bytes = entry(&served).and_then(|_| allocator())?.size_of(address);
                 drop(served);
                 answers.send(&bytes)?;
+            }
+            Request::Question(question) => {
+                // The lock keeps the entry from ending, after which the program may change its time zone.
+                let served = lock(&shared.served);
+                let answer = entry(&served)?.source.answer(&question);
+                drop(served);
+                shared.bytes_sent.fetch_add(answers.send(&answer)?, Relaxed);
             }
             Request::Bundle => drop(shared.bytes_sent.fetch_add(answers.send(&bundle)?, Relaxed)),
             Request::StoreHelper(machine) => {

@@ -1,4 +1,4 @@
-//! Holds back the logs of a region that reads a clock until their batch is accepted. Two runs of such a task differ, so
+//! Holds back the logs of an unrepeatable region until their batch is accepted. Two runs of such a task differ, so
 //! the log must come from the same run as the changes to memory.
 
 use std::collections::BTreeMap;

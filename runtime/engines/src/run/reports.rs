@@ -90,7 +90,7 @@ impl Run<'_> {
                     self.usage.variants.push(variant);
                 }
                 let is_first = self.board.ledger.report(span);
-                if self.job.entry.reads_clock {
+                if self.job.entry.is_unrepeatable {
                     self.held_logs.add(id, span, log);
                 } else if is_first {
                     (self.results)(span, log)?;

@@ -3,16 +3,18 @@
 //! A commit has four steps. The first two are only for tasks that ran on workers, since tasks on the host write in
 //! place.
 //!
-//! 1. Check that no data crossed a barrier, that every target is writable, and that no two batches changed one word.
-//! 2. Write the workers' changes into memory ([`merge`]), and adopt their writes to datasets.
+//! 1. Check that no data crossed a barrier, that every target is writable, and that no two batches changed one word
+//!    and no two tasks conflict on a file.
+//! 2. Write the workers' changes into memory ([`merge`]), adopt their writes to datasets, and carry out their
+//!    changes to files.
 //! 3. Replay each phase in turn: its `critical` sections, then its `atomic` updates, then its reductions.
 //! 4. Commit the leases and the datasets, and print the tasks' output.
 //!
 //! If the pass could not prove that deferred code keeps clear of what tasks touch, step 3 is *guarded*: each access is
 //! checked, and the replay may fail. The old value of every byte that the tasks and the replay write is then saved
-//! first.
+//! first, and the files are changed only afterwards.
 //!
-//! **Invariant.** When [`commit`] returns an error, the program's memory and datasets are as they were before these
+//! **Invariant.** When [`commit`] returns an error, the program's memory, datasets and files are as they were before these
 //! tasks ran, and none of their output has been printed. The caller can therefore run the same iterations again.
 
 pub mod merge;
@@ -33,6 +35,7 @@ use omr_task::effects::undo::Undo;
 use crate::address_space::LiveMemory;
 use crate::commit::merge::{Mergeable, Obstacle, Words};
 use crate::datasets;
+use crate::files::journal::Journal;
 use crate::process::output;
 use crate::region::Loaded;
 use crate::region::names::Names;
@@ -67,10 +70,10 @@ pub fn commit(
     loaded: &'static Loaded,
     entry: &Entry,
     names: &Names<'_>,
-    Pending { results, memory }: Pending,
+    Pending { mut results, memory }: Pending,
     merged: impl FnOnce(),
 ) -> Result<(), Reason> {
-    commit_phases(loaded, entry, names, &results.phases, memory, merged)
+    commit_phases(loaded, entry, names, (&results.phases, &mut results.journal), memory, merged)
 }
 
 /// Commits some of an entry's tasks, and returns the results that must wait for the others: the reductions and, where
@@ -86,11 +89,12 @@ pub fn commit_stretch(
     // No task is left to wait for.
     if results.next == entry.tasks {
         let phases = std::mem::take(&mut results.phases);
-        return commit_phases(loaded, entry, names, &phases, memory, || ()).map(|()| results);
+        return commit_phases(loaded, entry, names, (&phases, &mut results.journal), memory, || ()).map(|()| results);
     }
     let Memory::Changed(.., live) = &memory else { return Ok(results) };
     let is_guarded = loaded.code.traits.checks_deferred;
-    if is_guarded {
+    // A task at home may close a file that a later one has printed to.
+    if is_guarded || results.journal.has_text {
         results.fold_early_effects(entry)?;
     }
     check_update_targets(&results.phases, &live.map)?;
@@ -101,18 +105,18 @@ pub fn commit_stretch(
         ..Phase::default()
     };
     let phases: Vec<Phase> = results.phases.iter_mut().map(due).collect();
-    commit_phases(loaded, entry, names, &phases, memory, || ()).map(|()| results)
+    commit_phases(loaded, entry, names, (&phases, &mut results.journal), memory, || ()).map(|()| results)
 }
 
 fn commit_phases(
     loaded: &'static Loaded,
     entry: &Entry,
     names: &Names<'_>,
-    phases: &[Phase],
+    (phases, journal): (&[Phase], &mut Journal),
     memory: Memory,
     merged: impl FnOnce(),
 ) -> Result<(), Reason> {
-    let traits = &loaded.code.traits;
+    let (traits, mut journal) = (&loaded.code.traits, std::mem::take(journal));
     let (undos, mut adopted) = match memory {
         Memory::Written => (None, None),
         Memory::Speculated(undos) => {
@@ -121,6 +125,7 @@ fn commit_phases(
         }
         Memory::Changed(batches, writes, memory) => {
             check_barriers(&traits.watches, phases)?;
+            journal.check()?;
             if lock(&memory.leases).has_double_free() {
                 return Err(
                     Number::CONFLICT.because("two tasks freed one block; free it once, after the region")
@@ -141,10 +146,15 @@ fn commit_phases(
         }
     };
     merged();
+    // A replay that cannot fail may end the program.
+    if undos.is_none() {
+        journal.carry_out();
+    }
     let printed = replay(loaded, entry, phases, undos.is_some()).inspect_err(|_| {
         undos.into_iter().flatten().for_each(Undo::apply);
         adopted.take().into_iter().for_each(|(adopted, _)| adopted.take_back());
     })?;
+    journal.carry_out();
     adopted.iter().for_each(|(_, memory)| lock(&memory.leases).commit());
     datasets::commit_entry();
     log::debug!("an entry is committed, with {} phases", phases.len());
@@ -252,7 +262,7 @@ fn replay(
     }
     let not_updated = Mutex::new(None);
     let before_end = || lock(&not_updated).iter().for_each(|&phase| update_before_end(loaded, entry, phase));
-    let node = HostNode { before_end: &before_end, ..HostNode::alone(loaded) };
+    let node = HostNode { before_end: &before_end, prints_late: true, ..HostNode::alone(loaded) };
     let mut replay = Replay::new(&node, loaded.modules(), entry, &loaded.locks, is_guarded);
     let run = |replay: &mut Replay<'_>, log: &Backlog| {
         let mut task = 0;

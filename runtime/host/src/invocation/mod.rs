@@ -76,10 +76,7 @@ impl Invocation {
             arguments: arguments.to_vec(),
             tasks: 0,
             chunk: 1,
-            reads_clock: region
-                .loaded
-                .as_ref()
-                .is_ok_and(|loaded| loaded.code.traits.reads_clock || loaded.code.traits.polls),
+            is_unrepeatable: region.loaded.as_ref().is_ok_and(|loaded| loaded.code.traits.is_unrepeatable),
             openmp: libomp::state(team),
             float_control: cpu::float_control(),
             standard_files: output::standard_files(),

@@ -137,8 +137,8 @@ impl Invocation {
     fn lets_tasks_go_home(&self, loaded: &Loaded) -> bool {
         let traits = &loaded.code.traits;
         // A task on a worker might poll for what one at home is yet to do. Writes to datasets are committed together.
-        // A guarded commit would replay `ordered` blocks before those of an earlier task at home.
-        !(traits.is_ordered && traits.checks_deferred)
+        // A commit that is guarded or prints to files would run `ordered` blocks before those of an earlier task at home.
+        !(traits.is_ordered && (traits.checks_deferred || traits.uses_files))
             && !traits.has_barriers
             && !traits.polls
             && !self.guard.is_counted

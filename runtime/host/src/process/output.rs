@@ -55,6 +55,16 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
                 printer.turn_to(stream);
                 printer.flushed_bytes = Some(printer.gathered.len());
             }
+            Event::FileText(file, text) => {
+                printer.write_out();
+                // SAFETY: the program's own call, made late. A task that could have closed the file runs after this.
+                unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file as *mut FILE) };
+            }
+            Event::FileFlush(file) => {
+                printer.write_out();
+                // SAFETY: as above.
+                unsafe { libc::fflush(file as *mut FILE) };
+            }
             Event::FlushAll => {
                 printer.write_out();
                 flush_all();

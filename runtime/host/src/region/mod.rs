@@ -104,7 +104,7 @@ impl Loaded {
     fn new(addresses: &[u64], code: Code, bundle: &'static [u8]) -> Result<Self, Reason> {
         static KEYS: AtomicU64 = AtomicU64::new(0);
         let addresses = &addresses.iter().copied().map(crate::datasets::resolve).collect::<Vec<_>>();
-        let linkage = Linkage { code: &code, addresses, on_host: true };
+        let linkage = Linkage { code: &code, addresses, on_host: true, replacement: |_| None };
         let (mapper, reducer) = (
             Mapper::load(linkage, settings().variant.filter(|variant| variant.is_x86()))?,
             Reducer::load(linkage)?,

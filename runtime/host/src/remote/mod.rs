@@ -21,7 +21,7 @@ use crate::address_space::LiveMemory;
 use crate::datasets;
 use crate::process::embedded::spawner;
 use crate::process::engines::{engines, take_turn};
-use crate::process::{libomp, output};
+use crate::process::{calls, libomp, output};
 use crate::region::Loaded;
 use crate::remote::progress::ProgressLine;
 use crate::results::Results;
@@ -138,11 +138,14 @@ pub fn run(
     let engine =
         engines.by_destination[destination as usize].get_or_insert_with(|| start(destination, entry.openmp));
 
+    if loaded.code.symbols.iter().any(|symbol| omr_libcalls::is_listed("localtime_r mktime", &symbol.name)) {
+        calls::load_time_zone();
+    }
     let datasets = datasets::for_workers();
     let map = address_space::read_map().map_err(|error| {
         Number::ENGINE.because(format!("/proc/thread-self/maps cannot be read: {error}; mount /proc"))
     })?;
-    let memory = Arc::new(LiveMemory { map: map.clone(), leases: Default::default() });
+    let memory = Arc::new(LiveMemory { map: map.clone(), leases: Default::default(), files: Default::default() });
     // SAFETY: the C library's variable.
     let environment = unsafe { environ } as u64;
     let surroundings = Surroundings {

@@ -31,6 +31,7 @@ use omr_task::deferred::replay::Touched;
 use omr_task::effects::record::Record;
 use omr_task::effects::totals::Totals;
 
+use crate::files::journal::Journal;
 use crate::region::Loaded;
 use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
@@ -63,6 +64,8 @@ pub struct Results {
     pub next: u32,
     /// The `errno` that thread 0 of a team left, if it changed it.
     pub errno: Option<i32>,
+    /// Of all the logs that were added, also those that wait.
+    pub journal: Journal,
     early: BTreeMap<u32, (Span, Backlog)>,
     scratch: Record,
 }
@@ -95,6 +98,7 @@ impl Results {
             phases: Vec::new(),
             next: 0,
             errno: None,
+            journal: Journal::default(),
             early: BTreeMap::new(),
             scratch: Record::default(),
         }
@@ -122,6 +126,7 @@ impl Results {
     }
 
     pub fn add(&mut self, entry: &Entry, span: Span, log: Log) -> Result<(), Reason> {
+        let log = if self.loaded.code.traits.uses_files { self.journal.take_from(span, log) } else { log };
         if span.first != self.next {
             return self.add_backlog(entry, span, log.into());
         }

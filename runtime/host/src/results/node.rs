@@ -38,6 +38,8 @@ pub struct HostNode<'a> {
     pub run: Option<&'a dyn Run>,
     /// The output of a replay so far, which waits for the commit or for the program's end.
     pub printed: Mutex<Backlog>,
+    /// As [`Node::prints_late`].
+    pub prints_late: bool,
     /// Runs if a replay ends the program.
     pub before_end: &'a (dyn Fn() + Sync),
 }
@@ -49,6 +51,7 @@ impl HostNode<'_> {
             idle_cores: AtomicI32::new(0),
             run: None,
             printed: Mutex::default(),
+            prints_late: false,
             before_end: &|| {},
         }
     }
@@ -63,6 +66,10 @@ impl HostNode<'_> {
 impl Node for HostNode<'_> {
     fn is_host(&self) -> bool {
         true
+    }
+
+    fn prints_late(&self) -> bool {
+        self.prints_late
     }
 
     fn is_host_address(&self, _: usize) -> bool {

@@ -22,6 +22,9 @@ fn end(ending: Ending) -> ! {
              test for the error after the region",
         ));
     }
+    if traits.uses_files && !with_task(|task| task.node.is_host()) {
+        refuse(Number::HOST_BOUND_STATE.because("a task ends the program, and its files and those of earlier tasks must be written first"));
+    }
     // Earlier tasks must be able to finish.
     release_locks();
     let (node, entry, span, log) = with_task(|task| {

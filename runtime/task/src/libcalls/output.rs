@@ -1,4 +1,5 @@
-//! Text for `stdout` and `stderr` goes into the task's log, so that the host prints it once and in order.
+//! Text for `stdout` and `stderr` goes into the task's log, so that the host prints it once and in order. So does text for
+//! the host's other files, unless the task is final.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -7,6 +8,7 @@ use libc::FILE;
 use omr_abi::log::{Event, Log, Stream};
 use omr_support::message::Number;
 
+use crate::libcalls::files;
 use crate::state::{is_final, relieve_log, use_host, with_task};
 
 #[repr(C)]
@@ -19,11 +21,17 @@ struct CookieFunctions {
 
 unsafe extern "C" {
     fn fopencookie(cookie: *mut c_void, mode: *const c_char, functions: CookieFunctions) -> *mut FILE;
+    fn __fwritable(file: *mut FILE) -> c_int;
     fn vfprintf(file: *mut FILE, format: *const c_char, arguments: *mut c_void) -> c_int;
 }
 
+const OTHER: usize = Stream::ALL.len();
+
 thread_local! {
-    static FILES: [Cell<*mut FILE>; Stream::ALL.len()] = const { [const { Cell::new(std::ptr::null_mut()) }; _] };
+    /// The stand-ins for the standard streams, and then the one for any other file of the host's.
+    static FILES: [Cell<*mut FILE>; OTHER + 1] = const { [const { Cell::new(std::ptr::null_mut()) }; _] };
+    /// The file that the last of them stands for in the current call.
+    static OTHER_FILE: Cell<u64> = const { Cell::new(0) };
 }
 
 pub fn print(stream: Stream, text: &[u8]) {
@@ -43,19 +51,24 @@ pub fn emit(event: &Event<'_>) {
 
 unsafe extern "C" fn write_to_log(stream: *mut c_void, text: *const u8, bytes: usize) -> isize {
     // SAFETY: the C library passes the text and its length.
-    print(Stream::ALL[stream as usize], unsafe { std::slice::from_raw_parts(text, bytes) });
+    let text = unsafe { std::slice::from_raw_parts(text, bytes) };
+    emit(&Stream::ALL.get(stream as usize).map_or_else(|| Event::FileText(OTHER_FILE.get(), text), |&stream| Event::Text(stream, text)));
     bytes as isize
 }
 
 /// This thread's stand-in for a stream.
 pub fn file(stream: Stream) -> *mut FILE {
+    stand_in(stream as usize)
+}
+
+fn stand_in(index: usize) -> *mut FILE {
     FILES.with(|files| {
-        let file = &files[stream as usize];
+        let file = &files[index];
         if file.get().is_null() {
             let functions = CookieFunctions { read: 0, write: write_to_log, seek: 0, close: 0 };
             // SAFETY: the cookie is a number, and the file is checked before use.
             unsafe {
-                file.set(fopencookie(stream as usize as *mut c_void, c"w".as_ptr(), functions));
+                file.set(fopencookie(index as *mut c_void, c"w".as_ptr(), functions));
                 assert!(!file.get().is_null(), "out of memory for a task's output");
                 libc::setvbuf(file.get(), std::ptr::null_mut(), libc::_IONBF, 0);
             }
@@ -75,11 +88,17 @@ pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
         task.entry.standard_files.iter().position(|&standard| standard == host_file as u64)
     }) {
         Some(index) => file(Stream::ALL[index]),
-        None if host_file.is_null() => host_file,
+        None if host_file.is_null() || files::is_own(host_file as usize) => host_file,
+        // SAFETY: these only read the stream's fields. One without a descriptor leads into the program's memory or code.
+        None if must_wait() && unsafe { libc::fileno(host_file) >= 0 && __fwritable(host_file) != 0 } => {
+            OTHER_FILE.set(host_file as u64);
+            with_task(|task| task.has_file_text = true);
+            stand_in(OTHER)
+        }
         None => {
             use_host(|| {
                 Number::HOST_BOUND_STATE.because(
-                "a task writes to a file other than stdout and stderr; keep the results in memory, and write them after the region",
+                "a task writes to a stream that the host has open",
             )
             });
             host_file
@@ -87,13 +106,20 @@ pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
     }
 }
 
+fn must_wait() -> bool {
+    !is_final() || with_task(|task| task.node.prints_late())
+}
+
 pub unsafe extern "C" fn flush(target: *mut FILE) -> c_int {
     match [Stream::Stdout, Stream::Stderr].into_iter().find(|&stream| file(stream) == target) {
         Some(stream) => emit(&Event::Flush(stream)),
-        None if target.is_null() => emit(&Event::FlushAll),
-        // SAFETY: the program's own call. `stream` lets tasks write to other files on the host only.
-        None if is_final() => return unsafe { libc::fflush(target) },
-        None => {}
+        None if target.is_null() => {
+            emit(&Event::FlushAll);
+            with_task(|task| task.node).flush_files();
+        }
+        None if target == stand_in(OTHER) => emit(&Event::FileFlush(OTHER_FILE.get())),
+        // SAFETY: the program's own call, on a stream that `stream` has let through.
+        None => return unsafe { libc::fflush(target) },
     }
     // The task may go on to read a file that it has written.
     // SAFETY: null means every stream.

@@ -4,7 +4,7 @@ use omr_abi::symbols;
 use omr_libcalls::Call;
 
 use crate::deferred::{recording, watching};
-use crate::libcalls::{allocation, clocks, ending, ostreams, output};
+use crate::libcalls::{allocation, clocks, ending, files, ostreams, output};
 use crate::openmp::{control, nested, team, traps, worksharing};
 
 /// OpenMR's own version of a function, if it has one.
@@ -23,6 +23,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::CODE => control::code,
         symbols::DEFER => recording::defer,
         symbols::FENCE => control::fence,
+        symbols::FILE => files::file,
         symbols::FINAL_BARRIER => control::final_barrier,
         symbols::LEASE => allocation::lease,
         symbols::NESTED => nested::parallel,
@@ -73,6 +74,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "nanosleep" => clocks::nanosleep,
         "time" => clocks::time,
 
+        "fclose" => files::fclose,
         "fflush" => output::flush,
         "perror" => output::perror,
         "putchar" => output::putchar,

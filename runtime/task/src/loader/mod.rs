@@ -4,7 +4,7 @@
 //! The loader picks the best variant that this CPU runs, and resolves each undefined symbol in one of three ways:
 //!
 //! 1. A symbol with the prefix of `symbols::host_address` gets the address that it has in the host's process.
-//! 2. A function of which OpenMR has its own version gets that, from the table in [`imports`].
+//! 2. A function of which OpenMR has its own version gets that, from the table in [`imports`] or from the node.
 //! 3. Any other gets the program's own binding on the host, if there is one, and otherwise is looked up by name in this
 //!    machine's libraries.
 //!
@@ -20,12 +20,13 @@ use std::sync::RwLock;
 use omr_abi::bundle::{Code, Object, SymbolKind};
 use omr_abi::symbols;
 use omr_abi::variant::Variant;
+use omr_libcalls::{files, needs_no_rewriting};
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
 use crate::cpu;
 use crate::module::libraries::node_function;
-use crate::module::{Mapper, Reducer, is_directly_callable};
+use crate::module::{Mapper, Reducer};
 use crate::module::{backtrace, elf};
 
 /// What a region's code is bound to.
@@ -36,6 +37,8 @@ pub struct Linkage<'a> {
     pub addresses: &'a [u64],
     /// Whether this process is the host. Elsewhere, library functions must be looked up by name.
     pub on_host: bool,
+    /// The node's own version of a library function, if it has one.
+    pub replacement: fn(&str) -> Option<usize>,
 }
 
 impl Linkage<'_> {
@@ -45,6 +48,7 @@ impl Linkage<'_> {
 
     fn library_function(&self, name: &str, host_address: Option<usize>, tracks_heap: bool) -> Option<usize> {
         imports::own_function(name, tracks_heap)
+            .or_else(|| (self.replacement)(name))
             .or(host_address.filter(|&address| self.on_host && address != 0))
             .or_else(|| node_function(name))
     }
@@ -121,7 +125,8 @@ impl Mapper {
             let here = match symbol.kind {
                 SymbolKind::Function => exports.get(&symbol.name).copied(),
                 _ if *variant == Variant::Aarch64 && !omr_libcalls::is_portable(&symbol.name) => None,
-                SymbolKind::Library { foreign } if foreign || is_directly_callable(&symbol.name) => {
+                SymbolKind::Library { foreign: true } if files::subject(&symbol.name).is_some() => None,
+                SymbolKind::Library { foreign } if foreign || needs_no_rewriting(&symbol.name) => {
                     linkage.library_function(&symbol.name, Some(address), tracks_heap)
                 }
                 _ => None,

@@ -61,7 +61,7 @@ impl Mapper {
                 "a task calls `{name}` through a pointer, which needs an x86-64 node; add one"
             )));
         }
-        let safe_name = name.as_deref().filter(|name| is_directly_callable(name));
+        let safe_name = name.as_deref().filter(|name| omr_libcalls::needs_no_rewriting(name));
         let hides_accesses = safe_name.is_some_and(takes_data);
         let here = safe_name.and_then(self.find).ok_or_else(|| {
             let callee =
@@ -88,10 +88,6 @@ fn takes_data(name: &str) -> bool {
                 || name.rsplit_once('E').is_some_and(|(_, parameters)| parameters.contains('P'))
         }
     }
-}
-
-pub(crate) fn is_directly_callable(name: &str) -> bool {
-    omr_libcalls::classify(name).is_some_and(Call::needs_no_rewriting)
 }
 
 pub struct Reducer {

@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, CString};
 
+use omr_libcalls::Call;
 use omr_protocol::worker::NewFunction;
 use omr_support::message::{Number, Reason};
 
@@ -36,7 +37,8 @@ impl Mapper {
             let minor = minors.clone().rfind(|&minor| has_version(&symbol, minor))?;
             Some(NewFunction { name: name.clone(), glibc_minor: minor })
         };
-        self.library_functions.iter().filter_map(newest).collect()
+        let is_served = |name: &&String| matches!(omr_libcalls::classify(name), Some(Call::Served { .. }));
+        self.library_functions.iter().filter(|name| !is_served(name)).filter_map(newest).collect()
     }
 }
 

@@ -74,7 +74,7 @@ fn holds_deferred_code(task: &Task<'_>) -> bool {
 }
 
 /// Code that the pass has not seen may print or wait, and may hold a barrier, after which a `nowait` reduction must be complete.
-pub(super) fn meet_unseen_code() {
+pub(crate) fn meet_unseen_code() {
     with_task(|task| task.node).may_wait();
     print_at_once();
     let turns = with_task(|task| {

@@ -27,6 +27,7 @@ use omr_abi::log::{Log, MOST_KEPT_BYTES};
 use omr_abi::span::Span;
 use omr_protocol::worker::Entry;
 use omr_support::message::{Number, Reason};
+use rustc_hash::FxHashSet;
 
 use crate::cpu;
 use crate::cpu::{abandon, call_abandonable};
@@ -65,6 +66,10 @@ pub(crate) struct Task<'a> {
     /// What it allocates now may outlast it.
     pub is_leasing: bool,
     pub locks: Locks,
+    /// On the host, the handles and descriptors that it has opened.
+    pub own_files: FxHashSet<usize>,
+    /// It has logged text for one of the host's files.
+    pub has_file_text: bool,
     /// The task runs host code that may print directly, so its own text is printed at once to keep the order.
     pub prints_at_once: bool,
     /// The task has ended the program or crashed, so a further signal must not deliver its log again.
@@ -108,6 +113,16 @@ pub fn has_new_handler() -> bool {
 /// Whether this thread runs a task, and what that allocates now may outlast it.
 pub fn is_leasing() -> bool {
     !CURRENT.get().is_null() && with_task(|task| task.is_leasing)
+}
+
+/// Whether this thread runs a task of a region that uses files.
+pub fn uses_files() -> bool {
+    !CURRENT.get().is_null() && with_task(|task| task.mapper.traits.uses_files)
+}
+
+/// Whether this thread runs a task of a region that has barriers.
+pub fn has_barriers() -> bool {
+    !CURRENT.get().is_null() && with_task(|task| task.mapper.traits.has_barriers)
 }
 
 /// Whether the task works on the host, and will never have to be taken back.
@@ -278,6 +293,8 @@ impl<'a> Task<'a> {
             heap: Heap::default(),
             is_leasing: false,
             locks: Locks::default(),
+            own_files: FxHashSet::default(),
+            has_file_text: false,
             prints_at_once: false,
             is_ending: false,
             is_in_deferred_code: false,
