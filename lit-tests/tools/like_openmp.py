@@ -1,6 +1,7 @@
 """Holds a tagged program against the same source under plain OpenMP.
 
-Every entry must run on the engine, unless --falls-back names the message with which one must not.
+Every task must run on the engine, unless --falls-back names the message with which no entry must, or --at-home or
+--needs-host allows some on the host.
 """
 
 import argparse
@@ -27,8 +28,18 @@ def untagged(source: str) -> str:
     return re.sub(r"#pragma\s+omp\s+mapreduce(?:\\\n|.)*", rewrite, source)
 
 
-def run(command: list[str | Path], **settings: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=300, check=False)
+def run(command: list[str | Path], folder: str | None = None, **settings: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, timeout=300, check=False
+    )
+
+
+def run_program(program: Path, **settings: str) -> tuple[subprocess.CompletedProcess[str], dict[str, bytes]]:
+    """Starts in an empty folder, and also returns the files that are left there."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = run([program], folder, **settings)
+        files = [path for path in Path(folder).rglob("*") if path.is_file() and not path.name.startswith("core")]
+        return result, {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def build(command: list[str | Path], program: Path) -> Path:
@@ -50,6 +61,18 @@ def check_placement(stats: Path, engine: str, number: str | None, errors: str) -
         number in text for text in [errors, *(e["fallback"] or "" for e in entries)]
     ):
         sys.exit(f"wanted {number}, got {entries} and {errors!r}")
+
+
+def check_at_home(stats: Path, most: int) -> None:
+    counts = [json.loads(line)["host_tasks"] for line in stats.read_text().splitlines()]
+    if max(counts) > most or (most and not any(counts)):
+        sys.exit(f"wanted {'1 to ' if most else ''}{most} tasks at home, got {counts}")
+
+
+def check_host_was_needed(stats: Path) -> None:
+    entries = [json.loads(line) for line in stats.read_text().splitlines()]
+    if not any(entry["host_tasks"] or "OMR305" in (entry["fallback"] or "") for entry in entries):
+        sys.exit(f"no task went home: {entries}")
 
 
 def check_spread(stats: Path, is_adverse: bool) -> None:
@@ -74,12 +97,14 @@ def main() -> None:
         "--same-team", action="store_true", help="run the reference on the same team, not on one thread"
     )
     parser.add_argument("--falls-back", metavar="OMRnnn")
+    parser.add_argument("--at-home", type=int, default=0, metavar="MOST", help="tasks of an entry that go home")
+    parser.add_argument("--needs-host", action="store_true", help="tasks go home, and whole entries may")
     parser.add_argument("--variant", help="run the tasks in this variant, on one worker")
     parser.add_argument("--vouch", metavar="NAMES", help="for -fomr-safe, which plain clang does not know")
     options, flags = parser.parse_known_args()
     is_cpp = options.source.suffix == ".cpp"
     runs = [THREADS, ONE_WORKER, THREE_WORKERS, ADVERSE]
-    if options.falls_back:
+    if options.falls_back or options.needs_host:
         runs.remove(ONE_WORKER)
     elif options.variant:
         runs = [ONE_WORKER]
@@ -89,7 +114,7 @@ def main() -> None:
         plain = scratch / options.source.name
         plain.write_text(untagged(options.source.read_text()))
         reference = build(["clang++" if is_cpp else "clang", "-fopenmp", "-O1", plain, *flags], scratch / "plain")
-        wanted = run([reference], OMP_NUM_THREADS=TEAM if options.same_team else "1")
+        wanted, wanted_files = run_program(reference, OMP_NUM_THREADS=TEAM if options.same_team else "1")
         if not wanted.stdout:
             sys.exit("the program prints nothing to compare")
         for level in options.levels.split(","):
@@ -101,10 +126,19 @@ def main() -> None:
                 stats.unlink(missing_ok=True)
                 settings = {"OMR_PLACEMENT": "engine", "OMR_STATS": str(stats), "OMP_NUM_THREADS": TEAM}
                 settings["OMR_VARIANT"] = options.variant or ""
-                got = run([subject], **where, **settings)
+                got, files = run_program(subject, **where, **settings)
                 if (got.returncode, got.stdout) != (wanted.returncode, wanted.stdout):
                     sys.exit(f"{level} with {where}: wanted {wanted}, got {got}")
+                if files != wanted_files:
+                    differing = {name for name, _ in files.items() ^ wanted_files.items()}
+                    sys.exit(f"{level} with {where}: these files differ: {sorted(differing)}")
+                if options.needs_host:
+                    if where != THREADS:
+                        check_host_was_needed(stats)
+                    continue
                 check_placement(stats, where["OMR_ENGINE"], options.falls_back, got.stderr)
+                if where != THREADS and not options.falls_back:
+                    check_at_home(stats, options.at_home)
                 if where in (THREE_WORKERS, ADVERSE) and not options.falls_back:
                     check_spread(stats, where == ADVERSE)
 

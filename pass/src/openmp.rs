@@ -12,6 +12,8 @@ pub const CRITICAL_LOCK: usize = 2;
 pub const ORDERED: &str = "omr.ordered";
 /// On the start of one that stands for a mutex or an OpenMP lock.
 pub const MUTEX: &str = "omr.mutex";
+/// On the start of one that the pass has put around a look at a shared counter.
+pub const LOOKS: &str = "omr.looks";
 pub const REDUCE_LIST: usize = 4;
 pub const REDUCE_FUNCTION: usize = 5;
 

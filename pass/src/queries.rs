@@ -14,7 +14,9 @@ pub const REFERENCE_COUNT: &str = "omr.reference_count";
 pub fn is_called_by(function: Value, user: Value) -> bool {
     let is_known = |callee: Value| {
         let runs_anywhere = |call: Call| !matches!(call, Call::HostBound(_));
+        // The destructor of a thread-local variable runs on the host.
         callee.is_declaration()
+            && callee.name() != "__cxa_thread_atexit"
             && (openmp::is_runtime_name(&callee.name())
                 || omr_libcalls::classify(&callee.name()).is_some_and(runs_anywhere))
     };
@@ -33,6 +35,11 @@ pub fn display_name(global: Value) -> String {
     let name = name.split(UNIT_SUFFIX).next().unwrap_or_default();
     let name = name.strip_prefix(omr_abi::symbols::DATASET).unwrap_or(name);
     demangle(name.split(".omp_outlined").next().unwrap_or_default())
+}
+
+/// Whether an instruction names a thread-local variable. [`crate::transform::prepare`] leaves none inside a constant.
+pub fn uses_thread_local(instruction: Value) -> bool {
+    instruction.operands().into_iter().any(|operand| operand.is_global() && operand.is_thread_local())
 }
 
 /// Whether an instruction synchronises with other threads.

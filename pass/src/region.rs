@@ -8,11 +8,11 @@ use omr_support::message::{Number, Reason};
 use crate::analysis::call_graph::{Guess, Reached, Scope};
 use crate::analysis::obstacles::Verdict;
 use crate::analysis::origins::Origins;
-use crate::legality::{self, Region, fault, sections};
+use crate::legality::{self, Region, dying, fault, sections};
 use crate::llvm::Value;
-use crate::openmp::{self, Construct};
+use crate::openmp::{self, Construct, LOOKS};
 use crate::transform::extract::Planned;
-use crate::transform::{outline, prepare, traps};
+use crate::transform::{outline, prepare, reshape, thread_locals, traps};
 
 pub fn plan(scope: &mut Scope<'_>, outlined: &str) -> Result<Planned, Verdict> {
     let root = scope.source.module.function(outlined).filter(|root| !root.is_declaration());
@@ -34,16 +34,34 @@ pub fn plan(scope: &mut Scope<'_>, outlined: &str) -> Result<Planned, Verdict> {
     Ok(planned?)
 }
 
-/// Whether a `critical` block can be deferred shows only once it is set apart. So after a failure this starts afresh,
-/// with a trap before each block that could not be.
+/// Code is [moved into blocks](reshape) only where they cannot be deferred as they stand.
 fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason> {
+    let (planned, at_home) = plan_blocks(scope, reached, false);
+    if at_home == 0 && planned.as_ref().err().is_none_or(|reason| reason.number != Number::SYNCHRONISATION) {
+        return planned;
+    }
+    match plan_blocks(scope, reached, true) {
+        (Ok(reshaped), still_at_home) if planned.is_err() || still_at_home < at_home => Ok(reshaped),
+        (other, _) => {
+            log::debug!("moving code into its blocks does not help: {:?}", other.err());
+            planned
+        }
+    }
+}
+
+/// Whether a `critical` block can be deferred shows only once it is set apart. So after a failure this starts afresh,
+/// with a trap before each block that could not be. Also returns how many those are.
+fn plan_blocks(scope: &Scope<'_>, reached: &Reached, reshapes: bool) -> (Result<Planned, Reason>, usize) {
     let mut at_home = Vec::new();
     loop {
         let known = at_home.len();
-        let planned = attempt(scope, reached, &mut at_home);
+        let planned = attempt(scope, reached, reshapes, &mut at_home);
         if at_home.len() == known {
             // If a trap does not help either, the block is what the user must hear of.
-            return planned.map_err(|reason| at_home.into_iter().next().map_or(reason, |(_, first)| first));
+            return (
+                planned.map_err(|reason| at_home.into_iter().next().map_or(reason, |(_, first)| first)),
+                known,
+            );
         }
     }
 }
@@ -52,6 +70,7 @@ fn plan_reached(scope: &Scope<'_>, reached: &Reached) -> Result<Planned, Reason>
 fn attempt(
     scope: &Scope<'_>,
     reached: &Reached,
+    reshapes: bool,
     at_home: &mut Vec<(usize, Reason)>,
 ) -> Result<Planned, Reason> {
     let module = scope.source.module.clone_functions(&reached.functions);
@@ -66,7 +85,15 @@ fn attempt(
         Region { module: &module, root, callable: &callable, origins: &origins, unseen: &reached.unseen };
 
     let mut traps = traps::trap_calls(&module, reached);
-    prepare::prepare(&module, root, &callable)?;
+    let copied_in = prepare::prepare(&module, root, &callable, reshapes)?;
+    if reshapes {
+        dying::find(root, &region.analyse())
+            .iter()
+            .for_each(|variable| reshape::destroy_early(&module, variable));
+        prepare::inline_destructors(&module, root, &callable)?;
+        reshape::enclose_looks(region)?;
+    }
+    log::trace!("the prepared region:\n{}", module.text());
     traps.refuse_unavoidable(&module, root)?;
     let all_code: Vec<Value> = module.defined_functions().into_iter().flat_map(Value::instructions).collect();
     let criticals = Construct::Critical.among(&all_code);
@@ -91,7 +118,10 @@ fn attempt(
         memory = region.analyse();
     }
     let treatment = sections::treat(region, &memory, &sections)?;
-    let replayed: Vec<Option<usize>> = treatment.replayed.iter().map(|&(begin, _)| position(begin)).collect();
+    // A look under a trap would still be refused.
+    let own_position =
+        |&(begin, _): &(Value, bool)| position(begin).filter(|_| begin.metadata(LOOKS).is_none());
+    let replayed: Vec<Option<usize>> = treatment.replayed.iter().map(own_position).collect();
     let marks = legality::marks::find(root, &memory);
     let (outlined, locks) = outline::outline(&module, root, treatment)?;
     marks.iter().for_each(|assignments| outline::set_mark_at_end(&module, assignments));
@@ -100,12 +130,21 @@ fn attempt(
     let memory = region.analyse();
     let deferred = legality::defer(region, &memory, outlined)?;
     // The reductions come first.
-    for (position, verdict) in replayed.into_iter().rev().zip(deferred.iter().rev()).rev() {
+    let positions = [vec![None; deferred.len() - replayed.len()], replayed].concat();
+    for (position, verdict) in positions.iter().zip(&deferred) {
         at_home.extend(position.zip(verdict.as_ref().err().cloned()));
     }
     let plan = legality::plan(region, &memory, &shape, deferred.into_iter().collect::<Result<_, _>>()?)?;
-    let host_functions = reached.host_functions.clone();
-    Ok(Planned { module, root, callable, arguments, locks, host_functions, plan })
+    if plan.checks.deferred || plan.checks.speculates {
+        let unguardable = || plan.deferred.iter().map(|deferred| deferred.unguardable.clone());
+        at_home.extend(
+            positions.iter().zip(unguardable()).filter_map(|(position, reason)| position.zip(reason)),
+        );
+        unguardable().flatten().next().map_or(Ok(()), Err)?;
+    }
+    let (host_functions, thread_locals) =
+        (reached.host_functions.clone(), thread_locals::describe(&scope.source.module, &module, &copied_in));
+    Ok(Planned { module, root, callable, arguments, locks, host_functions, thread_locals, plan })
 }
 
 fn arguments(root: Value) -> Vec<Variable> {

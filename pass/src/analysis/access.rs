@@ -161,5 +161,8 @@ pub fn comparison_types(call: Value) -> [Type; 2] {
 
 /// Whether a function reads the state that it then changes. Other functions with such a size only write.
 pub fn advances_state(name: &str) -> bool {
-    omr_libcalls::is_listed("erand48 jrand48 nrand48 rand_r mktime _ZNKSt8__detail20_Prime_rehash_policy*", name)
+    omr_libcalls::is_listed(
+        "erand48 jrand48 nrand48 rand_r mktime _ZNKSt8__detail20_Prime_rehash_policy*",
+        name,
+    )
 }

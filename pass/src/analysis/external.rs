@@ -37,6 +37,7 @@ impl External {
         let is_foreign = || function.attribute(VOUCHED).is_some() || omr_libcalls::is_safe_foreign(&name);
         Some(match omr_libcalls::classify(&name) {
             Some(Call::HostBound(_)) | None if is_foreign() => Self::Foreign,
+            Some(Call::Served { .. }) if is_foreign() => Self::Foreign,
             Some(Call::HostBound(state)) => Self::HostBound(state),
             Some(call) => Self::Library(call),
             None if name.starts_with("__omr_") => Self::Own,

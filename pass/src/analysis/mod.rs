@@ -9,6 +9,7 @@
 pub mod access;
 pub mod alias;
 pub mod call_graph;
+pub mod containers;
 pub mod dependence;
 pub mod external;
 pub mod files;

@@ -116,6 +116,10 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
             "is a weak definition, which another may replace; make it an ordinary one".into(),
         );
     }
+    // It passes its callback to the library through thread-local data.
+    if traps::kind_of(function) == Trap::Once {
+        obstruct(Number::HOST_BOUND_CALL, "runs set-up code that only the host may run".into());
+    }
     if let Some(option) = instrumentation(function) {
         obstruct(Number::UNPORTABLE_CODE, format!("is built with {option}, {ONLY_THE_PROGRAM}"));
     }
@@ -215,8 +219,21 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
                     }
                     Err(Verdict::Refused(reason)) => obstruct(reason.number, reason.text),
                 }
+            } else if operand.is_global() && operand.is_thread_local() {
+                summary.thread_use.sees_team = true;
+                if operand.is_declaration()
+                    && sight == Sight::BeforeLink
+                    && !operand.name().starts_with("_ZSt")
+                {
+                    summary.needs_other_files = true;
+                } else if operand.is_declaration() || !operand.is_variable() {
+                    let text = format!(
+                        "uses the thread-local `{}`, whose file is not known; compile that with omr-cc, or copy the variable before the region",
+                        display_name(operand)
+                    );
+                    obstruct(Number::THREAD_LOCAL, text);
+                }
             } else if let Some(reason) = operand_obstacle(operand) {
-                summary.thread_use.sees_team |= reason.number == Number::THREAD_LOCAL;
                 obstruct(reason.number, reason.text);
             } else if operand.is_constant() && !operand.is_global() && seen.insert(operand) {
                 operands.extend(operand.operands().into_iter().map(|part| (part, false)));
@@ -323,12 +340,7 @@ fn operand_obstacle(operand: Value) -> Option<Reason> {
         return None;
     }
     let name = || display_name(operand);
-    if operand.is_thread_local() {
-        Some(Number::THREAD_LOCAL.because(format!(
-            "uses the thread-local `{}`; make that a private variable of the region",
-            name()
-        )))
-    } else if LIBRARY_STATE.contains(&operand.name().as_str()) {
+    if LIBRARY_STATE.contains(&operand.name().as_str()) {
         Some(Number::HOST_BOUND_CALL.because(format!(
             "uses `{}`, which belongs to the host's libraries; use it outside the region",
             name()

@@ -68,7 +68,7 @@ impl Reading {
             _ if is_listed("_ZSt16__ostream_insertIc* _ZNSo5writeEPKcl", &name) && position == 1 => {
                 Self::Counted(2)
             }
-            // These follow the links of other nodes too, which only a library call changes, and that cannot be deferred.
+            // These follow the links of other nodes too. A replay that changes those counts as changing all above them.
             _ if is_listed("_ZSt18_Rb_tree_increment* _ZSt18_Rb_tree_decrement*", &name) => Self::Fixed(32),
             _ if name.contains("printf") => Self::printed(call, position).unwrap_or(Self::Everything),
             _ => Self::by_string_member(call, &name, position).unwrap_or(Self::Everything),

@@ -12,7 +12,7 @@ use omr_support::message::Reason;
 use crate::llvm::Value;
 
 /// They ask or change something of the host's, but print nothing, and do not order one thread's work after another's.
-const QUIET: &str = "rand srand random srandom drand48 lrand48 mrand48 srand48 seed48 localtime gmtime ctime ctime_r \
+const QUIET: &str = "rand srand random srandom drand48 lrand48 mrand48 srand48 seed48 getppid localtime gmtime ctime ctime_r \
     asctime asctime_r setenv putenv unsetenv";
 const ONCE: &str = "pthread_once _ZSt9call_onceI*";
 /// Instructions whose answer depends on the CPU or the moment, and that touch no memory.

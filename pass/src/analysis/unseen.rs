@@ -16,7 +16,7 @@ const CPP_LIBRARY: &str = "_ZSt* _ZNS* _ZNKS* _ZT?S* _ZT?NS* _ZT?N10__cxxabiv1* 
     _ZN9__gnu_cxx* __cxa_* __dso_handle";
 /// Of the functions that only the host can call, those that do the same on every thread.
 const SAME_ON_EVERY_THREAD: &str = "open* freopen getchar scanf __isoc99_* dprintf send recv _ZNSt12__basic_file* \
-    pthread_mutex_* __atomic_* system popen pclose atexit localtime gmtime ctime* asctime* \
+    pthread_mutex_* __atomic_* getppid system popen pclose atexit localtime gmtime ctime* asctime* \
     setenv putenv unsetenv rand srand random srandom ?rand48 srand48";
 /// Parts of the C library that no other list has, and that lead to no code.
 const PLAIN_IMPORTS: &str = "stdin stdout stderr environ signgam optarg optind opterr optopt getopt getopt_long \

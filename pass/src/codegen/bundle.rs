@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use object::{Object as _, ObjectSymbol};
-use omr_abi::bundle::{Bundle, Code, Content, Object, Place, Symbol, SymbolKind, Variable};
+use omr_abi::bundle::{Bundle, Code, Content, Object, Place, Symbol, SymbolKind, ThreadLocal, Variable};
 use omr_abi::symbols;
 use omr_abi::variant::Variant;
 
 use super::Variants;
 use crate::llvm::{Linkage, Module, Value};
 use crate::transform::extract::Extracted;
+use crate::transform::thread_locals;
 
 /// Each marker, with the library functions that it matters to. Strings, streams and exceptions allocate inside the library.
 const MARKERS: [(&str, &str); 2] = [
@@ -68,6 +69,13 @@ pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String
 
 /// Adds the runtime's `Compiled`: the bundle, its size and its address table.
 pub fn embed(module: &Module, place: &Place, content: Content) -> Value {
+    for ThreadLocal { name, .. } in
+        if let Content::Code(code) = &content { &code.traits.thread_locals[..] } else { &[] }
+    {
+        if let (Some(variable), None) = (module.global(name), module.global(&symbols::thread_local(name))) {
+            thread_locals::add_finder(module, variable, name).set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
     // At the link step, symbols are declared here by name.
     let address = |symbol: &Symbol| {
         module

@@ -155,6 +155,26 @@ pub fn enclosed(begin: Value) -> Blocks {
     crate::llvm::reachable(next(begin.block()), next)
 }
 
+/// The blocks that an exception from this code leads through, if it can only end the program. That is so for a `critical`
+/// block, and deferred code counts on it.
+pub fn unwinding_to_the_end(code: &[Value]) -> Option<Blocks> {
+    let may_throw_past = |call: &Value| {
+        call.is(Opcode::LLVMCall)
+            && !call.has_flag("nounwind")
+            && !call.callee().is_some_and(|callee| callee.has_flag("nounwind"))
+            && !call.function().has_flag("nounwind")
+    };
+    let invokes = code.iter().filter(|call| call.is(Opcode::LLVMInvoke));
+    let unwinding =
+        crate::llvm::reachable(invokes.map(|call| call.block().successors()[1]), BasicBlock::successors);
+    let goes_on = |step: &Value| {
+        let handler = || crate::llvm::reachable([step.block()], BasicBlock::normal_successors).instructions();
+        let returns = || handler().iter().any(|later| later.is(Opcode::LLVMRet));
+        step.is(Opcode::LLVMResume) || step.callee_name() == "__cxa_begin_catch" && returns()
+    };
+    (!code.iter().any(may_throw_past) && !unwinding.instructions().iter().any(goes_on)).then_some(unwinding)
+}
+
 pub fn is_end_of(begin: Value, instruction: Value) -> bool {
     match (Construct::of(begin), Construct::of(instruction)) {
         (Some(Construct::Reduce), Some(Construct::ReduceEnd)) => true,

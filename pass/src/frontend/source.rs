@@ -19,6 +19,8 @@ pub const SERIALISED: &str = "omr.serialised";
 pub const COVERED: &str = "omr-covered";
 /// On a barrier that clang added by itself, for a loop or its clauses.
 pub const IMPLICIT: &str = "omr.implicit";
+/// On a copy of characters, which holds no pointer.
+pub const COPIES_TEXT: &str = "omr.copies_text";
 /// Stands for `optnone` while the pass's own simplifications run.
 pub const UNOPTIMISED: &str = "omr-unoptimised";
 
@@ -51,6 +53,8 @@ impl Source {
             alias.replace_with(alias.operand(0));
         }
         module.functions().into_iter().for_each(Value::remove_dead_constant_users);
+        name_thread_locals_directly(&module);
+        mark_copies_of_text(&module);
         drop_atomic_reductions(&module);
         drop_task_reductions(&module);
         mark_unsplit_forks(&module);
@@ -62,6 +66,32 @@ impl Source {
         let address_taken =
             module.functions().into_iter().filter(|&function| is_address_taken(function)).collect();
         Self { module, address_taken }
+    }
+}
+
+/// A task stays on one thread, so to the analyses such a variable is a global like any other.
+fn name_thread_locals_directly(module: &Module) {
+    for call in module.calls_of("llvm.threadlocal.address.p0") {
+        call.replace_with(call.operand(0));
+        call.erase();
+    }
+}
+
+/// A short string points into itself, so a copy of its characters would otherwise seem to copy that pointer.
+fn mark_copies_of_text(module: &Module) {
+    let copies = |function: &Value| {
+        omr_libcalls::is_listed(
+            "_ZNSt11char_traitsIcE4copy* _ZNSt11char_traitsIcE4move* _ZNSt11char_traitsIcE6assignERcRKc*",
+            &function.name(),
+        )
+    };
+    let is_copy = |step: &Value| {
+        step.calls_any("llvm.mem") || step.is(Opcode::LLVMLoad) && step.ty() == module.integer(8)
+    };
+    for copy in
+        module.defined_functions().into_iter().filter(copies).flat_map(Value::instructions).filter(is_copy)
+    {
+        copy.set_metadata(COPIES_TEXT, module.metadata_node(&[]));
     }
 }
 

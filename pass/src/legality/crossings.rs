@@ -102,7 +102,10 @@ fn phase<'a>(memory: &'a PointsTo, deferred: &[Deferred], blocks: &Blocks) -> Ph
     let in_task =
         memory.effects_without(blocks.instructions(), deferred.iter().map(|deferred| deferred.call));
     let mut phase = Phase::default();
-    let shared = in_task.accesses.iter().copied().filter(|access| memory.is_shared(access));
+    // A short string that a block has moved from seems to point into the block's target.
+    let is_plain =
+        |access: &&Access| memory.is_shared(access) && !memory.objects_of(access).any(Object::is_heap);
+    let shared = in_task.accesses.iter().copied().filter(is_plain);
     (phase.updates, phase.plain) = shared.partition(|access| access.manner == Manner::Update);
     for deferred in deferred.iter().filter(|deferred| in_task.instructions.contains(&deferred.call)) {
         let is_reduction = deferred.site.kind.ends_phase() || deferred.reduction_lock.is_some();

@@ -4,6 +4,7 @@
 //! it is about to send, and then gives the region back.
 
 use omr_libcalls::{Call, is_listed};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::external::External;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
@@ -18,9 +19,15 @@ const STRINGS: &str = "_ZNSt7__cxx1112basic_string* _ZNKSt7__cxx1112basic_string
     _ZNKSt7__cxx1118basic_stringstreamI?St11char_traitsI?ESaI?EE3strEv \
     _ZNKSt7__cxx1119basic_?stringstreamI?St11char_traitsI?ESaI?EE3strEv";
 
-/// The calls that make them.
-pub fn allocations(memory: &PointsTo, in_task: &Effects<'_>) -> Vec<Value> {
-    let published = memory.published(&in_task.accesses, &[]);
+/// The calls that make them. `own` are the accesses that must turn out to be private: instruction and pointer.
+pub fn allocations(memory: &PointsTo, in_task: &Effects<'_>, own: &[(Value, Value)]) -> Vec<Value> {
+    let own: FxHashSet<_> = own.iter().collect();
+    let others = in_task
+        .accesses
+        .iter()
+        .copied()
+        .filter(|access| !own.contains(&(access.instruction, access.pointer)));
+    let published = memory.published(&Vec::from_iter(others), &[]);
     let lasts = |call: Value| {
         memory.is_exhausted
             || [Object::Heap(call, 0), Object::Library(call)].iter().any(|made| published.contains(made))

@@ -10,6 +10,7 @@
 //! | Keeping a claim that iterations are independent | [`independence`] |
 //! | Running `critical` and `atomic` late, and combining updates | [`sections`], [`updates`], [`deferral`] |
 //! | Applying a reduction at the end of its phase | [`deferral`] |
+//! | Taking a destructor, or a look at a counter, into deferred code | [`dying`], [`lookers`] |
 //! | Running `ordered` blocks in task order | [`ordered`] |
 //! | Setting a variable such as `changed` once for each task | [`marks`] |
 //! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
@@ -23,12 +24,14 @@
 mod carried;
 mod crossings;
 mod deferral;
+pub mod dying;
 mod flags;
 mod folds;
 mod formats;
 mod independence;
 mod lasting;
 mod left_behind;
+pub mod lookers;
 pub mod marks;
 mod ordered;
 mod reductions;
@@ -118,6 +121,10 @@ pub struct Deferred {
     /// Present if it is a reduction that takes its turn among the `critical` blocks: the lock that it must hold, as they do.
     pub reduction_lock: Option<Value>,
     pub site: Site,
+    /// Why a guarded replay could not run it.
+    pub unguardable: Option<Reason>,
+    /// It may print to a C++ stream of the program's.
+    pub prints_to_stream: bool,
 }
 
 /// A `parallel` inside the region.
@@ -154,6 +161,13 @@ pub struct Plan {
     pub is_ordered: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
+}
+
+impl Plan {
+    /// As [`omr_abi::bundle::Traits::tracks_heap`].
+    pub fn tracks_heap(&self) -> bool {
+        self.deferred.iter().any(|each| matches!(each.site.kind, SiteKind::Critical { reads_heap: true, .. }))
+    }
 }
 
 pub fn fault(error: String) -> Reason {
@@ -193,6 +207,7 @@ pub fn plan(
     let polled = flags::polled_loads(region, memory, &in_task)?;
     let checks = watches::decide(region, memory, &in_task, &deferred)?;
     let disguises = left_behind::disguises(memory, &in_task, checks.defers)?;
+    let lasting = lasting::allocations(memory, &in_task, &checks.own);
     dependence::check(module, root, memory)?;
 
     let mut split = shape.split;
@@ -211,8 +226,9 @@ pub fn plan(
         may_see_errno(memory, step) || sets_floating_point_mode(step) || counts_exceptions(step)
     };
     let everything = memory.all_effects(root.instructions()).instructions;
-    let uses_files = everything.iter().any(|&call| files::usage(call).is_some() || files::may_print_to_file(call))
-        || region.callable.iter().any(|function| function.name() == "fclose");
+    let uses_files =
+        everything.iter().any(|&call| files::usage(call).is_some() || files::may_print_to_file(call))
+            || region.callable.iter().any(|function| function.name() == "fclose");
     // The threads of a split region share no such state, no files, no log, and no record of allocations or of what to take back.
     let may_split_nested = !checks.barriers
         && !checks.defers
@@ -266,7 +282,7 @@ pub fn plan(
         checks,
         polled,
         disguises,
-        lasting: lasting::allocations(memory, &in_task),
+        lasting,
         format_settings,
     })
 }

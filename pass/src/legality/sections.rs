@@ -17,7 +17,7 @@ use crate::analysis::points_to::{Access, Object, PointsTo};
 use crate::analysis::thread_state::{SET_SSE_MODE, may_read_errno};
 use crate::frontend::loops::{SharedLoop, enclosed, is_end_of};
 use crate::llvm::{BasicBlock, Module, Opcode, Structure, Value, reachable};
-use crate::openmp::{self, Construct, MUTEX, ORDERED};
+use crate::openmp::{self, Construct, LOOKS, MUTEX, ORDERED};
 use crate::queries;
 
 /// On a load that was moved out of a critical section, and so must be watched wherever it is.
@@ -148,6 +148,7 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
             && begin.metadata(AT_HOME).is_none()
             && accesses_of(memory, begin).iter().any(|access| {
                 memory.writes_shared(access)
+                    || begin.metadata(LOOKS).is_some()
                     || begin.metadata(ORDERED).is_some() && everything.may_alias(access)
             })
     };
@@ -194,6 +195,7 @@ pub fn find(root: Value, memory: &PointsTo, contested_locks: &FxHashSet<String>)
     let section = |begin: Value| {
         let always_used = always_used(begin);
         let is_contested = begin.metadata(MUTEX).is_some()
+            || begin.metadata(LOOKS).is_some()
             || contested_locks.contains(&begin.operand(openmp::CRITICAL_LOCK).name());
         let is_stable = |access: &Access| {
             is_stable(access)
@@ -273,8 +275,15 @@ pub fn treat(
     sections: &[Section],
 ) -> Result<Treatment, Reason> {
     let reached = memory.all_effects(root.instructions()).instructions;
+    // An atomic within a block stays as it is, and the host runs it.
+    let in_blocks: FxHashSet<Value> = sections
+        .iter()
+        .flat_map(|section| enclosed(section.begin).instructions())
+        .filter(|step| step.is_atomic())
+        .collect();
+    let in_tasks = Vec::from_iter(reached.iter().copied().filter(|step| !in_blocks.contains(step)));
     let mut treatment =
-        Treatment { atomics: shared_atomics(module, memory, &reached)?, ..Treatment::default() };
+        Treatment { atomics: shared_atomics(module, memory, &in_tasks)?, ..Treatment::default() };
     if unseen.thread_use.sets_mode || reached.iter().any(|call| call.callee_name() == SET_SSE_MODE) {
         let rounds = |&begin: &Value| {
             memory
@@ -296,6 +305,8 @@ pub fn treat(
         (body.as_slice().len() == 1
             && has_lock_number
             && begin.metadata(ORDERED).is_none()
+            && !instructions.iter().any(|step| step.is_atomic())
+            && begin.metadata(LOOKS).is_none()
             && accesses_of(memory, begin).iter().all(is_wholly_shared))
         .then(|| Update::of_block(module, &instructions))?
     };

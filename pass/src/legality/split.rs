@@ -3,7 +3,7 @@
 //! A task then runs the whole region for a run of iterations. That gives what OpenMP would, if the program cannot tell
 //! one run of iterations from a thread's share:
 //!
-//! - there is one work-sharing loop, run once, and nothing asks about the team;
+//! - there is one work-sharing loop, run once, and nothing asks about the team or uses thread-local data;
 //! - the user has not fixed both the team and a static schedule, which would tell each iteration's thread;
 //! - under static chunks, whose threads follow from the team's size alone, each write goes to the iteration's own element,
 //!   which no other iteration may read;
@@ -133,6 +133,8 @@ impl OneLoop<'_> {
             !after_start.contains(barrier.block()) && barrier.metadata(source::IMPLICIT).is_some()
         };
         require(Construct::TeamQuery.among(&own_team.instructions).is_empty(), "it asks about its team")?;
+        let reached = memory.all_effects(own_team.instructions.clone()).instructions;
+        require(!reached.into_iter().any(queries::uses_thread_local), "it uses thread-local data")?;
         require(!after_start.contains(start.block()), "its loop is repeated")?;
         require(barriers.iter().all(guards_first_values), "it has a barrier")?;
         require(

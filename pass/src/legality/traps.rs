@@ -82,6 +82,19 @@ impl Traps {
         let leads_on = |block: &BasicBlock| {
             reachable([*block], BasicBlock::normal_successors).as_slice().iter().copied().any(&is_goal)
         };
-        blocks().filter(|&block| trap_in(block).is_some()).find(leads_on).and_then(trap_in)
+        let bars_alone = |&barring: &BasicBlock| {
+            let next = |block: BasicBlock| {
+                block
+                    .normal_successors()
+                    .into_iter()
+                    .filter(|&next| block != barring && within.contains(next))
+                    .collect()
+            };
+            !reachable([start], next).as_slice().iter().any(|&block| block != barring && is_goal(block))
+        };
+        let first_traps =
+            Vec::from_iter(blocks().filter(|block| trap_in(*block).is_some() && leads_on(block)));
+        let mut all_traps = within.as_slice().iter().copied().filter(|&block| trap_in(block).is_some());
+        first_traps.first().and_then(|&first| trap_in(all_traps.find(bars_alone).unwrap_or(first)))
     }
 }

@@ -10,7 +10,7 @@
 //! - it is **apart** from every access that it would be swapped with, by [`Accessed::may_alias`].
 //!
 //! Any other access is *watched*: the task reports the addresses that it touched, and the host compares them before the
-//! result stands.
+//! result stands. One that cannot be measured, but may well be private, is *checked* instead: the task goes home if it is not.
 //!
 //! The host's own threads depart less. They have real barriers, at which deferred code takes effect, and an update whose
 //! order cannot show runs there at once. If anything is still watched there, tasks *speculate*: they defer and watch as
@@ -28,10 +28,10 @@ use super::{Deferred, Region, updates, words};
 use crate::analysis::access::Size;
 use crate::analysis::alias::Accessed;
 use crate::analysis::external::{External, is_indirect};
-use crate::analysis::{files, order};
 use crate::analysis::origins::Origin;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::analysis::traps::is_trap;
+use crate::analysis::{files, order};
 use crate::frontend::loops::enclosed;
 use crate::llvm::{BasicBlock, Value};
 use crate::openmp::Construct;
@@ -43,6 +43,7 @@ pub enum Proof {
     Private,
     Early,
     Apart,
+    Checked,
     Watched,
 }
 
@@ -69,6 +70,8 @@ pub struct Checks {
     pub bounded: Vec<Bounded>,
     /// The writes of a task that speculates: instruction, pointer and size.
     pub saved: Vec<(Value, Value, Size)>,
+    /// The accesses that must turn out to be private: instruction and pointer.
+    pub own: Vec<(Value, Value)>,
     /// The updates that the host's threads make at once.
     pub direct: Vec<Value>,
     /// The narrowest write to shared memory.
@@ -139,8 +142,11 @@ pub fn decide<'a>(
         updates::by_order(memory, &updates, &in_criticals, &read_before_locks, is_followed);
     let is_barrier = |block: BasicBlock| Construct::of(block.first()) == Some(Construct::Barrier);
     let on_host = task.meeting(&task.after(&with_updates(&held), is_barrier), &with_updates(&held));
-    let may_fail =
-        deferred.iter().any(|each| matches!(each.site.kind, SiteKind::Critical { keeps_heap: true, .. }));
+    let any_site = |test: fn(&SiteKind) -> bool| deferred.iter().any(|each| test(&each.site.kind));
+    let is_searched = any_site(|kind| matches!(kind, SiteKind::Critical { is_searched: true, .. }));
+    let tracks_heap = any_site(|kind| matches!(kind, SiteKind::Critical { reads_heap: true, .. }));
+    let keeps_heap = any_site(|kind| matches!(kind, SiteKind::Critical { keeps_heap: true, .. }));
+    let may_fail = is_searched || keeps_heap;
     // Deferred code could not be caught up with while the task holds a lock.
     let traps_under_lock =
         !with_updates(&held).is_empty() && in_place.instructions.iter().any(|&call| may_trap(call));
@@ -153,7 +159,7 @@ pub fn decide<'a>(
     let mut checks = Checks {
         defers: !with_updates(&updates).is_empty(),
         barriers: !across_barrier.is_empty(),
-        deferred: !after_deferred.is_empty() || mixes(&updates),
+        deferred: !after_deferred.is_empty() || mixes(&updates) || is_searched,
         speculates,
         direct: direct.iter().map(|update| update.instruction).collect(),
         word_bytes,
@@ -177,9 +183,18 @@ pub fn decide<'a>(
             _ if late.contains(&id) => Proof::Apart,
             _ => Proof::Early,
         };
-        checks.proofs.entry(instruction).and_modify(|known| *known = proof.max(*known)).or_insert(proof);
-        may_be_stale.extend((proof == Proof::Watched).then_some(access));
         let is_saved = checks.speculates && memory.writes_shared(access);
+        let is_unmeasurable = (proof == Proof::Watched || is_saved)
+            && check_measurable(memory, access, is_saved, true).is_err();
+        let may_publish_gift = keeps_heap && memory.leaks(access, Object::is_heap);
+        let is_checked = tracks_heap && (is_unmeasurable || may_publish_gift) && may_be_own(memory, access);
+        let proof = if is_checked { Proof::Checked } else { proof };
+        checks.proofs.entry(instruction).and_modify(|known| *known = proof.max(*known)).or_insert(proof);
+        if is_checked {
+            checks.own.push((instruction, access.pointer));
+            continue;
+        }
+        may_be_stale.extend((proof == Proof::Watched).then_some(access));
         if proof == Proof::Watched || is_saved {
             log::debug!(
                 "{} is {proof:?} where `{}` {} it",
@@ -286,6 +301,14 @@ impl<'a> Task<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether an access may be to private memory, and only to such as the runtime can tell from shared memory.
+pub(super) fn may_be_own(memory: &PointsTo, access: &Access) -> bool {
+    let mut own = memory.objects_of(access).filter(|object| object.is_private()).peekable();
+    access.manner != Manner::Update
+        && own.peek().is_some()
+        && own.all(|object| matches!(object, Object::Heap(..) | Object::Stack(_)))
 }
 
 /// Whether the host may run code there that the pass has not seen.

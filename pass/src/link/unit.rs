@@ -10,6 +10,7 @@ use crate::analysis::obstacles::may_need_host;
 use crate::llvm::{Linkage, Module, Value};
 use crate::options::Options;
 use crate::queries::{self, UNIT_SUFFIX};
+use crate::transform::thread_locals;
 
 pub const MAGIC: &[u8; 8] = b"OMRUNIT1";
 /// Holds the optimisation level, the variants and the vouched names, as text.
@@ -69,6 +70,14 @@ impl Snapshot {
             } else if is_early && global.linkage() == Linkage::LLVMLinkOnceODRLinkage {
                 global.set_linkage(Linkage::LLVMWeakODRLinkage);
             }
+        }
+        for variable in
+            module.variables().into_iter().filter(|each| each.is_thread_local() && !each.is_declaration())
+        {
+            let name = if variable.is_local() { self.unique_name(variable) } else { variable.name() };
+            let finder = thread_locals::add_finder(module, variable, &name);
+            finder.set_linkage(Linkage::LLVMWeakODRLinkage);
+            finder.hide();
         }
         add_to_section(
             module,

@@ -217,6 +217,10 @@ impl<'a> Builder<'a> {
         ffi!(LLVMBuildCondBr(self.raw, condition.0, if_true.0, if_false.0));
     }
 
+    pub fn return_value(&self, value: Value) {
+        ffi!(LLVMBuildRet(self.raw, value.0));
+    }
+
     pub fn return_void(&self) {
         ffi!(LLVMBuildRetVoid(self.raw));
     }

@@ -88,6 +88,10 @@ impl BasicBlock {
         Value(ffi!(LLVMGetBasicBlockParent(self.0)))
     }
 
+    pub fn name(self) -> String {
+        Value(ffi!(LLVMBasicBlockAsValue(self.0))).name()
+    }
+
     pub fn instructions(self) -> Vec<Value> {
         list(ffi!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction).into_iter().map(Value).collect()
     }

@@ -135,6 +135,14 @@ impl Value {
     }
 
     pub fn has_flag(self, name: &str) -> bool {
+        if self.is_call() {
+            return !ffi!(LLVMGetCallSiteEnumAttribute(
+                self.0,
+                LLVMAttributeFunctionIndex,
+                attribute_kind(name)
+            ))
+            .is_null();
+        }
         !ffi!(LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(name))).is_null()
     }
 

@@ -80,6 +80,7 @@ struct Declarer final : ValueMaterializer {
     if (auto *Variable = dyn_cast<GlobalVariable>(Old)) {
       New->setConstant(Variable->isConstant());
       New->setAlignment(Variable->getAlign());
+      New->setThreadLocal(Variable->isThreadLocal());
       // Plain constant data stays known to the optimiser, though its address is the host's.
       if (Variable->isConstant() && Variable->hasDefinitiveInitializer() && !Variable->getInitializer()->needsRelocation()) {
         New->setInitializer(Variable->getInitializer());

@@ -26,7 +26,11 @@ unsafe extern "C" {
     ) -> LLVMModuleRef;
     fn omr_inline_call(call: LLVMValueRef) -> bool;
     fn omr_split_block_before(first: LLVMValueRef);
-    fn omr_split_edges(from: *const LLVMBasicBlockRef, count: usize, to: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+    fn omr_split_edges(
+        from: *const LLVMBasicBlockRef,
+        count: usize,
+        to: LLVMBasicBlockRef,
+    ) -> LLVMBasicBlockRef;
     fn omr_outline(blocks: *const LLVMBasicBlockRef, count: usize) -> LLVMValueRef;
     fn omr_invoke_to_call(invoke: LLVMValueRef) -> LLVMValueRef;
     fn omr_remove_unreachable_blocks(function: LLVMValueRef);

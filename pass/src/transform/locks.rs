@@ -8,7 +8,7 @@ use omr_abi::lock::LockKind;
 use omr_abi::symbols;
 
 use crate::analysis::traps::is_trapped;
-use crate::frontend::loops::SharedLoop;
+use crate::frontend::loops::{SharedLoop, unwinding_to_the_end};
 use crate::llvm::{BasicBlock, Blocks, Builder, Module, Opcode, Structure, Value, reachable};
 use crate::openmp::{CRITICAL_LOCK, Construct, MUTEX, ORDERED};
 use crate::transform::retry_loops::lock_call;
@@ -51,7 +51,8 @@ pub fn make_sections(module: &Module) -> bool {
     // An inner lock comes later, and must be converted first.
     let takes = |&call: &Value| Some((call, *PAIRS.iter().find(|(_, [take, _])| calls(call, take))?));
     for (take, (kind, [_, release])) in Vec::from_iter(uses.iter().filter_map(takes)).into_iter().rev() {
-        if !take.users().iter().all(is_test_for_failure) {
+        let reports_failure = |user: &Value| user.is_call() && user.block() != take.block();
+        if !take.users().iter().all(|user| is_test_for_failure(user) || reports_failure(user)) {
             continue;
         }
         // Taking it cannot fail. What would follow a failure must not count as a way out.
@@ -146,24 +147,6 @@ impl Held {
             unwinding_to_the_end(&code)?.as_slice().iter().filter_map(|&block| release_in(block)).collect();
         Some(Self { releases: ends.into_iter().filter_map(release_in).collect(), unwinding })
     }
-}
-
-/// The blocks that an exception from this code leads through, if it can only end the program. That is so for a `critical`
-/// block, and deferred code counts on it.
-fn unwinding_to_the_end(code: &[Value]) -> Option<Blocks> {
-    let may_throw_past = |call: &Value| {
-        call.is(Opcode::LLVMCall)
-            && !call.has_flag("nounwind")
-            && !call.callee().is_some_and(|callee| callee.has_flag("nounwind"))
-            && !call.function().has_flag("nounwind")
-    };
-    let invokes = code.iter().filter(|call| call.is(Opcode::LLVMInvoke));
-    let unwinding = reachable(invokes.map(|call| call.block().successors()[1]), BasicBlock::successors);
-    let goes_on = |step: &Value| {
-        let terminates = || step.following().any(|later| later.callee_name() == "_ZSt9terminatev");
-        step.is(Opcode::LLVMResume) || step.callee_name() == "__cxa_begin_catch" && !terminates()
-    };
-    (!code.iter().any(may_throw_past) && !unwinding.instructions().iter().any(goes_on)).then_some(unwinding)
 }
 
 /// Whether two addresses are computed alike. A thread may release only what it holds, so they then name one lock.

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 
 use omr_support::message::{Number, Reason};
 
-use super::{locks, retry_loops};
+use super::{locks, retry_loops, thread_locals};
 use crate::analysis::external::is_indirect;
 use crate::analysis::streams::is_manipulator;
 use crate::frontend::reduction;
 use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
+use crate::legality::dying::is_destructor;
 use crate::legality::fault;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
@@ -18,13 +19,22 @@ use crate::queries::{self, display_name};
 pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
 /// On the call that stands where a final barrier was dropped, in a region that calls through pointers.
 pub const WAS_FINAL_BARRIER: &str = "omr.was_final_barrier";
+const KEPT_DESTRUCTOR: &str = "omr-kept-destructor";
 /// Accessors and iterators are smaller than this.
 const SMALL_INSTRUCTIONS: usize = 40;
 /// Where pointers must be told apart, inlining goes on until the region has this size.
 const MOST_INSTRUCTIONS: usize = 8_000;
 const MOST_DEPTH: usize = 24;
 
-pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), Reason> {
+/// With `keeps_destructors`, those of the region's variables are still calls afterwards, until [`inline_destructors`].
+/// Returns the names of the variables that the host must copy in.
+pub fn prepare(
+    module: &Module,
+    root: Value,
+    callable: &[Value],
+    keeps_destructors: bool,
+) -> Result<Vec<String>, Reason> {
+    thread_locals::all(module).into_iter().for_each(Value::expand_constant_users);
     for function in module.defined_functions().into_iter().filter(|function| function.has_flag("optnone")) {
         function.remove_flag("optnone");
         function.set_attribute(UNOPTIMISED, "");
@@ -44,16 +54,37 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
         })
     };
     let needed = shaping();
+    let is_synchronising = |step: Value| queries::synchronises(step) || locks::takes_or_releases_lock(step);
+    let synchronising = functions_containing(module, is_synchronising);
+    let destructors = module.defined_functions().into_iter().filter(|function| {
+        keeps_destructors && is_destructor(*function) && !synchronising.contains(function)
+    });
+    destructors.for_each(|destructor| destructor.set_attribute(KEPT_DESTRUCTOR, ""));
+    // Clang's function for a task is given the one that finds its private variables.
+    let is_task_body = |callee: Value| {
+        callee.name().starts_with(".omp_outlined.")
+            && callee.parameters().iter().any(|each| each.name() == ".copy_fn.")
+    };
+    let task_entries = Vec::from_iter(
+        module
+            .defined_functions()
+            .into_iter()
+            .filter(|function| function.name().starts_with(".omp_task_entry.")),
+    );
+    task_entries.iter().for_each(|&entry| inline(entry, usize::MAX, is_task_body));
+    let mut copied_in = Vec::new();
     let is_debug_body =
         |callee: Value| callee.name().contains(".omp_outlined") && callee.name().contains("_debug__");
     for &root in &roots {
         inline(root, usize::MAX, |callee| needed.contains(&callee) || is_debug_body(callee));
         inline(root, MOST_INSTRUCTIONS, |callee| size(callee) <= SMALL_INSTRUCTIONS);
+        if root == roots[0] && !thread_locals::all(module).is_empty() {
+            simplify()?;
+            copied_in = thread_locals::take_out_copying(module, root);
+        }
         drop_final_barriers(module, root);
     }
-    let synchronising = functions_containing(module, |step| {
-        queries::synchronises(step) || locks::takes_or_releases_lock(step)
-    });
+    let synchronising = functions_containing(module, is_synchronising);
     let has_barrier = !Construct::Barrier.among(&root.instructions()).is_empty();
     let calls_library =
         |call: Value| call.callee().is_some_and(|callee| callee.is_declaration() && !callee.is_intrinsic());
@@ -84,6 +115,16 @@ pub fn prepare(module: &Module, root: Value, callable: &[Value]) -> Result<(), R
     }
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     locks::replace_flushes(module, root);
+    module.verify().map_err(fault).map(|()| copied_in)
+}
+
+/// Completes [`prepare`].
+pub fn inline_destructors(module: &Module, root: Value, callable: &[Value]) -> Result<(), Reason> {
+    module.defined_functions().into_iter().for_each(|function| function.remove_attribute(KEPT_DESTRUCTOR));
+    inline(root, MOST_INSTRUCTIONS, |_| true);
+    drop_unused(module, root, callable);
+    simplify(module)?;
+    module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     module.verify().map_err(fault)
 }
 
@@ -192,6 +233,9 @@ pub fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -
             else {
                 continue;
             };
+            if callee.attribute(KEPT_DESTRUCTOR).is_some() {
+                continue;
+            }
             let added = *verdicts.entry(callee).or_insert_with(|| {
                 let must_stay = callee.value_type().is_variadic()
                     || recursive.contains(&callee)

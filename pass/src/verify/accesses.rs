@@ -106,6 +106,9 @@ pub fn check(function: Value, demands: Demands) -> Result<(), String> {
                 "an access to a shared variable that is called private"
             }
             Some(proof::PRIVATE) => continue,
+            Some(proof::CHECKED) if !is_preceded_by(&[symbols::OWN_MEMORY]) => {
+                "a checked access without its check"
+            }
             Some(proof::EARLY) if is_late => "an access after an update that is called early",
             Some(proof::APART) if is_late && roots.iter().any(|root| updated.contains(root)) => {
                 "an access to an update's target that is called apart"
@@ -117,7 +120,7 @@ pub fn check(function: Value, demands: Demands) -> Result<(), String> {
             {
                 "a watched access that reports nothing"
             }
-            Some(_) if demands.saves && writes && !is_preceded_by(&[symbols::SAVE]) => {
+            Some(_) if demands.saves && writes && !is_preceded_by(&[symbols::SAVE, symbols::OWN_MEMORY]) => {
                 "a write that could not be taken back"
             }
             Some(_) => continue,

@@ -112,6 +112,7 @@ pub struct Traits {
     pub has_traps: bool,
     /// The program's own functions that those traps lead to.
     pub host_functions: Vec<String>,
+    pub thread_locals: Vec<ThreadLocal>,
     /// It reads a `volatile` that the host may change meanwhile.
     pub polls: bool,
     /// The region's logs may grow with its iterations: it prints, or records `critical` sections.
@@ -166,6 +167,14 @@ pub struct Variable {
     pub bytes: u64,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ThreadLocal {
+    /// Its symbol.
+    pub name: String,
+    /// Its size if a `copyin` clause names it, or else zero.
+    pub copied_bytes: u64,
+}
+
 /// A memory access whose address ranges tasks report, so that the host can check what the pass could not prove.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Watch {
@@ -215,6 +224,8 @@ pub enum SiteKind {
         reads_heap: bool,
         /// It links the task's allocations into shared memory.
         keeps_heap: bool,
+        /// It may store a pointer to private data that it must not keep, so each replay is searched for one.
+        is_searched: bool,
         /// It is a reduction whose type owns memory, so it cannot be folded, and takes effect when its phase ends.
         ends_phase: bool,
     },

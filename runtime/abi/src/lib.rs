@@ -2,6 +2,7 @@
 //! produce.
 
 pub mod bundle;
+pub mod containers;
 pub mod files;
 pub mod footprint;
 pub mod kernel;

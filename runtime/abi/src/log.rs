@@ -86,6 +86,15 @@ impl StreamFormat {
     }
 }
 
+/// A call of `__cxa_thread_atexit`, which the host's thread with this number must repeat.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ThreadExit {
+    pub thread: u32,
+    pub destructor: u64,
+    pub object: u64,
+    pub library: u64,
+}
+
 /// A copy of private data, and where the task had it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Captured<'a> {
@@ -131,11 +140,20 @@ pub enum Event<'a> {
     FileFlush(u64),
     #[serde(borrow)]
     File(FileStep<'a>),
+    ThreadExit(ThreadExit),
 }
 
 impl Event<'_> {
     pub fn is_output(&self) -> bool {
-        matches!(self, Self::Text(..) | Self::Flush(_) | Self::FlushAll | Self::Format(..) | Self::FileText(..) | Self::FileFlush(_))
+        matches!(
+            self,
+            Self::Text(..)
+                | Self::Flush(_)
+                | Self::FlushAll
+                | Self::Format(..)
+                | Self::FileText(..)
+                | Self::FileFlush(_)
+        )
     }
 }
 

@@ -50,6 +50,8 @@ pub mod proof {
     pub const APART: &str = "apart";
     /// The pass has added it, and the call that follows reads the same bytes.
     pub const PART_OF_CALL: &str = "part of call";
+    /// The runtime checks that it is private.
+    pub const CHECKED: &str = "checked";
     pub const WATCHED: &str = "watched";
 }
 
@@ -71,10 +73,16 @@ pub fn host_address(name: &str) -> String {
     format!("omr.host.{name}")
 }
 
+/// The program's `void *(void)` that returns the address of a thread-local variable in the calling thread.
+pub fn thread_local(name: &str) -> String {
+    format!("omr.thread_local.{name}")
+}
+
 // Called by mappers and reducers. `omr-task` defines and describes them.
 pub const AWAIT_TASKS: &str = "__omr_await_tasks";
 pub const BARRIER: &str = "__omr_barrier";
 pub const CODE: &str = "__omr_code";
+pub const CONTAINER: &str = "__omr_container";
 pub const DEFER: &str = "__omr_defer";
 pub const FENCE: &str = "__omr_fence";
 pub const FILE: &str = "__omr_file";
@@ -82,6 +90,7 @@ pub const FINAL_BARRIER: &str = "__omr_final_barrier";
 pub const LEASE: &str = "__omr_lease";
 pub const NESTED: &str = "__omr_nested";
 pub const OSTREAM: &str = "__omr_ostream";
+pub const OWN_MEMORY: &str = "__omr_own_memory";
 pub const OWN_STREAM: &str = "__omr_own_stream";
 pub const POLL: &str = "__omr_poll";
 pub const READS: &str = "__omr_reads";
@@ -91,6 +100,7 @@ pub const SETS_FORMAT: &str = "__omr_sets_format";
 pub const STANDARD_OUTPUT: &str = "__omr_standard_output";
 pub const STREAM: &str = "__omr_stream";
 pub const STUCK: &str = "__omr_stuck";
+pub const THREAD_LOCAL: &str = "__omr_thread_local";
 pub const TOUCHED: &str = "__omr_touched";
 pub const TRAP: &str = "__omr_trap";
 pub const UPDATE: &str = "__omr_update";

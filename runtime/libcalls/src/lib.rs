@@ -82,7 +82,7 @@ pub const EXCEPTION_COUNTERS: &str = "_ZSt18uncaught_exceptionv _ZSt19uncaught_e
 
 /// The functions whose answer depends on the host's process. The last ones write through their first or second argument.
 const QUESTIONS: [(u32, &str); 3] = [
-    (0, "getpid getppid getuid clock isatty sysconf"),
+    (0, "getpid getuid clock isatty sysconf"),
     (0b01, "gethostname mktime strftime"),
     (0b10, "getrusage localtime_r gmtime_r"),
 ];
@@ -127,7 +127,7 @@ const TABLE: &[(Call, &str)] = &[
          wcscmp wcslen wmemchr wmemcmp getenv secure_getenv sleep usleep sched_yield difftime \
          __dynamic_cast __cxa_begin_catch __cxa_end_catch __cxa_rethrow __cxa_get_exception_ptr __cxa_free_exception \
          __cxa_bad_cast __cxa_bad_typeid __cxa_pure_virtual __cxa_throw_bad_array_new_length __cxa_call_unexpected \
-         __cxa_throw __gxx_personality_v0 __gcc_personality_v0 _ZSt9terminatev _ZSt18uncaught_exceptionv \
+         __cxa_thread_atexit __cxa_throw __gxx_personality_v0 __gcc_personality_v0 _ZSt9terminatev _ZSt18uncaught_exceptionv \
          _ZSt19uncaught_exceptionsv _ZSt11_Hash_bytesPKvmm _ZSt18_Rb_tree_increment* _ZSt18_Rb_tree_decrement* \
          _ZNSaI* _ZNSt6chrono3_V212system_clock3nowEv _ZNSt6chrono3_V212steady_clock3nowEv",
     ),
@@ -176,7 +176,7 @@ const TABLE: &[(Call, &str)] = &[
     ),
     (
         Call::HostBound("the host's process"),
-        "gettid sched_getcpu fork system popen signal sigaction raise kill atexit setenv \
+        "getppid gettid sched_getcpu fork system popen signal sigaction raise kill atexit setenv \
          putenv unsetenv setlocale syscall dlopen dlsym strtok localtime gmtime ctime asctime \
          fesetround fesetenv fetestexcept feclearexcept _ZNSt6locale6globalERKS_",
     ),
@@ -278,7 +278,8 @@ pub fn classify(name: &str) -> Option<Call> {
     let served = || files::written_arguments(name).or_else(question).map(|writes| Call::Served { writes });
     row.map(|&(call, _)| call).or_else(served).or_else(|| {
         let takes_other_stream = ["4swap", "EOS"].iter().any(|part| name.contains(part));
-        let writes = if takes_other_stream || name.contains("get") || name.contains("setbuf") { ALL } else { 1 };
+        let writes =
+            if takes_other_stream || name.contains("get") || name.contains("setbuf") { ALL } else { 1 };
         is_listed(files::STREAM_MEMBERS, name).then_some(Call::Owning { writes })
     })
 }
@@ -287,7 +288,9 @@ impl Call {
     /// Whether it may read the program's data through the argument at this position, and does not write there.
     pub fn only_reads(self, position: usize) -> bool {
         match self {
-            Self::Stateless { writes } | Self::Owning { writes } | Self::Served { writes } => writes >> position.min(31) & 1 == 0,
+            Self::Stateless { writes } | Self::Owning { writes } | Self::Served { writes } => {
+                writes >> position.min(31) & 1 == 0
+            }
             Self::Comparing { sorts, .. } => !sorts,
             Self::Print { file } => file as usize != position,
             Self::PrintStandard | Self::End => true,
@@ -300,7 +303,9 @@ impl Call {
 pub fn needs_no_rewriting(name: &str) -> bool {
     match classify(name) {
         Some(Call::Served { .. }) => name == "fclose",
-        Some(Call::Print { .. } | Call::PrintStandard | Call::HostIfReached | Call::HostBound(_)) | None => false,
+        Some(Call::Print { .. } | Call::PrintStandard | Call::HostIfReached | Call::HostBound(_)) | None => {
+            false
+        }
         Some(_) => files::subject(name).is_none(),
     }
 }
@@ -317,7 +322,10 @@ mod tests {
         assert_eq!(classify("_ZnwmSt11align_val_t"), Some(Call::Owning { writes: 0 }));
         assert_eq!(classify("_ZSt20__throw_length_errorPKc"), Some(Call::Owning { writes: 0 }));
         assert!(matches!(classify("rand"), Some(Call::HostBound(_))));
-        assert_eq!(classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"), Some(Call::Owning { writes: 1 }));
+        assert_eq!(
+            classify("_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1Ev"),
+            Some(Call::Owning { writes: 1 })
+        );
         assert_eq!(classify("pread"), Some(Call::Served { writes: 0b10 }));
         assert_eq!(classify("sinister"), None);
     }

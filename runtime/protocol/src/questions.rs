@@ -22,7 +22,6 @@ pub enum Question {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum HostCall {
     ProcessId,
-    ParentId,
     UserId,
     HostName,
     Clock,

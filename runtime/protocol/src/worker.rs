@@ -75,6 +75,8 @@ pub struct Entry {
     pub errno: i32,
     /// The program has called `std::set_new_handler`.
     pub has_new_handler: bool,
+    /// The addresses of the region's thread-local variables, thread by thread.
+    pub thread_locals: Vec<u64>,
 }
 
 impl Entry {
@@ -130,6 +132,8 @@ pub struct Surroundings {
     pub wants_gpu: bool,
     /// Whether tasks may lease blocks from the host's allocator, and free its blocks.
     pub lends: bool,
+    /// Whether a node may read a file itself if it has the very same one.
+    pub may_share_files: bool,
     /// The datasets, whose addresses are not part of `map`.
     pub datasets: Datasets,
 }

@@ -40,5 +40,6 @@ pub use loader::Linkage;
 pub use module::libraries::{GLOBAL_LOCALE, errno, node_function, set_errno};
 pub use module::{Mapper, Reducer};
 pub use node::{Node, TaskSettings, Turns};
+pub use openmp::thread_locals::at_thread_exit;
 pub use runner::{Probe, Runner};
 pub use state::{current_tasks, has_barriers, has_new_handler, is_leasing, uses_files};

@@ -14,7 +14,7 @@ use crate::module::Mapper;
 use crate::module::libraries::{errno, set_errno};
 use crate::node::Node;
 use crate::state::ostream::InUse;
-use crate::state::{Task, check_arithmetic};
+use crate::state::{Task, check_arithmetic, with_task};
 
 /// What a run with no iterations tells of a loop.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -99,7 +99,11 @@ impl<'a> Runner<'a> {
         task.pending.flush(&mut task.log);
         task.hand_over_formats();
         task.ostreams = InUse::default();
-        task.heap.finish()
+        if task.heap.is_empty() {
+            return Ok(());
+        }
+        // A worker's `free` must know that a task calls it.
+        task.enter(|| with_task(|task| std::mem::take(&mut task.heap)).finish())
     }
 
     /// Gives back a log that has been read, so that its memory serves the next span.

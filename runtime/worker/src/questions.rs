@@ -49,10 +49,6 @@ pub extern "C" fn getpid() -> c_int {
     call(HostCall::ProcessId).0 as c_int
 }
 
-pub extern "C" fn getppid() -> c_int {
-    call(HostCall::ParentId).0 as c_int
-}
-
 pub extern "C" fn getuid() -> u32 {
     call(HostCall::UserId).0 as u32
 }
@@ -131,11 +127,17 @@ pub unsafe extern "C" fn mktime(time: *mut tm) -> time_t {
 }
 
 /// The C library would read the node's own time zone for these conversions.
-pub unsafe extern "C" fn strftime(text: *mut c_char, room: usize, format: *const c_char, time: *const tm) -> usize {
+pub unsafe extern "C" fn strftime(
+    text: *mut c_char,
+    room: usize,
+    format: *const c_char,
+    time: *const tm,
+) -> usize {
     // SAFETY: the program's own arguments.
     unsafe {
         let conversions = CStr::from_ptr(format).to_bytes().split(|&letter| letter == b'%').skip(1);
-        let mut letters = conversions.filter_map(|rest| rest.iter().find(|letter| !b"_-0^#EO123456789".contains(letter)));
+        let mut letters =
+            conversions.filter_map(|rest| rest.iter().find(|letter| !b"_-0^#EO123456789".contains(letter)));
         if letters.any(|&letter| letter == b's' || letter == b'Z' && (*time).tm_zone.is_null()) {
             go_home("formats a time by the host's time zone");
         }

@@ -13,6 +13,7 @@ use std::ffi::{CString, c_char};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use omr_abi::bundle::{Bundle, Code, Content};
@@ -31,7 +32,7 @@ use rustc_hash::FxHashMap;
 
 use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
 use crate::escapes::OwnMemory;
-use crate::files::replacement;
+use crate::files::{MAY_SHARE, replacement};
 use crate::host_memory::{HOST_MEMORY, HostMemory};
 use crate::job::{self, Job};
 use crate::leases::leases;
@@ -123,6 +124,7 @@ impl Session {
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
         self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
+        MAY_SHARE.store(surroundings.may_share_files, Ordering::Relaxed);
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {
             let fetch = || or_exit(or_give_up(self.host_memory.mirror().source()).bundle());

@@ -157,6 +157,8 @@ impl Gatherer<'_> {
             self.enter(call, destructor, &[exception], 0);
         }
         match kind {
+            Call::Stateless { writes } | Call::Owning { writes }
+                if self.container(call, name, writes, arguments) => {}
             Call::Allocate => self.is(call, Object::Heap(call, 0), Extent::START),
             Call::Reallocate if !arguments.is_empty() => {
                 self.is(call, Object::Heap(call, 0), Extent::START);
@@ -231,7 +233,8 @@ impl Gatherer<'_> {
     /// What such a call stores is plain data, or the host's name for a time zone.
     fn served(&mut self, call: Value, written: u32, name: &str, arguments: &[Value]) {
         let (handle, to) = (files::subject(name).and_then(Subject::handle), self.node(call));
-        let is_data = |&(index, argument): &(usize, Value)| argument.ty().is_pointer() && Some(index) != handle;
+        let is_data =
+            |&(index, argument): &(usize, Value)| argument.ty().is_pointer() && Some(index) != handle;
         let measured = access::measured_argument(name);
         for (index, pointer) in arguments.iter().copied().enumerate().filter(is_data) {
             let writes = written >> index.min(31) & 1 != 0;
@@ -277,17 +280,18 @@ impl Gatherer<'_> {
             .filter(|(_, argument)| argument.ty().is_pointer() && !argument.is_function())
             .collect();
         let (given, stored) = (self.temporary(), self.temporary());
+        let links_nodes = call.callee_name().contains("_List_node");
+        let made = Object::Library(call);
         if call.callee_name().ends_with("getenv") {
             // `putenv` makes the program's own memory part of the environment.
             self.all.rules.push(Rule::Is { to: given, object: Object::Unknown, at: Extent::ANY });
-        } else if owns || pointers.is_empty() {
-            self.all.rules.push(Rule::Is { to: given, object: Object::Library(call), at: Extent::ANY });
+        } else if owns && !links_nodes || pointers.is_empty() {
+            self.all.rules.push(Rule::Is { to: given, object: made, at: Extent::ANY });
         }
         pointers.iter().for_each(|&(_, pointer)| self.flow(given, pointer, Extent::ANY));
         // Strings, streams and exceptions copy what they are given, and keep no pointer to it.
-        let links_nodes = ["_Rb_tree", "_List_node"].iter().any(|part| call.callee_name().contains(part));
         if owns && !links_nodes {
-            self.all.rules.push(Rule::Is { to: stored, object: Object::Library(call), at: Extent::ANY });
+            self.all.rules.push(Rule::Is { to: stored, object: made, at: Extent::ANY });
         } else {
             self.all.rules.extend([
                 Rule::Flow { to: stored, from: given, shift: Extent::ANY },

@@ -15,6 +15,7 @@
 //! its budget, all pointers but the plainest are unknown, and [`PointsTo::is_exhausted`] says so.
 
 mod calls;
+mod containers;
 mod formatted;
 mod indirect;
 mod rules;

@@ -9,6 +9,7 @@ use crate::analysis::external::External;
 use crate::analysis::streams::is_standard_stream;
 use crate::analysis::unseen::Unseen;
 use crate::frontend::reduction::FOLDS_PARTIALS;
+use crate::frontend::source::COPIES_TEXT;
 use crate::llvm::{Kind, Module, Opcode, Type, Value};
 use crate::openmp;
 
@@ -263,6 +264,7 @@ impl Gatherer<'_> {
     fn instruction(&mut self, instruction: Value) {
         let touches = direct_accesses(self.module, instruction);
         let carried = match (instruction.opcode(), touches.as_slice()) {
+            _ if !touches.is_empty() && instruction.metadata(COPIES_TEXT).is_some() => None,
             (
                 Some(
                     Opcode::LLVMLoad | Opcode::LLVMStore | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg,

@@ -175,9 +175,9 @@ impl<'a> Solver<'a> {
             let (part, known) = (at.covering(size), &mut self.objects[id]);
             known.loads.insert(rule);
             self.steps += 1 + known.contents.len();
-            found.extend(
-                known.contents.iter().filter(|(stored, _)| stored.overlaps(part)).flat_map(|(_, set)| set),
-            );
+            // Two unknown paths are no more alike than any others, and would mix the nodes of all containers.
+            let stored = known.contents.iter().filter(|(stored, _)| id != UNKNOWN && stored.overlaps(part));
+            found.extend(stored.flat_map(|(_, set)| set));
             match known.object {
                 // Such as its precision.
                 Object::Stream if self.numbers.contains(&to) => {}

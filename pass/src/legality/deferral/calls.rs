@@ -1,10 +1,11 @@
-//! What deferred code may call. The host must be able to check, and to take back, all that it does.
+//! What deferred code may call. A guarded replay must also be able to check, and to take back, all that it does.
 
 use omr_libcalls::is_listed;
 use omr_support::message::Reason;
 
 use super::{Code, flows_back, refusal};
 use crate::analysis::access::{Size, direct_accesses};
+use crate::analysis::containers::{can_be_guarded, widens_character};
 use crate::analysis::external::{External, is_indirect};
 use crate::analysis::files;
 use crate::analysis::points_to::{Access, Manner, Object};
@@ -36,6 +37,9 @@ impl Code<'_> {
             if is_parallel {
                 return Err(refusal("contains `parallel`, `task` or `atomic`; move that out of the block"));
             }
+            if instruction.callee_name() == "__cxa_thread_atexit" {
+                return Err(refusal("makes a thread-local object; use it before the block"));
+            }
             if instruction.callee_name() == "__cxa_rethrow"
                 && !self.inside.instructions.iter().any(|each| each.callee_name() == "__cxa_begin_catch")
             {
@@ -50,7 +54,7 @@ impl Code<'_> {
                     .first()
                     .is_some_and(|&object| self.memory.targets(object).all(Object::is_stream))
             };
-            if is_indirect(instruction) && !is_on_stream() {
+            if is_indirect(instruction) && !is_on_stream() && !widens_character(instruction) {
                 return Err(refusal("calls through a pointer; make the call before the block"));
             }
         }
@@ -68,20 +72,27 @@ impl Code<'_> {
         if self.inside.instructions.iter().any(asks_about_team) && is_nested() {
             return Err(refusal("asks about a nested team; ask before the block"));
         }
-        let is_opaque_write = |access: &&&Access| {
+        // Another library may keep a pointer, or call back.
+        self.opaque_write(|call| External::called_by(call) == Some(External::Foreign)).map_or(Ok(()), Err)
+    }
+
+    pub(super) fn unguardable_write(&self) -> Option<Reason> {
+        self.opaque_write(|call| !can_be_guarded(call))
+    }
+
+    fn opaque_write(&self, counts: impl Fn(Value) -> bool) -> Option<Reason> {
+        let is_opaque = |access: &&&Access| {
             access.manner == Manner::Plain
                 && access.instruction.is_call()
                 && !is_tracked(self.module, access)
                 && self.memory.writes_shared(access)
+                && counts(access.instruction)
         };
-        match self.inside.accesses.iter().find(is_opaque_write).and_then(|access| access.instruction.callee())
-        {
-            Some(callee) => Err(refusal(&format!(
-                "changes shared memory through `{}`; use plain assignments or memcpy",
-                display_name(callee)
-            ))),
-            None => Ok(()),
-        }
+        let callee = self.inside.accesses.iter().find(is_opaque)?.instruction.callee()?;
+        Some(refusal(&format!(
+            "changes shared memory through `{}`; use plain assignments or memcpy",
+            display_name(callee)
+        )))
     }
 
     /// Whether the task may look at an `errno` that the block has set.

@@ -2,7 +2,7 @@
 //!
 //! The copies serve as well as the data if the code can reach nothing else of the task's, keeps no pointer to them, and
 //! the task never reads what the code wrote to them. The host must also be able to see and take back all that the code
-//! does, so it may call only what the pass knows.
+//! does, if that must be checked, so it may call only what the pass knows.
 
 mod addresses;
 mod calls;
@@ -15,13 +15,14 @@ use std::collections::HashSet;
 use omr_abi::bundle::{Site, SiteKind};
 use omr_support::message::{Number, Reason};
 
-use super::{Deferred, Outlined, Region, updates};
+use super::{Deferred, Outlined, Region, updates, watches};
 use crate::analysis::access::Size;
+use crate::analysis::containers::Change;
 use crate::analysis::external::starts_argument_list;
 use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::analysis::thread_state::{SET_SSE_MODE, sets_floating_point_mode};
 use crate::analysis::unseen::Unseen;
-use crate::llvm::{Module, Opcode, Structure, Value};
+use crate::llvm::{BasicBlock, Module, Opcode, Structure, Value, reachable};
 
 /// Gives a verdict on each piece of code, unless none can be deferred.
 pub fn decide(
@@ -65,14 +66,10 @@ pub fn decide(
         }
     }
     let run_in_task: HashSet<Value> = in_task.instructions.iter().copied().collect();
+    let deferred_code = memory.all_effects(calls.clone()).instructions.into_iter();
+    let made_by_deferred_code = deferred_code.filter(|step| !run_in_task.contains(step)).collect();
     let decide = |Outlined { call, reduction }| {
         let inside = memory.all_effects(vec![call]);
-        let made_inside = inside
-            .instructions
-            .iter()
-            .copied()
-            .filter(|instruction| !run_in_task.contains(instruction))
-            .collect();
         let code = Code {
             module,
             memory,
@@ -82,11 +79,47 @@ pub fn decide(
             criticals: &criticals,
             in_task: &in_task,
             inside,
-            made_inside,
+            made_by_deferred_code: &made_by_deferred_code,
+            out_of_scope: out_of_scope(call, root),
         };
         reduction.map_or_else(|| code.as_critical(false), |reduction| code.as_reduction(reduction))
     };
     Ok(outlined.into_iter().map(decide).collect())
+}
+
+/// Only for a call in the region's own function, which is not recursive.
+fn out_of_scope(call: Value, root: Value) -> HashSet<Value> {
+    let is_dead = |variable: &Value| {
+        let markers =
+            Vec::from_iter(variable.users().into_iter().filter(|user| user.calls_any("llvm.lifetime")));
+        // Whether the last marker among these steps starts its life.
+        let last_in = |steps: Vec<Value>| {
+            steps
+                .into_iter()
+                .rfind(|step| markers.contains(step))
+                .map(|marker| marker.calls_any("llvm.lifetime.start"))
+        };
+        let before_call = call.block().instructions().into_iter().take_while(|&step| step != call).collect();
+        let is_alive = last_in(before_call).unwrap_or_else(|| {
+            let is_marked = |block: BasicBlock| markers.iter().any(|marker| marker.block() == block);
+            let earlier = reachable(call.block().predecessors(), |block| {
+                if is_marked(block) { Vec::new() } else { block.predecessors() }
+            });
+            earlier
+                .as_slice()
+                .iter()
+                .any(|&block| is_marked(block) && last_in(block.instructions()) == Some(true))
+        });
+        !is_alive
+            && markers.iter().any(|marker| marker.calls_any("llvm.lifetime.start"))
+            && !call.arguments().into_iter().flat_map(Value::roots).any(|given| given == *variable)
+    };
+    let variables = root
+        .entry()
+        .instructions()
+        .into_iter()
+        .filter(|step| step.is(Opcode::LLVMAlloca) && call.function() == root);
+    variables.filter(is_dead).collect()
 }
 
 struct Code<'a> {
@@ -100,7 +133,10 @@ struct Code<'a> {
     criticals: &'a [Value],
     in_task: &'a Effects<'a>,
     inside: Effects<'a>,
-    made_inside: HashSet<Value>,
+    /// What one such piece of code makes reaches another only through shared memory.
+    made_by_deferred_code: &'a HashSet<Value>,
+    /// The variables that are not alive at the call.
+    out_of_scope: HashSet<Value>,
 }
 
 fn refusal(text: &str) -> Reason {
@@ -115,9 +151,11 @@ fn flows_back() -> Reason {
 }
 
 impl Code<'_> {
-    /// Whether the task made this object.
+    /// Whether the task made this object, and may still have it.
     fn is_tasks(&self, object: Object) -> bool {
-        object.maker().is_some_and(|maker| !self.made_inside.contains(&maker))
+        object.maker().is_some_and(|maker| {
+            !self.made_by_deferred_code.contains(&maker) && !self.out_of_scope.contains(&maker)
+        })
     }
 
     /// The task's objects that the code uses or is given, in a repeatable order.
@@ -159,7 +197,21 @@ impl Code<'_> {
         input_order.sort_by_key(rank);
         let up_to = |limit: u32| input_order.iter().filter(|index| rank(index) <= limit).count() as u32;
         let site = Site { pointers: up_to(1), private_pointers: up_to(0), deep, kind };
-        Deferred { call: self.call, input_order, captured, combine, reduction_lock: None, site }
+        let prints = |write: &&Access| {
+            Change::of(write.instruction) == Some(Change::Prints) && self.memory.writes_shared(write)
+        };
+        let prints_to_stream = self.inside.accesses.iter().any(prints);
+        let unguardable = self.unguardable_write().filter(|_| combine.is_none());
+        Deferred {
+            call: self.call,
+            input_order,
+            captured,
+            combine,
+            reduction_lock: None,
+            site,
+            unguardable,
+            prints_to_stream,
+        }
     }
 
     fn as_critical(&self, ends_phase: bool) -> Result<Deferred, Reason> {
@@ -171,6 +223,25 @@ impl Code<'_> {
         {
             return Err(refusal(
                 "uses private data that a library or another function holds; copy it to a local array first",
+            ));
+        }
+        let calls_library =
+            |access: &&Access| matches!(access.size, Size::Unknown) && access.instruction.is_call();
+        let given_to_library: Vec<Object> = self
+            .inside
+            .accesses
+            .iter()
+            .copied()
+            .filter(|access| calls_library(access))
+            .flat_map(|access| self.memory.objects_of(access))
+            .filter(|&object| self.is_tasks(object))
+            .collect();
+        if self.memory.may_hold(
+            |object| given_to_library.contains(&object),
+            |held| held.is_library() && self.is_tasks(held),
+        ) {
+            return Err(refusal(
+                "gives a library private data that a library has filled; copy the text to a string or an array first",
             ));
         }
         let mut given = self.call.arguments().into_iter().flat_map(|argument| self.memory.targets(argument));
@@ -200,15 +271,41 @@ impl Code<'_> {
         // What the block links into shared data outlives it, with all that it points to.
         let mut kept = self.memory.published(&self.inside.accesses, &[]);
         kept.retain(|&object| self.is_tasks(object));
-        let keeps_heap = !kept.is_empty();
-        let also_leaks_outside =
-            || self.in_task.accesses.iter().any(|access| self.memory.leaks(access, Object::is_heap));
+        // A short string points into itself, and any number in a tree's node might be one of its links. So what the block
+        // seems to keep, but cannot since the task goes on to free it, is left to a search after each replay.
+        let (dying, later) = (self.dying_variables(), self.later(false));
+        let frees = |access: &&&Access| {
+            access.manner == Manner::Free
+                || matches!(Change::of(access.instruction), Some(Change::Strings { after: [], .. }))
+        };
+        let freed = Vec::from_iter(later.accesses.iter().filter(frees).map(|access| access.pointer));
+        let freed = self.memory.published(&[], &freed);
+        let is_lent =
+            dying.is_empty() && kept.iter().any(|object| object.is_heap() && freed.contains(object));
+        let seems_kept = kept.len();
+        kept.retain(|&object| {
+            if object.is_heap() { !is_lent } else { object.is_library() || self.stores_address_of(object) }
+        });
+        let is_searched = kept.len() < seems_kept;
+        for maker in kept.iter().filter_map(|object| object.maker()) {
+            log::debug!(
+                "a block may keep `{}` of `{}`",
+                maker.name() + &maker.callee_name(),
+                maker.function().name()
+            );
+        }
+        let keeps_heap = !kept.is_empty() || !dying.is_empty();
+        // One that may be private is checked at run time.
+        let leaks = |access: &&Access| {
+            self.memory.leaks(access, Object::is_heap) && !watches::may_be_own(self.memory, access)
+        };
+        let also_leaks_outside = || self.in_task.accesses.iter().any(leaks);
         if !kept.iter().all(|object| object.is_heap()) || (keeps_heap && also_leaks_outside()) {
             return Err(refusal(
                 "stores a pointer to private data in shared memory; store a copy of the data",
             ));
         }
-        self.check_private_writes(keeps_heap)?;
+        self.check_private_writes(keeps_heap, &dying)?;
 
         let reads_private_pointer = |access: &&Access| {
             let is_tasks = |object| self.is_tasks(object);
@@ -218,8 +315,10 @@ impl Code<'_> {
                     || (!access.writes && access.carried.iter().any(|&id| is_tasks(self.memory.object(id)))))
         };
         let is_kept = |object: Object| kept.contains(&object);
-        let deep =
-            self.memory.may_hold(is_kept, is_kept) || self.inside.accesses.iter().any(reads_private_pointer);
+        let deep = !dying.is_empty()
+            || is_searched
+            || self.memory.may_hold(is_kept, is_kept)
+            || self.inside.accesses.iter().any(reads_private_pointer);
         let hides_pointer = |store: &&Access| {
             let is_unaligned = store.instruction.is(Opcode::LLVMStore) && store.instruction.alignment() < 8;
             is_unaligned
@@ -240,7 +339,17 @@ impl Code<'_> {
             .iter()
             .filter_map(|object| if let Object::Stack(variable) = object { Some(*variable) } else { None })
             .collect();
-        let reads_heap = keeps_heap || objects.iter().any(|object| object.is_heap());
-        Ok(self.deferred(captured, None, deep, SiteKind::Critical { reads_heap, keeps_heap, ends_phase }))
+        // A library follows a string's pointer, or a node's links, unseen.
+        let may_lead_to_heap = deep
+            && self
+                .memory
+                .may_hold(|object| objects.contains(&object), |held| held.is_heap() && self.is_tasks(held));
+        let reads_heap = keeps_heap || may_lead_to_heap || objects.iter().any(|object| object.is_heap());
+        Ok(self.deferred(
+            captured,
+            None,
+            deep,
+            SiteKind::Critical { reads_heap, keeps_heap, is_searched, ends_phase },
+        ))
     }
 }

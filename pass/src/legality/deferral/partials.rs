@@ -15,6 +15,7 @@ use crate::frontend::reduction::Reduction;
 use crate::legality::Deferred;
 use crate::llvm::{Opcode, Value};
 use crate::openmp::Construct;
+use crate::queries;
 
 impl Code<'_> {
     pub(super) fn as_reduction(&self, reduction: Reduction) -> Result<Deferred, Reason> {
@@ -162,6 +163,11 @@ impl Code<'_> {
                 return Err(Number::REDUCTION.because(
                     "a reduction's combiner contains `atomic`, `critical`, `parallel` or `task`; \
                      let it use plain assignments, since no other thread has its operands",
+                ));
+            }
+            if queries::uses_thread_local(step) {
+                return Err(Number::REDUCTION.because(
+                    "a reduction's combiner uses thread-local data; let it use its operands alone",
                 ));
             }
             if is_indirect(step) && self.unseen.may_be_called_by(step) {

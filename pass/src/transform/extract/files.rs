@@ -24,7 +24,10 @@ pub fn announce(mapper: &Module) {
             Subject::String(at) => {
                 let characters = builder.load(mapper.pointer(), call.operand(at));
                 // The call itself reads the same word, and is watched if that is needed.
-                characters.set_metadata(proof::KEY, mapper.metadata_node(&[mapper.metadata_text(proof::PART_OF_CALL)]));
+                characters.set_metadata(
+                    proof::KEY,
+                    mapper.metadata_node(&[mapper.metadata_text(proof::PART_OF_CALL)]),
+                );
                 characters
             }
             Subject::Nothing => mapper.pointer().zero(),

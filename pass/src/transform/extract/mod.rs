@@ -5,6 +5,7 @@
 
 mod bind;
 mod calls;
+mod containers;
 mod files;
 pub mod kernel;
 mod live;
@@ -13,12 +14,13 @@ mod watch;
 
 use std::collections::BTreeMap;
 
-use omr_abi::bundle::{Symbol, SymbolKind, Traits, Variable};
+use omr_abi::bundle::{Symbol, SymbolKind, ThreadLocal, Traits, Variable};
 use omr_abi::kernel::Kernel;
 use omr_abi::symbols;
 
 pub use self::bind::host_address;
 use self::calls::Role;
+use super::thread_locals::substitute as substitute_thread_locals;
 use super::{outline, retry_loops};
 use crate::analysis::external::is_indirect;
 use crate::analysis::points_to::Signatures;
@@ -38,6 +40,7 @@ pub struct Planned {
     pub locks: Vec<String>,
     /// The program's own functions that traps lead to.
     pub host_functions: Vec<String>,
+    pub thread_locals: Vec<ThreadLocal>,
     pub plan: Plan,
 }
 
@@ -57,13 +60,15 @@ pub struct Extracted {
 
 pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, String> {
     let kernels = wants_kernels.then(|| kernel::extract(&planned));
-    let Planned { module: mapper, root, callable, arguments, locks, host_functions, plan } = planned;
+    let Planned { module: mapper, root, callable, arguments, locks, host_functions, thread_locals, plan } =
+        planned;
     let (checks, mut outside) = (&plan.checks, BTreeMap::new());
     calls::announce_format_settings(&mapper, &plan.format_settings);
     for (code, lock) in plan.deferred.iter().filter_map(|each| each.call.callee().zip(each.reduction_lock)) {
         outline::hold_throughout(&mapper, code, lock);
     }
     let reducer = reducer(&mapper, &plan)?;
+    substitute_thread_locals(&reducer, &thread_locals);
     bind::bind(&reducer, &mut outside);
 
     let has_barriers = !Construct::Barrier.among(&root.instructions()).is_empty();
@@ -74,9 +79,14 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         kind: bind::kind_of(function),
         signature: signatures.as_ref().map_or(0, |signatures| signatures.number(function.value_type())),
     };
-    let lock =
-        |name: &String| Symbol::new(name, SymbolKind::Data(Variable { name: String::new(), bytes: 0 }));
-    let required = callable.iter().map(function).chain(locks.iter().map(lock)).collect();
+    let address =
+        |name: &str| Symbol::new(name, SymbolKind::Data(Variable { name: String::new(), bytes: 0 }));
+    let finders = thread_locals.iter().map(|variable| symbols::thread_local(&variable.name));
+    let required = callable
+        .iter()
+        .map(function)
+        .chain(locks.iter().cloned().chain(finders).map(|name| address(&name)))
+        .collect();
 
     let holds_back = calls::holds_back(&mapper, &plan);
     calls::trap_disguises(&mapper, &plan.disguises);
@@ -98,7 +108,11 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     // The other calls are given a comparison, which may be any function.
     let may_be_unseen = |call: Value| !is_indirect(call) || plan.unseen_calls.contains(&call.call_type());
     calls::redirect(&mapper, Role::Mapper, signatures.as_ref(), |call| holds_back && may_be_unseen(call));
+    if plan.tracks_heap() {
+        containers::follow_strings(&mapper);
+    }
     files::announce(&mapper);
+    substitute_thread_locals(&mapper, &thread_locals);
     let live_mapper = live::split_off(&mapper, &plan, &locks);
     for module in live_mapper.iter().chain([&mapper]) {
         bind::bind(module, &mut outside);
@@ -122,12 +136,16 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         watches: plan.checks.watched.into_iter().map(|watched| watched.watch).collect(),
         nested_teams: plan.nested_teams,
         stores_library_pointers: plan.stores_library_pointers,
-        is_unrepeatable: plan.reads_clock || plan.uses_files || !plan.polled.is_empty() || !plan.lasting.is_empty(),
+        is_unrepeatable: plan.reads_clock
+            || plan.uses_files
+            || !plan.polled.is_empty()
+            || !plan.lasting.is_empty(),
         uses_files: plan.uses_files,
         calls_by_pointer: plan.calls_by_pointer,
         is_ordered: plan.is_ordered,
         has_traps: plan.uses_files || !mapper.calls_of(symbols::TRAP).is_empty(),
         host_functions,
+        thread_locals,
         polls: !plan.polled.is_empty(),
         logs: plan.logs,
     };
@@ -140,6 +158,13 @@ fn reducer(module: &Module, plan: &Plan) -> Result<Module, String> {
     retry_loops::restore_retry_loops(&reducer);
     if plan.checks.deferred || plan.checks.speculates {
         watch::guard_replay(&reducer);
+        containers::guard(&reducer);
+    }
+    if plan.checks.deferred || plan.checks.speculates || plan.tracks_heap() {
+        containers::follow_strings(&reducer);
+    }
+    if plan.deferred.iter().any(|deferred| deferred.prints_to_stream) {
+        containers::divert_printing(&reducer);
     }
     calls::redirect(&reducer, Role::Reducer, None, |_| false);
     Ok(reducer)

@@ -72,6 +72,17 @@ pub fn record(mapper: &Module, deferred: &[Deferred]) {
         deferred.call.erase();
     }
     let mut seen = std::collections::HashSet::new();
+    let gives = |each: &&Deferred| {
+        matches!(
+            each.site.kind,
+            SiteKind::Critical { keeps_heap: true, .. } | SiteKind::Critical { is_searched: true, .. }
+        )
+    };
+    deferred
+        .iter()
+        .filter(gives)
+        .flat_map(|each| &each.captured)
+        .for_each(|&variable| clear_at_start(mapper, variable));
     let read_by_criticals =
         deferred.iter().filter(|deferred| deferred.combine.is_none()).flat_map(|deferred| &deferred.captured);
     read_by_criticals.filter(|&&variable| seen.insert(variable)).for_each(|&variable| pad(mapper, variable));
@@ -102,6 +113,25 @@ fn keep_in_register(before_call: &Builder<'_>, variable: Value, list: Value, cal
             .iter()
             .for_each(|access| access.set_operand(usize::from(access.is(Opcode::LLVMStore)), twin));
         before_call.store(before_call.load(ty, twin), variable);
+    }
+}
+
+/// What an earlier variable has left in its padding could pass for a pointer to an allocation, which would then be given away.
+fn clear_at_start(mapper: &Module, variable: Value) {
+    const MOST_BYTES: u64 = 1024;
+    let bytes = variable.allocated_type().bytes(mapper);
+    for start in variable
+        .users()
+        .into_iter()
+        .filter(|user| bytes <= MOST_BYTES && user.calls_any("llvm.lifetime.start"))
+    {
+        let arguments = [
+            variable,
+            mapper.integer(8).zero(),
+            mapper.integer(64).constant(bytes),
+            mapper.integer(1).zero(),
+        ];
+        Builder::before(mapper, start.next().unwrap_or(start)).call_void("llvm.memset.p0.i64", &arguments);
     }
 }
 

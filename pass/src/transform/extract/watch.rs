@@ -56,9 +56,13 @@ pub fn watch(mapper: &Module, root: Value, checks: &Checks) {
             Proof::Private => symbols::proof::PRIVATE,
             Proof::Early => symbols::proof::EARLY,
             Proof::Apart => symbols::proof::APART,
+            Proof::Checked => symbols::proof::CHECKED,
             Proof::Watched => symbols::proof::WATCHED,
         };
         instruction.set_metadata(symbols::proof::KEY, mapper.metadata_node(&[mapper.metadata_text(name)]));
+    }
+    for &(instruction, pointer) in &checks.own {
+        Builder::before(mapper, instruction).call_void(symbols::OWN_MEMORY, &[pointer]);
     }
     for &(instruction, pointer, size) in &checks.saved {
         let builder = Builder::before(mapper, instruction);

@@ -89,7 +89,8 @@ pub fn commit_stretch(
     // No task is left to wait for.
     if results.next == entry.tasks {
         let phases = std::mem::take(&mut results.phases);
-        return commit_phases(loaded, entry, names, (&phases, &mut results.journal), memory, || ()).map(|()| results);
+        return commit_phases(loaded, entry, names, (&phases, &mut results.journal), memory, || ())
+            .map(|()| results);
     }
     let Memory::Changed(.., live) = &memory else { return Ok(results) };
     let is_guarded = loaded.code.traits.checks_deferred;

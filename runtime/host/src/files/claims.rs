@@ -59,7 +59,8 @@ mod tests {
             };
             let mut claims: Vec<_> = (0..6).map(claim).collect();
             let expected = claims.iter().any(|a| {
-                let is_rival = |b: &&(Range<u64>, Claim, u32)| a.2 != b.2 && (a.1 != b.1 || a.1 == Claim::Writes);
+                let is_rival =
+                    |b: &&(Range<u64>, Claim, u32)| a.2 != b.2 && (a.1 != b.1 || a.1 == Claim::Writes);
                 claims.iter().filter(is_rival).any(|b| a.0.start < b.0.end && b.0.start < a.0.end)
             });
             assert_eq!(has_conflict(&mut claims), expected, "{claims:?}");

@@ -107,7 +107,8 @@ impl Writer {
             FileStep::Claim(..) => {}
             FileStep::Create { path, mode, truncates } => {
                 let mut options = OpenOptions::new();
-                let created = options.write(true).create(true).truncate(truncates).mode(mode).open(as_path(path));
+                let created =
+                    options.write(true).create(true).truncate(truncates).mode(mode).open(as_path(path));
                 self.open = Some((path.to_vec(), false, or_stop(path, created)));
             }
             FileStep::Write { path, offset: None, bytes } => {
@@ -123,7 +124,11 @@ impl Writer {
     }
 
     fn file(&mut self, path: &[u8], appends: bool) -> &File {
-        if self.open.as_ref().is_some_and(|(known, is_appending, _)| (&known[..], *is_appending) != (path, appends)) {
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|(known, is_appending, _)| (&known[..], *is_appending) != (path, appends))
+        {
             self.close();
         }
         let open = || or_stop(path, OpenOptions::new().write(true).append(appends).open(as_path(path)));

@@ -48,7 +48,9 @@ impl Files {
         // `Path` overlooks a `/` or `/.` at the end.
         let last = name.file_name().filter(|last| name.as_os_str().as_bytes().ends_with(last.as_bytes()));
         let path: PathBuf = match last {
-            _ if status.is_some() && (follows || !is_link) => name.canonicalize().or_else(|_| std::path::absolute(name))?,
+            _ if status.is_some() && (follows || !is_link) => {
+                name.canonicalize().or_else(|_| std::path::absolute(name))?
+            }
             Some(last) if !is_link || !follows => {
                 Path::new(".").join(name).with_file_name("").canonicalize()?.join(last)
             }
@@ -71,7 +73,10 @@ impl Files {
         let is_regular = |status: &rustix::fs::Stat| FileType::from_raw_mode(status.st_mode).is_file();
         Ok(Answer::Found(Found {
             status: status.as_ref().map(|status| crate::process::calls::bytes_of(status)),
-            permissions: permissions.filter(|&access| allows(&path, access)).map(|access| access.bits() as i32).sum(),
+            permissions: permissions
+                .filter(|&access| allows(&path, access))
+                .map(|access| access.bits() as i32)
+                .sum(),
             is_in_use: status.filter(is_regular).is_some_and(|status| self.in_use().contains(&status.st_ino)),
             changeable_on: folder
                 .and_then(|folder| folder.metadata().ok())
@@ -86,7 +91,8 @@ impl Files {
             // The permissions of such a link tell how its file was opened.
             let is_for_writing =
                 |link: &PathBuf| link.symlink_metadata().is_ok_and(|link| link.mode() & libc::S_IWUSR != 0);
-            let links = fs::read_dir("/proc/thread-self/fd").into_iter().flatten().flatten().map(|link| link.path());
+            let links =
+                fs::read_dir("/proc/thread-self/fd").into_iter().flatten().flatten().map(|link| link.path());
             let open = links.filter(is_for_writing).filter_map(|link| link.metadata().ok());
             let maps = fs::read("/proc/thread-self/maps").unwrap_or_default();
             let maps = String::from_utf8_lossy(&maps);

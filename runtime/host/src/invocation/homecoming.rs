@@ -36,6 +36,10 @@ pub struct Homecoming {
     last_task_waits: bool,
     /// Whether workers run tasks one by one, so that a trap names its task.
     pub singly: bool,
+    /// The start of the current stretch.
+    first: u32,
+    /// The stretch's first task has been sent home on a guess.
+    has_guessed: bool,
     /// The task that ends the current stretch, and its trap.
     limit: Option<(u32, Reason)>,
     /// The tasks of the stretch that go home.
@@ -52,10 +56,24 @@ pub struct Homecoming {
 impl Homecoming {
     pub fn new(tasks: u32, last_task_waits: bool, singly: bool) -> Self {
         let (limit, holes, passed, at_home, traps, wasted, stop) = Default::default();
-        Self { tasks, last_task_waits, singly, limit, holes, passed, at_home, traps, wasted, stop }
+        Self {
+            tasks,
+            last_task_waits,
+            singly,
+            first: 0,
+            has_guessed: false,
+            limit,
+            holes,
+            passed,
+            at_home,
+            traps,
+            wasted,
+            stop,
+        }
     }
 
-    pub fn stretch(&self, first: u32) -> Span {
+    pub fn stretch(&mut self, first: u32) -> Span {
+        self.first = first;
         Span { first, end: self.limit.as_ref().map_or(self.tasks, |&(task, _)| task) }
     }
 
@@ -76,6 +94,10 @@ impl Homecoming {
         self.holes.insert(trapped.tasks.first, trapped.reason.clone());
         if self.is_too_costly(trapped) {
             self.stop = Some(Stop::TooMany);
+        } else if may_be_set_up && self.limit.is_some() && !std::mem::replace(&mut self.has_guessed, true) {
+            // The shorter stretch is no better, so every task may need the set-up.
+            let guess = Number::HOST_BOUND_STATE.because(format!("several tasks need set-up: {text}"));
+            (self.limit, self.stop) = (Some((self.first, guess)), Some(Stop::Retry));
         } else if may_be_set_up || self.last_task_waits {
             self.end_at_first_hole();
         } else if self.are_too_many() {

@@ -39,7 +39,7 @@ use crate::commit::{self, Pending};
 use crate::datasets::EntryGuard;
 use crate::process::{libomp, messages, output};
 use crate::region::names::{Hint, Names};
-use crate::region::{Loaded, Region};
+use crate::region::{Loaded, Region, thread_locals};
 use crate::results::Results;
 use crate::results::node::HostNode;
 use crate::settings::{EngineName, settings};
@@ -84,6 +84,7 @@ impl Invocation {
             formats: ostreams.map(|ostream| ostream.map(|ostream| ostream.format())),
             errno,
             has_new_handler: false,
+            thread_locals: Vec::new(),
         };
         let account = Account::new(EngineName::Off);
         Self {
@@ -146,6 +147,7 @@ impl Invocation {
             ));
         }
         self.split(loaded)?;
+        self.entry.thread_locals = thread_locals::prepare(loaded, self.team, self.entry.openmp)?;
         let settings = settings();
         self.account.engine = settings.engine;
         log::debug!("{} is split into {} tasks", self.region.place, self.entry.tasks);
@@ -249,8 +251,9 @@ impl Invocation {
     /// Commits the results, and returns the `errno` that the program should see. `None` means that nothing has changed,
     /// and the original region must run.
     pub fn retrieve(&mut self) -> Option<i32> {
-        let (pending, loaded) = (self.pending.take()?, self.region.loaded.as_ref().ok()?);
+        let (mut pending, loaded) = (self.pending.take()?, self.region.loaded.as_ref().ok()?);
         let errno = pending.results.errno.unwrap_or(self.entry.errno);
+        let destructors = std::mem::take(&mut pending.results.thread_exits);
         let (names, mut difference) = (self.names(loaded), None);
         let committed = commit::commit(loaded, &self.entry, &names, pending, || {
             difference = self
@@ -262,7 +265,9 @@ impl Invocation {
         if let Some(what) = difference {
             self.report_difference(&what);
         }
-        committed.map_err(|reason| self.fail(reason)).ok().map(|()| errno)
+        committed.map_err(|reason| self.fail(reason)).ok()?;
+        thread_locals::register_destructors(self.team, &destructors);
+        Some(errno)
     }
 
     fn fail(&mut self, reason: Reason) {

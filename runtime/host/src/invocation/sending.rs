@@ -152,7 +152,8 @@ impl Invocation {
         results: &mut Results,
         plan: &RefCell<Homecoming>,
     ) -> Result<Memory, Reason> {
-        let (stretch, singly) = (plan.borrow().stretch(results.next), plan.borrow().singly);
+        let stretch = plan.borrow_mut().stretch(results.next);
+        let singly = plan.borrow().singly;
         if stretch.size() == 0 {
             return Ok(Memory::Written);
         }

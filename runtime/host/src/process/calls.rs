@@ -13,7 +13,9 @@ unsafe extern "C" {
 /// `T` is one of the C library's structures.
 pub fn bytes_of<T, B: From<Vec<u8>>>(value: &T) -> B {
     // SAFETY: the value's own bytes, which the library has filled or were zero.
-    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast::<u8>(), size_of::<T>()) }.to_vec().into()
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast::<u8>(), size_of::<T>()) }
+        .to_vec()
+        .into()
 }
 
 fn returned(value: i64, filled: Vec<u8>, text: &[u8]) -> Answer {
@@ -34,15 +36,20 @@ pub fn answer(call: &HostCall) -> Answer {
         let (mut time, mut usage): (libc::tm, libc::rusage) = zeroed();
         match *call {
             HostCall::ProcessId => plain(libc::getpid().into()),
-            HostCall::ParentId => plain(libc::getppid().into()),
             HostCall::UserId => plain(libc::getuid().into()),
             HostCall::Clock => plain(clock()),
             HostCall::IsTerminal(descriptor) => plain(libc::isatty(descriptor).into()),
             HostCall::Configuration(name) => plain(libc::sysconf(name)),
-            HostCall::HostName => returned(0, Vec::new(), rustix::system::uname().nodename().to_bytes_with_nul()),
+            HostCall::HostName => {
+                returned(0, Vec::new(), rustix::system::uname().nodename().to_bytes_with_nul())
+            }
             HostCall::Usage(who) => returned(libc::getrusage(who, &mut usage).into(), bytes_of(&usage), &[]),
-            HostCall::LocalTime(seconds) => with_time(libc::localtime_r(&seconds, &mut time).is_null().into(), &time),
-            HostCall::UniversalTime(seconds) => with_time(libc::gmtime_r(&seconds, &mut time).is_null().into(), &time),
+            HostCall::LocalTime(seconds) => {
+                with_time(libc::localtime_r(&seconds, &mut time).is_null().into(), &time)
+            }
+            HostCall::UniversalTime(seconds) => {
+                with_time(libc::gmtime_r(&seconds, &mut time).is_null().into(), &time)
+            }
             HostCall::MakeTime(ref given) => {
                 (&raw mut time).cast::<u8>().copy_from(given.as_ptr(), given.len().min(size_of_val(&time)));
                 time.tm_zone = std::ptr::null();

@@ -3,6 +3,7 @@
 pub mod footprints;
 pub mod library_state;
 pub mod names;
+pub mod thread_locals;
 
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
@@ -163,7 +164,7 @@ impl Loaded {
         // `operator new`.
         let frees_for_code =
             code.traits.tracks_heap() || code.traits.speculates || code.traits.checks_deferred;
-        let allocates = operator_new.is_some() || symbols().any(|(symbol, _)| symbol.name.starts_with("_Zd"));
+        let allocates = symbols().any(|(symbol, _)| symbol.name == omr_abi::symbols::REPLACES_NEW);
         if let Some(reason) = host_only.clone().filter(|_| frees_for_code && allocates) {
             return Err(reason);
         }

@@ -145,7 +145,8 @@ pub fn run(
     let map = address_space::read_map().map_err(|error| {
         Number::ENGINE.because(format!("/proc/thread-self/maps cannot be read: {error}; mount /proc"))
     })?;
-    let memory = Arc::new(LiveMemory { map: map.clone(), leases: Default::default(), files: Default::default() });
+    let memory =
+        Arc::new(LiveMemory { map: map.clone(), leases: Default::default(), files: Default::default() });
     // SAFETY: the C library's variable.
     let environment = unsafe { environ } as u64;
     let surroundings = Surroundings {
@@ -160,6 +161,7 @@ pub fn run(
         wants_gpu: settings().wants_gpu,
         // `OMR_CHECK` compares runs byte by byte, and each would get other blocks.
         lends: settings().staging.is_none() && !settings().check && !loaded.has_own_allocator,
+        may_share_files: !settings().is_adverse,
         datasets,
     };
     let name = place.to_string();

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 
 use omr_abi::bundle::SiteKind;
 use omr_abi::log;
-use omr_abi::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS};
+use omr_abi::log::{Captured, Event, Log, OBJECTS_BEFORE_PARTIALS, ThreadExit};
 use omr_abi::span::Span;
 use omr_abi::update::Update;
 use omr_protocol::worker::Entry;
@@ -64,6 +64,7 @@ pub struct Results {
     pub next: u32,
     /// The `errno` that thread 0 of a team left, if it changed it.
     pub errno: Option<i32>,
+    pub thread_exits: Vec<ThreadExit>,
     /// Of all the logs that were added, also those that wait.
     pub journal: Journal,
     early: BTreeMap<u32, (Span, Backlog)>,
@@ -98,6 +99,7 @@ impl Results {
             phases: Vec::new(),
             next: 0,
             errno: None,
+            thread_exits: Vec::new(),
             journal: Journal::default(),
             early: BTreeMap::new(),
             scratch: Record::default(),
@@ -121,6 +123,7 @@ impl Results {
             phases: self.phases.iter().map(phase).collect(),
             next: self.next,
             errno: self.errno,
+            thread_exits: self.thread_exits.clone(),
             ..Self::new(self.loaded)
         }
     }
@@ -207,6 +210,7 @@ impl Results {
                 }
                 Event::Touched { .. } => {}
                 Event::Errno(errno) => self.errno = Some(errno),
+                Event::ThreadExit(exit) => self.thread_exits.push(exit),
                 record @ Event::Record { site } => {
                     match traits.sites.get(site as usize).map(|site| &site.kind) {
                         Some(SiteKind::Reduction(items))

@@ -160,9 +160,11 @@ impl Threads<'_> {
         let (team, tasks, is_too_small) = (self.team(order), self.entry.tasks, std::sync::OnceLock::new());
         let (node, traits) = (team.node(), &self.loaded.code.traits);
         libomp::parallel(tasks, |thread, size| {
-            // A barrier needs a thread for each task. Code that is called through a pointer may ask libomp for the
+            // A barrier needs a thread for each task, and so does thread-local data. Code that is called through a pointer may ask libomp for the
             // team's size, which must then be the task's.
-            if (traits.has_barriers || traits.calls_by_pointer) && size != tasks {
+            if (traits.has_barriers || traits.calls_by_pointer || !traits.thread_locals.is_empty())
+                && size != tasks
+            {
                 is_too_small.get_or_init(|| ());
             } else {
                 team.work(&node, &Cell::default(), (thread..tasks).step_by(size as usize).map(single));

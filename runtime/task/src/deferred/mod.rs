@@ -12,6 +12,7 @@
 //! structures go in [`crate::effects`].
 
 pub mod argument_list;
+pub(crate) mod containers;
 pub mod fold;
 pub(crate) mod recording;
 pub mod replay;

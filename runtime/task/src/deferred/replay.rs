@@ -7,6 +7,8 @@
 //! **Invariant.** A guarded replay can be taken back until [`Replay::commit`]. It saves old bytes, postpones freeing
 //! the program's allocations, and keeps the locks that it has taken. No replay prints: its output goes to a log.
 
+use std::collections::BTreeMap;
+
 use omr_abi::bundle::SiteKind;
 use omr_abi::log;
 use omr_abi::log::{Event, Log};
@@ -22,6 +24,7 @@ use crate::effects::totals::Totals;
 use crate::module::{Mapper, Reducer};
 use crate::node::Node;
 use crate::state::Task;
+use crate::state::heap::{Heap, used_after_giving};
 use crate::state::locks::Locks;
 
 /// Folds one task's partial results into those of the tasks before it.
@@ -158,13 +161,19 @@ impl<'a> Replay<'a> {
         for object in allocations() {
             task.heap.insert(object.start as *mut _, object.bytes);
         }
+        let kind = &task.mapper.traits.sites[site].kind;
+        let keeps_heap = matches!(kind, SiteKind::Critical { keeps_heap: true, .. });
         if let Some(guard) = &mut task.guard {
             guard.record = Some(record);
+            guard.written = matches!(kind, SiteKind::Critical { is_searched: true, .. }).then(Vec::new);
         }
         task.start(Span { first: number, end: number + 1 });
         task.call(self.reducer.sites[site].0, record.inputs())?;
         task.ostreams.finish(&mut task.log);
-        if !matches!(task.mapper.traits.sites[site].kind, SiteKind::Critical { keeps_heap: true, .. }) {
+        if let Some(written) = task.guard.as_mut().and_then(|guard| guard.written.take()) {
+            search(&task.heap, record, &written, keeps_heap)?;
+        }
+        if !keeps_heap {
             for object in allocations().filter(|object| task.heap.remove(object.start).is_some()) {
                 // SAFETY: `Record::rebuild` allocated it, and the site's code neither freed nor kept it.
                 unsafe { libc::free(object.start as *mut _) };
@@ -178,13 +187,45 @@ impl<'a> Replay<'a> {
         std::mem::take(&mut self.task.log)
     }
 
-    /// Makes the effects permanent, and carries out the postponed frees.
+    /// Makes the effects permanent, and carries out the postponed printing and frees.
     pub fn commit(mut self) {
-        for start in self.task.guard.take().into_iter().flat_map(|guard| guard.frees) {
+        let Some(guard) = self.task.guard.take() else { return };
+        guard.printed.iter().for_each(|(buffer, text)| buffer.write(text.as_deref()));
+        for start in guard.frees {
             // SAFETY: the program's own call, made late.
             unsafe { libc::free(start as *mut _) };
         }
     }
+}
+
+/// Fails if a site has left a pointer to a part of its record that is about to go.
+fn search(
+    heap: &Heap,
+    record: &Record,
+    written: &[(u64, u64, bool)],
+    keeps_heap: bool,
+) -> Result<(), Reason> {
+    let copies = record.objects.iter().filter(|object| object.on_heap && heap.find(object.start).is_some());
+    let copies: BTreeMap<u64, u64> = copies.map(|copy| (copy.start, copy.bytes as u64)).collect();
+    let goes = |pointer: u64| {
+        let is_in_copy =
+            || copies.range(..=pointer).next_back().is_some_and(|(start, bytes)| pointer - start <= *bytes);
+        record.contains(pointer) || !keeps_heap && is_in_copy()
+    };
+    let lasts = |&&(start, bytes, was_private): &&(u64, u64, bool)| {
+        let is_allocated =
+            || heap.find(start).is_some_and(|(first, size)| start + bytes <= first + size as u64);
+        !was_private || is_allocated() && !goes(start)
+    };
+    let kept = copies.iter().map(|(&start, &bytes)| (start, bytes)).filter(|_| keeps_heap);
+    let mut lasting = written.iter().filter(lasts).map(|&(start, bytes, _)| (start, bytes)).chain(kept);
+    let has_pointer = |(start, bytes): (u64, u64)| {
+        // A write may be only a piece of a pointer.
+        let words = (start & !7..start + bytes).step_by(8);
+        // SAFETY: the site has written there, the program's memory is freed only at the commit, and no word straddles a page.
+        words.map(|word| unsafe { *(word as *const u64) }).any(goes)
+    };
+    if lasting.any(has_pointer) { Err(used_after_giving()) } else { Ok(()) }
 }
 
 impl Drop for Replay<'_> {

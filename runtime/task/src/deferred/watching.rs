@@ -13,6 +13,7 @@ use omr_abi::symbols::{IN_REPLAY, Measure};
 use omr_support::message::Number;
 
 use crate::deferred::argument_list::ArgumentList;
+use crate::effects::guard::Guard;
 use crate::effects::ranges::Ranges;
 use crate::state::{refuse, use_host, with_task};
 
@@ -47,6 +48,15 @@ pub unsafe extern "C" fn save(address: usize, bytes: usize) {
             unsafe { undo.save(address, bytes) };
         }
     });
+}
+
+/// `__omr_own_memory`: precedes an access that could be neither watched nor taken back, were it to shared memory.
+pub extern "C" fn own_memory(address: u64) {
+    if address != 0 && !is_private(address) {
+        use_host(|| {
+            Number::HOST_BOUND_STATE.because("a task changes or frees shared memory in a way that cannot be checked against a `critical` block")
+        });
+    }
 }
 
 /// `__omr_reads`: precedes a library call that reads from `start`.
@@ -106,17 +116,38 @@ fn is_known_text(watch: u32, start: u64, limit: usize) -> bool {
     limit == usize::MAX && with_task(|task| task.pending.texts.get(&watch).is_some_and(is_within))
 }
 
+/// Whether an address lies on the task's stack, in what it has allocated, or in the record of a guarded replay.
+pub(super) fn is_private(address: u64) -> bool {
+    let frame = &raw const address as u64;
+    with_task(|task| {
+        // SAFETY: `Replay::run` keeps the record alive while it is set.
+        let is_recorded =
+            |guard: &Guard<'_>| guard.record.is_some_and(|record| unsafe { &*record }.contains(address));
+        task.guard.as_ref().is_some_and(is_recorded)
+            || (frame..task.stack_top()).contains(&address)
+            || task.heap.find(address).is_some()
+    })
+}
+
 /// `__omr_replay_access`: precedes each access of the reducer, in checked regions.
 pub unsafe extern "C" fn replay_access(address: u64, bytes: u64, writes: bool) {
-    let frame = &raw const address as u64;
+    if bytes == 0 || with_task(|task| task.guard.is_none()) {
+        return;
+    }
+    let is_private = is_private(address);
+    if writes {
+        with_task(|task| {
+            task.guard
+                .iter_mut()
+                .flat_map(|guard| &mut guard.written)
+                .for_each(|all| all.push((address, bytes, is_private)))
+        });
+    }
+    if is_private {
+        return;
+    }
     let checked = with_task(|task| {
-        let stack = frame..task.stack_top();
         let Some(guard) = &mut task.guard else { return Ok(()) };
-        // SAFETY: `Replay::run` keeps the record alive while it is set.
-        let is_recorded = guard.record.is_some_and(|record| unsafe { &*record }.contains(address));
-        if bytes == 0 || is_recorded || stack.contains(&address) || task.heap.find(address).is_some() {
-            return Ok(());
-        }
         guard.check(task.mapper, &(address..address.saturating_add(bytes)), writes)?;
         if writes {
             // SAFETY: the reducer is about to write there, and frees wait for the commit.

@@ -17,6 +17,7 @@ use crate::effects::record::Record;
 use crate::effects::totals::Totals;
 use crate::effects::undo::Undo;
 use crate::module::Mapper;
+use crate::module::stream_buffer::Buffer;
 
 /// The memory that tasks touched, by the number of the watch.
 pub type Touched = BTreeMap<usize, Ranges>;
@@ -29,11 +30,30 @@ pub(crate) struct Guard<'a> {
     pub undo: Undo,
     /// Allocations that the replayed code has freed. They are really freed only when the replay is committed.
     pub frees: Vec<u64>,
+    /// Present while a site runs that is searched afterwards: the start and size of each write, and whether it was private.
+    pub written: Option<Vec<(u64, u64, bool)>>,
+    /// How many bytes of strings it has copied.
+    pub substituted_bytes: usize,
+    /// What it has printed to the program's C++ streams, which is written at the commit. No text stands for a flush.
+    pub printed: Vec<(Buffer, Option<Vec<u8>>)>,
     /// The record that is being replayed. Its objects are private, so accesses to them are not checked.
     pub record: Option<*const Record>,
 }
 
 impl Guard<'_> {
+    /// Returns the total.
+    pub fn count_substituted(&mut self, bytes: usize) -> usize {
+        self.substituted_bytes += bytes;
+        self.substituted_bytes
+    }
+
+    pub fn print_later(&mut self, buffer: Buffer, text: Option<&[u8]>) {
+        match (self.printed.last_mut(), text) {
+            (Some((last, Some(earlier))), Some(text)) if *last == buffer => earlier.extend_from_slice(text),
+            _ => self.printed.push((buffer, text.map(<[u8]>::to_vec))),
+        }
+    }
+
     pub fn check_touched(&self, mapper: &Mapper, range: &Range<u64>, writes: bool) -> Result<(), Reason> {
         let mut watches = self.touched.iter().map(|(&watch, ranges)| (&mapper.traits.watches[watch], ranges));
         let met = watches.find(|(watch, ranges)| {

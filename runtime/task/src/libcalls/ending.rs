@@ -23,7 +23,9 @@ fn end(ending: Ending) -> ! {
         ));
     }
     if traits.uses_files && !with_task(|task| task.node.is_host()) {
-        refuse(Number::HOST_BOUND_STATE.because("a task ends the program, and its files and those of earlier tasks must be written first"));
+        refuse(Number::HOST_BOUND_STATE.because(
+            "a task ends the program, and its files and those of earlier tasks must be written first",
+        ));
     }
     // Earlier tasks must be able to finish.
     release_locks();

@@ -32,12 +32,20 @@ pub unsafe extern "C" fn file(usage: FileUse, subject: usize, deed: *const c_cha
         FileUse::Looks | FileUse::Changes if is_host => {
             let may_change = usage == FileUse::Changes;
             if !is_final() && (may_change || with_task(|task| task.has_file_text)) {
-                refuse(Number::HOST_BOUND_STATE.because(format!("a task {}, which cannot be taken back", deed())));
+                refuse(
+                    Number::HOST_BOUND_STATE
+                        .because(format!("a task {}, which cannot be taken back", deed())),
+                );
             }
             // SAFETY: the program's own name for a file.
             let name = || unsafe { CStr::from_ptr(subject as _) }.to_bytes();
             // As `/dev/stdout` does, it may lead where the task's text is yet to go.
-            if may_change && subject != 0 && [&b"/dev/std"[..], b"/dev/fd", b"/dev/tty", b"/proc"].iter().any(|start| name().starts_with(start)) {
+            if may_change
+                && subject != 0
+                && [&b"/dev/std"[..], b"/dev/fd", b"/dev/tty", b"/proc"]
+                    .iter()
+                    .any(|start| name().starts_with(start))
+            {
                 print_at_once();
             }
             false
@@ -48,7 +56,9 @@ pub unsafe extern "C" fn file(usage: FileUse, subject: usize, deed: *const c_cha
         FileUse::Handle | FileUse::Descriptor => !is_own(subject),
     };
     if is_hosts {
-        use_host(|| Number::HOST_BOUND_STATE.because(format!("a task {} for a file that the host has open", deed())));
+        use_host(|| {
+            Number::HOST_BOUND_STATE.because(format!("a task {} for a file that the host has open", deed()))
+        });
         meet_unseen_code();
     }
 }

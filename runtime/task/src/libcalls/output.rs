@@ -49,11 +49,27 @@ pub fn emit(event: &Event<'_>) {
     }
 }
 
-unsafe extern "C" fn write_to_log(stream: *mut c_void, text: *const u8, bytes: usize) -> isize {
-    // SAFETY: the C library passes the text and its length.
-    let text = unsafe { std::slice::from_raw_parts(text, bytes) };
-    emit(&Stream::ALL.get(stream as usize).map_or_else(|| Event::FileText(OTHER_FILE.get(), text), |&stream| Event::Text(stream, text)));
-    bytes as isize
+type Receiver = Box<dyn Fn(&[u8])>;
+
+/// A new stream that gives all its text to `receive` at once. It is never closed.
+pub fn calling(receive: impl Fn(&[u8]) + 'static) -> *mut FILE {
+    unsafe extern "C" fn write(receiver: *mut c_void, text: *const u8, bytes: usize) -> isize {
+        // SAFETY: the C library passes the cookie, the text and its length.
+        unsafe { (*receiver.cast::<Receiver>())(std::slice::from_raw_parts(text, bytes)) };
+        bytes as isize
+    }
+    let receiver = Box::into_raw(Box::new(Box::new(receive) as Receiver));
+    // SAFETY: `write` takes this cookie, and the file is checked before use.
+    unsafe {
+        let file = fopencookie(
+            receiver.cast(),
+            c"w".as_ptr(),
+            CookieFunctions { read: 0, write, seek: 0, close: 0 },
+        );
+        assert!(!file.is_null(), "out of memory for a task's output");
+        libc::setvbuf(file, std::ptr::null_mut(), libc::_IONBF, 0);
+        file
+    }
 }
 
 /// This thread's stand-in for a stream.
@@ -65,13 +81,10 @@ fn stand_in(index: usize) -> *mut FILE {
     FILES.with(|files| {
         let file = &files[index];
         if file.get().is_null() {
-            let functions = CookieFunctions { read: 0, write: write_to_log, seek: 0, close: 0 };
-            // SAFETY: the cookie is a number, and the file is checked before use.
-            unsafe {
-                file.set(fopencookie(index as *mut c_void, c"w".as_ptr(), functions));
-                assert!(!file.get().is_null(), "out of memory for a task's output");
-                libc::setvbuf(file.get(), std::ptr::null_mut(), libc::_IONBF, 0);
-            }
+            file.set(calling(move |text| match Stream::ALL.get(index) {
+                Some(&stream) => print(stream, text),
+                None => emit(&Event::FileText(OTHER_FILE.get(), text)),
+            }));
         }
         file.get()
     })
@@ -96,11 +109,7 @@ pub extern "C" fn stream(host_file: *mut FILE) -> *mut FILE {
             stand_in(OTHER)
         }
         None => {
-            use_host(|| {
-                Number::HOST_BOUND_STATE.because(
-                "a task writes to a stream that the host has open",
-            )
-            });
+            use_host(|| Number::HOST_BOUND_STATE.because("a task writes to a stream that the host has open"));
             host_file
         }
     }

@@ -3,9 +3,9 @@
 use omr_abi::symbols;
 use omr_libcalls::Call;
 
-use crate::deferred::{recording, watching};
+use crate::deferred::{containers, recording, watching};
 use crate::libcalls::{allocation, clocks, ending, files, ostreams, output};
-use crate::openmp::{control, nested, team, traps, worksharing};
+use crate::openmp::{control, nested, team, thread_locals, traps, worksharing};
 
 /// OpenMR's own version of a function, if it has one.
 pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
@@ -21,6 +21,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::AWAIT_TASKS => control::await_tasks,
         symbols::BARRIER => control::barrier,
         symbols::CODE => control::code,
+        symbols::CONTAINER => containers::container,
         symbols::DEFER => recording::defer,
         symbols::FENCE => control::fence,
         symbols::FILE => files::file,
@@ -29,6 +30,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::NESTED => nested::parallel,
         symbols::OSTREAM => ostreams::ostream,
         symbols::SETS_FORMAT => ostreams::sets_format,
+        symbols::OWN_MEMORY => watching::own_memory,
         symbols::OWN_STREAM => ostreams::own_stream,
         symbols::POLL => control::poll,
         symbols::READS => watching::reads,
@@ -37,6 +39,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         symbols::STANDARD_OUTPUT => output::standard_output,
         symbols::STREAM => output::stream,
         symbols::STUCK => watching::stuck,
+        symbols::THREAD_LOCAL => thread_locals::address,
         symbols::TOUCHED => watching::touched,
         symbols::TRAP => traps::trap,
         symbols::UPDATE => recording::update,
@@ -81,6 +84,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
         "puts" => output::puts,
         "vprintf" => output::vprintf,
         "__vprintf_chk" => output::checked_vprintf,
+        "__cxa_thread_atexit" => thread_locals::register,
         "exit" => ending::exit,
         "_exit" | "_Exit" => ending::exit_at_once,
         "abort" => ending::abort,

@@ -17,7 +17,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::RwLock;
 
-use omr_abi::bundle::{Code, Object, SymbolKind};
+use omr_abi::bundle::{Code, Object, Symbol, SymbolKind};
 use omr_abi::symbols;
 use omr_abi::variant::Variant;
 use omr_libcalls::{files, needs_no_rewriting};
@@ -42,13 +42,19 @@ pub struct Linkage<'a> {
 }
 
 impl Linkage<'_> {
-    fn symbols(&self) -> impl Iterator<Item = (&omr_abi::bundle::Symbol, usize)> {
+    fn symbols(&self) -> impl Iterator<Item = (&Symbol, usize)> {
         self.code.symbols.iter().zip(self.addresses.iter().map(|&address| address as usize))
     }
 
     fn library_function(&self, name: &str, host_address: Option<usize>, tracks_heap: bool) -> Option<usize> {
+        // The user has vouched for the node's own.
+        let is_vouched = || {
+            let is_foreign =
+                |symbol: &Symbol| symbol.name == name && symbol.kind == SymbolKind::Library { foreign: true };
+            !omr_libcalls::is_safe_foreign(name) && self.code.symbols.iter().any(is_foreign)
+        };
         imports::own_function(name, tracks_heap)
-            .or_else(|| (self.replacement)(name))
+            .or_else(|| (self.replacement)(name).filter(|_| !is_vouched()))
             .or(host_address.filter(|&address| self.on_host && address != 0))
             .or_else(|| node_function(name))
     }

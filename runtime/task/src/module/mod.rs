@@ -5,6 +5,7 @@
 pub mod backtrace;
 pub mod elf;
 pub mod libraries;
+pub(crate) mod stream_buffer;
 pub mod versions;
 
 use std::collections::BTreeSet;

@@ -7,5 +7,6 @@
 pub mod control;
 pub mod nested;
 pub mod team;
+pub mod thread_locals;
 pub mod traps;
 pub mod worksharing;

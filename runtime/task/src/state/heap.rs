@@ -21,6 +21,15 @@ pub(crate) struct Heap {
     given: BTreeMap<u64, Box<[u8]>>,
     /// A `critical` section is running in place. What it allocates and does not free is shared, so it is not tracked.
     pub is_paused: bool,
+    /// The characters of the strings that the library is changing.
+    pub in_call: Vec<Characters>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Characters {
+    pub start: u64,
+    /// The start and size of the program's own, if these are a substitute.
+    pub original: Option<(u64, usize)>,
 }
 
 pub(crate) fn used_after_giving() -> Reason {
@@ -64,6 +73,10 @@ impl Heap {
             .is_some_and(|(&start, _)| start - pointer <= HEADER_BYTES)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.live.is_empty()
+    }
+
     pub fn is_given(&self, start: u64) -> bool {
         self.given.contains_key(&start)
     }
@@ -86,13 +99,8 @@ impl Heap {
     }
 
     /// Ends a task. Checks that the given allocations still equal the host's copies, and frees them.
-    #[inline]
-    pub fn finish(&mut self) -> Result<(), Reason> {
-        if self.live.is_empty() {
-            return Ok(());
-        }
-        self.live.clear();
-        for (start, copy) in std::mem::take(&mut self.given) {
+    pub fn finish(self) -> Result<(), Reason> {
+        for (start, copy) in self.given {
             // SAFETY: `release` refuses to free a given allocation, so it is live, and the task is over.
             unsafe {
                 if contents(start, copy.len()) != &*copy {

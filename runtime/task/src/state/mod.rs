@@ -36,6 +36,7 @@ use crate::effects::pending::Pending;
 use crate::effects::undo::Undo;
 use crate::module::Mapper;
 use crate::module::libraries::{errno, set_errno};
+use crate::module::stream_buffer::Buffer;
 use crate::node::Node;
 use crate::state::heap::Heap;
 use crate::state::locks::Locks;
@@ -77,6 +78,9 @@ pub(crate) struct Task<'a> {
     /// Deferred code is running, in place or in a replay.
     pub is_in_deferred_code: bool,
     pub ostreams: ostream::InUse,
+    /// For each printing call in progress that a replay has diverted: its stream, that stream's own buffer, and where text
+    /// went before.
+    pub diverted: Vec<Option<(ostream::Ostream, Buffer, ostream::Destination)>>,
     /// Present if the task speculates: the old bytes of what it has written in the current phase.
     pub undo: Option<Undo>,
     pub earlier_undos: Vec<Undo>,
@@ -299,6 +303,7 @@ impl<'a> Task<'a> {
             is_ending: false,
             is_in_deferred_code: false,
             ostreams: ostream::InUse::default(),
+            diverted: Vec::new(),
             undo: None,
             earlier_undos: Vec::new(),
             guard: None,

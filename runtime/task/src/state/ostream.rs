@@ -2,7 +2,6 @@
 //!
 //! The offsets are those of libstdc++'s stable ABI on 64-bit Linux.
 
-use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
@@ -10,6 +9,7 @@ use omr_abi::log::{Event, Log, Stream, StreamFormat};
 use omr_libcalls::is_listed;
 
 use crate::module::libraries::node_function;
+use crate::module::stream_buffer::{Buffer, FIRST_FUNCTION};
 use crate::node::Node;
 
 // From the start of a `std::ostream`.
@@ -25,8 +25,6 @@ const FILL_IS_SET: usize = 233;
 const BUFFER: usize = 240;
 
 // In the words of a stream buffer's vtable, from its start.
-const TYPE_INFO: usize = 1;
-const FIRST_FUNCTION: usize = 2;
 const SYNC: usize = 8;
 const VTABLE_WORDS: usize = 16;
 
@@ -44,6 +42,15 @@ impl Ostream {
     /// There must be a `std::ostream` at the address, for as long as this is used.
     pub unsafe fn at(address: usize) -> Self {
         Self(address)
+    }
+
+    /// For a stream of a derived class, whose `basic_ios` lies further on. Only the fields of the result may be used.
+    ///
+    /// # Safety
+    /// As for [`Self::at`].
+    pub(crate) unsafe fn within(address: usize) -> Self {
+        // SAFETY: the offset of a class's virtual base stands before those of its vtable's top and type.
+        Self(address + unsafe { *(*(address as *const *const usize)).sub(FIRST_FUNCTION + 1) } - BASIC_IOS)
     }
 
     pub fn address(self) -> usize {
@@ -147,16 +154,24 @@ impl Ostream {
 
     /// Whether its text goes to a file or nowhere, and so neither into the program's memory nor through its code.
     pub fn has_file_buffer(self) -> bool {
-        // SAFETY: a field of the stream, which is null or leads to an object that starts with its vtable's address. A
-        // `type_info` has its name after its own vtable's, and is null without RTTI.
-        unsafe {
-            let Some(functions) = self.field::<*const *const usize>(BUFFER).read().as_ref() else {
-                return true;
-            };
-            let class = functions.sub(FIRST_FUNCTION - TYPE_INFO).read() as *const [*const c_char; 2];
-            let name = class.as_ref().and_then(|class| CStr::from_ptr(class[1]).to_str().ok());
-            name.is_some_and(|name| is_listed("St13basic_filebuf* N9__gnu_cxx*", name))
-        }
+        self.buffer().is_none_or(|buffer| {
+            buffer.class().is_some_and(|name| is_listed("St13basic_filebuf* N9__gnu_cxx*", name))
+        })
+    }
+
+    pub(crate) fn buffer(self) -> Option<Buffer> {
+        // SAFETY: a field of the stream.
+        Some(Buffer(unsafe { *self.field(BUFFER) })).filter(|buffer| buffer.0 != 0)
+    }
+
+    pub(crate) fn set_buffer(self, buffer: Buffer) {
+        // SAFETY: a field of the stream.
+        unsafe { *self.field(BUFFER) = buffer.0 };
+    }
+
+    /// The addresses of its format, its error bits and its buffer's address.
+    pub(crate) fn state(self) -> std::ops::Range<usize> {
+        self.0 + PRECISION..self.0 + BUFFER + size_of::<usize>()
     }
 
     /// `on_flush` takes the place of the buffer's `sync`.
@@ -182,6 +197,17 @@ impl Ostream {
         }
         construct(CONSTRUCT_STREAM, buffer).map(Self)
     }
+}
+
+/// Where the text goes that a replay is printing to one of the program's streams.
+#[derive(Clone, Copy)]
+pub enum Destination {
+    /// Into the log, as for this one of [`STREAMS`].
+    Standard(usize),
+    /// Into the log, for this `FILE`.
+    File(u64),
+    /// Into this buffer, at the commit.
+    Later(Buffer),
 }
 
 /// The C++ streams, in the order of `Entry::formats`.

@@ -4,12 +4,16 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use omr_protocol::questions::{Answer, MOST_READ_BYTES, Question};
 
 use crate::questions::{ask, go_home};
 
 const FIRST_READ_BYTES: usize = 64 << 10;
+
+/// As in the entry's surroundings.
+pub static MAY_SHARE: AtomicBool = AtomicBool::new(false);
 
 /// A file as the host has it.
 pub struct Original {
@@ -36,9 +40,17 @@ impl Original {
         let (path, host) = (OsStr::from_bytes(&self.path), &self.status);
         let is_same = |own: std::fs::Metadata| {
             (own.ino(), own.size() as i64, own.mtime(), own.mtime_nsec(), own.ctime(), own.ctime_nsec())
-                == (host.st_ino, host.st_size, host.st_mtime, host.st_mtime_nsec, host.st_ctime, host.st_ctime_nsec)
+                == (
+                    host.st_ino,
+                    host.st_size,
+                    host.st_mtime,
+                    host.st_mtime_nsec,
+                    host.st_ctime,
+                    host.st_ctime_nsec,
+                )
         };
-        std::fs::metadata(path).is_ok_and(is_same).then(|| File::open(path).ok())?
+        (MAY_SHARE.load(Relaxed) && std::fs::metadata(path).is_ok_and(is_same))
+            .then(|| File::open(path).ok())?
     }
 
     /// The range lies within the file.
@@ -53,8 +65,14 @@ impl Original {
                     if offset.wrapping_sub(*start) >= window.len() as u64 {
                         let ahead = if offset == *start + window.len() as u64 { 2 * window.len() } else { 0 };
                         let wanted = bytes.len().max(ahead).clamp(FIRST_READ_BYTES, MOST_READ_BYTES as usize);
-                        match ask(Question::Read { path: self.path.clone().into(), offset, bytes: wanted as u32 }) {
-                            Answer::Bytes(sent) if !sent.is_empty() => (*start, *window) = (offset, sent.into_vec()),
+                        match ask(Question::Read {
+                            path: self.path.clone().into(),
+                            offset,
+                            bytes: wanted as u32,
+                        }) {
+                            Answer::Bytes(sent) if !sent.is_empty() => {
+                                (*start, *window) = (offset, sent.into_vec())
+                            }
                             _ => changed(),
                         }
                     }
@@ -102,10 +120,14 @@ impl Content {
         let within = |size: u64, wanted: usize| size.saturating_sub(offset).min(wanted as u64) as usize;
         let count = within(self.size, bytes.len());
         let old = self.original.as_ref().map_or(0, |original| within(original.status.st_size as u64, count));
-        self.original.iter_mut().filter(|_| old > 0).for_each(|original| original.read(offset, &mut bytes[..old]));
+        self.original
+            .iter_mut()
+            .filter(|_| old > 0)
+            .for_each(|original| original.read(offset, &mut bytes[..old]));
         bytes[old..count].fill(0);
         for (start, written) in &self.written {
-            let (first, end) = (offset.max(*start), (offset + count as u64).min(start + written.len() as u64));
+            let (first, end) =
+                (offset.max(*start), (offset + count as u64).min(start + written.len() as u64));
             if first < end {
                 bytes[(first - offset) as usize..(end - offset) as usize]
                     .copy_from_slice(&written[(first - start) as usize..(end - start) as usize]);
@@ -135,7 +157,9 @@ mod tests {
     #[test]
     fn later_writes_cover_earlier_ones_and_holes_are_zeros() {
         let (mut content, mut bytes) = (Content::default(), [9; 10]);
-        [(2, &b"abc"[..]), (5, b"d"), (7, b"z"), (3, b"XY")].into_iter().for_each(|(at, text)| content.write(at, text));
+        [(2, &b"abc"[..]), (5, b"d"), (7, b"z"), (3, b"XY")]
+            .into_iter()
+            .for_each(|(at, text)| content.write(at, text));
         assert_eq!((content.read(1, &mut bytes), &bytes), (7, b"\0aXYd\0z\x09\x09\x09"));
         assert_eq!(content.read(20, &mut bytes), 0);
     }

@@ -128,7 +128,8 @@ impl Files {
             libc::SEEK_END => self.size(descriptor)?,
             _ => go_home("seeks holes in a file"),
         };
-        let position = (from as i64).checked_add(offset).filter(|&position| position >= 0).ok_or(libc::EINVAL)?;
+        let position =
+            (from as i64).checked_add(offset).filter(|&position| position >= 0).ok_or(libc::EINVAL)?;
         let open = self.descriptors.get(descriptor)?;
         open.position = if open.file.borrow().discards { 0 } else { position as u64 };
         Ok(open.position as i64)

@@ -3,7 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
 
-use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, PROT_READ, PROT_WRITE};
+use libc::{
+    MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, PROT_READ, PROT_WRITE,
+};
 use omr_abi::files::Claim;
 use omr_memory::PAGE_BYTES;
 
@@ -33,7 +35,8 @@ pub extern "C" fn mmap(
     with_files(MAP_FAILED, |files| {
         let mut start = None;
         if flags & MAP_ANONYMOUS == 0 {
-            let open = Some(files.descriptors.get(descriptor)?).filter(|open| open.reads()).ok_or(libc::EACCES)?;
+            let open =
+                Some(files.descriptors.get(descriptor)?).filter(|open| open.reads()).ok_or(libc::EACCES)?;
             let mut file = open.file.borrow_mut();
             if file.discards || offset < 0 {
                 go_home("maps a device");
@@ -63,13 +66,16 @@ pub unsafe extern "C" fn munmap(start: *mut c_void, bytes: usize) -> c_int {
     with_files(-1, |files| {
         let whole = (start as usize, bytes.next_multiple_of(PAGE_BYTES));
         let index = files.mappings.iter().position(|&known| known == whole);
-        files.mappings.swap_remove(index.unwrap_or_else(|| go_home("unmaps what it has not mapped in one piece")));
+        files
+            .mappings
+            .swap_remove(index.unwrap_or_else(|| go_home("unmaps what it has not mapped in one piece")));
         // SAFETY: the task's own mapping.
         Ok(unsafe { libc::munmap(start, bytes) })
     })
 }
 
 pub extern "C" fn madvise(start: usize, _bytes: usize, advice: c_int) -> c_int {
-    let is_hint = (libc::MADV_NORMAL..=libc::MADV_WILLNEED).contains(&advice) || advice == libc::MADV_HUGEPAGE;
+    let is_hint =
+        (libc::MADV_NORMAL..=libc::MADV_WILLNEED).contains(&advice) || advice == libc::MADV_HUGEPAGE;
     if is_hint && start.is_multiple_of(PAGE_BYTES) { 0 } else { go_home("changes memory through `madvise`") }
 }

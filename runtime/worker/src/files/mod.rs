@@ -22,6 +22,7 @@ use std::cell::RefCell;
 use omr_abi::log::Log;
 use omr_task::{errno, set_errno};
 
+pub use self::content::MAY_SHARE;
 use self::descriptors::Descriptors;
 pub use self::streams::flush_all;
 use self::view::View;
@@ -91,7 +92,6 @@ pub fn replacement(name: &str) -> Option<usize> {
         "clock" => questions::clock as _,
         "gethostname" => questions::gethostname as _,
         "getpid" => questions::getpid as _,
-        "getppid" => questions::getppid as _,
         "getrusage" => questions::getrusage as _,
         "getuid" => questions::getuid as _,
         "gmtime_r" => questions::gmtime_r as _,

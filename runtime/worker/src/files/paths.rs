@@ -31,12 +31,20 @@ pub unsafe extern "C" fn creat(path: *const c_char, mode: u32) -> c_int {
 
 pub unsafe extern "C" fn pread(descriptor: c_int, bytes: *mut u8, count: usize, offset: i64) -> isize {
     // SAFETY: a buffer.
-    if offset < 0 { with_files(-1, |_| Err(libc::EINVAL)) } else { unsafe { read_at(descriptor, bytes, count, Some(offset as u64)) } }
+    if offset < 0 {
+        with_files(-1, |_| Err(libc::EINVAL))
+    } else {
+        unsafe { read_at(descriptor, bytes, count, Some(offset as u64)) }
+    }
 }
 
 pub unsafe extern "C" fn pwrite(descriptor: c_int, bytes: *const u8, count: usize, offset: i64) -> isize {
     // SAFETY: a buffer.
-    if offset < 0 { with_files(-1, |_| Err(libc::EINVAL)) } else { unsafe { write_at(descriptor, bytes, count, Some(offset as u64)) } }
+    if offset < 0 {
+        with_files(-1, |_| Err(libc::EINVAL))
+    } else {
+        unsafe { write_at(descriptor, bytes, count, Some(offset as u64)) }
+    }
 }
 
 pub extern "C" fn fsync(descriptor: c_int) -> c_int {
@@ -44,7 +52,11 @@ pub extern "C" fn fsync(descriptor: c_int) -> c_int {
         let open = files.descriptors.get(descriptor)?;
         match &*open.file.borrow() {
             file if file.discards => return Err(libc::EINVAL),
-            file => file.path.iter().filter(|_| open.writes()).for_each(|path| files.view.change(FileStep::Sync(path))),
+            file => file
+                .path
+                .iter()
+                .filter(|_| open.writes())
+                .for_each(|path| files.view.change(FileStep::Sync(path))),
         }
         Ok(0)
     })
@@ -89,7 +101,11 @@ pub unsafe extern "C" fn access(path: *const c_char, wanted: c_int) -> c_int {
     with_files(-1, |files| {
         // SAFETY: a name.
         let (_, file) = files.view.existing(&unsafe { name(path) }?, true)?;
-        if file.borrow().allows(wanted) { Ok(0) } else { go_home("asks for a right to a file that it may lack") }
+        if file.borrow().allows(wanted) {
+            Ok(0)
+        } else {
+            go_home("asks for a right to a file that it may lack")
+        }
     })
 }
 
@@ -124,7 +140,13 @@ pub unsafe extern "C" fn opendir(path: *const c_char) -> *mut Listing {
     let entry = |(name, inode, kind): (Vec<u8>, u64, u8)| {
         let mut d_name = [0; 256];
         d_name[..255].iter_mut().zip(name).for_each(|(own, letter)| *own = letter as c_char);
-        libc::dirent64 { d_ino: inode, d_off: 0, d_reclen: size_of::<libc::dirent64>() as u16, d_type: kind, d_name }
+        libc::dirent64 {
+            d_ino: inode,
+            d_off: 0,
+            d_reclen: size_of::<libc::dirent64>() as u16,
+            d_type: kind,
+            d_name,
+        }
     };
     with_files(std::ptr::null_mut(), |files| {
         // SAFETY: a name.

@@ -40,7 +40,9 @@ unsafe extern "C" fn write(descriptor: usize, bytes: *const u8, count: usize) ->
 unsafe extern "C" fn seek(descriptor: usize, offset: *mut i64, whence: c_int) -> c_int {
     // SAFETY: the C library's variable.
     let offset = unsafe { &mut *offset };
-    with_files(-1, |files| files.seek(descriptor as c_int, *offset, whence).map(|new| *offset = new).map(|()| 0))
+    with_files(-1, |files| {
+        files.seek(descriptor as c_int, *offset, whence).map(|new| *offset = new).map(|()| 0)
+    })
 }
 
 extern "C" fn close(descriptor: usize) -> c_int {
@@ -82,7 +84,8 @@ impl Files {
         };
         // SAFETY: the functions take this cookie, and the stream is checked before it is used.
         unsafe {
-            let stream = fopencookie(descriptor as usize, mode.as_ptr(), CookieFunctions { read, write, seek, close });
+            let stream =
+                fopencookie(descriptor as usize, mode.as_ptr(), CookieFunctions { read, write, seek, close });
             if stream.is_null() {
                 go_home("opens a file while its node lacks memory");
             }
@@ -136,7 +139,11 @@ pub unsafe extern "C" fn gzopen(path: *const c_char, mode: *const c_char) -> *mu
     });
     let Some(gzdopen) = node_function("gzdopen") else { go_home("needs zlib, while its node has none") };
     // SAFETY: zlib's function of this type, which gives null for a descriptor of -1.
-    unsafe { std::mem::transmute::<usize, extern "C" fn(c_int, *const c_char) -> *mut c_void>(gzdopen)(descriptor, mode) }
+    unsafe {
+        std::mem::transmute::<usize, extern "C" fn(c_int, *const c_char) -> *mut c_void>(gzdopen)(
+            descriptor, mode,
+        )
+    }
 }
 
 /// The task's part of `fflush(NULL)`.

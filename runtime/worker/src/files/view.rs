@@ -38,12 +38,18 @@ pub type Shared = Rc<RefCell<File>>;
 impl File {
     pub fn status(&self) -> libc::stat {
         let original = self.content.unchanged().filter(|_| self.path.is_some() && !self.is_renamed);
-        original.map_or_else(|| go_home("asks for the status of a file that it has changed"), |original| original.status)
+        original.map_or_else(
+            || go_home("asks for the status of a file that it has changed"),
+            |original| original.status,
+        )
     }
 
     /// One of `S_IFREG` and its kin.
     pub fn kind(&self) -> u32 {
-        self.content.original.as_ref().map_or(libc::S_IFREG, |original| original.status.st_mode & libc::S_IFMT)
+        self.content
+            .original
+            .as_ref()
+            .map_or(libc::S_IFREG, |original| original.status.st_mode & libc::S_IFMT)
     }
 
     pub fn allows(&self, wanted: i32) -> bool {
@@ -149,11 +155,18 @@ impl View {
     }
 
     pub fn open(&mut self, name: &[u8], flags: i32, mode: u32) -> Outcome<Shared> {
-        use libc::{O_ACCMODE, O_APPEND, O_CLOEXEC, O_CREAT, O_EXCL, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_TRUNC, O_WRONLY};
-        const KNOWN: i32 = O_ACCMODE | O_APPEND | O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_NONBLOCK | O_TRUNC;
+        use libc::{
+            O_ACCMODE, O_APPEND, O_CLOEXEC, O_CREAT, O_EXCL, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_TRUNC,
+            O_WRONLY,
+        };
+        const KNOWN: i32 =
+            O_ACCMODE | O_APPEND | O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_NONBLOCK | O_TRUNC;
         let has = |flag: i32| flags & flag == flag;
         let (reads, writes) = (flags & O_ACCMODE != O_WRONLY, flags & O_ACCMODE != O_RDONLY);
-        if flags & !KNOWN != 0 || !writes && flags & (O_CREAT | O_TRUNC) != 0 || has(O_CREAT) && mode & 0o600 != 0o600 {
+        if flags & !KNOWN != 0
+            || !writes && flags & (O_CREAT | O_TRUNC) != 0
+            || has(O_CREAT) && mode & 0o600 != 0o600
+        {
             go_home("opens a file with unusual flags or permissions");
         }
         let is_exclusive = has(O_CREAT | O_EXCL);
@@ -170,10 +183,15 @@ impl View {
         };
         let wanted = if reads { libc::R_OK } else { 0 } | if writes { libc::W_OK } else { 0 };
         let is_usual = |file: &File| {
-            file.kind() == libc::S_IFREG && file.allows(wanted) && !(writes && (file.has_links() || file.is_mapped))
+            file.kind() == libc::S_IFREG
+                && file.allows(wanted)
+                && !(writes && (file.has_links() || file.is_mapped))
         };
         if !is_usual(&file.borrow()) {
-            go_home(&format!("opens `{}`, a special, protected or linked file", String::from_utf8_lossy(name)));
+            go_home(&format!(
+                "opens `{}`, a special, protected or linked file",
+                String::from_utf8_lossy(name)
+            ));
         }
         if place.file.is_none() {
             self.set(&place, Some(Rc::clone(&file)));
@@ -226,7 +244,9 @@ impl View {
         }
         self.claim(&place.path, Claim::Reads, CONTENTS);
         match ask(Question::List(place.path.into())) {
-            Answer::Entries(all) => Ok(all.into_iter().map(|(name, inode, kind)| (name.into_vec(), inode, kind)).collect()),
+            Answer::Entries(all) => {
+                Ok(all.into_iter().map(|(name, inode, kind)| (name.into_vec(), inode, kind)).collect())
+            }
             Answer::Failed(errno) => Err(errno),
             _ => Err(libc::EIO),
         }

@@ -1,4 +1,4 @@
-// RUN: %like_openmp %s --falls-back OMR305
+// RUN: %like_openmp %s --at-home 1
 // The host's cout arrives as a reference, and a number is the first thing written.
 #include <iostream>
 

@@ -1,4 +1,4 @@
-// RUN: %like_openmp %s --falls-back OMR305
+// RUN: %like_openmp %s --at-home 1
 // A worker's own `rand` would give another sequence.
 #include <stdio.h>
 #include <stdlib.h>

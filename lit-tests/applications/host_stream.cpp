@@ -1,4 +1,4 @@
-// RUN: %like_openmp %s --falls-back OMR305
+// RUN: %like_openmp %s --at-home 1
 #include <fstream>
 #include <iostream>
 

@@ -1,4 +1,4 @@
-// RUN: %like_openmp %s --falls-back OMR304
+// RUN: %like_openmp %s
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-// RUN: %like_openmp %s --falls-back OMR304
+// RUN: %like_openmp %s
 // The allocation is made inside libstdc++.
 #include <cstdio>
 #include <string>
