@@ -127,6 +127,18 @@ pub fn decide<'a>(
     };
     let mixes = |updates: &[&Access]| updates.iter().any(|update| in_criticals.may_alias(update));
 
+    let any_site = |test: fn(&SiteKind) -> bool| deferred.iter().any(|each| test(&each.site.kind));
+    let is_searched = any_site(|kind| matches!(kind, SiteKind::Critical { is_searched: true, .. }));
+    let tracks_heap = any_site(|kind| matches!(kind, SiteKind::Critical { reads_heap: true, .. }));
+    let keeps_heap = any_site(|kind| matches!(kind, SiteKind::Critical { keeps_heap: true, .. }));
+    let may_fail = is_searched || keeps_heap;
+    // What such a block keeps seems to be shared in the task too, so the task's stores there seem to publish more.
+    let seems_to_publish = |access: &Access| {
+        may_fail && tracks_heap && memory.leaks(access, Object::is_private) && may_be_own(memory, access)
+    };
+    let publishing =
+        Vec::from_iter(in_task.accesses.iter().copied().filter(|access| !seems_to_publish(access)));
+
     // On workers.
     let barriers = Construct::Barrier.among(&root.instructions());
     let late = task.after_in_team(&with_updates(&updates));
@@ -134,7 +146,7 @@ pub fn decide<'a>(
     let after_reductions = Construct::Barrier.among(&order::after(memory, root, &reductions, |_| false));
     after_deferred.extend(task.meeting(&task.after_in_team(&after_reductions), &reductions));
     let across_barrier = task.across(&barriers);
-    task.refuse_published(in_task, &late, &with_updates(&updates))?;
+    task.refuse_published(&publishing, &late, &with_updates(&updates))?;
 
     // On the host.
     let is_followed = |update: &Access| !task.meeting(&late, &[update.instruction]).is_empty();
@@ -142,11 +154,6 @@ pub fn decide<'a>(
         updates::by_order(memory, &updates, &in_criticals, &read_before_locks, is_followed);
     let is_barrier = |block: BasicBlock| Construct::of(block.first()) == Some(Construct::Barrier);
     let on_host = task.meeting(&task.after(&with_updates(&held), is_barrier), &with_updates(&held));
-    let any_site = |test: fn(&SiteKind) -> bool| deferred.iter().any(|each| test(&each.site.kind));
-    let is_searched = any_site(|kind| matches!(kind, SiteKind::Critical { is_searched: true, .. }));
-    let tracks_heap = any_site(|kind| matches!(kind, SiteKind::Critical { reads_heap: true, .. }));
-    let keeps_heap = any_site(|kind| matches!(kind, SiteKind::Critical { keeps_heap: true, .. }));
-    let may_fail = is_searched || keeps_heap;
     // Deferred code could not be caught up with while the task holds a lock.
     let traps_under_lock =
         !with_updates(&held).is_empty() && in_place.instructions.iter().any(|&call| may_trap(call));
@@ -186,8 +193,8 @@ pub fn decide<'a>(
         let is_saved = checks.speculates && memory.writes_shared(access);
         let is_unmeasurable = (proof == Proof::Watched || is_saved)
             && check_measurable(memory, access, is_saved, true).is_err();
-        let may_publish_gift = keeps_heap && memory.leaks(access, Object::is_heap);
-        let is_checked = tracks_heap && (is_unmeasurable || may_publish_gift) && may_be_own(memory, access);
+        let is_checked =
+            tracks_heap && (is_unmeasurable || seems_to_publish(access)) && may_be_own(memory, access);
         let proof = if is_checked { Proof::Checked } else { proof };
         checks.proofs.entry(instruction).and_modify(|known| *known = proof.max(*known)).or_insert(proof);
         if is_checked {
@@ -280,12 +287,12 @@ impl<'a> Task<'a> {
     /// Deferred code may find a task's own memory through a shared pointer. It must then still be there, unchanged.
     fn refuse_published(
         &self,
-        in_task: &Effects<'_>,
+        publishing: &[&Access],
         late: &[&Access],
         calls: &[Value],
     ) -> Result<(), Reason> {
         let memory = self.memory;
-        let published = memory.published(&in_task.accesses, &[]);
+        let published = memory.published(publishing, &[]);
         let is_at_risk = published.iter().any(|object| matches!(object, Object::Stack(_)))
             || late.iter().any(|access| {
                 memory.objects_of(access).any(|object| object.is_heap() && published.contains(&object))
