@@ -80,7 +80,7 @@ test-fresh: dist
 
 # The runtime's `debug_assert`s, under real programs.
 test-assertions: test-tools quick
-	$(LIT) --workers $(CORES) --param bin=target/debug --filter ' (programs|fallbacks)/' lit-tests
+	$(LIT) --workers $(CORES) --param bin=target/debug --filter ' (programs|applications|fallbacks)/' lit-tests
 
 test-full: test test-assertions test-faults test-cargo-install
 	cluster-tests/run.py test --full

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,5 +93,21 @@ int main(void) {
   printf("%d\n", memcmp(copies[7], large + 7000, LARGE - 7000));
 #pragma omp mapreduce for schedule(dynamic)
   for (int i = 0; i < N; i++) found[2][i] = with_zlib(i);
+
+  // A file for each thread, and one descriptor for all.
+  int shared = open("large", O_RDONLY);
+#pragma omp mapreduce private(path) num_threads(3)
+  {
+    FILE *own = fopen(name(path, "part", omp_get_thread_num()), "w");
+#pragma omp for schedule(static)
+    for (int i = 0; i < N; i++) fprintf(own, "%ld %d\n", pread(shared, copies[i], 9, 100 * i), i);
+    fclose(own);
+  }
+#pragma omp mapreduce for private(path)
+  for (int i = 0; i < N; i++) {
+    FILE *own = fopen(name(path, "packed", i), "r+");
+    long count = fread(copies[i], 1, LARGE, own);
+    fseek(own, 1, SEEK_SET), fwrite(copies[i] + 9, 1, count / 2, own), found[2][i] += count + feof(own), fclose(own);
+  }
   for (int i = 0; i < N; i++) printf("%ld %ld %ld\n", found[0][i], found[1][i], found[2][i]);
 }

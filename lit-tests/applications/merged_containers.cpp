@@ -94,12 +94,13 @@ int main() {
   }
   for (auto &[word, count] : words) std::cout << word << count << '\n';
 
-  std::ofstream table("table");
+  std::ofstream table("table"), closed;
   std::ostream &screen = std::cout;
 #pragma omp mapreduce for schedule(dynamic)
   for (int i = 0; i < 300; i++) {
     long value = value_of(i);
 #pragma omp critical
-    table << i << ' ' << value / 7.0 << std::endl, screen << value << ' ';
+    table << i << ' ' << value / 7.0 << std::endl, screen << value << ' ', closed << i;
   }
+  std::cout << table.good() << closed.bad() << '\n';
 }

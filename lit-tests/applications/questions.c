@@ -16,6 +16,8 @@ int main(void) {
     struct rusage usage;
     time_t moment = 40000000L * i;
     strftime(texts[i], sizeof texts[i], "%F %T %Z", localtime_r(&moment, &parts));
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 200;)
+      for (volatile int step = 0; step < 300000; step++) {}
     gethostname(own, sizeof own), getrusage(RUSAGE_SELF, &usage);
     agreeing += getpid() == process && !isatty(1) && !strcmp(own, host) && mktime(&parts) == moment && usage.ru_maxrss > 0;
   }

@@ -10,11 +10,11 @@ long a[N], b[N];
 int debug;
 
 static void fill(int i) {
-  if (debug) printf("%d\n", getpid());
+  if (debug) printf("%d\n", getppid());
   a[i] = i + 1;
 }
 static void use(int i) {
-  if (debug) printf("%d\n", getpid());
+  if (debug) printf("%d\n", getppid());
   b[i] = a[N - 1 - i];
 }
 static void plain_fill(int i) { a[i] = i + 1; }

@@ -23,7 +23,7 @@ int main() {
   char *text;
 #pragma omp mapreduce for private(text)
   for (int i = 0; i < 10; i++)
-    if (i == 7) memcpy(blocks + 65533, &(text = strdup("copied")), sizeof text);
+    if (i == 7 && asprintf(&text, "%s", "copied") > 0) memcpy(blocks + 65533, &text, sizeof text);
   memcpy(&text, blocks + 65533, sizeof text);
   printf("%s %s\n", errors[7], text);
 }

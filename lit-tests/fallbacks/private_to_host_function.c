@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static long advance(long *seed) { return *seed += 1 + (getpid() < 0); }
+static long advance(long *seed) { return *seed += 1 + (getppid() < 0); }
 long (*draw)(long *) = advance;
 
 int main(void) {

@@ -3,7 +3,7 @@
 // RUN: %like_openmp %s --levels=-O2 --falls-back OMR306 -DBRANCHES --same-team
 // RUN: %like_openmp %s --levels=-O2 --falls-back OMR306 -DENDLESS
 // RUN: %like_openmp %s --levels=-O2 --falls-back OMR201 -DCONVERGING
-// RUN: %like_openmp %s --levels=-O2 --falls-back OMR305 -DFATAL
+// RUN: %like_openmp %s --levels=-O2 -DFATAL
 // Each region reaches its data by two names, so a task may read a stale value. That must not crash, hang or stand.
 #include <omp.h>
 #include <stdio.h>

@@ -18,7 +18,7 @@ double scores[1000];
 int debug;
 
 static int higher(int a, int b) {
-  if (debug) printf("%d\n", getpid());
+  if (debug) printf("%d\n", getppid());
   return scores[a] > scores[b];
 }
 int (*is_better)(int, int) = higher;

@@ -17,7 +17,7 @@ def _callback(r: Region, body: str, *, host_only: bool) -> str:
     """An expression that calls, through a pointer, a function of `u64 *cells, long at, u64 x`."""
     name, pointer = r.fresh("step"), r.fresh("callback")
     if host_only:
-        body = f'if (opaque(0)) printf("%d\\n", getpid());\n{body}'
+        body = f'if (opaque(0)) printf("%d\\n", getppid());\n{body}'
     r.function(f"void {name}(u64 *cells, long at, u64 x)", body)
     exact = "u64 *, long, u64"
     # The types as which the pointer is kept and called. C alone has calls without a prototype.

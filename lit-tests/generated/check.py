@@ -43,8 +43,8 @@ def check(program: Program, folder: Path) -> bool:
             raise CheckError(subject, difference)
         if "OMR_ENGINE" in settings and (problem := _fallback(program, subject, settings, entries)):
             refusal = FallbackError(subject, problem)
-        # Plain OpenMP does not promise the same bits.
-        if any(entry["engine"] == "off" for entry in entries):
+        # Plain OpenMP does not promise the same bits, and nor do blocks that have left task order.
+        if any(entry["engine"] == "off" for entry in entries) or "OMR316" in subject.errors:
             continue
         first = first or subject
         if _inexact(subject) != _inexact(first):

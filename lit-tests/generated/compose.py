@@ -1,5 +1,6 @@
 """Picks a region's features, and writes the function that holds it."""
 
+import applications
 import barriers
 import calls
 import carried
@@ -94,11 +95,20 @@ HAZARDS: list[Feature] = [
     hazards.host_only_callback,
     hazards.ticket,
     hazards.first_to_arrive,
-    hazards.escaping_allocation,
     handles.private_array,
     updates.nested_criticals,
     flags.set_by_iteration,
     flags.set_by_handler,
+]
+# Alone they are distributed, but beside other features they may not be.
+APPLICATIONS: list[Feature] = [
+    applications.file_per_iteration,
+    applications.shared_file,
+    applications.lasting_allocation,
+    applications.rare_trap,
+    applications.locked_sum,
+    applications.progress,
+    applications.thread_local_scratch,
 ]
 HAZARDS_BESIDE_LOOP: list[Feature] = [
     barriers.data_across_barrier,
@@ -172,7 +182,7 @@ def _features(r: Region, *, hazard: bool) -> list[Feature]:
     if r.traits.cxx:
         chosen += r.rng.sample(CXX, r.rng.randint(1, 3))
     if hazard:
-        chosen.append(_hazard(r))
+        chosen += r.rng.sample(APPLICATIONS, r.rng.randint(1, 3)) if r.chance(0.5) else [_hazard(r)]
     r.rng.shuffle(chosen)
     # The last feature makes everything that was read visible in the output.
     return [*r.rng.sample(READS, r.rng.randint(0, 1)), *chosen, r.rng.choice(RESULTS)]

@@ -65,7 +65,7 @@ def nested_team(r: Region) -> None:
 
 def host_only_callback(r: Region) -> None:
     seen, name, when = result(r, U64, r.capacity), r.fresh("ask"), r.rng.choice(["0", "3", "-1"])
-    r.function(f"u64 {name}(u64 x)", f"return x == (u64)opaque({when}) ? getpid() > 0 : mix(x);")
+    r.function(f"u64 {name}(u64 x)", f"return x == (u64)opaque({when}) ? getppid() > 0 : mix(x);")
     r.body.append(f"{seen.at('k')} = v + {variable(r, 'transform', 'callback', name)}(k);")
 
 
@@ -86,18 +86,3 @@ def first_to_arrive(r: Region) -> None:
         if (!{taken}) {taken} = {won}[k & 1] = 1;
         {winners} += {won}[0] + {won}[1];""")
     r.show(winners, winners)
-
-
-def escaping_allocation(r: Region) -> None:
-    kept = r.fresh("kept")
-    r.setup.append(f"u64 **{kept} = (u64 **)calloc({r.capacity}, sizeof *{kept});")
-    if r.chance(0.5):
-        r.each_round.append(f"for (long e = 0; e < n; e++) {kept}[e] = (u64 *)malloc(8);")
-        block = r.rng.choice([f"(free({kept}[k]), malloc(40))", f"realloc({kept}[k], 400)"])
-        renew = f"{kept}[k] = (u64 *){block};"
-    else:
-        renew = f"{kept}[k] = (u64 *)malloc(8);"
-    r.body += [renew, f"*{kept}[k] = v;"]
-    r.report += ["digest = 0;", f"for (long e = 0; e < n; e++) digest = mix(digest + *{kept}[e]), free({kept}[e]);"]
-    r.show(kept, "digest")
-    r.cleanup.append(f"free({kept});")

@@ -11,9 +11,14 @@ DECLARATIONS = """#include <assert.h>
 typedef unsigned long size_t;
 typedef struct _IO_FILE FILE;
 typedef enum { omp_sched_static = 1, omp_sched_dynamic } omp_sched_t;
+typedef struct { void *lock; } omp_lock_t;
 extern FILE *stdout;
+FILE *fopen(const char *, const char *);
+int fclose(FILE *);
+size_t fread(void *, size_t, size_t, FILE *), fwrite(const void *, size_t, size_t, FILE *);
+void omp_init_lock(omp_lock_t *), omp_set_lock(omp_lock_t *), omp_unset_lock(omp_lock_t *);
 int printf(const char *, ...), fprintf(FILE *, const char *, ...), snprintf(char *, size_t, const char *, ...);
-int puts(const char *), usleep(unsigned), getpid(void);
+int puts(const char *), usleep(unsigned), getppid(void);
 void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
 void *memcpy(void *, const void *, size_t), *memmove(void *, const void *, size_t), *memset(void *, int, size_t);
 void qsort(void *, size_t, size_t, int (*)(const void *, const void *));

@@ -39,7 +39,7 @@ class Program:
 
 def generate(seed: int) -> Program:
     rng = Random(seed)
-    traits = Traits(cxx=rng.random() < 0.12, may_fall_back=rng.random() < 0.25, needs_team=rng.random() < 0.15)
+    traits = Traits(cxx=rng.random() < 0.12, may_fall_back=rng.random() < 0.35, needs_team=rng.random() < 0.15)
     suffix = "cpp" if traits.cxx else "c"
     units = [Unit(f"{stem}_{seed}.{suffix}") for stem in ["main", "other"][: 1 + (rng.random() < 0.2)]]
     header = [f"#define show show_{seed}", "void show(const char *label, u64 value);"]

@@ -1,6 +1,6 @@
-// RUN: omr-cc -O2 -shared -fPIC %s -o %t.so 2>&1 | FileCheck %s
+// RUN: env OMR_CC_TRACE=debug omr-cc -O2 -shared -fPIC %s -o %t.so 2>&1 | FileCheck %s
 // A `critical` block leaves private data for its next run, or for another block.
-// CHECK-COUNT-4: flows back into the task
+// CHECK-COUNT-4: may be used later
 #include <stdio.h>
 
 typedef struct {

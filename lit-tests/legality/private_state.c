@@ -51,7 +51,7 @@ static void search(const int *path, int depth, int score) {
 }
 
 void recursion(void) {
-  // CHECK: .c:[[@LINE+1]]:{{.*}} another function holds
+  // Only the leaves reach the block, so it becomes a trap.
 #pragma omp mapreduce for
   for (int i = 0; i < 100; i++) search(start, 0, i);
 }

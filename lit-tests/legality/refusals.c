@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 int a[100], b[100], count, *bins;
-_Thread_local int mine;
 omp_lock_t lock;
 
 static int draw(void) { return rand(); }
@@ -37,19 +36,18 @@ void refused(int n) {
     schedule(static)
   for (int i = 0; i < 100; i++) a[i] = draw();
 
-  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}uses `ordered`{{.*}} [OMR204]
-#pragma omp mapreduce for ordered
-  for (int i = 0; i < 100; i++)
+  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}after its `ordered` block{{.*}} [OMR204]
+#pragma omp mapreduce for ordered schedule(dynamic)
+  for (int i = 1; i < 100; i++) {
+    b[i] = i;
 #pragma omp ordered
-    a[count++] = i;
+    count++;
+    a[i] = b[i - 1];
+  }
 
   // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}an OpenMP lock{{.*}} [OMR204]
 #pragma omp mapreduce for
-  for (int i = 0; i < 100; i++) { omp_set_lock(&lock); count++; omp_unset_lock(&lock); }
-
-  // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}thread-local `mine`{{.*}} [OMR205]
-#pragma omp mapreduce for
-  for (int i = 0; i < 100; i++) a[i] = mine;
+  for (int i = 0; i < 100; i++) if (omp_test_lock(&lock)) count++, omp_unset_lock(&lock);
 
   // CHECK: refusals.c:[[@LINE+1]]:1: warning: {{.*}}reads `count` atomically{{.*}} [OMR206]
 #pragma omp mapreduce for

@@ -15,8 +15,8 @@
 // RUN: %stats %t.stats 'engine == "threads"'
 
 // What the workers cannot do is finished on the host, and no iteration counts twice.
-// RUN: %t allocating > %t.wanted && %on_workers env OMR_STRICT= %t allocating 2> %t.errors | diff - %t.wanted
-// RUN: grep "runs on the host's threads.*OMR304" %t.errors
+// RUN: %t asking > %t.wanted && %on_workers env OMR_STRICT= %t asking 2> %t.errors | diff - %t.wanted
+// RUN: grep "runs on the host's threads.*OMR305" %t.errors
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -25,7 +25,6 @@ enum { N = 1 << 22, STEPS = 3000 };
 
 int main(int count, char **arguments) {
   double sum = 0, *values = calloc(N, sizeof *values), *steps = calloc(STEPS, sizeof *steps);
-  void **kept = calloc(STEPS, sizeof *kept);
 #pragma omp mapreduce for num_threads(2)
   for (int i = 0; i < 100; i++)
     for (int j = 0; j < i; j++) steps[i] += j;
@@ -37,7 +36,7 @@ int main(int count, char **arguments) {
   for (int i = 0; i < STEPS; i++) {
     usleep(2000);
     sum += steps[i] += 1.0 / (i + 3);
-    if (count > 1) kept[i] = malloc(1);
+    if (count > 1) steps[i] += getppid() > 0;
     if (i % 500 == 0) printf("%d\n", i);
   }
   double weighted = values[N - 1];

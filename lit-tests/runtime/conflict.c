@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-int table[50];
+int table[50], one = 1;
 
 int main(void) {
   int counts[1000] = {0}, flag = 0, total = 0, *heap = calloc(100, sizeof *heap);
   // CHECK: conflict.c:[[@LINE+1]]: warning: {{.*}}two workers changed `flag`, so nothing was merged{{.*}} [OMR302]
 #pragma omp mapreduce for
-  for (int i = 0; i < 1000; i++) { counts[i]++; flag = 1; }
+  for (int i = 0; i < 1000; i++) { counts[i]++; flag = one; }
   // CHECK: two workers changed `table` at byte 28,
 #pragma omp mapreduce for
   for (int i = 0; i < 1000; i++) { counts[i]++; table[7] = 1; }

@@ -4,13 +4,13 @@
 // Thread 2 prints at once inside a block, while thread 0 replays thread 1's record and waits for the lock.
 // CHECK: found
 // CHECK: 2 7
-// REASON: a task calls the function {{.*}} [OMR305]
+// REASON: a task calls `getppid`{{.*}} [OMR316]
 #include <cstdio>
 #include <omp.h>
 #include <unistd.h>
 
 long count, list[2];
-int from_host() { return getpid() > 0 ? 6 : 0; }
+int from_host() { return getppid() > 0 ? 6 : 0; }
 int (*volatile look_up)() = from_host;
 
 int main() {

@@ -37,6 +37,12 @@ pub fn display_name(global: Value) -> String {
     demangle(name.split(".omp_outlined").next().unwrap_or_default())
 }
 
+/// The object of a call of a member function. It comes second if the result is returned through memory.
+pub fn this_argument(call: Value) -> Option<Value> {
+    let arguments = call.arguments();
+    arguments.get(usize::from(!arguments.is_empty() && call.returns_through(0))).copied()
+}
+
 /// Whether an instruction names a thread-local variable. [`crate::transform::prepare`] leaves none inside a constant.
 pub fn uses_thread_local(instruction: Value) -> bool {
     instruction.operands().into_iter().any(|operand| operand.is_global() && operand.is_thread_local())

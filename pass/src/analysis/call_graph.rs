@@ -2,7 +2,7 @@
 //!
 //! Those that it calls by name must be there, unless no worker can run them: such a call becomes a [trap](super::traps).
 //! Those that a pointer may lead to are a guess: every call through a pointer is
-//! looked up while it runs, and one that finds no copy runs the host's own code or gives the region back. So the guess may
+//! looked up while it runs, and one that finds no copy runs the host's own code or sends its task home. So the guess may
 //! leave out what a worker cannot run, and stop at a budget. [`Unseen`] tells what it has left out.
 //!
 //! A virtual call is matched to the overriders in the vtables of its class, and any other to the functions of its

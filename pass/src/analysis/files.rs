@@ -19,6 +19,7 @@ pub fn usage(call: Value) -> Option<(FileUse, Subject)> {
     let subject = files::subject(&call.callee_name()).filter(|_| is_known)?;
     let usage = match subject {
         Subject::Handle(_) => FileUse::Handle,
+        Subject::Descriptor(_) if call.callee_name().starts_with("pread") => FileUse::ReadsAt,
         Subject::Descriptor(_) => FileUse::Descriptor,
         _ if only_looks(call) => FileUse::Looks,
         _ => FileUse::Changes,

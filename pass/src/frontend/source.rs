@@ -86,7 +86,8 @@ fn mark_copies_of_text(module: &Module) {
         )
     };
     let is_copy = |step: &Value| {
-        step.calls_any("llvm.mem") || step.is(Opcode::LLVMLoad) && step.ty() == module.integer(8)
+        let moved = if step.is(Opcode::LLVMStore) { step.operand(0) } else { *step };
+        step.calls_any("llvm.mem") || moved.is(Opcode::LLVMLoad) && moved.ty() == module.integer(8)
     };
     for copy in
         module.defined_functions().into_iter().filter(copies).flat_map(Value::instructions).filter(is_copy)

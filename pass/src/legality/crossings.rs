@@ -44,10 +44,10 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub fn refuse_plain_ones(
+pub fn refuse_plain_ones<'a>(
     module: &Module,
     root: Value,
-    memory: &PointsTo,
+    memory: &'a PointsTo,
     deferred: &[Deferred],
 ) -> Result<(), Reason> {
     let (barriers, structure) = (Construct::Barrier.among(&root.instructions()), Structure::of(root));
@@ -60,6 +60,10 @@ pub fn refuse_plain_ones(
                 own_field.is_none_or(|own| fields.of(other).is_none_or(|other| !own.is_apart_from(other)))
             })
         })
+    };
+    let crossing = |phase: &Phase<'a>| {
+        let all = phase.plain.iter().chain(&phase.reductions).copied();
+        Vec::from_iter(all.filter(|access| !memory.is_thread_local(access)))
     };
     let across_barrier = |object: ObjectId| {
         let name = memory.name(object);
@@ -77,8 +81,7 @@ pub fn refuse_plain_ones(
     }
     let mut later: Vec<&Access> = Vec::new();
     for phase in blocks.iter().rev().map(|blocks| phase(memory, deferred, blocks)) {
-        conflict(&[phase.plain.as_slice(), &phase.reductions].concat(), &later)
-            .map_or(Ok(()), across_barrier)?;
+        conflict(&crossing(&phase), &later).map_or(Ok(()), across_barrier)?;
         later.extend(&phase.plain);
         let beside = conflict(&[phase.updates.as_slice(), &phase.criticals].concat(), &later);
         beside.or_else(|| conflict(&phase.updates, &phase.criticals)).map_or(Ok(()), beside_deferred)?;
@@ -92,8 +95,7 @@ pub fn refuse_plain_ones(
             deferred,
             &after.as_slice().iter().copied().filter(|&block| before.contains(block)).collect(),
         );
-        conflict(&[repeated.plain.as_slice(), &repeated.reductions].concat(), &repeated.plain)
-            .map_or(Ok(()), across_barrier)?;
+        conflict(&crossing(&repeated), &repeated.plain).map_or(Ok(()), across_barrier)?;
     }
     Ok(())
 }

@@ -50,7 +50,10 @@ fn only_frees(memory: &PointsTo, call: Value) -> bool {
             // The same functions may also destroy shared objects.
             let is_librarys = is_listed("_ZNSt* _ZSt* _ZN9__gnu_cxx*", &access.instruction.function().name());
             let is_tidying = access.manner == Manner::Free || is_string(access.instruction) || is_librarys;
-            is_tidying || !memory.writes_shared(access)
+            let destructor = access.instruction.function();
+            let is_own_field =
+                is_destructor(destructor) && access.pointer.roots() == destructor.parameters()[..1];
+            is_tidying || is_own_field || !access.writes
         })
 }
 

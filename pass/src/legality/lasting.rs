@@ -11,7 +11,7 @@ use crate::analysis::points_to::{Effects, Object, PointsTo};
 use crate::llvm::Value;
 
 /// Library functions that allocate their result and nothing else.
-const ALLOCATORS: &str = "strdup strndup posix_memalign _Znwm* _Znam*";
+const ALLOCATORS: &str = "strdup strndup getline getdelim __getdelim posix_memalign _Znwm* _Znam*";
 /// Likewise for the characters of a string, unless they throw. These also move characters between strings, which the
 /// pointer analysis does not follow.
 const STRINGS: &str = "_ZNSt7__cxx1112basic_string* _ZNKSt7__cxx1112basic_stringI?St11char_traitsI?ESaI?EE6substr* \

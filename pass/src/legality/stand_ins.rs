@@ -15,6 +15,7 @@ use crate::analysis::obstacles::is_virtual;
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::streams::is_standard_stream;
 use crate::llvm::{Kind, Opcode, Value};
+use crate::queries::this_argument;
 
 /// `rdbuf`, `imbue`, `tie` and `exceptions` with an argument, `seekp`, `tellp`, and a buffer's ways to seek.
 const RECONFIGURERS: &str = "_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEP* _ZNSt9basic_iosIcSt11char_traitsIcEE5imbueE* \
@@ -58,7 +59,7 @@ pub fn refuse_other_uses(Region { root, unseen, .. }: Region<'_>, memory: &Point
             return refuse(
                 "it uses a stream buffer that was made outside the region; use a string stream of the task's own",
             );
-        } else if instruction.is_call() && instruction.arguments().first().copied().is_some_and(is_stand_in) {
+        } else if instruction.is_call() && this_argument(instruction).is_some_and(is_stand_in) {
             let name = instruction.callee_name();
             // Of a buffer's virtual functions, only those that seek return a structure.
             let seeks = is_indirect(instruction) && matches!(instruction.ty().kind(), Kind::Struct(_));

@@ -181,6 +181,7 @@ pub fn decide<'a>(
             writes: access.writes,
             field: fields.of(access).map(|strided| Field { stride: strided.stride, bytes: strided.bytes }),
             across_barrier: across_barrier.contains(&id),
+            is_thread_local: memory.is_thread_local(access),
             after_deferred: after_deferred.contains(&id),
             word: wide.get(&id).copied(),
         };
@@ -212,7 +213,7 @@ pub fn decide<'a>(
             check_measurable(memory, access, is_saved, checks.defers)?;
         }
         checks.saved.extend(is_saved.then_some((instruction, access.pointer, access.size)));
-        // A worker that frees the host's memory gives the region back by itself.
+        // The host frees its own blocks only after the replay.
         if (proof == Proof::Watched || watch.word.is_some()) && access.manner != Manner::Free {
             let reported_at = if memory.is_scattered(access) {
                 loops.of(instruction.function()).exits_around(instruction, access.pointer)
@@ -278,8 +279,14 @@ impl<'a> Task<'a> {
         let sides = [order::before(barriers), order::after(self.memory, self.root, barriers, |_| false)];
         let [before, after] = sides.map(|side| self.accesses(side));
         let meeting = |some: &[&'a Access], others: &[&'a Access]| {
+            let is_own = |access: &&Access| self.memory.is_thread_local(access);
+            let of_all = Accessed::by(self.memory, others.iter().copied().filter(|access| !is_own(access)));
             let others = Accessed::by(self.memory, others.iter().copied());
-            identities(some.iter().copied().filter(|access| others.may_alias(access)))
+            identities(
+                some.iter()
+                    .copied()
+                    .filter(|access| if is_own(access) { &of_all } else { &others }.may_alias(access)),
+            )
         };
         meeting(&before, &after).into_iter().chain(meeting(&after, &before)).collect()
     }

@@ -186,6 +186,8 @@ pub struct Watch {
     /// accesses to what deferred code writes.
     pub across_barrier: bool,
     pub after_deferred: bool,
+    /// It names a thread-local variable, so another such access is this task's own or goes elsewhere.
+    pub is_thread_local: bool,
     /// Present for a store that is wider than [`Traits::word_bytes`].
     pub word: Option<Word>,
 }

@@ -18,6 +18,8 @@ pub enum FileUse {
     /// It is about to use a `FILE *` or the like, which may be the host's.
     Handle,
     Descriptor,
+    /// It is about to read from a descriptor at an offset of its own.
+    ReadsAt,
     /// It has opened this handle or descriptor itself.
     Opened,
 }

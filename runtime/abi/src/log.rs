@@ -141,6 +141,8 @@ pub enum Event<'a> {
     #[serde(borrow)]
     File(FileStep<'a>),
     ThreadExit(ThreadExit),
+    /// One of the program's own blocks, to be freed when no record needs it any more.
+    Free(u64),
 }
 
 impl Event<'_> {

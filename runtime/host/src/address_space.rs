@@ -149,6 +149,7 @@ impl BlockSource for LiveMemory {
         match question {
             Question::Look { path, follows } => self.files.look(path, *follows),
             Question::Read { path, offset, bytes } => serving::read(path, *offset, *bytes),
+            Question::PathOf(descriptor) => serving::path_of(*descriptor),
             Question::List(path) => serving::list(path),
             Question::Call(call) => crate::process::calls::answer(call),
         }

@@ -9,6 +9,7 @@
 use std::collections::BTreeMap;
 
 use omr_protocol::worker::{Allocations, Layout};
+use omr_task::module::libraries::loaded_segments;
 
 #[derive(Default)]
 pub struct Leases {
@@ -67,6 +68,12 @@ impl Leases {
     pub fn has_double_free(&mut self) -> bool {
         self.freed.sort_unstable();
         self.freed.windows(2).any(|pair| pair[0] == pair[1])
+    }
+
+    /// A library knows its own static objects, such as an empty string, by their address, which differs on a worker.
+    pub fn frees_static_data(&self) -> bool {
+        !self.freed.is_empty()
+            && loaded_segments().iter().any(|segment| self.freed.iter().any(|block| segment.contains(block)))
     }
 
     /// Gives the kept blocks to the program, and frees what its tasks have freed.

@@ -35,7 +35,7 @@ const FUNCTIONS: &[(Subject, u32, &str)] = &[
         Subject::Handle(0),
         0,
         "fclose fgetc getc fgetc_unlocked getc_unlocked fseek fseeko fseeko64 ftell ftello ftello64 rewind feof ferror \
-         clearerr fileno setvbuf setbuf readdir readdir64 closedir munmap madvise",
+         clearerr fileno setvbuf setbuf readdir readdir64 closedir __uflow munmap madvise",
     ),
     (Subject::Handle(0), !0b11, "fscanf __isoc99_fscanf __isoc23_fscanf"),
     (Subject::Handle(1), 0, "ungetc"),

@@ -169,7 +169,10 @@ const TABLE: &[(Call, &str)] = &[
         Call::HostBound("the host's open files"),
         "openat freopen getchar scanf __isoc99_scanf dprintf send recv _ZNSt12__basic_fileIcE8sys_open*",
     ),
-    (Call::Owning { writes: 0b11 }, "getline getdelim __getdelim"),
+    (
+        Call::Owning { writes: 0b11 },
+        "getline getdelim __getdelim _ZNSt9basic_iosI?St11char_traitsI?EE5imbueE*",
+    ),
     (
         Call::HostBound("the host's locks and threads"),
         "pthread_* sem_* mtx_* cnd_* thrd_* __atomic_* _ZNSt6thread*",

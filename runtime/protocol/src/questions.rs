@@ -12,6 +12,8 @@ pub enum Question {
     Look { path: ByteBuf, follows: bool },
     /// Answered with [`Answer::Bytes`], which are fewer only at the end of the file.
     Read { path: ByteBuf, offset: u64, bytes: u32 },
+    /// Answered with [`Answer::Bytes`]: the name of the file that the host has open for reading under this descriptor.
+    PathOf(i32),
     /// Answered with [`Answer::Entries`].
     List(ByteBuf),
     /// Answered with [`Answer::Returned`].

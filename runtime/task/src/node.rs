@@ -132,6 +132,11 @@ pub trait Node: Sync {
     /// Enters the `critical` section whose lock is at this host address.
     fn lock(&self, lock: usize);
 
+    /// As [`Self::lock`], if that needs no waiting.
+    fn try_lock(&self, _lock: usize) -> bool {
+        false
+    }
+
     fn unlock(&self, lock: usize);
 
     /// Holds a lock until the result is dropped, for a caller that already holds another. Returns `None` if the wait is

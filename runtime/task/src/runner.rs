@@ -98,7 +98,7 @@ impl<'a> Runner<'a> {
         }
         task.pending.flush(&mut task.log);
         task.hand_over_formats();
-        task.ostreams = InUse::default();
+        (task.ostreams, task.postpones_frees) = (InUse::default(), false);
         if task.heap.is_empty() {
             return Ok(());
         }

@@ -7,12 +7,12 @@
 //! **Invariant.** Such data is searched before it is sent, and a match makes the worker refuse the region. A number
 //! that only looks like a pointer causes a needless refusal, never a wrong result.
 
-use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
 use omr_abi::bundle::{SiteKind, Traits};
 use omr_abi::log::{Event, Log};
 use omr_support::message::{Number, Reason};
+use omr_task::module::libraries::loaded_segments;
 
 use crate::allocator;
 use crate::leases::leases;
@@ -27,18 +27,6 @@ fn escaped() -> Reason {
     )
 }
 
-unsafe extern "C" fn add_segments(library: *mut libc::dl_phdr_info, _: usize, ranges: *mut c_void) -> c_int {
-    // SAFETY: the C library describes a loaded object, and `OwnMemory::find` passes its vector.
-    unsafe {
-        let segments = std::slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
-        let loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
-        let range = |start: u64, bytes: u64| start..start + bytes;
-        (*ranges.cast::<Vec<Range<u64>>>())
-            .extend(loaded.map(|segment| range((*library).dlpi_addr + segment.p_vaddr, segment.p_memsz)));
-    }
-    0
-}
-
 impl OwnMemory {
     /// Collects the tasks' allocations, and the libraries' segments if the region may store pointers to them. If
     /// `forget` is set, the record of allocations is cleared.
@@ -47,8 +35,7 @@ impl OwnMemory {
         let leased = Vec::from_iter(leases().in_use());
         // The pass does not follow what is stored in a block before that is shared.
         if traits.stores_library_pointers || !leased.is_empty() {
-            // SAFETY: the callback takes this vector.
-            unsafe { libc::dl_iterate_phdr(Some(add_segments), (&raw mut ranges).cast()) };
+            ranges.extend(loaded_segments());
         }
         // Until the seal, a leased block's bytes are here alone.
         ranges.extend(leased.into_iter().filter(|_| !forget));

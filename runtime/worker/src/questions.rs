@@ -1,6 +1,7 @@
 //! The functions of the C library that must give the host's answer, such as `getpid` and `localtime_r`.
 
 use std::ffi::{CStr, c_char, c_int, c_long};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use libc::{time_t, tm};
 use omr_abi::files::FIRST_TASK_DESCRIPTOR;
@@ -53,8 +54,21 @@ pub extern "C" fn getuid() -> u32 {
     call(HostCall::UserId).0 as u32
 }
 
+/// The worker's CPU time when the entry began.
+static MICROSECONDS_BEFORE: AtomicI64 = AtomicI64::new(0);
+
+pub fn begin_entry() {
+    MICROSECONDS_BEFORE.fetch_add(own_microseconds(), Relaxed);
+}
+
+/// The host is idle while tasks run, so they add this to its CPU time.
+fn own_microseconds() -> i64 {
+    let used = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    used.tv_sec * 1_000_000 + used.tv_nsec / 1000 - MICROSECONDS_BEFORE.load(Relaxed)
+}
+
 pub extern "C" fn clock() -> c_long {
-    call(HostCall::Clock).0
+    call(HostCall::Clock).0 + own_microseconds()
 }
 
 pub extern "C" fn sysconf(name: c_int) -> c_long {
@@ -85,7 +99,12 @@ pub unsafe extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_in
     }
     let (result, filled, _) = call(HostCall::Usage(who));
     // SAFETY: the program's own structure.
-    unsafe { fill(usage, &filled) };
+    let time = unsafe {
+        fill(usage, &filled);
+        &mut (*usage).ru_utime
+    };
+    let microseconds = time.tv_usec + if who == libc::RUSAGE_SELF { own_microseconds() } else { 0 };
+    (time.tv_sec, time.tv_usec) = (time.tv_sec + microseconds / 1_000_000, microseconds % 1_000_000);
     result as c_int
 }
 

@@ -124,6 +124,7 @@ impl Session {
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
         self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
+        crate::questions::begin_entry();
         MAY_SHARE.store(surroundings.may_share_files, Ordering::Relaxed);
         or_refuse(self.set_locale(&surroundings.locale));
         if let Some(program) = self.programs.get(&key).filter(|_| !self.mappers.contains_key(&key)) {

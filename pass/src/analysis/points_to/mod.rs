@@ -312,6 +312,12 @@ impl PointsTo {
         self.shared_places(access).next().is_some()
     }
 
+    /// Whether it goes to the task's own copy of a thread-local variable, which other tasks reach only through pointers.
+    pub fn is_thread_local(&self, access: &Access) -> bool {
+        let is_own = |(id, _): Place| matches!(self.object(id), Object::Variable(variable) if variable.is_thread_local());
+        self.is_shared(access) && self.shared_places(access).all(is_own)
+    }
+
     pub fn writes_shared(&self, access: &Access) -> bool {
         access.writes && self.is_shared(access)
     }

@@ -344,7 +344,10 @@ impl Code<'_> {
             && self
                 .memory
                 .may_hold(|object| objects.contains(&object), |held| held.is_heap() && self.is_tasks(held));
-        let reads_heap = keeps_heap || may_lead_to_heap || objects.iter().any(|object| object.is_heap());
+        // What it frees later may be the program's, and in use by the record.
+        let frees_later = deep && later.accesses.iter().any(|access| frees(&access));
+        let reads_heap =
+            keeps_heap || frees_later || may_lead_to_heap || objects.iter().any(|object| object.is_heap());
         Ok(self.deferred(
             captured,
             None,

@@ -6,11 +6,19 @@ use omr_support::message::Reason;
 
 use super::{Code, flows_back};
 use crate::analysis::access::Size;
-use crate::analysis::containers::ENDS_LIFE;
+use crate::analysis::containers::{ENDS_LIFE, renewed_strings};
 use crate::analysis::points_to::{Access, Manner, Object, Place};
 use crate::analysis::reading::stops_at_end_of_text;
+use crate::frontend::source::COPIES_TEXT;
 use crate::legality::carried::is_temporary;
 use crate::llvm::{Blocks, Opcode, Structure, Value};
+
+fn is_part_of_moving(write: &Access) -> bool {
+    let step = write.instruction;
+    write.manner == Manner::Free
+        || step.metadata(COPIES_TEXT).is_some()
+        || renewed_strings(&step.callee_name()).is_some()
+}
 
 impl Code<'_> {
     pub(super) fn check_private_writes(
@@ -28,14 +36,16 @@ impl Code<'_> {
         let used_elsewhere: HashSet<Object> =
             elsewhere.flat_map(|access| self.memory.objects_of(access)).chain(lent).collect();
         let published = self.memory.published(&self.in_task.accesses, &[]);
-        // The runtime fails a task that frees or changes one of these allocations after the block.
+        // Moving from a short string and destroying it seem to write to its allocated characters too.
         let owned =
             self.memory.published(&[], &Vec::from_iter(dying.iter().filter_map(|variable| variable.maker())));
         for write in self.inside.accesses.iter().filter(|access| access.writes) {
             let named = write.places.iter().map(|&place| (self.memory.object(place.0), Some(place)));
             let behind = self.behind(write).into_iter().map(|object| (object, None));
             for (object, place) in named.chain(behind).filter(|&(object, _)| self.is_tasks(object)) {
-                if dying.contains(&object) || owned.contains(&object) && object.is_heap() {
+                if dying.contains(&object)
+                    || owned.contains(&object) && object.is_heap() && is_part_of_moving(write)
+                {
                     continue;
                 }
                 let is_kept = keeps_heap && object.is_heap();

@@ -17,7 +17,7 @@ use crate::analysis::traps::{at_line, is_trapped};
 use crate::legality::{Deferred, FormatSetting, Nested, Plan};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
-use crate::queries::display_name;
+use crate::queries::{display_name, this_argument};
 use crate::transform::prepare::WAS_FINAL_BARRIER;
 use crate::transform::traps;
 
@@ -185,7 +185,7 @@ pub fn redirect(
                     && omr_libcalls::takes_stream(&call.callee_name())
                     && !is_standard_stream(call.operand(0)) =>
             {
-                Builder::before(module, call).call_void(symbols::OWN_STREAM, &[call.operand(0)]);
+                Builder::before(module, call).call_void(symbols::OWN_STREAM, this_argument(call).as_slice());
             }
             Some(External::Library(Call::HostIfReached)) => {
                 let kind = match call.callee_name().as_str() {

@@ -73,7 +73,10 @@ pub fn commit(
     Pending { mut results, memory }: Pending,
     merged: impl FnOnce(),
 ) -> Result<(), Reason> {
-    commit_phases(loaded, entry, names, (&results.phases, &mut results.journal), memory, merged)
+    commit_phases(loaded, entry, names, (&results.phases, &mut results.journal), memory, merged)?;
+    // SAFETY: the program's own calls, made late.
+    results.frees.into_iter().for_each(|block| unsafe { libc::free(block as *mut _) });
+    Ok(())
 }
 
 /// Commits some of an entry's tasks, and returns the results that must wait for the others: the reductions and, where
@@ -131,6 +134,11 @@ fn commit_phases(
                 return Err(
                     Number::CONFLICT.because("two tasks freed one block; free it once, after the region")
                 );
+            }
+            if lock(&memory.leases).frees_static_data() {
+                return Err(Number::ALLOCATION.because(
+                    "a task destroys an object of the host's that points into the host's libraries; destroy it after the region",
+                ));
             }
             check_update_targets(phases, &memory.map)?;
             let mergeable = Mergeable::check(
@@ -219,7 +227,9 @@ fn check_barriers(watches: &[Watch], phases: &[Phase]) -> Result<(), Reason> {
     let mut earlier = Touched::new();
     for phase in phases {
         for (later, later_ranges) in across(watches, &phase.touched) {
-            let mut candidates = across(watches, &earlier).filter(|(watch, _)| watch.writes || later.writes);
+            let mut candidates = across(watches, &earlier).filter(|(watch, _)| {
+                (watch.writes || later.writes) && !(watch.is_thread_local && later.is_thread_local)
+            });
             if let Some((earlier, _)) =
                 candidates.find(|(_, ranges)| later_ranges.iter().any(|range| ranges.overlaps(range)))
             {

@@ -112,6 +112,20 @@ pub fn read(path: &[u8], offset: u64, bytes: u32) -> Answer {
     read().unwrap_or_else(|error| host_only(as_path(path), &format!("cannot be read: {error}")))
 }
 
+pub fn path_of(descriptor: i32) -> Answer {
+    let link = PathBuf::from(format!("/proc/thread-self/fd/{descriptor}"));
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let is_for_reading = link.symlink_metadata().is_ok_and(|link| link.mode() & 0o600 == libc::S_IRUSR);
+    match link.read_link() {
+        Ok(path) if is_for_reading && identity(&path) == identity(&link) => {
+            Answer::Bytes(path.into_os_string().into_vec().into())
+        }
+        _ => Answer::HostOnly(
+            "reads from a descriptor of the host's that is writable, or has no file name".into(),
+        ),
+    }
+}
+
 pub fn list(path: &[u8]) -> Answer {
     let list = || {
         let folder = rustix::fs::open(as_path(path), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;

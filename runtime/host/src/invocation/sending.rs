@@ -72,7 +72,8 @@ impl Invocation {
         let joined = results.next - not_begun;
         plan.count(joined, &why);
         self.account.host_tasks += home.len() as u32 + joined;
-        self.note_order(unordered);
+        // A guarded commit has run the blocks of the later tasks already.
+        self.note_order(unordered.or(loaded.code.traits.checks_deferred.then_some(why)));
         results
     }
 

@@ -29,6 +29,8 @@ unsafe extern "C" {
 
     fn __kmpc_critical(location: &Location, thread: i32, lock: usize);
     fn omp_set_lock(lock: usize);
+    fn omp_test_lock(lock: usize) -> i32;
+    fn omp_test_nest_lock(lock: usize) -> i32;
     fn omp_unset_lock(lock: usize);
     fn omp_set_nest_lock(lock: usize);
     fn omp_unset_nest_lock(lock: usize);
@@ -126,6 +128,19 @@ pub fn lock(lock: usize) {
             (LockKind::Mutex, lock) => drop(libc::pthread_mutex_lock(lock as _)),
             (LockKind::OpenMp, lock) => omp_set_lock(lock),
             (LockKind::NestedOpenMp, lock) => omp_set_nest_lock(lock),
+        }
+    }
+}
+
+/// Returns false if it would have to wait, or cannot know.
+pub fn try_lock(lock: usize) -> bool {
+    // SAFETY: as for `lock`.
+    unsafe {
+        match LockKind::split(lock) {
+            (LockKind::Named, _) => false,
+            (LockKind::Mutex, lock) => libc::pthread_mutex_trylock(lock as _) == 0,
+            (LockKind::OpenMp, lock) => omp_test_lock(lock) != 0,
+            (LockKind::NestedOpenMp, lock) => omp_test_nest_lock(lock) != 0,
         }
     }
 }

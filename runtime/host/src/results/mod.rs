@@ -65,6 +65,8 @@ pub struct Results {
     /// The `errno` that thread 0 of a team left, if it changed it.
     pub errno: Option<i32>,
     pub thread_exits: Vec<ThreadExit>,
+    /// The blocks to free when the whole entry is committed.
+    pub frees: Vec<u64>,
     /// Of all the logs that were added, also those that wait.
     pub journal: Journal,
     early: BTreeMap<u32, (Span, Backlog)>,
@@ -100,6 +102,7 @@ impl Results {
             next: 0,
             errno: None,
             thread_exits: Vec::new(),
+            frees: Vec::new(),
             journal: Journal::default(),
             early: BTreeMap::new(),
             scratch: Record::default(),
@@ -124,6 +127,7 @@ impl Results {
             next: self.next,
             errno: self.errno,
             thread_exits: self.thread_exits.clone(),
+            frees: self.frees.clone(),
             ..Self::new(self.loaded)
         }
     }
@@ -211,6 +215,7 @@ impl Results {
                 Event::Touched { .. } => {}
                 Event::Errno(errno) => self.errno = Some(errno),
                 Event::ThreadExit(exit) => self.thread_exits.push(exit),
+                Event::Free(block) => self.frees.push(block),
                 record @ Event::Record { site } => {
                     match traits.sites.get(site as usize).map(|site| &site.kind) {
                         Some(SiteKind::Reduction(items))

@@ -134,6 +134,10 @@ impl Node for HostNode<'_> {
         libomp::lock(lock);
     }
 
+    fn try_lock(&self, lock: usize) -> bool {
+        libomp::try_lock(lock)
+    }
+
     fn unlock(&self, lock: usize) {
         libomp::unlock(lock);
     }

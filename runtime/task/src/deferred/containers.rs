@@ -15,13 +15,13 @@ use omr_abi::containers::ContainerStep;
 use omr_abi::log::Event;
 use omr_support::message::Number;
 
-use super::watching::{is_private, replay_access};
-use crate::libcalls::output;
+use super::watching::replay_access;
+use crate::libcalls::{allocation, output};
 use crate::module::libraries::node_function;
 use crate::module::stream_buffer::Buffer;
 use crate::state::heap::{Characters, used_after_giving};
 use crate::state::ostream::{Destination, Ostream, STREAMS};
-use crate::state::{refuse, with_task};
+use crate::state::{is_private, refuse, with_task};
 
 /// A long string that is changed again and again would otherwise take quadratic time.
 const MOST_SUBSTITUTED_BYTES: usize = 1 << 32;
@@ -52,6 +52,11 @@ pub unsafe extern "C" fn container(step: ContainerStep, first: *mut c_void, seco
         match step {
             ContainerStep::BeforeStrings | ContainerStep::BeforeMove => {
                 with_task(|task| task.heap.in_call.clear());
+                if step == ContainerStep::BeforeStrings
+                    && with_task(|task| task.postpones_frees && !task.heap.is_paused)
+                {
+                    strings().for_each(|string| spare_recorded(string));
+                }
                 strings().for_each(|string| {
                     before_change(string, is_guarded && step == ContainerStep::BeforeStrings)
                 });
@@ -89,6 +94,26 @@ unsafe fn allocation(string: *mut String) -> Option<(*mut u8, usize)> {
     // SAFETY: the caller's string.
     let String { characters, capacity, .. } = unsafe { &*string };
     (characters.cast_const() != std::ptr::from_ref(capacity).cast()).then(|| (*characters, capacity + 1))
+}
+
+/// Gives a task's string characters of its own, if it has taken the program's, which a record may point to.
+unsafe fn spare_recorded(string: *mut String) {
+    // SAFETY: the caller's string, and an allocation of the same size.
+    unsafe {
+        let is_programs = |&(start, _): &(*mut u8, usize)| {
+            !is_private(start as u64) && with_task(|task| task.node.is_host_address(start as usize))
+        };
+        let Some((start, bytes)) =
+            allocation(string).filter(|found| is_private(string as u64) && is_programs(found))
+        else {
+            return;
+        };
+        let own = allocation::malloc(bytes).cast::<u8>();
+        assert!(!own.is_null(), "out of memory for a task's string");
+        own.copy_from_nonoverlapping(start, (*string).length + 1);
+        (*string).characters = own;
+        allocation::free(start.cast());
+    }
 }
 
 unsafe fn before_change(string: *mut String, substitutes: bool) {
@@ -211,9 +236,9 @@ fn pass_on(text: Option<&[u8]>) {
         Destination::File(file) => {
             output::emit(&text.map_or(Event::FileFlush(file), |text| Event::FileText(file, text)))
         }
-        Destination::Later(buffer) => {
-            with_task(|task| task.guard.iter_mut().for_each(|guard| guard.print_later(buffer, text)))
-        }
+        Destination::Later(stream) => with_task(|task| {
+            task.guard.iter_mut().for_each(|guard| guard.print_later(stream.address(), text))
+        }),
     }
 }
 
@@ -239,7 +264,7 @@ unsafe fn divert(address: usize, is_guarded: bool) {
         let file = own?
             .file()
             .filter(|file| is_guarded || with_task(|task| task.entry.standard_files.contains(file)));
-        file.map(Destination::File).or(own.filter(|_| is_guarded).map(Destination::Later))
+        file.map(Destination::File).or(is_guarded.then_some(Destination::Later(stream)))
     });
     if is_guarded {
         if !stream.has_file_buffer() {

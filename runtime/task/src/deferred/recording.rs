@@ -162,6 +162,7 @@ fn capture<'a>(
         }
         scanned += 1;
     }
+    task.postpones_frees |= site.deep;
     objects.into_iter().for_each(|object| task.log.push(&Event::Object(object)));
     Ok(())
 }

@@ -26,6 +26,7 @@ use crate::node::Node;
 use crate::state::Task;
 use crate::state::heap::{Heap, used_after_giving};
 use crate::state::locks::Locks;
+use crate::state::ostream::Ostream;
 
 /// Folds one task's partial results into those of the tasks before it.
 pub fn combine(
@@ -190,7 +191,7 @@ impl<'a> Replay<'a> {
     /// Makes the effects permanent, and carries out the postponed printing and frees.
     pub fn commit(mut self) {
         let Some(guard) = self.task.guard.take() else { return };
-        guard.printed.iter().for_each(|(buffer, text)| buffer.write(text.as_deref()));
+        guard.printed.iter().for_each(|(stream, text)| Ostream(*stream).pass_on(text.as_deref()));
         for start in guard.frees {
             // SAFETY: the program's own call, made late.
             unsafe { libc::free(start as *mut _) };

@@ -13,9 +13,8 @@ use omr_abi::symbols::{IN_REPLAY, Measure};
 use omr_support::message::Number;
 
 use crate::deferred::argument_list::ArgumentList;
-use crate::effects::guard::Guard;
 use crate::effects::ranges::Ranges;
-use crate::state::{refuse, use_host, with_task};
+use crate::state::{is_private, refuse, use_host, with_task};
 
 /// `__omr_touched`
 pub extern "C" fn touched(watch: u32, start: u64, end: u64) {
@@ -114,19 +113,6 @@ fn is_known_text(watch: u32, start: u64, limit: usize) -> bool {
     const LONG_BYTES: u64 = 256;
     let is_within = |known: &Range<u64>| known.contains(&start) && known.end - known.start > LONG_BYTES;
     limit == usize::MAX && with_task(|task| task.pending.texts.get(&watch).is_some_and(is_within))
-}
-
-/// Whether an address lies on the task's stack, in what it has allocated, or in the record of a guarded replay.
-pub(super) fn is_private(address: u64) -> bool {
-    let frame = &raw const address as u64;
-    with_task(|task| {
-        // SAFETY: `Replay::run` keeps the record alive while it is set.
-        let is_recorded =
-            |guard: &Guard<'_>| guard.record.is_some_and(|record| unsafe { &*record }.contains(address));
-        task.guard.as_ref().is_some_and(is_recorded)
-            || (frame..task.stack_top()).contains(&address)
-            || task.heap.find(address).is_some()
-    })
 }
 
 /// `__omr_replay_access`: precedes each access of the reducer, in checked regions.

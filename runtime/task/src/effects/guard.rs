@@ -17,7 +17,6 @@ use crate::effects::record::Record;
 use crate::effects::totals::Totals;
 use crate::effects::undo::Undo;
 use crate::module::Mapper;
-use crate::module::stream_buffer::Buffer;
 
 /// The memory that tasks touched, by the number of the watch.
 pub type Touched = BTreeMap<usize, Ranges>;
@@ -34,8 +33,8 @@ pub(crate) struct Guard<'a> {
     pub written: Option<Vec<(u64, u64, bool)>>,
     /// How many bytes of strings it has copied.
     pub substituted_bytes: usize,
-    /// What it has printed to the program's C++ streams, which is written at the commit. No text stands for a flush.
-    pub printed: Vec<(Buffer, Option<Vec<u8>>)>,
+    /// What it has printed to the program's C++ streams, by their address, which is written at the commit. No text stands for a flush.
+    pub printed: Vec<(usize, Option<Vec<u8>>)>,
     /// The record that is being replayed. Its objects are private, so accesses to them are not checked.
     pub record: Option<*const Record>,
 }
@@ -47,10 +46,10 @@ impl Guard<'_> {
         self.substituted_bytes
     }
 
-    pub fn print_later(&mut self, buffer: Buffer, text: Option<&[u8]>) {
+    pub fn print_later(&mut self, stream: usize, text: Option<&[u8]>) {
         match (self.printed.last_mut(), text) {
-            (Some((last, Some(earlier))), Some(text)) if *last == buffer => earlier.extend_from_slice(text),
-            _ => self.printed.push((buffer, text.map(<[u8]>::to_vec))),
+            (Some((last, Some(earlier))), Some(text)) if *last == stream => earlier.extend_from_slice(text),
+            _ => self.printed.push((stream, text.map(<[u8]>::to_vec))),
         }
     }
 

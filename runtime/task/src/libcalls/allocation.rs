@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use omr_abi::log::Event;
 use omr_abi::symbols::Leasing;
 use omr_support::message::Number;
 
@@ -66,7 +67,7 @@ pub extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
 }
 
 /// Forgets an allocation, and returns whether to free it now. A guarded replay postpones freeing what it did not
-/// allocate, since it may be taken back.
+/// allocate, since it may be taken back. So does a task whose records may point there.
 fn release(start: *mut c_void) -> bool {
     if with_task(|task| task.heap.is_given(start as u64)) {
         refuse(used_after_giving());
@@ -74,6 +75,15 @@ fn release(start: *mut c_void) -> bool {
     with_task(|task| match (task.heap.remove(start as u64), &mut task.guard) {
         (None, Some(guard)) if !start.is_null() => {
             guard.frees.push(start as u64);
+            false
+        }
+        (None, None)
+            if task.postpones_frees
+                && !task.heap.is_paused
+                && !start.is_null()
+                && task.node.is_host_address(start as usize) =>
+        {
+            task.log.push(&Event::Free(start as u64));
             false
         }
         _ => true,

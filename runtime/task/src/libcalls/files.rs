@@ -22,6 +22,11 @@ pub(super) fn is_own(handle: usize) -> bool {
     })
 }
 
+fn is_read_only(descriptor: c_int) -> bool {
+    // SAFETY: it only asks.
+    unsafe { libc::fcntl(descriptor, libc::F_GETFL) & libc::O_ACCMODE == libc::O_RDONLY }
+}
+
 /// `__omr_file`. `deed` completes "a task ...".
 pub unsafe extern "C" fn file(usage: FileUse, subject: usize, deed: *const c_char) {
     // SAFETY: the pass made a terminated string.
@@ -53,7 +58,8 @@ pub unsafe extern "C" fn file(usage: FileUse, subject: usize, deed: *const c_cha
         FileUse::Looks | FileUse::Changes => false,
         _ if subject == FAILED => false,
         FileUse::Descriptor if !is_host => subject < FIRST_TASK_DESCRIPTOR as usize,
-        FileUse::Handle | FileUse::Descriptor => !is_own(subject),
+        FileUse::ReadsAt if !is_host || is_read_only(subject as c_int) => false,
+        FileUse::Handle | FileUse::Descriptor | FileUse::ReadsAt => !is_own(subject),
     };
     if is_hosts {
         use_host(|| {

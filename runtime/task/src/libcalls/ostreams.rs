@@ -76,7 +76,7 @@ pub extern "C" fn own_stream(stream: usize) {
         print_so_far();
     } else if !node.is_host() && node.is_host_address(stream) {
         refuse(Number::HOST_BOUND_STATE.because(
-            "a task uses a C++ stream of the host's; name std::cout or std::cerr in the region, or write after the region",
+            "a task uses a C++ stream of the host's; print to it in a `critical` block, or name std::cout or std::cerr",
         ));
     }
 }

@@ -33,20 +33,27 @@ impl Buffer {
             .then(|| unsafe { *((self.0 + BUFFER_BASE_BYTES) as *const u64) })
     }
 
-    /// No text stands for a flush.
-    pub fn write(self, text: Option<&[u8]>) {
+    /// No text stands for a flush. Returns whether it succeeded.
+    pub fn write(self, text: Option<&[u8]>) -> bool {
         let member = if text.is_some() { "5sputnEPKcl" } else { "7pubsyncEv" };
-        if let Some(function) = node_function(&format!("_ZNSt15basic_streambufIcSt11char_traitsIcEE{member}"))
-        {
-            let text = text.unwrap_or_default();
-            // SAFETY: `sputn(const char *, long)`, or `pubsync()`, which ignores the further arguments.
-            unsafe {
-                std::mem::transmute::<usize, unsafe extern "C" fn(usize, *const u8, usize)>(function)(
-                    self.0,
-                    text.as_ptr(),
-                    text.len(),
-                )
-            };
-        }
+        node_function(&format!("_ZNSt15basic_streambufIcSt11char_traitsIcEE{member}")).is_some_and(
+            |function| {
+                // SAFETY: `long sputn(const char *, long)`, or `int pubsync()`.
+                unsafe {
+                    match text {
+                        Some(text) => {
+                            let put = std::mem::transmute::<
+                                usize,
+                                extern "C" fn(usize, *const u8, usize) -> usize,
+                            >(function);
+                            put(self.0, text.as_ptr(), text.len()) == text.len()
+                        }
+                        None => {
+                            std::mem::transmute::<usize, extern "C" fn(usize) -> i32>(function)(self.0) == 0
+                        }
+                    }
+                }
+            },
+        )
     }
 }

@@ -4,7 +4,9 @@ use omr_abi::log::Event;
 use omr_support::message::Number;
 
 use super::traps::meet_unseen_code;
-use crate::state::{await_turn_if_ordered, catch_up, is_final, refuse, undisturbed, use_host, with_task};
+use crate::state::{
+    await_turn_if_ordered, catch_up, is_final, is_private, refuse, undisturbed, use_host, with_task,
+};
 
 /// `__omr_await_tasks`: the mapper's own OpenMP tasks have run at once, but the host's code may have left some with libomp.
 pub extern "C" fn await_tasks() {
@@ -108,6 +110,10 @@ pub unsafe extern "C" fn poll(flag: *const u8, bytes: usize, copy: *mut u8) -> *
 /// `__kmpc_critical`, for deferred code, and for `critical` sections that change no shared memory that the pass can
 /// see. Those may still guard a library, or data that another thread of the host changes.
 pub extern "C" fn enter_critical(_location: usize, _thread: i32, lock: usize) {
+    // No other thread knows the record's copy of a mutex, which is gone before a guarded replay lets go of its locks.
+    if with_task(|task| task.guard.is_some()) && is_private(lock as u64) {
+        return with_task(|task| task.locks.enter_unlocked(lock));
+    }
     // It must not wait for its turn at a trap while it holds a lock that an earlier task needs.
     if with_task(|task| task.mapper.traits.has_traps) {
         await_turn_if_ordered();

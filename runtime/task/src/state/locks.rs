@@ -9,6 +9,7 @@ use std::sync::atomic::{self, Ordering::SeqCst};
 
 use omr_abi::update::Update;
 use omr_support::message::{Number, Reason};
+use rustc_hash::FxHashMap;
 
 use crate::node::Node;
 
@@ -19,14 +20,14 @@ type Holder = Box<dyn Send>;
 pub(crate) struct Locks {
     /// The locks of the `critical` sections that the code is in, outermost first.
     entered: Vec<usize>,
-    /// Present if locks are kept past the ends of their sections. This thread holds the first, and a [`Holder`] each of
-    /// the others.
-    kept: Option<Vec<(usize, Option<Holder>)>>,
+    /// Present if locks are kept past the ends of their sections. One for which this thread might have had to wait, while
+    /// it held another, has a [`Holder`].
+    kept: Option<FxHashMap<usize, Option<Holder>>>,
 }
 
 impl Locks {
     pub fn keeping() -> Self {
-        Self { entered: Vec::new(), kept: Some(Vec::new()) }
+        Self { entered: Vec::new(), kept: Some(FxHashMap::default()) }
     }
 
     pub fn are_free(&self) -> bool {
@@ -39,18 +40,24 @@ impl Locks {
             // Only a recursive mutex is taken again, and the thread has it already.
             None if self.entered.contains(&lock) => {}
             None => node.lock(lock),
-            Some(kept) if kept.iter().any(|(held, _)| *held == lock) => {}
+            Some(kept) if kept.contains_key(&lock) => {}
             Some(kept) if kept.is_empty() => {
                 node.lock(lock);
-                kept.push((lock, None));
+                kept.insert(lock, None);
             }
+            Some(kept) if node.try_lock(lock) => drop(kept.insert(lock, None)),
             Some(kept) => {
                 let text = "another thread holds a `critical` lock that the region needs together with others; use one name for its blocks";
-                kept.push((lock, Some(node.lock_beside(lock).ok_or_else(|| Number::OVERLAP.because(text))?)));
+                kept.insert(lock, Some(node.lock_beside(lock).ok_or_else(|| Number::OVERLAP.because(text))?));
             }
         }
         self.entered.push(lock);
         Ok(())
+    }
+
+    /// Enters a section without its lock. Only if locks are kept, so that leaving it does nothing either.
+    pub fn enter_unlocked(&mut self, lock: usize) {
+        self.entered.push(lock);
     }
 
     pub fn leave(&mut self, node: &dyn Node) {
@@ -63,7 +70,7 @@ impl Locks {
         while !self.entered.is_empty() {
             self.leave(node);
         }
-        let kept = self.kept.take().into_iter().flatten().rev();
+        let kept = self.kept.take().into_iter().flatten();
         kept.filter(|(_, holder)| holder.is_none()).for_each(|(lock, _)| node.unlock(lock));
     }
 

@@ -64,6 +64,8 @@ pub(crate) struct Task<'a> {
     /// The guards of the static variables that it has begun to initialise, each with how much it had logged by then.
     pub open_guards: Vec<(usize, usize)>,
     pub heap: Heap,
+    /// It has logged a record that may point to the program's own blocks, so it frees none of those itself.
+    pub postpones_frees: bool,
     /// What it allocates now may outlast it.
     pub is_leasing: bool,
     pub locks: Locks,
@@ -132,6 +134,19 @@ pub fn has_barriers() -> bool {
 /// Whether the task works on the host, and will never have to be taken back.
 pub(crate) fn is_final() -> bool {
     with_task(|task| task.node.is_host() && task.undo.is_none() && task.guard.is_none())
+}
+
+/// Whether an address lies on the task's stack, in what it has allocated, or in the record of a guarded replay.
+pub(crate) fn is_private(address: u64) -> bool {
+    let frame = &raw const address as u64;
+    with_task(|task| {
+        // SAFETY: `Replay::run` keeps the record alive while it is set.
+        let is_recorded =
+            |guard: &Guard<'_>| guard.record.is_some_and(|record| unsafe { &*record }.contains(address));
+        task.guard.as_ref().is_some_and(is_recorded)
+            || (frame..task.stack_top()).contains(&address)
+            || task.heap.find(address).is_some()
+    })
 }
 
 /// Precedes code that only the host can run, and whose accesses are therefore not known. A task that is not final is
@@ -295,6 +310,7 @@ impl<'a> Task<'a> {
             pending: Pending::default(),
             open_guards: Vec::new(),
             heap: Heap::default(),
+            postpones_frees: false,
             is_leasing: false,
             locks: Locks::default(),
             own_files: FxHashSet::default(),

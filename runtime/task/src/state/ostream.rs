@@ -34,7 +34,7 @@ const CONSTRUCT_BUFFER: &str = "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_trai
 const CONSTRUCT_STREAM: &str = "_ZNSoC1EPSt15basic_streambufIcSt11char_traitsIcEE";
 
 /// The address of a `std::ostream`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Ostream(pub(crate) usize);
 
 impl Ostream {
@@ -164,6 +164,16 @@ impl Ostream {
         Some(Buffer(unsafe { *self.field(BUFFER) })).filter(|buffer| buffer.0 != 0)
     }
 
+    /// Gives its buffer text that is formatted already. No text stands for a flush.
+    pub(crate) fn pass_on(self, text: Option<&[u8]>) {
+        const BAD_BIT: u32 = 1;
+        // SAFETY: a field of the stream.
+        let errors = unsafe { &mut *self.field::<u32>(ERRORS) };
+        if *errors & BAD_BIT == 0 && !self.buffer().is_some_and(|buffer| buffer.write(text)) {
+            *errors |= BAD_BIT;
+        }
+    }
+
     pub(crate) fn set_buffer(self, buffer: Buffer) {
         // SAFETY: a field of the stream.
         unsafe { *self.field(BUFFER) = buffer.0 };
@@ -206,8 +216,8 @@ pub enum Destination {
     Standard(usize),
     /// Into the log, for this `FILE`.
     File(u64),
-    /// Into this buffer, at the commit.
-    Later(Buffer),
+    /// Into this stream's own buffer, at the commit.
+    Later(Ostream),
 }
 
 /// The C++ streams, in the order of `Entry::formats`.

@@ -1,11 +1,13 @@
 //! The bytes of one file: the host's, under what the task has written.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use omr_memory::PAGE_BYTES;
 use omr_protocol::questions::{Answer, MOST_READ_BYTES, Question};
 
 use crate::questions::{ask, go_home};
@@ -23,11 +25,12 @@ pub struct Original {
     source: Option<Source>,
 }
 
-enum Source {
-    /// The node has the very same file.
-    Local(File),
-    /// What the host sent last, and its offset.
-    Host(u64, Vec<u8>),
+struct Source {
+    /// Present if the node has the very same file.
+    local: Option<File>,
+    /// What was read last, and its offset.
+    window: Vec<u8>,
+    start: u64,
 }
 
 impl Original {
@@ -53,46 +56,39 @@ impl Original {
             .then(|| File::open(path).ok())?
     }
 
-    /// The range lies within the file.
+    /// The range lies within the file. The kernel could not fetch the host's memory, so it never gets `bytes` itself.
     fn read(&mut self, mut offset: u64, mut bytes: &mut [u8]) {
-        if self.source.is_none() {
-            self.source = Some(self.open_locally().map_or(Source::Host(0, Vec::new()), Source::Local));
-        }
-        let changed = || -> ! { go_home("reads a file that changes meanwhile") };
-        match &mut self.source {
-            Some(Source::Host(start, window)) => {
-                while !bytes.is_empty() {
-                    if offset.wrapping_sub(*start) >= window.len() as u64 {
-                        let ahead = if offset == *start + window.len() as u64 { 2 * window.len() } else { 0 };
-                        let wanted = bytes.len().max(ahead).clamp(FIRST_READ_BYTES, MOST_READ_BYTES as usize);
-                        match ask(Question::Read {
-                            path: self.path.clone().into(),
-                            offset,
-                            bytes: wanted as u32,
-                        }) {
-                            Answer::Bytes(sent) if !sent.is_empty() => {
-                                (*start, *window) = (offset, sent.into_vec())
-                            }
-                            _ => changed(),
-                        }
-                    }
-                    let known = &window[(offset - *start) as usize..];
-                    let (now, later) = bytes.split_at_mut(known.len().min(bytes.len()));
-                    now.copy_from_slice(&known[..now.len()]);
-                    (offset, bytes) = (offset + now.len() as u64, later);
-                }
+        let source = self.source.take();
+        let mut source =
+            source.unwrap_or_else(|| Source { local: self.open_locally(), window: Vec::new(), start: 0 });
+        while !bytes.is_empty() {
+            if offset.wrapping_sub(source.start) >= source.window.len() as u64 {
+                self.fill(&mut source, offset, bytes.len());
             }
-            // The kernel cannot fetch the host's memory, so it is given a buffer of the worker's.
-            Some(Source::Local(file)) => {
-                let mut buffer = vec![0; bytes.len().min(FIRST_READ_BYTES)];
-                for piece in bytes.chunks_mut(FIRST_READ_BYTES) {
-                    file.read_exact_at(&mut buffer[..piece.len()], offset).unwrap_or_else(|_| changed());
-                    piece.copy_from_slice(&buffer[..piece.len()]);
-                    offset += piece.len() as u64;
-                }
-            }
-            None => {}
+            let known = &source.window[(offset - source.start) as usize..];
+            let (now, later) = bytes.split_at_mut(known.len().min(bytes.len()));
+            now.copy_from_slice(&known[..now.len()]);
+            (offset, bytes) = (offset + now.len() as u64, later);
         }
+        self.source = Some(source);
+    }
+
+    fn fill(&self, Source { local, window, start }: &mut Source, offset: u64, needed: usize) {
+        let ahead = if offset == *start + window.len() as u64 { 2 * window.len() } else { 0 };
+        let least = if local.is_some() { PAGE_BYTES } else { FIRST_READ_BYTES };
+        let wanted = needed.max(ahead).clamp(least, MOST_READ_BYTES as usize);
+        if let Some(file) = local {
+            window.resize(wanted, 0);
+            let count = file.read_at(window, offset).unwrap_or(0);
+            window.truncate(count);
+        } else {
+            let answer = ask(Question::Read { path: self.path.clone().into(), offset, bytes: wanted as u32 });
+            *window = if let Answer::Bytes(sent) = answer { sent.into_vec() } else { Vec::new() };
+        }
+        if window.is_empty() {
+            go_home("reads a file that changes meanwhile");
+        }
+        *start = offset;
     }
 }
 
@@ -100,14 +96,14 @@ impl Original {
 pub struct Content {
     /// Absent if the task has made or emptied the file.
     pub original: Option<Original>,
-    /// By offset, the earliest first.
-    written: Vec<(u64, Vec<u8>)>,
+    /// Runs of bytes that do not overlap, by offset.
+    written: BTreeMap<u64, Vec<u8>>,
     pub size: u64,
 }
 
 impl Content {
     pub fn of(original: Original) -> Self {
-        Self { size: original.status.st_size as u64, original: Some(original), written: Vec::new() }
+        Self { size: original.status.st_size as u64, original: Some(original), written: BTreeMap::new() }
     }
 
     /// The host's file, if the task has not changed it.
@@ -125,21 +121,40 @@ impl Content {
             .filter(|_| old > 0)
             .for_each(|original| original.read(offset, &mut bytes[..old]));
         bytes[old..count].fill(0);
-        for (start, written) in &self.written {
-            let (first, end) =
-                (offset.max(*start), (offset + count as u64).min(start + written.len() as u64));
-            if first < end {
-                bytes[(first - offset) as usize..(end - offset) as usize]
-                    .copy_from_slice(&written[(first - start) as usize..(end - start) as usize]);
-            }
+        let end = offset + count as u64;
+        for (start, written) in self
+            .written
+            .range(..end)
+            .rev()
+            .take_while(|(start, written)| *start + written.len() as u64 > offset)
+        {
+            let (first, end) = (offset.max(*start), end.min(start + written.len() as u64));
+            bytes[(first - offset) as usize..(end - offset) as usize]
+                .copy_from_slice(&written[(first - start) as usize..(end - start) as usize]);
         }
         count
     }
 
     pub fn write(&mut self, offset: u64, bytes: &[u8]) {
-        match self.written.last_mut() {
-            Some((start, last)) if *start + last.len() as u64 == offset => last.extend_from_slice(bytes),
-            _ => self.written.push((offset, bytes.to_vec())),
+        let (mut at, mut rest) = (offset, bytes);
+        while !rest.is_empty() {
+            let room =
+                self.written.range(at + 1..).next().map_or(usize::MAX, |(next, _)| (next - at) as usize);
+            let (now, later) = rest.split_at(room.min(rest.len()));
+            match self
+                .written
+                .range_mut(..=at)
+                .next_back()
+                .filter(|(start, run)| *start + run.len() as u64 >= at)
+            {
+                Some((start, run)) => {
+                    let first = (at - start) as usize;
+                    run.resize(run.len().max(first + now.len()), 0);
+                    run[first..][..now.len()].copy_from_slice(now);
+                }
+                None => drop(self.written.insert(at, now.to_vec())),
+            }
+            (at, rest) = (at + now.len() as u64, later);
         }
         self.size = self.size.max(offset + bytes.len() as u64);
     }
@@ -157,7 +172,7 @@ mod tests {
     #[test]
     fn later_writes_cover_earlier_ones_and_holes_are_zeros() {
         let (mut content, mut bytes) = (Content::default(), [9; 10]);
-        [(2, &b"abc"[..]), (5, b"d"), (7, b"z"), (3, b"XY")]
+        [(2, &b"abc"[..]), (5, b"d"), (7, b"z"), (3, b"XY"), (6, b"\0z")]
             .into_iter()
             .for_each(|(at, text)| content.write(at, text));
         assert_eq!((content.read(1, &mut bytes), &bytes), (7, b"\0aXYd\0z\x09\x09\x09"));

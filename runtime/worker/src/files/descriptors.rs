@@ -107,7 +107,9 @@ impl Files {
         file.content.write(start, bytes);
         if let Some(path) = &file.path {
             if appends {
-                self.view.claim(path, Claim::Appends, original..CONTENTS.end);
+                // Task order would not keep to the order that barriers give.
+                let claim = if omr_task::has_barriers() { Claim::Writes } else { Claim::Appends };
+                self.view.claim(path, claim, original..CONTENTS.end);
             } else {
                 self.view.claim(path, Claim::Writes, start..start + bytes.len() as u64);
             }

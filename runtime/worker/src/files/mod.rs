@@ -18,6 +18,7 @@ mod streams;
 mod view;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use omr_abi::log::Log;
 use omr_task::{errno, set_errno};
@@ -37,6 +38,8 @@ struct Files {
     descriptors: Descriptors,
     /// The task's `FILE`s.
     streams: Vec<*mut libc::FILE>,
+    /// The task's own descriptors for those of the host's that it has read from.
+    borrowed: BTreeMap<i32, i32>,
     /// The start and size of each of its mappings.
     mappings: Vec<(usize, usize)>,
 }
@@ -55,7 +58,8 @@ fn with_files<T>(failure: T, work: impl FnOnce(&mut Files) -> Outcome<T>) -> T {
 
 /// Adds the journal of this thread's task to its log.
 pub fn finish_task(log: &mut Log) {
-    if let Some(files) = FILES.take() {
+    if let Some(mut files) = FILES.take() {
+        files.borrowed.values().for_each(|&own| _ = files.descriptors.close(own));
         if files.descriptors.are_open() || !files.mappings.is_empty() {
             go_home("leaves a file open or mapped");
         }
@@ -72,6 +76,7 @@ pub fn replacement(name: &str) -> Option<usize> {
         "fdatasync" | "fsync" => paths::fsync as _,
         "fdopen" => streams::fdopen as _,
         "fopen" => streams::fopen as _,
+        "fread" | "fread_unlocked" => streams::fread as _,
         "fstat" => paths::fstat as _,
         "gzopen" => streams::gzopen as _,
         "lstat" => paths::lstat as _,

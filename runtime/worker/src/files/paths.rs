@@ -3,11 +3,12 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use omr_abi::files::{CONTENTS, Claim, FileStep};
+use omr_abi::files::{CONTENTS, Claim, FIRST_TASK_DESCRIPTOR, FileStep};
+use omr_protocol::questions::{Answer, Question};
 
 use super::interposed::{read_at, write_at};
 use super::{Outcome, with_files};
-use crate::questions::go_home;
+use crate::questions::{ask, go_home};
 
 /// Copies the name, since reading the host's memory may fault while the mirror is locked.
 ///
@@ -29,7 +30,23 @@ pub unsafe extern "C" fn creat(path: *const c_char, mode: u32) -> c_int {
     unsafe { open(path, libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC, mode) }
 }
 
+/// Opens the file again that the host has open for reading.
+fn borrow(hosts: c_int) -> c_int {
+    with_files(-1, |files| {
+        if let Some(&own) = files.borrowed.get(&hosts) {
+            return Ok(own);
+        }
+        let Answer::Bytes(path) = ask(Question::PathOf(hosts)) else { return Err(libc::EBADF) };
+        let own = files
+            .open(&path, libc::O_RDONLY, 0)
+            .unwrap_or_else(|_| go_home("reads a file that it has removed"));
+        files.borrowed.insert(hosts, own);
+        Ok(own)
+    })
+}
+
 pub unsafe extern "C" fn pread(descriptor: c_int, bytes: *mut u8, count: usize, offset: i64) -> isize {
+    let descriptor = if descriptor < FIRST_TASK_DESCRIPTOR { borrow(descriptor) } else { descriptor };
     // SAFETY: a buffer.
     if offset < 0 {
         with_files(-1, |_| Err(libc::EINVAL))

@@ -146,6 +146,27 @@ pub unsafe extern "C" fn gzopen(path: *const c_char, mode: *const c_char) -> *mu
     }
 }
 
+/// The C library would fill a large request from an unbuffered stream byte by byte.
+pub unsafe extern "C" fn fread(bytes: *mut u8, size: usize, count: usize, stream: *mut FILE) -> usize {
+    const UNBUFFERED: usize = 0x2;
+    const HAS_PUSHED_BACK: usize = 0x100;
+    let wanted = size.saturating_mul(count);
+    // SAFETY: the program's own arguments. A `FILE` starts with its flags, and the start and end of what it has read ahead.
+    unsafe {
+        let head = || *stream.cast::<[usize; 3]>();
+        if wanted < 2 || head()[0] & UNBUFFERED == 0 {
+            return libc::fread(bytes.cast(), size, count, stream);
+        }
+        // The first byte turns the stream to reading.
+        let mut done = libc::fread(bytes.cast(), 1, 1, stream);
+        let [flags, next, end] = head();
+        if done == 1 && next == end && flags & HAS_PUSHED_BACK == 0 {
+            done += read_at(*descriptor_in(stream), bytes.add(1), wanted - 1, None).max(0) as usize;
+        }
+        (done + libc::fread(bytes.add(done).cast(), 1, wanted - done, stream)) / size
+    }
+}
+
 /// The task's part of `fflush(NULL)`.
 pub fn flush_all() {
     for stream in with_files(Vec::new(), |files| Ok(files.streams.clone())) {

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use omr_abi::files::{CONTENTS, Claim, EXISTENCE, FileStep};
 use omr_abi::log::{Event, Log, MOST_KEPT_BYTES};
@@ -75,6 +76,8 @@ pub struct View {
     names: BTreeMap<Vec<u8>, Option<Shared>>,
     claims: BTreeMap<Vec<u8>, Vec<(Claim, Range<u64>)>>,
     changes: Log,
+    /// The name that it has looked up again and again, since when, and its thread's CPU time at the last look.
+    watched: Option<(Vec<u8>, Instant, Duration)>,
 }
 
 fn folder_of(path: &[u8]) -> &[u8] {
@@ -105,11 +108,41 @@ impl View {
         }
         match ask(Question::Look { path: name.to_vec().into(), follows }) {
             Answer::Found(found) if !found.is_in_use => {
-                let file = self.names.entry(found.path.to_vec()).or_insert_with(|| from_host(&found)).clone();
+                self.notice_waiting(&found.path);
+                // Another process may have made or replaced it since the task last looked.
+                let is_own = |(claim, _): &(Claim, Range<u64>)| *claim != Claim::Reads;
+                let is_in_hand =
+                    self.claims.get(&found.path[..]).is_some_and(|claims| claims.iter().any(is_own));
+                let file = self.names.entry(found.path.to_vec()).or_insert(None);
+                if !is_in_hand
+                    && file
+                        .as_ref()
+                        .is_none_or(|file| Rc::strong_count(file) == 1 && !file.borrow().is_mapped)
+                {
+                    *file = from_host(&found);
+                }
+                let file = file.clone();
                 Ok(Place { path: found.path.into_vec(), file, changeable_on: found.changeable_on })
             }
             Answer::Failed(errno) => Err(errno),
             _ => go_home(&format!("names `{}` while the host has it open", String::from_utf8_lossy(name))),
+        }
+    }
+
+    /// A task that does little else than look at one name may be waiting for a task whose changes come only at the commit.
+    fn notice_waiting(&mut self, path: &[u8]) {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        const WORK: Duration = Duration::from_millis(1);
+        let now =
+            rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default();
+        match &mut self.watched {
+            Some((known, since, used)) if known == path && now < *used + WORK => {
+                *used = now;
+                if since.elapsed() > PATIENCE {
+                    go_home("waits for a file to change");
+                }
+            }
+            watched => *watched = Some((path.to_vec(), Instant::now(), now)),
         }
     }
 
@@ -134,9 +167,6 @@ impl View {
     }
 
     pub fn change(&mut self, step: FileStep<'_>) {
-        if self.changes.0.is_empty() && omr_task::has_barriers() {
-            go_home("changes a file in a region that has barriers");
-        }
         self.changes.push(&Event::File(step));
         if self.changes.0.len() > MOST_KEPT_BYTES {
             refuse(too_many_records());
