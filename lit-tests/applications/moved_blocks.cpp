@@ -2,7 +2,6 @@
 // A task moves the host's blocks into its own variables, and destroys those before the host has read them.
 #include <cstdio>
 #include <string>
-#include <unistd.h>
 #include <vector>
 
 using Texts = std::vector<std::string>;
@@ -24,6 +23,6 @@ int main() {
   Texts from = make(), joined;
 #pragma omp mapreduce for reduction(join : joined)
   for (int i = 0; i < 90; i++)
-    if (i != 40 || getppid() > 0) joined.push_back(std::move(from[i]));
+    if (i != 40 || !ferror(stdout)) joined.push_back(std::move(from[i]));
   show(joined);
 }
