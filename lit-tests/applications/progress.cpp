@@ -39,5 +39,19 @@ int main() {
       slot = found++;
       list[slot] = i;
     }
+  // Clang reads the thread's number where it first needs it, which is inside the look.
+  unsigned long digest = 0;
+#pragma omp mapreduce for schedule(static, 97)
+  for (int i = 0; i < 200; i++) {
+    list[i] = work(i);
+    int count;
+#pragma omp atomic capture
+    count = ++done;
+    if (count % 3 == 0) {
+#pragma omp critical
+      digest += count;
+    }
+  }
+  printf("%lu\n", digest);
   printf("%d %d %d %lu %d %d\n", ticks.load(), done, changed, best, where, list[found - 1]);
 }

@@ -1,6 +1,7 @@
 //! Changes the IR, as the legality stage has allowed. Nothing here decides what is safe.
 
 pub mod extract;
+mod host_address;
 mod locks;
 pub mod outline;
 pub mod prepare;

@@ -12,7 +12,7 @@ use crate::frontend::reduction;
 use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
 use crate::legality::dying::is_destructor;
 use crate::legality::fault;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Kind, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::{self, display_name};
 
@@ -113,6 +113,7 @@ pub fn prepare(
         );
         return Err(Number::OPENMP_CONSTRUCT.because(text));
     }
+    read_thread_number_once(root);
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     locks::replace_flushes(module, root);
     module.verify().map_err(fault).map(|()| copied_in)
@@ -126,6 +127,19 @@ pub fn inline_destructors(module: &Module, root: Value, callable: &[Value]) -> R
     simplify(module)?;
     module.defined_functions().into_iter().flat_map(Value::instructions).for_each(isolate);
     module.verify().map_err(fault)
+}
+
+/// The thread's number lies in the runtime's memory, which code that is deferred later could not read.
+fn read_thread_number_once(root: Value) {
+    let loads = root.parameters()[0].users().into_iter().filter(|user| user.is(Opcode::LLVMLoad));
+    let mut loads = loads.filter(|load| load.ty().kind() == Kind::Integer(32));
+    let Some(kept) = loads.next() else { return };
+    for load in loads {
+        load.replace_with(kept);
+        load.erase();
+    }
+    let start = root.entry().instructions().into_iter().find(|step| !step.is(Opcode::LLVMAlloca));
+    start.into_iter().filter(|&start| start != kept).for_each(|start| kept.move_before(start));
 }
 
 /// When it optimises, clang also shows the bodies of `<< setw(n)` and its kin, which libstdc++ exports. The analyses know

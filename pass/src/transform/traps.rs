@@ -3,7 +3,7 @@
 use omr_abi::symbols;
 use omr_abi::trap::Trap;
 
-use super::extract::host_address;
+use super::host_address::host_address;
 use crate::analysis::call_graph::Reached;
 use crate::analysis::traps::{HostOnly, at_line};
 use crate::legality::sections::AT_HOME;

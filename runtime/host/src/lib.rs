@@ -8,7 +8,7 @@
 //! - [`placement`]: the cost model that chooses between the host's threads and the engine.
 //! - [`threads`]: runs tasks on the program's OpenMP threads.
 //! - [`remote`]: runs tasks on workers, to which [`address_space`] serves the host's memory.
-//! - [`results`]: folds the tasks' logs in task order.
+//! - [`results`]: folds the tasks' logs in task order. [`backlog`] holds those that must wait.
 //! - [`commit`]: checks the results, and writes them into the program's memory.
 //! - [`leases`] and [`files`]: the host's allocator and its files, as tasks on workers use them.
 //! - [`datasets`]: arrays that live in the store and appear as memory.
@@ -19,6 +19,7 @@
 //! This file holds the C interface that the pass calls for each entry. No panic crosses it.
 
 mod address_space;
+mod backlog;
 mod check;
 mod commit;
 mod datasets;

@@ -18,6 +18,7 @@
 //! - [`loader`] loads modules and binds their symbols. [`module`] has the loaded modules, and the ELF and library code.
 //! - [`state`]: the task that the current thread is running.
 //! - [`openmp`] and [`libcalls`]: what modules call in place of libomp and of the C and C++ libraries.
+//! - [`traps`]: what happens at code that only the host can run.
 //! - [`deferred`]: recording, checking and replaying deferred code. [`effects`] has its data structures.
 //! - [`cpu`]: all that differs between x86-64 and aarch64.
 //!
@@ -34,6 +35,7 @@ mod node;
 mod openmp;
 mod runner;
 pub mod state;
+mod traps;
 
 pub use libcalls::ending::after_crash;
 pub use loader::Linkage;

@@ -53,7 +53,6 @@ impl HostMemory {
         slots: u32,
         cache: Option<&Path>,
     ) {
-        crate::leases::leases().begin(surroundings.lends);
         or_give_up(self.mirror().begin(surroundings, stale));
         if let Ok(mut map) = self.map.write() {
             map.clone_from(&surroundings.map);

@@ -123,6 +123,7 @@ impl Session {
         }
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
+        leases().begin(surroundings.lends);
         self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
         crate::questions::begin_entry();
         MAY_SHARE.store(surroundings.may_share_files, Ordering::Relaxed);

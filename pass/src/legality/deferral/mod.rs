@@ -218,7 +218,9 @@ impl Code<'_> {
         self.check_calls()?;
         let objects = self.tasks_objects();
         let is_foreign_stack = |object: &Object| matches!(object, Object::Stack(variable) if variable.function() != self.call.function());
+        let is_runtimes = |argument: Value| self.memory.targets(argument).any(|it| it == Object::Runtime);
         if objects.iter().any(|object| object.is_library() || is_foreign_stack(object))
+            || self.call.arguments().into_iter().any(is_runtimes)
             || self.may_use_callers_frame()
         {
             return Err(refusal(

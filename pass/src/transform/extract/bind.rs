@@ -7,8 +7,9 @@ use omr_abi::symbols;
 
 use crate::analysis::external::External;
 use crate::frontend::source::UNOPTIMISED;
-use crate::llvm::{Linkage, Module, Value};
+use crate::llvm::{Module, Value};
 use crate::queries::{self, display_name};
+use crate::transform::host_address::host_address;
 
 pub fn kind_of(function: Value) -> SymbolKind {
     match External::of(function) {
@@ -16,16 +17,6 @@ pub fn kind_of(function: Value) -> SymbolKind {
         Some(External::Foreign) => SymbolKind::Library { foreign: true },
         _ => SymbolKind::Function,
     }
-}
-
-pub fn host_address(module: &Module, function: Value) -> Value {
-    let name = symbols::host_address(&function.name());
-    let linkage = if function.linkage() == Linkage::LLVMExternalWeakLinkage {
-        function.linkage()
-    } else {
-        Linkage::LLVMExternalLinkage
-    };
-    module.global(&name).unwrap_or_else(|| module.declare_symbol(&name, linkage))
 }
 
 /// A function's address as data is always the host's, so that pointers compare equal and can be stored.

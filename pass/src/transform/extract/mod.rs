@@ -18,7 +18,6 @@ use omr_abi::bundle::{Symbol, SymbolKind, ThreadLocal, Traits, Variable};
 use omr_abi::kernel::Kernel;
 use omr_abi::symbols;
 
-pub use self::bind::host_address;
 use self::calls::Role;
 use super::thread_locals::substitute as substitute_thread_locals;
 use super::{outline, retry_loops};

@@ -33,13 +33,13 @@ use omr_task::effects::ranges::Ranges;
 use omr_task::effects::undo::Undo;
 
 use crate::address_space::LiveMemory;
+use crate::backlog::Backlog;
 use crate::commit::merge::{Mergeable, Obstacle, Words};
 use crate::datasets;
 use crate::files::journal::Journal;
 use crate::process::output;
 use crate::region::Loaded;
 use crate::region::names::Names;
-use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
 use crate::results::{Phase, Results};
 

@@ -14,8 +14,8 @@ use omr_abi::span::Span;
 use omr_support::message::{Number, Reason};
 
 use super::claims::Claims;
+use crate::backlog::Backlog;
 use crate::process::messages;
-use crate::results::backlog::Backlog;
 
 #[derive(Default)]
 pub struct Journal {

@@ -9,10 +9,9 @@
 //! worker finishes first. The host's threads call [`Results::fold`] directly, and are then responsible for the order
 //! and for `next`.
 //!
-//! [`backlog`] stores the logs that wait, [`node`] is the host as tasks see it, and [`scalars`] serves `OMR_CHECK`. A
+//! [`node`] is the host as tasks see it, and [`scalars`] serves `OMR_CHECK`. A
 //! new kind of log event is handled in [`Results::fold`].
 
-pub mod backlog;
 pub mod node;
 pub mod scalars;
 mod task_settings;
@@ -31,9 +30,9 @@ use omr_task::deferred::replay::Touched;
 use omr_task::effects::record::Record;
 use omr_task::effects::totals::Totals;
 
+use crate::backlog::Backlog;
 use crate::files::journal::Journal;
 use crate::region::Loaded;
-use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
 use crate::settings::settings;
 

@@ -9,9 +9,9 @@ use omr_protocol::worker::Ending;
 use omr_task::state::ostream::Ostream;
 use omr_task::{Node, TaskSettings, Turns};
 
+use crate::backlog::Backlog;
 use crate::process::{libomp, output, symbols};
 use crate::region::Loaded;
-use crate::results::backlog::Backlog;
 use crate::results::task_settings;
 
 /// What tasks on the host's threads need of the run that they are part of.

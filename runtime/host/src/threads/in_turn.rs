@@ -26,10 +26,10 @@ use omr_task::deferred::replay::Replay;
 use omr_task::{Reducer, Turns};
 
 use super::barrier::spin_until;
+use crate::backlog::Backlog;
 use crate::commit;
 use crate::process::{messages, output};
 use crate::region::Loaded;
-use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
 use crate::results::{Cursor, Effects, Phase, Results};
 

@@ -25,10 +25,10 @@ use omr_task::deferred::replay::{Replay, Touched};
 use omr_task::effects::totals::Totals;
 use omr_task::effects::undo::Undo;
 
+use crate::backlog::Backlog;
 use crate::commit::{Memory, Pending};
 use crate::process::output;
 use crate::region::Loaded;
-use crate::results::backlog::Backlog;
 use crate::results::node::HostNode;
 use crate::results::{Cursor, Effects, Results};
 

@@ -8,8 +8,8 @@ use std::ffi::{CStr, c_char, c_int};
 use omr_abi::files::{FIRST_TASK_DESCRIPTOR, FileUse};
 use omr_support::message::Number;
 
-use crate::openmp::traps::meet_unseen_code;
 use crate::state::{is_final, print_at_once, refuse, use_host, with_task};
+use crate::traps::meet_unseen_code;
 
 /// What a failed `open` or `mmap` returns.
 const FAILED: usize = usize::MAX;

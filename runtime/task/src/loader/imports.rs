@@ -5,7 +5,8 @@ use omr_libcalls::Call;
 
 use crate::deferred::{containers, recording, watching};
 use crate::libcalls::{allocation, clocks, ending, files, ostreams, output};
-use crate::openmp::{control, nested, team, thread_locals, traps, worksharing};
+use crate::openmp::{control, nested, team, thread_locals, worksharing};
+use crate::traps;
 
 /// OpenMR's own version of a function, if it has one.
 pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {

@@ -3,10 +3,10 @@
 use omr_abi::log::Event;
 use omr_support::message::Number;
 
-use super::traps::meet_unseen_code;
 use crate::state::{
     await_turn_if_ordered, catch_up, is_final, is_private, refuse, undisturbed, use_host, with_task,
 };
+use crate::traps::meet_unseen_code;
 
 /// `__omr_await_tasks`: the mapper's own OpenMP tasks have run at once, but the host's code may have left some with libomp.
 pub extern "C" fn await_tasks() {

@@ -8,5 +8,4 @@ pub mod control;
 pub mod nested;
 pub mod team;
 pub mod thread_locals;
-pub mod traps;
 pub mod worksharing;
