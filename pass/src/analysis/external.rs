@@ -6,6 +6,9 @@ use omr_libcalls::Call;
 use crate::llvm::Value;
 use crate::openmp::{self, Construct};
 
+pub const ERRNO: &str = "__errno_location";
+pub const MODE_SETTERS: &str = "llvm.x86.sse.ldmxcsr llvm.set.rounding llvm.set.fp* llvm.reset.fp*";
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum External {
     Intrinsic,

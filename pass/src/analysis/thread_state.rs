@@ -4,14 +4,13 @@
 
 use omr_libcalls::{Call, is_listed};
 
+use super::external::{ERRNO, MODE_SETTERS};
 use super::formatting::Formatting;
 use super::points_to::{Object, PointsTo};
 use crate::llvm::{Opcode, Value};
 
-pub const ERRNO: &str = "__errno_location";
 pub const GET_SSE_MODE: &str = "llvm.x86.sse.stmxcsr";
 pub const SET_SSE_MODE: &str = "llvm.x86.sse.ldmxcsr";
-pub const MODE_SETTERS: &str = "llvm.x86.sse.ldmxcsr llvm.set.rounding llvm.set.fp* llvm.reset.fp*";
 
 pub fn reads_errno(instruction: Value) -> bool {
     let prints_it = |formatting: Formatting| {

@@ -6,8 +6,7 @@
 use omr_libcalls::is_listed;
 use rustc_hash::FxHashSet;
 
-use super::external::{External, is_vouched};
-use super::thread_state::{ERRNO, MODE_SETTERS};
+use super::external::{ERRNO, External, MODE_SETTERS, is_vouched};
 use super::traps::is_trapped;
 use crate::llvm::{Type, Value};
 

@@ -6,7 +6,8 @@ use omr_abi::update::{Operator, UpdateKind};
 use omr_support::message::Reason;
 
 use super::{prepare, retry_loops};
-use crate::analysis::thread_state::{ERRNO, GET_SSE_MODE, SET_SSE_MODE, reads_errno};
+use crate::analysis::external::ERRNO;
+use crate::analysis::thread_state::{GET_SSE_MODE, SET_SSE_MODE, reads_errno};
 use crate::frontend::loops::{enclosed, is_end_of};
 use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
 use crate::legality::sections::{HOISTED, Section, Treatment, refusal};

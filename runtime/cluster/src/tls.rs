@@ -5,14 +5,16 @@
 use std::io;
 use std::sync::Arc;
 
+use ring::rand::SystemRandom;
+use ring::signature::{ED25519, ED25519_PUBLIC_KEY_LEN, UnparsedPublicKey};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
-use rustls::crypto::ring::{cipher_suite, sign};
-use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
+use rustls::crypto::ring::{cipher_suite, kx_group, sign};
+use rustls::crypto::{CryptoProvider, GetRandomFailed, KeyProvider, SecureRandom, WebPkiSupportedAlgorithms};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::AlwaysResolvesServerRawPublicKeys;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::sign::CertifiedKey;
+use rustls::sign::{CertifiedKey, SigningKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error, ServerConfig,
     SignatureScheme,
@@ -25,7 +27,22 @@ const KEY_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04
 #[derive(Debug)]
 struct SameKey {
     public: SubjectPublicKeyInfoDer<'static>,
-    provider: Arc<CryptoProvider>,
+}
+
+/// A provider must name a source of random bytes and a reader of keys. The one key here is made, not read.
+#[derive(Debug)]
+struct OnlyRandomness;
+
+impl SecureRandom for OnlyRandomness {
+    fn fill(&self, bytes: &mut [u8]) -> Result<(), GetRandomFailed> {
+        ring::rand::SecureRandom::fill(&SystemRandom::new(), bytes).map_err(|_| GetRandomFailed)
+    }
+}
+
+impl KeyProvider for OnlyRandomness {
+    fn load_private_key(&self, _: PrivateKeyDer<'static>) -> Result<Arc<dyn SigningKey>, Error> {
+        Err(Error::General("no key is loaded".into()))
+    }
 }
 
 pub fn ends(secret: &[u8; 32]) -> io::Result<(TlsAcceptor, TlsConnector)> {
@@ -33,16 +50,18 @@ pub fn ends(secret: &[u8; 32]) -> io::Result<(TlsAcceptor, TlsConnector)> {
 }
 
 fn configure(secret: &[u8; 32]) -> Result<(TlsAcceptor, TlsConnector), Error> {
-    let cipher_suites = vec![cipher_suite::TLS13_AES_128_GCM_SHA256];
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but is small, and every program carries it"
-    )]
-    let provider = Arc::new(CryptoProvider { cipher_suites, ..rustls::crypto::ring::default_provider() });
+    // Ring lacks post-quantum key exchange, but is small. Its default provider would put every curve and RSA in each worker.
+    let provider = Arc::new(CryptoProvider {
+        cipher_suites: vec![cipher_suite::TLS13_AES_128_GCM_SHA256],
+        kx_groups: vec![kx_group::X25519],
+        signature_verification_algorithms: WebPkiSupportedAlgorithms { all: &[], mapping: &[] },
+        secure_random: &OnlyRandomness,
+        key_provider: &OnlyRandomness,
+    });
     let key = sign::any_eddsa_type(&[KEY_PREFIX, secret].concat().into())?;
     let public = key.public_key().ok_or(Error::NoCertificatesPresented)?.to_vec();
     let identity = Arc::new(CertifiedKey::new(vec![public.clone().into()], key));
-    let verifier = Arc::new(SameKey { public: public.into(), provider: provider.clone() });
+    let verifier = Arc::new(SameKey { public: public.into() });
 
     let mut server = ServerConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])?
@@ -82,8 +101,12 @@ macro_rules! signatures_of_the_one_key {
             _: &CertificateDer<'_>,
             signature: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
-            let algorithms = &self.provider.signature_verification_algorithms;
-            verify_tls13_signature_with_raw_key(message, &self.public, signature, algorithms)
+            // The key itself ends its description.
+            let key = &self.public[self.public.len() - ED25519_PUBLIC_KEY_LEN..];
+            match UnparsedPublicKey::new(&ED25519, key).verify(message, signature.signature()) {
+                Ok(()) => Ok(HandshakeSignatureValid::assertion()),
+                Err(_) => Err(CertificateError::BadSignature.into()),
+            }
         }
 
         fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -6,12 +6,10 @@ use omr_support::message::Reason;
 use super::{Code, flows_back, refusal};
 use crate::analysis::access::{Size, direct_accesses};
 use crate::analysis::containers::{can_be_guarded, widens_character};
-use crate::analysis::external::{External, is_indirect};
+use crate::analysis::external::{ERRNO, External, is_indirect};
 use crate::analysis::files;
 use crate::analysis::points_to::{Access, Manner, Object};
-use crate::analysis::thread_state::{
-    ERRNO, assigns_errno, counts_exceptions, may_see_errno, reports_by_errno,
-};
+use crate::analysis::thread_state::{assigns_errno, counts_exceptions, may_see_errno, reports_by_errno};
 use crate::analysis::traps::is_trap;
 use crate::llvm::{Module, Opcode, Structure, Value};
 use crate::openmp::Construct;

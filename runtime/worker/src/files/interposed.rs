@@ -6,23 +6,7 @@ use std::ffi::{CStr, c_char, c_int, c_ulong, c_void};
 use libc::{FILE, iovec, syscall};
 use omr_abi::files::FIRST_TASK_DESCRIPTOR;
 
-use super::{streams, with_files};
-
-/// # Safety
-/// The buffer must have `count` bytes.
-pub unsafe fn read_at(descriptor: c_int, bytes: *mut u8, count: usize, offset: Option<u64>) -> isize {
-    // SAFETY: by the contract above.
-    let bytes = if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(bytes, count) } };
-    with_files(-1, |files| files.read(descriptor, bytes, offset).map(|count| count as isize))
-}
-
-/// # Safety
-/// The buffer must have `count` bytes.
-pub unsafe fn write_at(descriptor: c_int, bytes: *const u8, count: usize, offset: Option<u64>) -> isize {
-    // SAFETY: by the contract above.
-    let bytes = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(bytes, count) } };
-    with_files(-1, |files| files.write(descriptor, bytes, offset).map(|count| count as isize))
-}
+use super::{read_at, streams, with_files, write_at};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn read(descriptor: c_int, bytes: *mut c_void, count: usize) -> isize {

@@ -19,6 +19,7 @@ mod view;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ffi::c_int;
 
 use omr_abi::log::Log;
 use omr_task::{errno, set_errno};
@@ -107,4 +108,20 @@ pub fn replacement(name: &str) -> Option<usize> {
         "sysconf" => questions::sysconf as _,
         _ => return None,
     } as usize)
+}
+
+/// # Safety
+/// The buffer must have `count` bytes.
+unsafe fn read_at(descriptor: c_int, bytes: *mut u8, count: usize, offset: Option<u64>) -> isize {
+    // SAFETY: by the contract above.
+    let bytes = if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(bytes, count) } };
+    with_files(-1, |files| files.read(descriptor, bytes, offset).map(|count| count as isize))
+}
+
+/// # Safety
+/// The buffer must have `count` bytes.
+unsafe fn write_at(descriptor: c_int, bytes: *const u8, count: usize, offset: Option<u64>) -> isize {
+    // SAFETY: by the contract above.
+    let bytes = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(bytes, count) } };
+    with_files(-1, |files| files.write(descriptor, bytes, offset).map(|count| count as isize))
 }

@@ -6,8 +6,7 @@ use std::ffi::{CStr, c_char, c_int};
 use omr_abi::files::{CONTENTS, Claim, FIRST_TASK_DESCRIPTOR, FileStep};
 use omr_protocol::questions::{Answer, Question};
 
-use super::interposed::{read_at, write_at};
-use super::{Outcome, with_files};
+use super::{Outcome, read_at, with_files, write_at};
 use crate::questions::{ask, go_home};
 
 /// Copies the name, since reading the host's memory may fault while the mirror is locked.

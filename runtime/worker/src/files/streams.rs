@@ -6,9 +6,8 @@ use std::ptr::null_mut;
 use libc::FILE;
 use omr_task::node_function;
 
-use super::interposed::{read_at, write_at};
 use super::paths::name;
-use super::{Files, Outcome, with_files};
+use super::{Files, Outcome, read_at, with_files, write_at};
 use crate::questions::go_home;
 
 /// Where glibc's `FILE` has the number that `fileno` returns. Programs' own inline code fixes this layout.
