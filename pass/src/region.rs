@@ -8,7 +8,7 @@ use omr_support::message::{Number, Reason};
 use crate::analysis::call_graph::{Guess, Reached, Scope};
 use crate::analysis::obstacles::Verdict;
 use crate::analysis::origins::Origins;
-use crate::legality::{self, Region, dying, fault, sections};
+use crate::legality::{self, Region, counters, dying, fault, sections};
 use crate::llvm::Value;
 use crate::openmp::{self, Construct, LOOKS};
 use crate::transform::extract::Planned;
@@ -104,6 +104,11 @@ fn attempt(
         traps.refuse_unavoidable(&module, root)?;
     }
     let mut memory = region.analyse();
+    let increments = counters::find(root, &memory);
+    if !increments.is_empty() {
+        increments.iter().for_each(|increment| outline::make_atomic(&module, increment));
+        memory = region.analyse();
+    }
     let shape = legality::shape(region, &memory)?;
     outline::apply_shape(&module, &shape);
 

@@ -1,13 +1,15 @@
 //! Liberty: letting tasks allocate on a worker, whose memory the host never sees.
 //!
 //! A worker gives the region back if its changes hold a pointer into one of its allocations. That finds every allocation
-//! that is left behind, unless the pointer lies outside it, as `malloc(bytes) - first` does. A task that makes such a
-//! pointer to memory that may outlive it therefore needs the host.
+//! that is left behind, unless the pointer lies outside it, as `malloc(bytes) - first` does. Memory that may outlive
+//! its task behind such a pointer must therefore be leased, since a leased block comes home whatever points to it. If it
+//! cannot be, the task that makes the pointer needs the host.
 
 use omr_libcalls::Call;
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashSet;
 
+use super::lasting::can_be_leased;
 use crate::analysis::external::External;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
 use crate::llvm::{Opcode, Value};
@@ -15,23 +17,35 @@ use crate::llvm::{Opcode, Value};
 /// How far the arithmetic of an index is followed.
 const DEEPEST_INDEX: u32 = 6;
 
-/// The steps that make such pointers.
-pub fn disguises(memory: &PointsTo, in_task: &Effects<'_>, defers: bool) -> Result<Vec<Value>, Reason> {
+pub struct Disguises {
+    /// The steps that make such pointers to memory that cannot be leased.
+    pub trapped: Vec<Value>,
+    /// What the other steps may point to.
+    pub leased: FxHashSet<Object>,
+}
+
+pub fn disguises(memory: &PointsTo, in_task: &Effects<'_>, defers: bool) -> Result<Disguises, Reason> {
     let published = memory.published(&in_task.accesses, &[]);
-    let outlives = |object: Object| (object.is_heap() || object.is_library()) && published.contains(&object);
+    let outlives = |object: Object| {
+        memory.is_exhausted || (object.is_heap() || object.is_library()) && published.contains(&object)
+    };
     let is_disguise = |&step: &Value| {
         keeps_pointer_before(memory, step, outlives)
             || replaces_start(step) && memory.targets(step).any(outlives)
     };
-    let steps: Vec<Value> = in_task.instructions.iter().copied().filter(is_disguise).collect();
+    let targets = |step: Value| memory.targets(step).filter(|&object| outlives(object));
+    // Without an analysis, every allocation is leased.
+    let (leased, trapped): (Vec<Value>, Vec<Value>) = (in_task.instructions.iter().copied())
+        .filter(is_disguise)
+        .partition(|&step| memory.is_exhausted || targets(step).all(can_be_leased));
     // The host would have to catch up with deferred code at each step, which it cannot do everywhere.
-    if defers && !steps.is_empty() {
+    if defers && !trapped.is_empty() {
         return Err(Number::SYNCHRONISATION.because(
             "it has `atomic` or `critical`, and stores a pointer that may lie before a task's allocation; \
              allocate before the region",
         ));
     }
-    Ok(steps)
+    Ok(Disguises { trapped, leased: leased.into_iter().flat_map(targets).collect() })
 }
 
 /// Whether a step makes, and keeps, a pointer that may lie before a wanted object.

@@ -13,6 +13,7 @@
 //! | Taking a destructor, or a look at a counter, into deferred code | [`dying`], [`lookers`] |
 //! | Running `ordered` blocks in task order | [`ordered`] |
 //! | Setting a variable such as `changed` once for each task | [`marks`] |
+//! | Making a counter that has no lock atomic | [`counters`] |
 //! | Leaving an access unwatched, and barriers out on workers | [`watches`], [`crossings`] |
 //! | Computing with a value that may be stale | [`waiting`] |
 //! | Giving each task its own C++ streams | [`stand_ins`], [`formats`] |
@@ -22,6 +23,7 @@
 //! | Distributing a region although some of its code needs the host | [`traps`] |
 
 mod carried;
+pub mod counters;
 mod crossings;
 mod deferral;
 pub mod dying;
@@ -56,6 +58,8 @@ use rustc_hash::FxHashMap;
 
 pub use self::deferral::decide as defer;
 pub use self::formats::FormatSetting;
+pub use self::lasting::Lasting;
+use self::left_behind::Disguises;
 pub use self::watches::{Checks, Proof};
 use crate::analysis::external::{External, is_indirect, is_output};
 use crate::analysis::origins::Origins;
@@ -143,8 +147,7 @@ pub struct Plan {
     pub polled: Vec<Value>,
     /// The address computations at which workers give the region back.
     pub disguises: Vec<Value>,
-    /// The calls whose allocations workers lease from the host.
-    pub lasting: Vec<Value>,
+    pub lasting: Lasting,
     pub format_settings: Vec<FormatSetting>,
     pub footprints: Vec<Footprint>,
     pub has_all_footprints: bool,
@@ -206,8 +209,8 @@ pub fn plan(
     let format_settings = formats::check(region, memory, &deferred)?;
     let polled = flags::polled_loads(region, memory, &in_task)?;
     let checks = watches::decide(region, memory, &in_task, &deferred)?;
-    let disguises = left_behind::disguises(memory, &in_task, checks.defers)?;
-    let lasting = lasting::allocations(memory, &in_task, &checks.own);
+    let Disguises { trapped: disguises, leased } = left_behind::disguises(memory, &in_task, checks.defers)?;
+    let lasting = lasting::allocations(memory, &in_task, &checks.own, &leased);
     dependence::check(module, root, memory)?;
 
     let mut split = shape.split;
@@ -235,6 +238,7 @@ pub fn plan(
         && !checks.deferred
         && !checks.speculates
         && disguises.is_empty()
+        && !lasting.must_be_leased
         && !uses_files
         && !deferred.iter().any(is_replayed)
         && !in_task.instructions.iter().any(uses_thread_state);

@@ -10,9 +10,11 @@ use crate::analysis::external::ERRNO;
 use crate::analysis::thread_state::{GET_SSE_MODE, SET_SSE_MODE, reads_errno};
 use crate::frontend::loops::{enclosed, is_end_of};
 use crate::frontend::reduction::{FOLDS_PARTIALS, Reduction};
+use crate::legality::counters::Increment;
 use crate::legality::sections::{HOISTED, Section, Treatment, refusal};
 use crate::legality::updates::Update;
 use crate::legality::{Outlined, Shape};
+use crate::llvm::AtomicOperator::{LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpSub};
 use crate::llvm::{BasicBlock, Blocks, Builder, Kind, Module, Opcode, Value};
 use crate::openmp::{CRITICAL_LOCK, Construct, MUTEX};
 
@@ -176,6 +178,13 @@ pub fn set_mark_at_end(module: &Module, assignments: &[Value]) {
         before.terminator().erase();
         Builder::at_end(module, before).branch(test, update.block(), last.block());
     }
+}
+
+pub fn make_atomic(module: &Module, increment: &Increment) {
+    let Increment { load, sum, store } = *increment;
+    let operator = if sum.is(Opcode::LLVMSub) { LLVMAtomicRMWBinOpSub } else { LLVMAtomicRMWBinOpAdd };
+    Builder::before(module, store).update(operator, store.operand(1), increment.amount());
+    [store, sum, load].into_iter().for_each(Value::erase);
 }
 
 /// Gives a section the task's `errno`.

@@ -137,6 +137,8 @@ pub enum Leasing {
     End,
     /// It catches an exception, which such a call may have thrown.
     Catch,
+    /// As `Begin`, where a worker could not tell that an allocation of its own is left behind.
+    Insist,
 }
 
 /// Tells [`NESTED`] how a nested region may be shared out.

@@ -98,6 +98,11 @@ fn track(start: *mut c_void, bytes: usize) -> *mut c_void {
 
 /// A block of the host's, if the host lends any.
 fn lease(bytes: usize, alignment: usize) -> Option<*mut c_void> {
+    if omr_task::must_lease() && !leases().are_offered {
+        let text =
+            "a task may keep a pointer that lies outside its own allocation; allocate before the region";
+        refuse(Number::ALLOCATION.because(text));
+    }
     let mut leases = Some(leases()).filter(|leases| leases.are_offered && bytes < IMPOSSIBLE_BYTES)?;
     let start = leases.allocate(HOST_MEMORY.get()?, bytes, alignment);
     drop(leases);

@@ -14,7 +14,7 @@ use crate::analysis::external::{External, is_indirect};
 use crate::analysis::points_to::Signatures;
 use crate::analysis::streams::is_standard_stream;
 use crate::analysis::traps::{at_line, is_trapped};
-use crate::legality::{Deferred, FormatSetting, Nested, Plan};
+use crate::legality::{Deferred, FormatSetting, Lasting, Nested, Plan};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
 use crate::queries::{display_name, this_argument};
@@ -87,13 +87,13 @@ pub fn after_return(call: Value) -> Value {
 }
 
 /// Tells the runtime when each of these calls begins and ends.
-pub fn lease(mapper: &Module, calls: &[Value]) {
+pub fn lease(mapper: &Module, Lasting { calls, must_be_leased }: &Lasting) {
     let tell = |step: Leasing, before: Value| {
         Builder::before(mapper, before)
             .call_void(symbols::LEASE, &[mapper.integer(32).constant(step as u64)]);
     };
     for &call in calls {
-        tell(Leasing::Begin, call);
+        tell(if *must_be_leased { Leasing::Insist } else { Leasing::Begin }, call);
         tell(Leasing::End, after_return(call));
     }
     for catch in mapper.calls_of("__cxa_begin_catch").into_iter().filter(|_| !calls.is_empty()) {

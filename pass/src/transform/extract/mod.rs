@@ -138,7 +138,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         is_unrepeatable: plan.reads_clock
             || plan.uses_files
             || !plan.polled.is_empty()
-            || !plan.lasting.is_empty(),
+            || !plan.lasting.calls.is_empty(),
         uses_files: plan.uses_files,
         calls_by_pointer: plan.calls_by_pointer,
         is_ordered: plan.is_ordered,

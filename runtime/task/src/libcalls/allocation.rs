@@ -12,7 +12,9 @@ use crate::state::{refuse, with_task};
 /// `__omr_lease`: tells a worker's `malloc` whether to lease from the host.
 pub extern "C" fn lease(step: Leasing) {
     let (was_leasing, is_host) = with_task(|task| {
-        (std::mem::replace(&mut task.is_leasing, step == Leasing::Begin), task.node.is_host())
+        task.must_lease = step == Leasing::Insist;
+        let begins = task.must_lease || step == Leasing::Begin;
+        (std::mem::replace(&mut task.is_leasing, begins), task.node.is_host())
     });
     // While it throws, a library may allocate what it keeps for itself.
     if was_leasing && step != Leasing::End && !is_host {

@@ -68,6 +68,7 @@ pub(crate) struct Task<'a> {
     pub postpones_frees: bool,
     /// What it allocates now may outlast it.
     pub is_leasing: bool,
+    pub must_lease: bool,
     pub locks: Locks,
     /// On the host, the handles and descriptors that it has opened.
     pub own_files: FxHashSet<usize>,
@@ -119,6 +120,11 @@ pub fn has_new_handler() -> bool {
 /// Whether this thread runs a task, and what that allocates now may outlast it.
 pub fn is_leasing() -> bool {
     !CURRENT.get().is_null() && with_task(|task| task.is_leasing)
+}
+
+/// Whether an allocation that [`is_leasing`] must not be the worker's own instead.
+pub fn must_lease() -> bool {
+    with_task(|task| task.must_lease)
 }
 
 /// Whether this thread runs a task of a region that uses files.
@@ -312,6 +318,7 @@ impl<'a> Task<'a> {
             heap: Heap::default(),
             postpones_frees: false,
             is_leasing: false,
+            must_lease: false,
             locks: Locks::default(),
             own_files: FxHashSet::default(),
             has_file_text: false,
