@@ -78,14 +78,14 @@ fn attempt(
         module.function(&function.name()).ok_or_else(|| fault("a function was not copied".into()))
     };
     let root = copy_of(&reached.functions[0])?;
-    let callable = reached.callable.iter().map(copy_of).collect::<Result<Vec<_>, _>>()?;
+    let mut callable = reached.callable.iter().map(copy_of).collect::<Result<Vec<_>, _>>()?;
     let (arguments, origins) =
         (arguments(root), Origins::find(&scope.source.module, reached.functions[0], &module, root));
-    let region =
-        Region { module: &module, root, callable: &callable, origins: &origins, unseen: &reached.unseen };
 
     let mut traps = traps::trap_calls(&module, reached);
-    let copied_in = prepare::prepare(&module, root, &callable, reshapes)?;
+    let copied_in = prepare::prepare(&module, root, &mut callable, reshapes)?;
+    let region =
+        Region { module: &module, root, callable: &callable, origins: &origins, unseen: &reached.unseen };
     if reshapes {
         dying::find(root, &region.analyse())
             .iter()

@@ -25,6 +25,6 @@ int main(void) {
   for (long i = 0; i < WORDS; i += 512) sum += words[i];
 #line 30
 #pragma omp mapreduce for
-  for (int i = 0; i < 4; i++) fclose(fopen("/dev/null", "r"));
+  for (int i = 0; i < 4; i++) getppid();
   printf("%ld %g\n", sum, results[7]);
 }

@@ -131,8 +131,12 @@ pub fn decide<'a>(
     let is_searched = any_site(|kind| matches!(kind, SiteKind::Critical { is_searched: true, .. }));
     let tracks_heap = any_site(|kind| matches!(kind, SiteKind::Critical { reads_heap: true, .. }));
     let keeps_heap = any_site(|kind| matches!(kind, SiteKind::Critical { keeps_heap: true, .. }));
-    let may_fail = is_searched || keeps_heap;
-    // What such a block keeps seems to be shared in the task too, so the task's stores there seem to publish more.
+    let late = task.after_in_team(&with_updates(&updates));
+    // What a block keeps seems to be shared in the task too, and so does a container in an object that also points to
+    // shared data. The task's stores there seem to publish its memory, and are checked.
+    let may_fail = is_searched
+        || keeps_heap
+        || tracks_heap && task.refuse_published(&in_task.accesses, &late, &with_updates(&updates)).is_err();
     let seems_to_publish = |access: &Access| {
         may_fail && tracks_heap && memory.leaks(access, Object::is_private) && may_be_own(memory, access)
     };
@@ -141,7 +145,6 @@ pub fn decide<'a>(
 
     // On workers.
     let barriers = Construct::Barrier.among(&root.instructions());
-    let late = task.after_in_team(&with_updates(&updates));
     let mut after_deferred = task.meeting(&late, &with_updates(&updates));
     let after_reductions = Construct::Barrier.among(&order::after(memory, root, &reductions, |_| false));
     after_deferred.extend(task.meeting(&task.after_in_team(&after_reductions), &reductions));

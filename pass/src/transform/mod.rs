@@ -2,6 +2,7 @@
 
 pub mod extract;
 mod host_address;
+pub mod inlining;
 mod locks;
 pub mod outline;
 pub mod prepare;

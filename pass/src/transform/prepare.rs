@@ -1,12 +1,18 @@
 //! Brings a region into the form that the analyses read: SSA, with its OpenMP constructs in its own function,
 //! each in a block of its own.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use omr_libcalls::Call;
 use omr_support::message::{Number, Reason};
 
+use super::inlining::{
+    KEPT_DESTRUCTOR, MOST_INSTRUCTIONS, SMALL_INSTRUCTIONS, functions_containing, inline, inline_accessors,
+    size,
+};
 use super::{locks, retry_loops, thread_locals};
-use crate::analysis::external::is_indirect;
+use crate::analysis::external::{External, is_indirect};
+use crate::analysis::points_to::Signatures;
 use crate::analysis::streams::is_manipulator;
 use crate::frontend::reduction;
 use crate::frontend::source::{IMPLICIT, UNOPTIMISED};
@@ -14,24 +20,20 @@ use crate::legality::dying::is_destructor;
 use crate::legality::fault;
 use crate::llvm::{Builder, Kind, Module, Opcode, Value};
 use crate::openmp::{self, Construct};
-use crate::queries::{self, display_name};
+use crate::queries::{self, display_name, is_address_taken};
 
 pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adce)";
 /// On the call that stands where a final barrier was dropped, in a region that calls through pointers.
 pub const WAS_FINAL_BARRIER: &str = "omr.was_final_barrier";
-const KEPT_DESTRUCTOR: &str = "omr-kept-destructor";
-/// Accessors and iterators are smaller than this.
-const SMALL_INSTRUCTIONS: usize = 40;
-/// Where pointers must be told apart, inlining goes on until the region has this size.
-const MOST_INSTRUCTIONS: usize = 8_000;
-const MOST_DEPTH: usize = 24;
+/// Each lets the simplified functions of the round before count as small.
+const ACCESSOR_ROUNDS: usize = 3;
 
 /// With `keeps_destructors`, those of the region's variables are still calls afterwards, until [`inline_destructors`].
 /// Returns the names of the variables that the host must copy in.
 pub fn prepare(
     module: &Module,
     root: Value,
-    callable: &[Value],
+    callable: &mut Vec<Value>,
     keeps_destructors: bool,
 ) -> Result<Vec<String>, Reason> {
     thread_locals::all(module).into_iter().for_each(Value::expand_constant_users);
@@ -53,7 +55,6 @@ pub fn prepare(
             Construct::of(instruction).is_some_and(Construct::shapes_region)
         })
     };
-    let needed = shaping();
     let is_synchronising = |step: Value| queries::synchronises(step) || locks::takes_or_releases_lock(step);
     let synchronising = functions_containing(module, is_synchronising);
     let destructors = module.defined_functions().into_iter().filter(|function| {
@@ -72,6 +73,15 @@ pub fn prepare(
             .filter(|function| function.name().starts_with(".omp_task_entry.")),
     );
     task_entries.iter().for_each(|&entry| inline(entry, usize::MAX, is_task_body));
+    // Much of a large region stays in functions of its own, and an accessor that they share would mix all their pointers.
+    if module.defined_functions().into_iter().map(size).sum::<usize>() > MOST_INSTRUCTIONS {
+        for _ in 0..ACCESSOR_ROUNDS {
+            inline_accessors(module);
+            drop_unused(module, root, callable);
+            simplify()?;
+        }
+    }
+    let needed = shaping();
     let mut copied_in = Vec::new();
     let is_debug_body =
         |callee: Value| callee.name().contains(".omp_outlined") && callee.name().contains("_debug__");
@@ -100,6 +110,7 @@ pub fn prepare(
     }
     drop_unused(module, root, callable);
     simplify()?;
+    drop_uncalled(module, root, callable);
     let needed = shaping();
     if locks::make_sections(module) | retry_loops::replace_retry_loops(module) {
         simplify()?;
@@ -185,86 +196,15 @@ fn simplify(module: &Module) -> Result<(), Reason> {
     Ok(())
 }
 
-/// The same at every optimisation level, since the split depends on what is inlined.
-fn size(function: Value) -> usize {
-    function
-        .instructions()
-        .into_iter()
-        .filter(|instruction| !instruction.callee().is_some_and(Value::is_intrinsic))
-        .count()
-}
-
-/// With those that call them directly.
-fn functions_containing(module: &Module, is_wanted: impl Fn(Value) -> bool) -> HashSet<Value> {
-    let mut waiting: Vec<Value> = module
-        .defined_functions()
-        .into_iter()
-        .filter(|function| function.instructions().into_iter().any(&is_wanted))
-        .collect();
-    let mut found = HashSet::new();
-    while let Some(function) = waiting.pop() {
-        if found.insert(function) {
-            waiting.extend(function.calls().into_iter().map(Value::function));
-        }
-    }
-    found
-}
-
-/// Those that `root` may reach by name, and that may call themselves.
-fn recursive_functions(root: Value) -> HashSet<Value> {
-    let mut calls = petgraph::graphmap::DiGraphMap::<usize, ()>::new();
-    let (mut all, mut numbers) = (vec![root], HashMap::from([(root, 0)]));
-    let mut caller = 0;
-    while let Some(&function) = all.get(caller) {
-        for callee in function.instructions().into_iter().filter_map(Value::callee) {
-            let number = *numbers.entry(callee).or_insert_with(|| {
-                all.push(callee);
-                all.len() - 1
-            });
-            calls.add_edge(caller, number, ());
-        }
-        caller += 1;
-    }
-    let circles = petgraph::algo::kosaraju_scc(&calls).into_iter();
-    circles
-        .filter(|circle| circle.len() > 1 || calls.contains_edge(circle[0], circle[0]))
-        .flatten()
-        .map(|number| all[number])
-        .collect()
-}
-
-pub fn inline(root: Value, most_instructions: usize, is_wanted: impl Fn(Value) -> bool) {
-    let mut verdicts = HashMap::new();
-    let recursive = recursive_functions(root);
-    for _ in 0..MOST_DEPTH {
-        let (mut total, mut changed) = (size(root), false);
-        for call in
-            root.instructions().into_iter().filter(|instruction| instruction.is_call()).collect::<Vec<_>>()
-        {
-            let Some(callee) = call
-                .callee()
-                .filter(|callee| !callee.is_declaration() && callee.value_type() == call.call_type())
-            else {
-                continue;
-            };
-            if callee.attribute(KEPT_DESTRUCTOR).is_some() {
-                continue;
-            }
-            let added = *verdicts.entry(callee).or_insert_with(|| {
-                let must_stay = callee.value_type().is_variadic()
-                    || recursive.contains(&callee)
-                    || is_manipulator(callee);
-                (is_wanted(callee) && !must_stay).then(|| size(callee))
-            });
-            if let Some(added) = added.filter(|added| total + added <= most_instructions)
-                && call.inline()
-            {
-                (total, changed) = (total + added, true);
-            }
-        }
-        if !changed {
-            break;
-        }
+/// Inlining has made some calls direct, as that of `std::endl`, and then no pointer may lead to their functions.
+fn drop_uncalled(module: &Module, root: Value, callable: &mut Vec<Value>) {
+    let signatures = Signatures::of_calls_in(module);
+    let compares =
+        |function: Value| matches!(External::of(function), Some(External::Library(Call::Comparing { .. })));
+    if !module.functions().into_iter().any(|function| compares(function) && !function.users().is_empty()) {
+        callable
+            .retain(|function| signatures.number(function.value_type()) != 0 || is_address_taken(*function));
+        drop_unused(module, root, callable);
     }
 }
 

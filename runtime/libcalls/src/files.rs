@@ -63,6 +63,15 @@ pub(crate) fn written_arguments(name: &str) -> Option<u32> {
     FUNCTIONS.iter().find(|(_, _, names)| is_listed(names, name)).map(|&(_, writes, _)| writes)
 }
 
+/// As for the C functions. `gzprintf` has none, since its format may ask for a write.
+pub fn written_by_zlib(name: &str) -> Option<u32> {
+    (is_listed(COMPRESSED, name) && name != "gzprintf").then_some(if matches!(name, "gzread" | "gzgets") {
+        0b10
+    } else {
+        0
+    })
+}
+
 /// `None` for a function that neither names a file nor is given an open one. A C++ stream is not a subject.
 pub fn subject(name: &str) -> Option<Subject> {
     match name {

@@ -75,6 +75,9 @@ impl Gatherer<'_> {
                         .into_iter()
                         .for_each(|formatting| self.formatted(call, formatting));
                 }
+                Some(External::Foreign) if let Some(writes) = files::written_by_zlib(&target.name()) => {
+                    self.served(call, writes, &target.name(), arguments)
+                }
                 Some(External::Foreign) => {
                     self.opaque(call, u32::MAX, true, Size::Unknown, arguments);
                     if is_vouched(target) {

@@ -1,7 +1,7 @@
 //! The rules for calls through pointers.
 //!
-//! A call is linked to every callable function of its own signature, and to those whose signature no call has, since a
-//! cast must then be meant to reach them. The runtime lets it reach no other copy. The calls and functions of one
+//! A call is linked to every callable function of its own signature, and to those that the region stores although no call has their
+//! signature, since a cast must then be meant to reach them. The runtime lets it reach no other copy. The calls and functions of one
 //! signature meet at common nodes, so the rules grow with their sum and not with their product.
 //!
 //! A call may also reach code of which the mapper has no copy: a library's own virtual function, such as an exception's
@@ -79,7 +79,7 @@ impl Gatherer<'_> {
         if let Some(known) = self.junctions.get(&signature) {
             return known.clone();
         }
-        let matches = |function: &Value| self.signatures.number(function.value_type()) == signature;
+        let matches = |function: &Value| self.signatures.of_function(*function) == signature;
         let (declared, defined): (Vec<Value>, Vec<Value>) =
             self.callable.iter().copied().filter(matches).partition(|function| function.is_declaration());
         // After a cast, any argument may arrive as any parameter.

@@ -169,6 +169,21 @@ struct Callees {
     without_copy: FxHashSet<Value>,
 }
 
+impl Callees {
+    fn entered_from(&self, root: Value) -> FxHashSet<Value> {
+        let (mut waiting, mut entered, mut seen_groups) =
+            (vec![root], FxHashSet::default(), FxHashSet::default());
+        while let Some(function) = waiting.pop() {
+            for call in if entered.insert(function) { function.instructions() } else { Vec::new() } {
+                let groups =
+                    self.by_call.get(&call).into_iter().flatten().filter(|&&group| seen_groups.insert(group));
+                waiting.extend(groups.flat_map(|&group| &self.groups[group]));
+            }
+        }
+        entered
+    }
+}
+
 pub struct PointsTo {
     /// The solver gave up, so nothing is known of private memory either.
     pub is_exhausted: bool,
@@ -208,7 +223,7 @@ impl PointsTo {
         unseen: &Unseen,
         origins: &Origins,
     ) -> Self {
-        solve::solve(rules::gather(module, root, callable, unseen), origins, budget)
+        solve::solve(rules::gather(module, root, callable, unseen), root, origins, budget)
     }
 
     /// Of a shared object.

@@ -1,5 +1,6 @@
 //! The signatures by which calls through pointers are matched to functions.
 
+use omr_libcalls::is_listed;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::external::is_indirect;
@@ -22,6 +23,18 @@ impl Signatures {
             numbers.entry(call.call_type().without_variadic()).or_insert(next);
         }
         Self(numbers)
+    }
+
+    /// Of a function that a pointer may lead to. It is zero if any call may be meant to reach it, after a cast.
+    pub fn of_function(&self, function: Value) -> u32 {
+        let runs_it = |user: &Value| {
+            user.callee() == Some(function) && !user.arguments().contains(&function)
+                || is_listed("__cxa_throw qsort bsearch", &user.callee_name())
+        };
+        match self.number(function.value_type()) {
+            0 if function.users().iter().all(runs_it) => u32::MAX,
+            number => number,
+        }
     }
 
     /// Zero for a function type that no call has.

@@ -261,20 +261,21 @@ impl<'a> Solver<'a> {
     }
 }
 
-pub fn solve(rules: Rules, origins: &Origins, budget: usize) -> PointsTo {
+pub fn solve(rules: Rules, root: Value, origins: &Origins, budget: usize) -> PointsTo {
     let (mut solver, most_steps) =
         (Solver::new(&rules, origins), budget * rules.rules.len().max(FEWEST_RULES));
     let mut is_exhausted = !solver.settle(most_steps);
-    let mut lost = Vec::new();
+    // A function that only a library calls, such as `std::endl`, has no arguments, and they are not lost.
+    let (mut lost, entered) = (Vec::new(), rules.callees.entered_from(root));
     while !is_exhausted {
         solver.fill_lent_pointers(&rules.pointer_loads);
         if !solver.queue.is_empty() {
             is_exhausted = !solver.settle(most_steps);
             continue;
         }
-        lost.extend(
-            rules.accesses.iter().map(|access| access.pointer).filter(|&node| solver.sets[node].is_empty()),
-        );
+        let pointers =
+            rules.accesses.iter().filter(|access| entered.contains(&access.instruction.function()));
+        lost.extend(pointers.map(|access| access.pointer).filter(|&node| solver.sets[node].is_empty()));
         let anything = [&[(UNKNOWN, Extent::ANY)][..], &solver.sets[EXPOSED], &solver.sets[LENT]].concat();
         lost.iter().for_each(|&node| solver.extend(node, anything.clone()));
         if solver.queue.is_empty() {

@@ -76,7 +76,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
     let function = |&function: &Value| Symbol {
         name: function.name(),
         kind: bind::kind_of(function),
-        signature: signatures.as_ref().map_or(0, |signatures| signatures.number(function.value_type())),
+        signature: signatures.as_ref().map_or(0, |signatures| signatures.of_function(function)),
     };
     let address =
         |name: &str| Symbol::new(name, SymbolKind::Data(Variable { name: String::new(), bytes: 0 }));

@@ -6,19 +6,19 @@ use crate::analysis::obstacles::returning_blocks;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
-use crate::transform::prepare;
+use crate::transform::{inlining, prepare};
 
 const MOST_INSTRUCTIONS: usize = 50_000;
 
 pub fn flatten(module: &Module, functions: &[Value]) -> Result<(), String> {
     module.defined_functions().into_iter().for_each(|function| cut_error_paths(module, function));
     for &function in functions {
-        prepare::inline(function, MOST_INSTRUCTIONS, |_| true);
+        inlining::inline(function, MOST_INSTRUCTIONS, |_| true);
     }
     module.run_passes("function(sroa)", "x86-64")?;
     for &function in functions {
         // A function that was passed as an argument is called directly by now.
-        prepare::inline(function, MOST_INSTRUCTIONS, |_| true);
+        inlining::inline(function, MOST_INSTRUCTIONS, |_| true);
         if let Some(callee) = function
             .instructions()
             .into_iter()
