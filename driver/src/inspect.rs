@@ -72,7 +72,7 @@ fn inspect(options: &Options) -> Result<()> {
     print(text)
 }
 
-fn read(path: &Path) -> Result<Vec<Bundle>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<Bundle>> {
     let bytes = std::fs::read(path).context(format_args!("read {}", path.display()))?;
     let unreadable = |cause: &dyn std::fmt::Display| {
         let text = format!(
@@ -88,7 +88,7 @@ fn read(path: &Path) -> Result<Vec<Bundle>> {
         bundles.extend(Bundle::decode_all(data).map_err(|cause| unreadable(&cause))?);
     }
     // The link step's bundle supersedes its file's placeholder.
-    bundles.sort_by_key(|Bundle { place, content }| {
+    bundles.sort_by_key(|Bundle { place, content, .. }| {
         (place.file.clone(), place.line, place.id.clone(), *content == Content::AwaitingLink)
     });
     bundles.dedup_by(|later, earlier| later.place.id == earlier.place.id);

@@ -4,6 +4,7 @@ pub mod config;
 pub mod data;
 pub mod doctor;
 pub mod error;
+pub mod explain;
 pub mod inspect;
 pub mod manual;
 pub mod report;

@@ -3,12 +3,14 @@
 //! Per file: the front end; then for each region its plan, extraction, the verifier and code generation; then the rewriting
 //! of the file itself. A region that needs other files stops before its plan, and the link step takes it from there.
 
-use omr_abi::bundle::{Content, Place};
+use omr_abi::bundle::{Bundle, Content, Place};
+use omr_abi::finding::Finding;
 use omr_abi::symbols::{LINK_REQUEST, is_host_triple};
 use omr_abi::variant::Variant;
-use omr_support::message::{Number, Reason};
+use omr_support::message::Number;
 
 use crate::analysis::call_graph::Scope;
+use crate::analysis::findings;
 use crate::analysis::obstacles::{Sight, Verdict};
 use crate::codegen::{self, bundle};
 use crate::frontend::source::{self, Source};
@@ -65,12 +67,12 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
     }
     for (index, tagged) in regions.iter_mut().enumerate() {
         tagged.place.id = snapshot.region_id(index);
-        let content =
+        let compiled =
             compile(&mut scope, &tagged.outlined(), &tagged.place, level, options, tagged.fork.function());
-        if content == Content::AwaitingLink {
+        if compiled.content == Content::AwaitingLink {
             unit::request_link(module, &tagged.place.id);
         }
-        rewrite::rewrite(module, tagged, bundle::describe(module, &tagged.place, content));
+        rewrite::rewrite(module, tagged, bundle::describe(module, compiled));
     }
     datasets.bind(module);
     Ok(true)
@@ -106,8 +108,8 @@ fn link(stub: &Module, path: &str, options: &Options) -> Result<(), String> {
                 .collect(),
             ..options.clone()
         };
-        let content = compile(&mut scope, &region.outlined, &region.place, region.level, &options, speaker);
-        let compiled = bundle::embed(stub, &region.place, content);
+        let compiled = compile(&mut scope, &region.outlined, &region.place, region.level, &options, speaker);
+        let compiled = bundle::embed(stub, compiled);
         compiled.set_name(&bundle::linked_name(&region.place));
         compiled.set_linkage(Linkage::LLVMExternalLinkage);
         compiled.hide();
@@ -123,14 +125,18 @@ fn compile(
     level: u32,
     options: &Options,
     speaker: Value,
-) -> Content {
+) -> Bundle {
     log::debug!("planning the region at {place}");
     let stem = format!("{}.{}", place.file.rsplit('/').next().unwrap_or_default(), place.line);
+    let bundle =
+        |content: Content, findings: Vec<Finding>| Bundle { place: place.clone(), content, findings };
+    let mut of_plan = Vec::new();
     let built = match region::plan(scope, outlined) {
-        Err(Verdict::NeedsOtherFiles) => return Content::AwaitingLink,
+        Err(Verdict::NeedsOtherFiles) => return bundle(Content::AwaitingLink, Vec::new()),
         Err(Verdict::Refused(reason)) => Err(reason),
         Ok(planned) => {
             let mut remarks = planned.plan.remarks.clone();
+            of_plan.clone_from(&planned.plan.findings);
             let code = extract::extract(planned, options.variants.contains(&Variant::Nvptx64)).and_then(
                 |extracted| {
                     options.dump(&format!("{stem}.mapper"), &extracted.mapper)?;
@@ -156,15 +162,17 @@ fn compile(
                 .map_err(legality::fault)
         }
     };
-    built.map_or_else(
-        |reason| {
-            warn(speaker, place, &reason);
-            Content::Refused(reason)
-        },
-        |code| Content::Code(Box::new(code)),
-    )
+    let mut findings = findings::in_calls(scope, outlined);
+    match built {
+        Ok(code) => bundle(Content::Code(Box::new(code)), [findings, of_plan].concat()),
+        Err(reason) => {
+            findings::put_first(&mut findings, &reason);
+            warn(speaker, place, &findings::summarise(&findings));
+            bundle(Content::Refused(reason), findings)
+        }
+    }
 }
 
-fn warn(speaker: Value, place: &Place, reason: &Reason) {
+fn warn(speaker: Value, place: &Place, reason: &impl std::fmt::Display) {
     speaker.diagnose(false, place, &format!("the region runs as plain OpenMP: {reason}"));
 }

@@ -3,11 +3,13 @@
 //! A transform outdates the analysis, so the next question gets a fresh one.
 
 use omr_abi::bundle::Variable;
+use omr_abi::finding::{Effect, Finding};
 use omr_support::message::{Number, Reason};
 
 use crate::analysis::call_graph::{Guess, Reached, Scope};
 use crate::analysis::obstacles::Verdict;
 use crate::analysis::origins::Origins;
+use crate::analysis::traps::at_line;
 use crate::legality::{self, Region, counters, dying, fault, sections};
 use crate::llvm::Value;
 use crate::openmp::{self, Construct, LOOKS};
@@ -100,6 +102,11 @@ fn attempt(
     for (position, reason) in at_home.iter() {
         traps::trap_section(&module, criticals[*position], reason.clone(), &mut traps);
     }
+    let blocks_at_home = Vec::from_iter(at_home.iter().map(|(position, reason)| Finding {
+        effect: Effect::Trap,
+        text: reason.to_string(),
+        chain: vec![format!("the lock{}", at_line(criticals[*position]))],
+    }));
     if !at_home.is_empty() {
         traps.refuse_unavoidable(&module, root)?;
     }
@@ -139,7 +146,7 @@ fn attempt(
     for (position, verdict) in positions.iter().zip(&deferred) {
         at_home.extend(position.zip(verdict.as_ref().err().cloned()));
     }
-    let plan = legality::plan(region, &memory, &shape, deferred.into_iter().collect::<Result<_, _>>()?)?;
+    let mut plan = legality::plan(region, &memory, &shape, deferred.into_iter().collect::<Result<_, _>>()?)?;
     if plan.checks.deferred || plan.checks.speculates {
         let unguardable = || plan.deferred.iter().map(|deferred| deferred.unguardable.clone());
         at_home.extend(
@@ -147,6 +154,7 @@ fn attempt(
         );
         unguardable().flatten().next().map_or(Ok(()), Err)?;
     }
+    plan.findings.extend(blocks_at_home);
     let (host_functions, thread_locals) =
         (reached.host_functions.clone(), thread_locals::describe(&scope.source.module, &module, &copied_in));
     Ok(Planned { module, root, callable, arguments, locks, host_functions, thread_locals, plan })

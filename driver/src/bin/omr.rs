@@ -1,7 +1,7 @@
 //! The `omr` command.
 
 use clap::{CommandFactory, Parser, Subcommand};
-use openmr::{config, data, doctor, error, inspect, manual, report};
+use openmr::{config, data, doctor, error, explain, inspect, manual, report};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -24,6 +24,8 @@ enum Command {
     Data(data::Command),
     /// Check the toolchain, and the engine, store and gateway that OMR_* variables name, by running a tiny job
     Doctor,
+    /// Tell, for each region of a built program, all that keeps its work on the host or slows it
+    Explain(explain::Options),
     /// List the tagged regions of a built program, with their mappers and reducers
     Inspect(inspect::Options),
     /// Write this command's man pages into a folder
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
         Command::Config(options) => config::main(&options),
         Command::Data(command) => data::main(command),
         Command::Doctor => doctor::main(),
+        Command::Explain(options) => explain::main(&options),
         Command::Inspect(options) => inspect::main(&options),
         Command::Man { folder } => manual::write_pages(Arguments::command(), &folder),
         Command::Report(options) => report::main(&options),

@@ -168,6 +168,8 @@ impl<'a> Compiler<'a> {
         // Without a sanitizer this only marks the lifetimes of variables at -O0 too, so that the pass can tell those of one
         // iteration from those of a thread.
         flags.extend(["-Xclang".into(), "-fsanitize-address-use-after-scope".into()]);
+        // Asking for remarks, even of no pass, makes clang keep the lines that messages name. It emits none without -g.
+        flags.push("-Rpass-analysis=^omr$".into());
         let mut open_files = Vec::new();
         // A remapped file keeps its name in diagnostics, debug information and dependency files.
         for (path, text) in &translation.files {

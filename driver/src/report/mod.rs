@@ -1,10 +1,10 @@
 //! `omr report`: where a program's regions spent their time.
 
-mod advice;
+pub(crate) mod advice;
 mod lanes;
 mod page;
-mod phases;
-mod regions;
+pub(crate) mod phases;
+pub(crate) mod regions;
 mod text;
 mod trace;
 

@@ -197,8 +197,8 @@ impl<'a> Scope<'a> {
         let (mut waiting, mut seen) = (vec![function], FxHashSet::default());
         while let Some(part) = waiting.pop() {
             let summary = self.summary(part);
-            if summary.obstacle.is_some() {
-                return summary.obstacle.clone();
+            if let Some((_, reason)) = summary.obstacles.first() {
+                return Some(reason.clone());
             }
             waiting.extend(summary.inseparable.iter().filter(|&&callee| seen.insert(callee)));
         }
@@ -328,7 +328,7 @@ impl<'a> Scope<'a> {
         self.habits[&start]
     }
 
-    fn summary(&mut self, function: Value) -> Rc<Summary> {
+    pub(super) fn summary(&mut self, function: Value) -> Rc<Summary> {
         let sight = self.sight;
         Rc::clone(self.summaries.entry(function).or_insert_with(|| Rc::new(summarise(function, sight))))
     }

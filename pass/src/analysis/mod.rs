@@ -13,6 +13,7 @@ pub mod containers;
 pub mod dependence;
 pub mod external;
 pub mod files;
+pub mod findings;
 pub mod footprints;
 pub mod formatting;
 pub mod indices;

@@ -1,5 +1,6 @@
 //! What one function's own body shows: whom it calls, and whether a worker could run it.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
 use omr_abi::trap::Trap;
@@ -73,8 +74,8 @@ pub(super) struct Summary {
     /// Those whose address it takes.
     pub mentioned: Vec<Value>,
     pub pointer_calls: Vec<PointerCall>,
-    /// Why no worker can run any of it.
-    pub obstacle: Option<Reason>,
+    /// Why no worker can run any of it, with the instruction at fault if there is one.
+    pub obstacles: Vec<(Option<Value>, Reason)>,
     pub needs_other_files: bool,
     pub synchronises: bool,
     /// It holds a work-sharing loop or a barrier of its caller's team.
@@ -106,8 +107,9 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
     } else {
         format!("`{}`, which it calls,", display_name(function))
     };
+    let current = Cell::new(None);
     let mut obstruct = |number: Number, text: String| {
-        summary.obstacle.get_or_insert_with(|| number.because(format!("{place} {text}")));
+        summary.obstacles.push((current.get(), number.because(format!("{place} {text}"))));
     };
     if function.linkage() == Linkage::LLVMWeakAnyLinkage {
         summary.thread_use.may_keep_state = true;
@@ -133,6 +135,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
                 HostOnly { kind, deed: format!("{deed}{line}"), refusal: reason.number.because(refusal) },
             )
         };
+        current.set(Some(instruction));
         summary.size += 1;
         summary.synchronises |= queries::synchronises(instruction);
         summary.shapes_region |= Construct::of(instruction).is_some_and(Construct::shapes_region)
@@ -246,7 +249,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
 /// Whether no worker can run any of a function, so that a trap must find it in the program.
 pub fn may_need_host(function: Value, seen: &mut FxHashSet<Value>) -> bool {
     let summary = summarise(function, Sight::OneFile);
-    summary.obstacle.is_some()
+    !summary.obstacles.is_empty()
         || summary.inseparable.into_iter().any(|part| seen.insert(part) && may_need_host(part, seen))
 }
 

@@ -68,9 +68,10 @@ pub fn assemble(extracted: Extracted, variants: Variants) -> Result<Code, String
 }
 
 /// Adds the runtime's `Compiled`: the bundle, its size and its address table.
-pub fn embed(module: &Module, place: &Place, content: Content) -> Value {
+pub fn embed(module: &Module, bundle: Bundle) -> Value {
+    let content = &bundle.content;
     for ThreadLocal { name, .. } in
-        if let Content::Code(code) = &content { &code.traits.thread_locals[..] } else { &[] }
+        if let Content::Code(code) = content { &code.traits.thread_locals[..] } else { &[] }
     {
         if let (Some(variable), None) = (module.global(name), module.global(&symbols::thread_local(name))) {
             thread_locals::add_finder(module, variable, name).set_linkage(Linkage::LLVMInternalLinkage);
@@ -82,13 +83,13 @@ pub fn embed(module: &Module, place: &Place, content: Content) -> Value {
             .global(&symbol.name)
             .unwrap_or_else(|| module.declare_symbol(&symbol.name, Linkage::LLVMExternalWeakLinkage))
     };
-    let addresses: Vec<Value> = if let Content::Code(code) = &content {
+    let addresses: Vec<Value> = if let Content::Code(code) = content {
         code.symbols.iter().map(address).collect()
     } else {
         Vec::new()
     };
     let table = module.add_constant("omr.addresses", module.pointer().constant_array(&addresses));
-    let bytes = Bundle { place: place.clone(), content }.encode();
+    let bytes = bundle.encode();
     let bundle = module.add_bytes("omr.bundle", &bytes);
     bundle.set_section(symbols::BUNDLE_SECTION);
     bundle.set_alignment(1);
@@ -104,13 +105,13 @@ pub fn linked_name(place: &Place) -> String {
 }
 
 /// Adds the runtime's `Descriptor`.
-pub fn describe(module: &Module, place: &Place, content: Content) -> Value {
+pub fn describe(module: &Module, bundle: Bundle) -> Value {
     let mut linked = module.pointer().zero();
-    if content == Content::AwaitingLink {
-        linked = module.declare_symbol(&linked_name(place), Linkage::LLVMExternalWeakLinkage);
+    if bundle.content == Content::AwaitingLink {
+        linked = module.declare_symbol(&linked_name(&bundle.place), Linkage::LLVMExternalWeakLinkage);
         linked.hide();
     }
-    let fields = [module.pointer().zero(), embed(module, place, content), linked];
+    let fields = [module.pointer().zero(), embed(module, bundle), linked];
     let descriptor = module.add_constant("omr.region", module.constant_structure(&fields));
     descriptor.set_constant(false);
     descriptor

@@ -50,6 +50,7 @@ mod watches;
 mod words;
 
 use omr_abi::bundle::{NestedTeams, Site, SiteKind, Split};
+use omr_abi::finding::Finding;
 use omr_abi::footprint::{ExactAccess, Footprint};
 use omr_abi::log::Stream;
 use omr_libcalls::Call;
@@ -95,6 +96,7 @@ impl Region<'_> {
 /// The decisions that come before deferred code is set apart.
 pub struct Shape {
     pub split: Split,
+    why_by_team: &'static str,
     /// It has `ordered` blocks.
     is_ordered: bool,
     /// By outlined function.
@@ -164,6 +166,7 @@ pub struct Plan {
     pub is_ordered: bool,
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
+    pub findings: Vec<Finding>,
 }
 
 impl Plan {
@@ -179,11 +182,15 @@ pub fn fault(error: String) -> Reason {
 
 pub fn shape(region: Region<'_>, memory: &PointsTo) -> Result<Shape, Reason> {
     sections::refuse_handlers(region.root, memory)?;
-    let split = if region.unseen.thread_use.sees_team { Split::Team } else { split::decide(region, memory)? };
+    let (split, why_by_team) = match region.unseen.thread_use.sees_team {
+        true => (Split::Team, "code that only the host has may ask about its team"),
+        false => split::decide(region, memory)?,
+    };
     let is_ordered = ordered::check(region, memory, split)?;
     let barriers = || Construct::Barrier.among(&region.root.instructions());
     Ok(Shape {
         split,
+        why_by_team,
         is_ordered,
         nested: split::nested_shapes(region),
         replaced_barriers: if split == Split::Team { Vec::new() } else { barriers() },
@@ -282,6 +289,7 @@ pub fn plan(
             &deferred,
             module.defined_functions().len() - deferred.len(),
         ),
+        findings: remarks::costs(shape, memory, &deferred, &checks, &lasting, &disguises),
         deferred,
         checks,
         polled,

@@ -1,11 +1,13 @@
-//! What `-Rpass=omr` says of a region.
+//! What `-Rpass=omr` and `omr explain` say of a region that can be distributed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use omr_abi::bundle::Split;
+use omr_abi::finding::{Effect, Finding};
 
-use super::Deferred;
+use super::{Checks, Deferred, Lasting, Shape};
 use crate::analysis::points_to::{Manner, PointsTo};
+use crate::analysis::traps::at_line;
 use crate::llvm::Value;
 
 /// A later one overrides an earlier one.
@@ -71,4 +73,58 @@ pub fn describe(
         }
     };
     std::iter::once(extracted).chain(travels.into_iter().map(travel)).collect()
+}
+
+/// How many names a finding lists.
+const MOST_NAMES: usize = 8;
+
+fn listed(names: impl IntoIterator<Item = String>) -> String {
+    let names = BTreeSet::from_iter(names);
+    let more = if names.len() > MOST_NAMES { ", …" } else { "" };
+    Vec::from_iter(names.into_iter().take(MOST_NAMES)).join(", ") + more
+}
+
+pub fn costs(
+    shape: &Shape,
+    memory: &PointsTo,
+    deferred: &[Deferred],
+    checks: &Checks,
+    lasting: &Lasting,
+    disguises: &[Value],
+) -> Vec<Finding> {
+    let mut all = Vec::from_iter(disguises.iter().map(|&step| Finding {
+        effect: Effect::Trap,
+        text: "it keeps a pointer that may lie outside a library's allocation; keep the start as well".into(),
+        chain: vec![format!("the region{}", at_line(step))],
+    }));
+    if shape.split == Split::Team {
+        let text = "it has only one task for each thread, since";
+        all.push(Finding::cost(format!(
+            "{text} {}; raise OMP_NUM_THREADS to the cluster's cores",
+            shape.why_by_team
+        )));
+    }
+    let blocks =
+        Vec::from_iter(deferred.iter().filter(|each| !each.site.kind.ends_phase()).map(|each| each.call));
+    if !blocks.is_empty() {
+        let writes =
+            memory.all_effects(blocks).accesses.into_iter().filter(|access| memory.writes_shared(access));
+        all.push(Finding::cost(format!(
+            "one thread of the host runs the locked code that changes {}; keep that short, or use a reduction",
+            listed(writes.map(|access| memory.name_of(access)))
+        )));
+    }
+    if !checks.watched.is_empty() {
+        all.push(Finding::cost(format!(
+            "tasks record which addresses they use of {}, since a barrier, an `atomic` or a lock may concern the same; \
+             merge once after the loop, or tag each loop by itself",
+            listed(checks.watched.iter().map(|watched| watched.watch.name.clone()))
+        )));
+    }
+    if !lasting.calls.is_empty() {
+        all.push(Finding::cost(
+            "some of its allocations may outlast their task, so workers ask the host for them; allocate results before the region",
+        ));
+    }
+    all
 }

@@ -46,7 +46,8 @@ pub struct NestedShape {
     pub needs_log: bool,
 }
 
-pub fn decide(region: Region<'_>, memory: &PointsTo) -> Result<Split, Reason> {
+/// Also tells why a region is split by thread.
+pub fn decide(region: Region<'_>, memory: &PointsTo) -> Result<(Split, &'static str), Reason> {
     let Region { module, root, .. } = region;
     let reductions = Construct::Reduce
         .among(&root.instructions())
@@ -72,11 +73,11 @@ pub fn decide(region: Region<'_>, memory: &PointsTo) -> Result<Split, Reason> {
         }
         _ => Err("it is not one work-sharing loop"),
     };
-    let by_team = |why: &str| {
+    let by_team = |why: &'static str| {
         log::debug!("the region in `{}` is split by thread: {why}", display_name(root));
-        Split::Team
+        (Split::Team, why)
     };
-    Ok(shape.map_or_else(by_team, Split::Loop))
+    Ok(shape.map_or_else(by_team, |shape| (Split::Loop(shape), "")))
 }
 
 /// By outlined function.
@@ -92,7 +93,7 @@ pub fn nested_shapes(region: Region<'_>) -> FxHashMap<Value, NestedShape> {
                 || External::called_by(*instruction).is_some_and(External::prints)
         };
         let needs_log = effects.accesses.iter().any(prints) || effects.instructions.iter().any(needs_log);
-        Some((outlined, NestedShape { split: decide(nested, &memory).ok()?, needs_log }))
+        Some((outlined, NestedShape { split: decide(nested, &memory).ok()?.0, needs_log }))
     };
     let forked =
         region.module.calls_of(openmp::FORK).into_iter().map(|fork| fork.operand(openmp::FORK_FUNCTION));

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::Finding;
 use crate::footprint::{ExactAccess, Footprint};
 use crate::kernel::Kernel;
 use crate::variant::Variant;
@@ -19,6 +20,8 @@ const HEADER_BYTES: usize = 16;
 pub struct Bundle {
     pub place: Place,
     pub content: Content,
+    /// For `omr explain`.
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -350,6 +353,7 @@ mod tests {
         Bundle {
             place: Place { id: "x".into(), file: "a.c".into(), line, column: 1 },
             content: Content::AwaitingLink,
+            findings: Vec::new(),
         }
     }
 

@@ -4,6 +4,7 @@
 pub mod bundle;
 pub mod containers;
 pub mod files;
+pub mod finding;
 pub mod footprint;
 pub mod kernel;
 pub mod lock;

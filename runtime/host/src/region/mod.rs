@@ -80,7 +80,7 @@ impl Region {
     fn load(compiled: &Compiled) -> Self {
         // SAFETY: the pass gives the bundle's start and size.
         let bytes = unsafe { crate::slice(compiled.bundle, compiled.bundle_bytes) };
-        let (Bundle { place, content }, _) = Bundle::decode(bytes).unwrap_or_else(|error| {
+        let (Bundle { place, content, .. }, _) = Bundle::decode(bytes).unwrap_or_else(|error| {
             messages::stop(
                 None,
                 &Number::NO_CODE.because(format!("{error}; build all files with one version of OpenMR")),
