@@ -121,7 +121,6 @@ pub fn is_runtime_name(name: &str) -> bool {
 pub fn describe(name: &str) -> String {
     let words = [
         ("doacross", "`ordered` with `depend`"),
-        ("cancel", "`cancel`"),
         ("lock", "an OpenMP lock"),
         ("reduction", "a `reduction` with the `task` modifier"),
         ("taskred", "a `reduction` with the `task` modifier"),

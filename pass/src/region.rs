@@ -10,6 +10,7 @@ use crate::analysis::call_graph::{Guess, Reached, Scope};
 use crate::analysis::obstacles::Verdict;
 use crate::analysis::origins::Origins;
 use crate::analysis::traps::at_line;
+use crate::frontend::idioms::CANCELS;
 use crate::legality::{self, Region, counters, dying, fault, sections};
 use crate::llvm::Value;
 use crate::openmp::{self, Construct, LOOKS};
@@ -157,7 +158,8 @@ fn attempt(
     plan.findings.extend(blocks_at_home);
     let (host_functions, thread_locals) =
         (reached.host_functions.clone(), thread_locals::describe(&scope.source.module, &module, &copied_in));
-    Ok(Planned { module, root, callable, arguments, locks, host_functions, thread_locals, plan })
+    let cancels = reached.functions.iter().any(|function| function.attribute(CANCELS).is_some());
+    Ok(Planned { module, root, callable, arguments, locks, host_functions, thread_locals, cancels, plan })
 }
 
 fn arguments(root: Value) -> Vec<Variable> {

@@ -87,10 +87,12 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(source: &'a Source, vouched: Vec<String>, sight: Sight) -> Self {
         let is_named = |function: &Value| {
-            vouched.iter().any(|pattern| {
-                omr_libcalls::matches(pattern, &function.name())
-                    || omr_libcalls::matches(pattern, &display_name(*function))
-            })
+            let name = function.name();
+            omr_libcalls::numerical::is_stateless_gsl(&name) && !omr_libcalls::is_safe_foreign(&name)
+                || vouched.iter().any(|pattern| {
+                    omr_libcalls::matches(pattern, &name)
+                        || omr_libcalls::matches(pattern, &display_name(*function))
+                })
         };
         let declarations = source.module.functions().into_iter().filter(|function| function.is_declaration());
         declarations.filter(is_named).for_each(|function| function.set_attribute(VOUCHED, ""));

@@ -24,13 +24,32 @@ struct Visit {
     from: Option<(usize, Option<Value>)>,
 }
 
+/// A C++ name without its templates' arguments and its parameters, which can fill a screen.
+fn without_types(name: &str) -> String {
+    let (mut short, mut depth) = (String::new(), 0usize);
+    for letter in name.chars() {
+        let is_operator =
+            depth == 0 && short.trim_end_matches(['<', '>', '(', '-', '=']).ends_with("operator");
+        match letter {
+            '<' | '(' | '>' | ')' if is_operator && !(letter == '(' && short.ends_with(['<', '>', '='])) => {
+                short.push(letter)
+            }
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => short.push(letter),
+            _ => {}
+        }
+    }
+    short.trim_end_matches(" const").into()
+}
+
 fn chain(visits: &[Visit], last: usize, culprit: Option<Value>) -> Vec<String> {
     let steps = std::iter::successors(Some((last, culprit)), |&(visit, _)| visits[visit].from);
     let step = |(visit, instruction): (usize, Option<Value>)| {
         let function = visits[visit].function;
         let name = match function.name().contains(".omp_") {
             true => "the region".into(),
-            false => format!("`{}`", display_name(function)),
+            false => format!("`{}`", without_types(&display_name(function))),
         };
         name + &instruction.map(at_line).unwrap_or_default()
     };
@@ -76,7 +95,7 @@ pub fn in_calls(scope: &mut Scope<'_>, outlined: &str) -> Vec<Finding> {
         }
         for (effect, text, culprit) in found {
             let chain = chain(&visits, visited, culprit);
-            if said.insert((text.clone(), chain.clone())) {
+            if said.insert((text.clone(), visited, culprit.filter(|_| visited == 0).map(at_line))) {
                 findings.push(Finding { effect, text, chain });
             }
         }
@@ -116,4 +135,19 @@ pub fn summarise(findings: &[Finding]) -> String {
         let _ = write!(text, "\n  `omr explain` lists {} more", obstacles.len() - MOST_IN_WARNING);
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_types;
+
+    #[test]
+    fn a_name_keeps_its_scopes_and_its_operator() {
+        assert_eq!(
+            without_types("Eigen::LLT<Eigen::Matrix<double, 3>, 1>::solve(int, char (*)(int)) const"),
+            "Eigen::LLT::solve"
+        );
+        assert_eq!(without_types("Log::operator<<(double)"), "Log::operator<<");
+        assert_eq!(without_types("Step<int>::operator()(int)"), "Step::operator()");
+    }
 }

@@ -334,7 +334,9 @@ fn keeps_to_registers(call: Value, assembly: Value, is_allowed: fn(&str) -> bool
         |word: &String| word != "inc" && !is_allowed(word) && omr_libcalls::is_listed(WITH_STATE, word);
     let has_pointer =
         call.arguments().iter().chain([&call]).any(|value| value.ty().contains(&Type::is_pointer));
-    let may_touch_memory = has_pointer || text.contains(['(', '[']) || constraints.contains("memory");
+    // `$(` only starts the alternatives for two dialects.
+    let has_address = text.replace("$(", "").contains(['(', '[']);
+    let may_touch_memory = has_pointer || has_address || constraints.contains("memory");
     words.is_empty() || (call.is(Opcode::LLVMCall) && !may_touch_memory && !words.iter().any(has_state))
 }
 

@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 
+use super::idioms;
 use crate::frontend::recognise::preceding_clauses;
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
 use crate::openmp::{self, FORK};
@@ -55,6 +56,7 @@ impl Source {
         module.functions().into_iter().for_each(Value::remove_dead_constant_users);
         name_thread_locals_directly(&module);
         mark_copies_of_text(&module);
+        idioms::simplify(&module);
         drop_atomic_reductions(&module);
         drop_task_reductions(&module);
         mark_unsplit_forks(&module);

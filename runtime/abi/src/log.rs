@@ -22,6 +22,10 @@ pub enum Stream {
 impl Stream {
     pub const ALL: [Self; 5] = [Self::Stdout, Self::Stderr, Self::Cout, Self::Cerr, Self::Clog];
 
+    pub fn is_for_errors(self) -> bool {
+        !matches!(self, Self::Stdout | Self::Cout)
+    }
+
     /// The name of a C++ stream's object in libstdc++.
     pub fn object_name(self) -> Option<&'static str> {
         match self {
@@ -31,6 +35,15 @@ impl Stream {
             Self::Clog => Some("_ZSt4clog"),
         }
     }
+}
+
+/// Each with its ending, which the last may lack. A progress bar ends its lines with `\r`.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(ends_line)
+}
+
+pub fn ends_line(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
 }
 
 /// The part of a C++ stream's state that manipulators change.

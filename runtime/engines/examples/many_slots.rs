@@ -199,6 +199,7 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
         singly: false,
         sends_home: &|_| false,
         show: &|_| {},
+        show_errors: &|_, _| {},
     };
     let (mut usage, mut spans, mut done, started, cpu) =
         (Usage::default(), 0, 0, Instant::now(), cpu_seconds());

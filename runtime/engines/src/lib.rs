@@ -56,7 +56,9 @@ use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
 use omr_protocol::hub::{Command, Notice, WorkerId};
 use omr_protocol::questions::{Answer, Question};
 pub use omr_protocol::staging::{Progress, Usage};
-use omr_protocol::worker::{Allocations, Ending, Entry, Layout, Program, Reduction, Report, Surroundings};
+use omr_protocol::worker::{
+    Allocations, Ending, Entry, ErrorLine, Layout, Program, Reduction, Report, Surroundings,
+};
 use omr_support::executables::Source;
 use omr_support::message::Reason;
 
@@ -108,6 +110,8 @@ pub struct Job<'a> {
     pub sends_home: &'a dyn Fn(&Trapped) -> bool,
     /// Shows the entry's progress. The engine calls it a few times a second.
     pub show: &'a dyn Fn(Progress),
+    /// Is given the lines for standard error that a worker sends ahead of its logs.
+    pub show_errors: &'a dyn Fn(WorkerId, Vec<ErrorLine>),
 }
 
 /// A worker has dropped one of these tasks, since only the host can go on with it.

@@ -28,6 +28,7 @@
 //! Most functions need only the first and the last step.
 
 pub mod files;
+pub mod numerical;
 pub mod printf;
 
 /// How a call can run away from the host.
@@ -96,11 +97,10 @@ const COMPLEX_MATH: &str = "cabs cacos cacosh carg casin casinh catan catanh cco
     creal csin csinh csqrt ctan ctanh";
 const MATH_WITH_OUTPUTS: &str = "frexp modf remquo sincos";
 
-/// Functions of other libraries that are known to keep no state: zlib's one-shot calls, GSL's special and
-/// distribution functions, and BLAS.
+/// Functions of other libraries that are known to keep no state: zlib's one-shot calls, and GSL's special and
+/// distribution functions.
 const FOREIGN: &str = "adler32 adler32_z crc32 crc32_z compress compress2 compressBound uncompress uncompress2 \
-    gsl_sf_* gsl_cdf_* cblas_* saxpy_ daxpy_ scopy_ dcopy_ sdot_ ddot_ sgemm_ dgemm_ zgemm_ sgemv_ dgemv_ sger_ dger_ \
-    snrm2_ dnrm2_ sscal_ dscal_ ssyrk_ dsyrk_ strsm_ dtrsm_";
+    gsl_sf_* gsl_cdf_*";
 
 /// Besides real math, the functions that take only pointers and integers, and mean the same on x86-64 and aarch64.
 const PORTABLE: &str = "abs labs llabs ffs ffsl ffsll bcmp bzero memchr memcpy memmove mempcpy memset strlen strnlen \
@@ -245,7 +245,7 @@ pub fn reads_clock(name: &str) -> bool {
 }
 
 pub fn is_safe_foreign(name: &str) -> bool {
-    is_listed(FOREIGN, name) || is_listed(files::COMPRESSED, name)
+    is_listed(FOREIGN, name) || numerical::is_linear_algebra(name) || is_listed(files::COMPRESSED, name)
 }
 
 /// Whether code that was compiled for x86-64 may call an aarch64 node's function of this name.

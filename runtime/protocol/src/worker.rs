@@ -54,6 +54,15 @@ pub struct NewFunction {
     pub glibc_minor: u32,
 }
 
+/// A whole line for standard error, with its ending.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ErrorLine {
+    pub task: u32,
+    pub stream: omr_abi::log::Stream,
+    #[serde(with = "serde_bytes")]
+    pub text: Vec<u8>,
+}
+
 /// What every task of one entry into a region is given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -263,6 +272,8 @@ pub enum Report {
     },
     /// Something to tell the user. The worker goes on.
     Warning(Reason),
+    /// Copies of what running tasks have printed, to be shown before the commit.
+    Errors(Vec<ErrorLine>),
     /// The worker is about to die of a signal, in these tasks if it knows.
     Crashed {
         tasks: Option<Span>,

@@ -12,7 +12,8 @@ use omr_memory::{BLOCK_BYTES, Mapping, MemoryMap, Pages};
 use omr_protocol::frame;
 use omr_protocol::frame::{FrameReader, HEADER_BYTES};
 use omr_protocol::hub::{Claim, Command, Notice};
-use omr_protocol::worker::{Block, Ending, Entry, Order, Report, Request, Surroundings};
+use omr_protocol::questions::Question;
+use omr_protocol::worker::{Block, Ending, Entry, ErrorLine, Order, Report, Request, Surroundings};
 use omr_support::message::Number;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -54,6 +55,18 @@ fn samples() -> Vec<Vec<u8>> {
         }])),
         frame::encode(&Report::Refused(Number::ENGINE.because("why"))),
         frame::encode(&Request::Blocks { first: 1 << 30, count: 4, for_writing: true, needed: Some(5) }),
+        frame::encode(&Report::Errors(vec![ErrorLine {
+            task: 2,
+            stream: Stream::Cerr,
+            text: b"late\n".into(),
+        }])),
+        frame::encode(&Report::Trapped { tasks: span, reason: Number::ALLOCATION.because("why") }),
+        frame::encode(&Report::Filled(vec![(1 << 40, vec![7; 12].into())])),
+        frame::encode(&Request::Question(Question::Read {
+            path: b"/a".to_vec().into(),
+            offset: 9,
+            bytes: 70,
+        })),
         frame::encode(&Block { pages: Pages::default(), bytes: &[5; 20] }),
         frame::encode(&Order::Begin {
             key: 1,

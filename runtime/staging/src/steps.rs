@@ -164,6 +164,7 @@ impl Node<'_> {
             singly: false,
             sends_home: &|_| false,
             show: &|_| {},
+            show_errors: &|_, _| {},
         };
         let spawner = Spawner { source: from_own_file, is_in_program: false };
         let workers = Processes::new(spawner, Machine::THIS, 1, slots as usize, TIMEOUTS.node);

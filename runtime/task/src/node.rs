@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicI32;
 
-use omr_abi::log::{Captured, Log};
+use omr_abi::log::{Captured, Log, Stream};
 use omr_abi::span::Span;
 use omr_protocol::worker::Ending;
 use omr_support::message::Reason;
@@ -63,6 +63,9 @@ pub trait Node: Sync {
     fn prints_late(&self) -> bool {
         false
     }
+
+    /// Is told of what this thread's task prints to standard error, which its log has too.
+    fn copy_error(&self, _task: u32, _stream: Stream, _text: &[u8]) {}
 
     /// Adds to a task's log what it has done to files.
     fn finish_files(&self, _log: &mut Log) {}

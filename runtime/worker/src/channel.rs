@@ -31,11 +31,12 @@ pub fn report(report: &Report) {
     }
 }
 
-/// Lets the host tell a long task from a frozen worker.
-pub fn start_heartbeat() -> io::Result<()> {
-    let beat = || loop {
+/// Lets the host tell a long task from a frozen worker. `meanwhile` runs at each beat.
+pub fn start_heartbeat(meanwhile: fn()) -> io::Result<()> {
+    let beat = move || loop {
         std::thread::sleep(HEARTBEAT);
         report(&Report::Alive);
+        meanwhile();
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(beat).map(drop)
 }

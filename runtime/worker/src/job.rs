@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicI32;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
-use omr_abi::log::Log;
+use omr_abi::log::{Log, Stream};
 use omr_abi::span::Span;
 use omr_protocol::worker::{Ending, Entry, Report};
 use omr_support::lock;
@@ -13,6 +13,7 @@ use omr_task::{Mapper, Node};
 
 use crate::channel::{or_exit, or_refuse, refuse, report};
 use crate::host_memory::HostMemory;
+use crate::vouched::Twins;
 
 pub static CURRENT: Mutex<Option<Arc<Job>>> = Mutex::new(None);
 static HELD_LOCKS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
@@ -25,12 +26,16 @@ pub struct Job {
     pub entry: Entry,
     /// The host's clock, and this machine's at the same moment.
     pub clocks: (f64, Instant),
+    pub twins: Twins,
 }
 
 /// What to run in place of the host's code at `address`.
 pub fn translate(address: u64) -> Option<usize> {
     let (job, address) = (lock(&CURRENT).clone()?, address as usize);
-    Some(or_refuse(job.mapper.translate(address, || job.function_name(address))).here)
+    let known = job.mapper.translate(address, || None).ok().map(|function| function.here);
+    known
+        .or_else(|| job.twins.translate(address as u64, job.host_memory))
+        .or_else(|| Some(or_refuse(job.mapper.translate(address, || job.function_name(address))).here))
 }
 
 impl Node for Job {
@@ -48,6 +53,13 @@ impl Node for Job {
 
     fn finish_files(&self, log: &mut Log) {
         crate::files::finish_task(log);
+    }
+
+    fn copy_error(&self, task: u32, stream: Stream, text: &[u8]) {
+        // Past a barrier, a task may complain of data that it should not have seen.
+        if !self.mapper.traits.checks_barriers {
+            crate::early_errors::copy(task, stream, text);
+        }
     }
 
     fn flush_files(&self) {

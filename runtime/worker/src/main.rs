@@ -6,6 +6,7 @@ mod allocator;
 mod cache;
 mod channel;
 mod datasets;
+mod early_errors;
 mod escapes;
 mod faults;
 mod files;
@@ -19,6 +20,7 @@ mod process;
 mod questions;
 mod session;
 mod slots;
+mod vouched;
 
 use std::ffi::OsString;
 use std::io;

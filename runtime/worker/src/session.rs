@@ -31,6 +31,7 @@ use omr_task::{Linkage, Mapper, Reducer};
 use rustc_hash::FxHashMap;
 
 use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
+use crate::early_errors;
 use crate::escapes::OwnMemory;
 use crate::files::{MAY_SHARE, replacement};
 use crate::host_memory::{HOST_MEMORY, HostMemory};
@@ -40,6 +41,7 @@ use crate::mirror::Mirror;
 use crate::offload::{Gpu, Offload};
 use crate::process::Sockets;
 use crate::slots::{Assignment, Slots};
+use crate::vouched::{self, Twins};
 use crate::{cache, faults};
 
 const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
@@ -86,7 +88,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         host_environment: 0,
         own_environment: None,
     };
-    channel::start_heartbeat()?;
+    channel::start_heartbeat(early_errors::send)?;
     report(&Report::Hello { version: VERSION, slots: count });
     loop {
         match or_exit(orders.receive()).0 {
@@ -124,6 +126,7 @@ impl Session {
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
         leases().begin(surroundings.lends);
+        early_errors::begin_entry();
         self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
         crate::questions::begin_entry();
         MAY_SHARE.store(surroundings.may_share_files, Ordering::Relaxed);
@@ -147,7 +150,8 @@ impl Session {
             .offload(self.host_memory, &self.programs[&key], code, &entry, surroundings)
             .map(Arc::new);
         let clocks = (surroundings.clock, Instant::now());
-        let job = Job { host_memory: self.host_memory, mapper: Arc::clone(mapper), entry, clocks };
+        let twins = Twins::new(code, &self.programs[&key].addresses);
+        let job = Job { host_memory: self.host_memory, mapper: Arc::clone(mapper), entry, clocks, twins };
         *lock(&job::CURRENT) = Some(Arc::new(job));
     }
 
@@ -177,6 +181,7 @@ impl Session {
 
     fn seal(&mut self) {
         log::debug!("seals its batch");
+        early_errors::end_batch();
         if let Some(own) = self.own_environment.take() {
             // SAFETY: no task runs.
             unsafe { environ = own };
@@ -234,6 +239,7 @@ fn load(
             return Err(Number::NO_CODE.because(format!("a node cannot load {path}; install it there")));
         }
     }
+    vouched::send_errors_home();
     match Bundle::decode(bundle) {
         Ok((Bundle { content: Content::Code(code), .. }, _)) => {
             let mapper = Mapper::load(

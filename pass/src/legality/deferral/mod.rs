@@ -74,6 +74,7 @@ pub fn decide(
             module,
             memory,
             unseen,
+            root,
             call,
             calls: &calls,
             criticals: &criticals,
@@ -126,6 +127,7 @@ struct Code<'a> {
     module: &'a Module,
     memory: &'a PointsTo,
     unseen: &'a Unseen,
+    root: Value,
     call: Value,
     /// Of all outlined code.
     calls: &'a [Value],
@@ -153,8 +155,16 @@ fn flows_back() -> Reason {
 impl Code<'_> {
     /// Whether the task made this object, and may still have it.
     fn is_tasks(&self, object: Object) -> bool {
+        // When the region's own function makes the call, no other has a frame.
+        let has_returned = |maker: Value| {
+            matches!(object, Object::Stack(_))
+                && self.call.function() == self.root
+                && maker.function() != self.root
+        };
         object.maker().is_some_and(|maker| {
-            !self.made_by_deferred_code.contains(&maker) && !self.out_of_scope.contains(&maker)
+            !has_returned(maker)
+                && !self.made_by_deferred_code.contains(&maker)
+                && !self.out_of_scope.contains(&maker)
         })
     }
 

@@ -40,6 +40,7 @@ pub struct Planned {
     /// The program's own functions that traps lead to.
     pub host_functions: Vec<String>,
     pub thread_locals: Vec<ThreadLocal>,
+    pub cancels: bool,
     pub plan: Plan,
 }
 
@@ -59,8 +60,17 @@ pub struct Extracted {
 
 pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, String> {
     let kernels = wants_kernels.then(|| kernel::extract(&planned));
-    let Planned { module: mapper, root, callable, arguments, locks, host_functions, thread_locals, plan } =
-        planned;
+    let Planned {
+        module: mapper,
+        root,
+        callable,
+        arguments,
+        locks,
+        host_functions,
+        thread_locals,
+        cancels,
+        plan,
+    } = planned;
     let (checks, mut outside) = (&plan.checks, BTreeMap::new());
     calls::announce_format_settings(&mapper, &plan.format_settings);
     for (code, lock) in plan.deferred.iter().filter_map(|each| each.call.callee().zip(each.reduction_lock)) {
@@ -142,6 +152,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         uses_files: plan.uses_files,
         calls_by_pointer: plan.calls_by_pointer,
         is_ordered: plan.is_ordered,
+        cancels,
         has_traps: plan.uses_files || !mapper.calls_of(symbols::TRAP).is_empty(),
         host_functions,
         thread_locals,

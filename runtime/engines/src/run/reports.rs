@@ -81,6 +81,7 @@ impl Run<'_> {
                 self.usage.warnings.push(reason)
             }
             (Report::Warning(_), Some(_)) => {}
+            (Report::Errors(lines), Some(_)) => (self.job.show_errors)(id, lines),
             (Report::Gpu(name), Some(_)) => link.gpu = Some(name),
             (Report::Done { span, log, variant, computing }, Some(state)) if state.runs(span) => {
                 self.recorder.finish_tasks(id, span, computing, variant);

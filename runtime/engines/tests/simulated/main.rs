@@ -97,6 +97,7 @@ fn enter(pool: &mut Pool, tasks: u32, last_task_waits: bool) -> Result<Usage, Re
         singly: false,
         sends_home: &|_| false,
         show: &|_| {},
+        show_errors: &|_, _| {},
     };
     let (mut reported, mut usage) = (Vec::new(), Usage::default());
     let mut note = |span, log| {

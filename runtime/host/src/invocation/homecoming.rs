@@ -91,6 +91,8 @@ impl Homecoming {
         }
         let text = &trapped.reason.text;
         let may_be_set_up = !self.passed.contains(text) && self.holes.values().any(|hole| hole.text == *text);
+        let needs_same_set_up = trapped.tasks.first == self.first
+            && self.limit.as_ref().is_some_and(|(_, why)| why.text == *text);
         self.holes.insert(trapped.tasks.first, trapped.reason.clone());
         if self.is_too_costly(trapped) {
             self.stop = Some(Stop::TooMany);
@@ -98,7 +100,7 @@ impl Homecoming {
             // The shorter stretch is no better, so every task may need the set-up.
             let guess = Number::HOST_BOUND_STATE.because(format!("several tasks need set-up: {text}"));
             (self.limit, self.stop) = (Some((self.first, guess)), Some(Stop::Retry));
-        } else if may_be_set_up || self.last_task_waits {
+        } else if may_be_set_up || needs_same_set_up || self.last_task_waits {
             self.end_at_first_hole();
         } else if self.are_too_many() {
             self.stop = Some(Stop::TooMany);
@@ -187,6 +189,15 @@ mod tests {
             [trap(70, "log"), trap(20, "static"), trap(30, "static")].iter().all(|each| plan.admit(each))
         );
         assert_eq!(plan.take_tasks().map(|(home, next, _)| (home, next)), Some((vec![20, 30, 70], 100)));
+    }
+
+    #[test]
+    fn set_up_costs_one_task_of_four_whichever_meets_it_first() {
+        let mut plan = Homecoming::new(4, false, true);
+        assert!(plan.admit(&trap(1, "static")) && !plan.admit(&trap(2, "static")));
+        assert!(matches!(plan.take_stop(), Some(Stop::Retry)) && plan.stretch(0).size() == 1);
+        assert!(!plan.admit(&trap(0, "static")) && matches!(plan.take_stop(), Some(Stop::Retry)));
+        assert_eq!(plan.take_tasks().map(|(home, next, _)| (home, next)), Some((vec![0], 1)));
     }
 
     #[test]

@@ -299,6 +299,7 @@ impl Invocation {
     }
 
     pub fn finish(&self) {
+        crate::process::early_errors::end_entry();
         self.region.last_nanoseconds.store(self.started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         self.account.write(&self.region.place, self.entry.tasks, self.started);
     }

@@ -37,6 +37,7 @@ unsafe extern "C" {
     fn __kmpc_end_critical(location: &Location, thread: i32, lock: usize);
     fn __kmpc_fork_call(location: &Location, arguments: i32, microtask: Microtask, ...);
     safe fn omp_get_active_level() -> i32;
+    pub safe fn omp_get_cancellation() -> i32;
     safe fn omp_get_level() -> i32;
     safe fn omp_get_max_active_levels() -> i32;
     pub safe fn omp_get_max_threads() -> i32;

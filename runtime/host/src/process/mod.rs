@@ -5,6 +5,7 @@
 
 pub mod calls;
 pub mod crashes;
+pub mod early_errors;
 pub mod embedded;
 pub mod engines;
 mod imports;

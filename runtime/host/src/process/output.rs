@@ -5,7 +5,10 @@ use std::ffi::CStr;
 use libc::FILE;
 use omr_abi::log;
 use omr_abi::log::{Event, Stream, format_parts};
-use omr_protocol::worker::Ending;
+use omr_protocol::hub::WorkerId;
+use omr_protocol::worker::{Ending, ErrorLine};
+
+use super::early_errors;
 use omr_task::state::ostream::{Ostream, STREAMS};
 
 /// Text is written in pieces of this size, which pass by the C library's small buffer.
@@ -44,7 +47,13 @@ pub fn standard_files_have_descriptors() -> bool {
 }
 
 pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
-    let mut printer = Printer { ostreams, stream: Stream::Stdout, gathered: Vec::new(), flushed_bytes: None };
+    let mut printer = Printer {
+        ostreams,
+        stream: Stream::Stdout,
+        gathered: Vec::new(),
+        flushed_bytes: None,
+        is_early: false,
+    };
     for event in log::events(log).flatten() {
         match event {
             Event::Text(stream, text) => {
@@ -82,6 +91,16 @@ pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
     printer.write_out();
 }
 
+pub fn show_early(ostreams: &[Option<Ostream>; STREAMS.len()], worker: WorkerId, lines: Vec<ErrorLine>) {
+    for line in
+        lines.into_iter().filter(|line| line.stream.is_for_errors() && early_errors::admit(worker, line))
+    {
+        let flushed_bytes = Some(line.text.len());
+        Printer { ostreams, stream: line.stream, gathered: line.text, flushed_bytes, is_early: true }
+            .write_out();
+    }
+}
+
 /// Gathers a run of text for one stream. Of the flushes within it, only the last is made.
 struct Printer<'a> {
     ostreams: &'a [Option<Ostream>; STREAMS.len()],
@@ -89,6 +108,8 @@ struct Printer<'a> {
     gathered: Vec<u8>,
     /// How much of it comes before the last flush.
     flushed_bytes: Option<usize>,
+    /// The text comes ahead of its log.
+    is_early: bool,
 }
 
 impl Printer<'_> {
@@ -97,10 +118,15 @@ impl Printer<'_> {
     }
 
     fn turn_to(&mut self, stream: Stream) {
-        if stream != self.stream || self.gathered.len() >= GATHERED_BYTES {
+        if stream != self.stream || self.gathered.len() >= GATHERED_BYTES && self.is_between_lines() {
             self.write_out();
             self.stream = stream;
         }
+    }
+
+    /// A line for standard error is recognised only when it is whole.
+    fn is_between_lines(&self) -> bool {
+        !self.stream.is_for_errors() || self.gathered.last().is_some_and(log::ends_line)
     }
 
     fn write_out(&mut self) {
@@ -113,6 +139,12 @@ impl Printer<'_> {
             Some(ostream) => ostream.write(text),
             // SAFETY: the pointer and length are a slice's.
             None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file) }),
+        };
+        let may_be_shown = self.stream.is_for_errors() && !self.is_early;
+        let write = |text: &[u8]| {
+            write(
+                may_be_shown.then(|| early_errors::without_shown(text)).flatten().as_deref().unwrap_or(text),
+            )
         };
         let (flushed, rest) = self.gathered.split_at(self.flushed_bytes.unwrap_or(0));
         write(flushed);

@@ -32,6 +32,18 @@ pub fn address_of(place: *mut c_void, name: &CStr) -> u64 {
     found(unsafe { libc::dlsym(place, name.as_ptr()) }).map_or(0, |address| address as u64)
 }
 
+/// The address of a symbol in a library that is loaded, or zero.
+pub fn address_in(library: &str, name: &CStr) -> u64 {
+    // SAFETY: nothing is loaded, and the handle is given back.
+    let look = |path: CString| unsafe {
+        let handle = found(libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+        let address = address_of(handle, name);
+        libc::dlclose(handle);
+        Some(address)
+    };
+    CString::new(library).ok().and_then(look).unwrap_or(0)
+}
+
 /// The path of the loaded file that an address lies in.
 pub fn file_around(address: u64) -> Option<&'static CStr> {
     describe_address(address).map(|described| described.file)

@@ -1,9 +1,12 @@
 //! State of the C and C++ libraries that tasks could see, and that does not travel to workers.
 
+use std::ffi::CStr;
+
 use omr_libcalls::{EXCEPTION_COUNTERS, is_listed};
 use omr_support::message::{Number, Reason};
 use omr_task::{GLOBAL_LOCALE, node_function};
 
+use crate::process::symbols;
 use crate::region::Loaded;
 
 pub fn check_travels(loaded: &Loaded) -> Result<(), Reason> {
@@ -20,6 +23,11 @@ pub fn check_travels(loaded: &Loaded) -> Result<(), Reason> {
             "`lcong48` has changed a generator that it uses; use `erand48_r` and its kin, which are given their parameters",
         ));
     }
+    if names().any(|name| name == "gsl_rng_alloc") && has_gsl_seed(&loaded.program.libraries) {
+        return keep(
+            "GSL's default seed is set, and a worker's copy of the library would not know it; use `gsl_rng_set` in its place",
+        );
+    }
     if names().any(|name| name.contains("printf")) && has_own_conversions() {
         return keep("the program has added conversions to `printf`; call their code directly in the region");
     }
@@ -27,6 +35,15 @@ pub fn check_travels(loaded: &Loaded) -> Result<(), Reason> {
         return keep("it asks about an exception that is unwinding the stack; ask before the region");
     }
     Ok(())
+}
+
+/// The program may have a copy of the library's variable, which the library then uses.
+fn has_gsl_seed(libraries: &[String]) -> bool {
+    const SEED: &CStr = c"gsl_rng_default_seed";
+    let copies = libraries.iter().map(|library| symbols::address_in(library, SEED));
+    let mut seeds = copies.chain([symbols::address_of(libc::RTLD_DEFAULT, SEED)]).filter(|&seed| seed != 0);
+    // SAFETY: it is an `unsigned long`, in a library that the region's code keeps loaded.
+    seeds.any(|seed| unsafe { *(seed as *const u64) } != 0)
 }
 
 fn is_unwinding() -> bool {

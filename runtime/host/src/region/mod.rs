@@ -121,6 +121,10 @@ impl Loaded {
             return Err(Number::UNRESOLVED_CALL.because(format!("another file of the program defines `{}`, where workers would call the C library's; give it another name", symbol.name)));
         }
 
+        if code.traits.cancels && crate::process::libomp::omp_get_cancellation() != 0 {
+            let text = "it has `cancel`, which cannot stop other tasks; unset OMP_CANCELLATION, or search a part in each entry";
+            return Err(Number::OPENMP_CONSTRUCT.because(text));
+        }
         let is_missing = |name: &&String| code.address_of(name, addresses) == Some(0);
         if let Some(name) = code.traits.host_functions.iter().find(is_missing) {
             let text = format!(

@@ -181,6 +181,12 @@ pub fn run(
         singly,
         sends_home,
         show: &|progress| line.show(progress),
+        show_errors: &|worker, lines| {
+            // `OMR_CHECK` runs everything twice.
+            if !settings().check {
+                line.suspend(|| output::show_early(&loaded.ostreams, worker, lines))
+            }
+        },
     };
     let outcome = engine.run(&job, &mut |span, log| results.add(entry, span, log), usage)?;
     Ok(Answer { outcome, memory })

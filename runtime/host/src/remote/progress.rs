@@ -47,6 +47,14 @@ impl<'a> ProgressLine<'a> {
         Self { region, tasks, started: Instant::now(), working_since: OnceCell::new(), bar: OnceCell::new() }
     }
 
+    /// Makes room for other text.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        match self.bar.get() {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     pub fn show(&self, progress: Progress) {
         if progress.nodes > 0 {
             self.working_since.get_or_init(Instant::now);

@@ -35,6 +35,10 @@ thread_local! {
 }
 
 pub fn print(stream: Stream, text: &[u8]) {
+    if stream.is_for_errors() {
+        let (node, task) = with_task(|task| (task.node, task.running.first));
+        node.copy_error(task, stream, text);
+    }
     emit(&Event::Text(stream, text));
 }
 

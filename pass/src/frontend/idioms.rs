@@ -1,0 +1,75 @@
+//! Replaces idioms of clang's and libstdc++'s by plainer code that the analyses know.
+
+use crate::llvm::AtomicOperator::{LLVMAtomicRMWBinOpFAdd, LLVMAtomicRMWBinOpFSub};
+use crate::llvm::{Builder, Kind, Module, Opcode, Value};
+
+/// On a function from which `cancel` was taken out.
+pub const CANCELS: &str = "omr-cancels";
+
+pub fn simplify(module: &Module) {
+    drop_cancellation(module);
+    update_reals_at_once(module);
+    use_library_facets(module);
+}
+
+/// These calls do nothing unless `OMP_CANCELLATION` is set, and the runtime then keeps the region on the host.
+fn drop_cancellation(module: &Module) {
+    for call in ["__kmpc_cancel", "__kmpc_cancellationpoint", "__kmpc_cancel_barrier"]
+        .map(|name| module.calls_of(name))
+        .concat()
+    {
+        if call.callee_name() == "__kmpc_cancel_barrier" {
+            Builder::before(module, call).call_void("__kmpc_barrier", &call.arguments());
+        }
+        call.function().set_attribute(CANCELS, "");
+        call.replace_with(call.ty().zero());
+        call.erase();
+    }
+    let changed =
+        module.defined_functions().into_iter().filter(|function| function.attribute(CANCELS).is_some());
+    for function in changed {
+        // Clang branches on whether the result is not zero.
+        let is_decided = |test: &Value| {
+            test.is(Opcode::LLVMICmp) && test.operands().iter().all(|side| side.integer() == Some(0))
+        };
+        for test in function.instructions().into_iter().filter(is_decided) {
+            test.holds_for_unequal()
+                .into_iter()
+                .for_each(|holds| test.replace_with(test.ty().constant((!holds).into())));
+        }
+        function.remove_dead_blocks();
+    }
+}
+
+/// libstdc++ makes `fetch_add` and `+=` on an `atomic<double>` a loop around a comparison of bytes.
+fn update_reals_at_once(module: &Module) {
+    for (name, operator, then) in [
+        ("__fetch_add_flt", LLVMAtomicRMWBinOpFAdd, None),
+        ("__fetch_sub_flt", LLVMAtomicRMWBinOpFSub, None),
+        ("__add_fetch_flt", LLVMAtomicRMWBinOpFAdd, Some(Opcode::LLVMFAdd)),
+        ("__sub_fetch_flt", LLVMAtomicRMWBinOpFSub, Some(Opcode::LLVMFSub)),
+    ] {
+        let stem = format!("_ZNSt13__atomic_impl15{name}I");
+        let functions =
+            module.defined_functions().into_iter().filter(|function| function.name().starts_with(&stem));
+        let is_plain = |call: &Value| {
+            call.is(Opcode::LLVMCall) && matches!(call.ty().kind(), Kind::Float | Kind::Double)
+        };
+        for call in Vec::from_iter(functions.flat_map(Value::calls).filter(is_plain)) {
+            let (builder, operand) = (Builder::before(module, call), call.operand(1));
+            let old = builder.update(operator, call.operand(0), operand);
+            call.replace_with(then.map_or(old, |opcode| builder.binary(opcode, old, operand)));
+            call.erase();
+        }
+    }
+}
+
+/// `std::regex` asks for a `const` facet, so the program gets a lookup of its own, which uses the library's counters.
+fn use_library_facets(module: &Module) {
+    const EXPORTED: &str = "_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale";
+    if let Some(own) = module.function("_ZSt9use_facetIKSt5ctypeIcEERKT_RKSt6locale") {
+        own.replace_with(
+            module.function(EXPORTED).unwrap_or_else(|| module.add_function(EXPORTED, own.value_type())),
+        );
+    }
+}
