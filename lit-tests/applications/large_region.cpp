@@ -1,4 +1,4 @@
-// RUN: %like_openmp %s --levels=-O2
+// RUN: %like_openmp %s --levels=-O2 -Wno-deprecated-declarations
 // The index holds a table beside a reference to shared data, so that its stores seem to publish the task's memory.
 #include <algorithm>
 #include <cstdio>

@@ -11,7 +11,7 @@ use crate::analysis::obstacles::Verdict;
 use crate::analysis::origins::Origins;
 use crate::analysis::traps::at_line;
 use crate::frontend::idioms::CANCELS;
-use crate::legality::{self, Region, counters, dying, fault, sections};
+use crate::legality::{self, Region, counters, dying, fault, lazy, sections};
 use crate::llvm::Value;
 use crate::openmp::{self, Construct, LOOKS};
 use crate::transform::extract::Planned;
@@ -113,7 +113,14 @@ fn attempt(
     }
     let mut memory = region.analyse();
     let increments = counters::find(root, &memory);
-    if !increments.is_empty() {
+    let set_up = Vec::from_iter(
+        lazy::assignments(root, &memory)
+            .into_iter()
+            .filter(|store| increments.iter().all(|each| each.store != *store)),
+    );
+    let mut findings = Vec::from_iter(set_up.iter().map(|&store| traps::trap_set_up(&module, store)));
+    findings.extend(blocks_at_home);
+    if !increments.is_empty() || !set_up.is_empty() {
         increments.iter().for_each(|increment| outline::make_atomic(&module, increment));
         memory = region.analyse();
     }
@@ -155,7 +162,7 @@ fn attempt(
         );
         unguardable().flatten().next().map_or(Ok(()), Err)?;
     }
-    plan.findings.extend(blocks_at_home);
+    plan.findings.extend(findings);
     let (host_functions, thread_locals) =
         (reached.host_functions.clone(), thread_locals::describe(&scope.source.module, &module, &copied_in));
     let cancels = reached.functions.iter().any(|function| function.attribute(CANCELS).is_some());

@@ -6,10 +6,22 @@ use crate::llvm::{Builder, Kind, Module, Opcode, Value};
 /// On a function from which `cancel` was taken out.
 pub const CANCELS: &str = "omr-cancels";
 
+/// On libstdc++'s arithmetic on pointers, which never steps before the start of its range.
+pub const STAYS_WITHIN: &str = "omr.stays_within";
+
 pub fn simplify(module: &Module) {
     drop_cancellation(module);
     update_reals_at_once(module);
     use_library_facets(module);
+    mark_steps_within_ranges(module);
+}
+
+fn mark_steps_within_ranges(module: &Module) {
+    let is_algorithm =
+        |function: &Value| omr_libcalls::is_listed("_ZSt* _ZNSt* _ZN9__gnu_cxx*", &function.name());
+    let code = module.defined_functions().into_iter().filter(is_algorithm).flat_map(Value::instructions);
+    code.filter(|step| step.is(Opcode::LLVMGetElementPtr))
+        .for_each(|step| step.set_metadata(STAYS_WITHIN, module.metadata_node(&[])));
 }
 
 /// These calls do nothing unless `OMP_CANCELLATION` is set, and the runtime then keeps the region on the host.

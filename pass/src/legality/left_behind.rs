@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use super::lasting::can_be_leased;
 use crate::analysis::external::External;
 use crate::analysis::points_to::{Effects, Object, PointsTo};
+use crate::frontend::idioms::STAYS_WITHIN;
 use crate::llvm::{Opcode, Value};
 
 /// How far the arithmetic of an index is followed.
@@ -51,7 +52,10 @@ pub fn disguises(memory: &PointsTo, in_task: &Effects<'_>, defers: bool) -> Resu
 /// Whether a step makes, and keeps, a pointer that may lie before a wanted object.
 pub fn keeps_pointer_before(memory: &PointsTo, step: Value, is_wanted: impl Fn(Object) -> bool) -> bool {
     let goes_back = |index: Value| may_be_negative(index, DEEPEST_INDEX);
-    if !step.is(Opcode::LLVMGetElementPtr) || !step.operands().into_iter().skip(1).any(goes_back) {
+    if !step.is(Opcode::LLVMGetElementPtr)
+        || step.metadata(STAYS_WITHIN).is_some()
+        || !step.operands().into_iter().skip(1).any(goes_back)
+    {
         return false;
     }
     // A pointer that moves to and fro, such as the end of a vector, is loaded, and has no one offset.

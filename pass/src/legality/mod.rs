@@ -32,6 +32,7 @@ mod folds;
 mod formats;
 mod independence;
 mod lasting;
+pub mod lazy;
 mod left_behind;
 pub mod lookers;
 pub mod marks;
@@ -167,6 +168,7 @@ pub struct Plan {
     /// For `-Rpass=omr`. The first tells what was extracted.
     pub remarks: Vec<String>,
     pub findings: Vec<Finding>,
+    pub written_through: Vec<String>,
 }
 
 impl Plan {
@@ -289,6 +291,7 @@ pub fn plan(
             &deferred,
             module.defined_functions().len() - deferred.len(),
         ),
+        written_through: remarks::written_through(memory, &in_task),
         findings: remarks::costs(shape, memory, &deferred, &checks, &lasting, &disguises),
         deferred,
         checks,

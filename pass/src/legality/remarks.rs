@@ -6,7 +6,7 @@ use omr_abi::bundle::Split;
 use omr_abi::finding::{Effect, Finding};
 
 use super::{Checks, Deferred, Lasting, Shape};
-use crate::analysis::points_to::{Manner, PointsTo};
+use crate::analysis::points_to::{Effects, Manner, Object, PointsTo};
 use crate::analysis::traps::at_line;
 use crate::llvm::Value;
 
@@ -84,6 +84,14 @@ fn listed(names: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(names.into_iter().take(MOST_NAMES)).join(", ") + more
 }
 
+pub fn written_through(memory: &PointsTo, in_task: &Effects<'_>) -> Vec<String> {
+    let writes = in_task.accesses.iter().filter(|access| access.writes);
+    let places = writes.flat_map(|access| memory.shared_places(access));
+    let behind_pointers = places.filter(|&(id, _)| matches!(memory.object(id), Object::Pointee(..)));
+    let names = behind_pointers.map(|(id, _)| memory.name(id)).filter(|name| name.starts_with('`'));
+    BTreeSet::from_iter(names).into_iter().take(MOST_NAMES).collect()
+}
+
 pub fn costs(
     shape: &Shape,
     memory: &PointsTo,
@@ -114,11 +122,13 @@ pub fn costs(
             listed(writes.map(|access| memory.name_of(access)))
         )));
     }
-    if !checks.watched.is_empty() {
+    let watches = checks.watched.iter().map(|watched| &watched.watch);
+    let watches = Vec::from_iter(watches.filter(|watch| watch.across_barrier || watch.after_deferred));
+    if !watches.is_empty() {
         all.push(Finding::cost(format!(
             "tasks record which addresses they use of {}, since a barrier, an `atomic` or a lock may concern the same; \
              merge once after the loop, or tag each loop by itself",
-            listed(checks.watched.iter().map(|watched| watched.watch.name.clone()))
+            listed(watches.iter().map(|watch| watch.name.clone()))
         )));
     }
     if !lasting.calls.is_empty() {

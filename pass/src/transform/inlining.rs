@@ -74,7 +74,8 @@ impl CallOrder {
         let mut verdicts = HashMap::new();
         for _ in 0..MOST_DEPTH {
             let (mut total, mut changed) = (size(caller), false);
-            for call in caller.instructions().into_iter().filter(|instruction| instruction.is_call()) {
+            // Inlining may delete other instructions, so the calls are picked out first.
+            for call in Vec::from_iter(caller.instructions().into_iter().filter(|step| step.is_call())) {
                 let Some(callee) = call
                     .callee()
                     .filter(|callee| !callee.is_declaration() && callee.value_type() == call.call_type())

@@ -27,6 +27,8 @@ pub const SIMPLIFY: &str = "function(sroa,instsimplify,simplifycfg,early-cse,adc
 pub const WAS_FINAL_BARRIER: &str = "omr.was_final_barrier";
 /// Each lets the simplified functions of the round before count as small.
 const ACCESSOR_ROUNDS: usize = 3;
+/// Inlining copies code, so a region of this size may no longer fit into one function.
+const LARGE_INSTRUCTIONS: usize = MOST_INSTRUCTIONS / 4;
 
 /// With `keeps_destructors`, those of the region's variables are still calls afterwards, until [`inline_destructors`].
 /// Returns the names of the variables that the host must copy in.
@@ -74,7 +76,7 @@ pub fn prepare(
     );
     task_entries.iter().for_each(|&entry| inline(entry, usize::MAX, is_task_body));
     // Much of a large region stays in functions of its own, and an accessor that they share would mix all their pointers.
-    if module.defined_functions().into_iter().map(size).sum::<usize>() > MOST_INSTRUCTIONS {
+    if module.defined_functions().into_iter().map(size).sum::<usize>() > LARGE_INSTRUCTIONS {
         for _ in 0..ACCESSOR_ROUNDS {
             inline_accessors(module);
             drop_unused(module, root, callable);

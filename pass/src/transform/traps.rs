@@ -1,5 +1,6 @@
 //! Puts a [trap](crate::analysis::traps) before what only the host can do.
 
+use omr_abi::finding::{Effect, Finding};
 use omr_abi::symbols;
 use omr_abi::trap::Trap;
 
@@ -9,6 +10,7 @@ use crate::analysis::traps::{HostOnly, at_line};
 use crate::legality::sections::AT_HOME;
 use crate::legality::traps::Traps;
 use crate::llvm::{Builder, Module, Value};
+use crate::queries::display_name;
 
 /// Returns the trap. `deed` completes "a task ...". If `instruction` is a call of `callee`, it then goes through the trap.
 pub fn set(module: &Module, instruction: Value, callee: Option<Value>, kind: Trap, deed: &str) -> Value {
@@ -52,6 +54,17 @@ pub fn trap_calls(module: &Module, reached: &Reached) -> Traps {
         }
     }
     traps
+}
+
+/// Sends the task home that is the first to run [lazy set-up](crate::legality::lazy).
+pub fn trap_set_up(module: &Module, assignment: Value) -> Finding {
+    let deed = format!("sets up `{}`", display_name(assignment.operand(1)));
+    set(module, assignment, None, Trap::Harmless, &format!("{deed}{}", at_line(assignment)));
+    Finding {
+        effect: Effect::SetUp,
+        text: format!("it {deed}"),
+        chain: vec![format!("the assignment{}", at_line(assignment))],
+    }
 }
 
 /// Makes a `critical` block that cannot be deferred run where it stands, and so only on the host.

@@ -111,6 +111,8 @@ pub struct Traits {
     pub calls_by_pointer: bool,
     /// It has `ordered` blocks, so its deferred code and output must keep task order whatever happens.
     pub is_ordered: bool,
+    /// For messages: some of the variables whose pointers lead to what it writes, quoted.
+    pub written_through: Vec<String>,
     /// It has `cancel`, and the mapper is right only while that does nothing.
     pub cancels: bool,
     /// Some of its code runs only on the host, so a task may have to go home.

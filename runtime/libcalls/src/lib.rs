@@ -152,7 +152,7 @@ const TABLE: &[(Call, &str)] = &[
     (Call::Stateless { writes: ALL }, "bcopy drand48_r lrand48_r mrand48_r erand48_r jrand48_r nrand48_r"),
     (Call::Comparing { comparison: 3, sorts: true }, "qsort qsort_r"),
     (Call::Comparing { comparison: 4, sorts: false }, "bsearch"),
-    (Call::Allocate, "malloc calloc aligned_alloc memalign _Znwm _Znam"),
+    (Call::Allocate, "malloc calloc aligned_alloc memalign _Znwm _Znam _Zn?mRKSt9nothrow_t"),
     (Call::Reallocate, "realloc"),
     (Call::Free, "free _ZdlPv* _ZdaPv*"),
     (Call::Print { file: 0 }, "fprintf vfprintf __fprintf_chk __vfprintf_chk fflush"),

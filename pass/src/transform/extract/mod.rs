@@ -153,6 +153,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         calls_by_pointer: plan.calls_by_pointer,
         is_ordered: plan.is_ordered,
         cancels,
+        written_through: plan.written_through,
         has_traps: plan.uses_files || !mapper.calls_of(symbols::TRAP).is_empty(),
         host_functions,
         thread_locals,

@@ -68,9 +68,12 @@ impl Names<'_> {
             .filter_map(|(variable, start)| Some((pointee(variable, *start)?, &variable.name)));
         match pointers.filter(|(target, _)| (floor..=address).contains(target)).max() {
             Some((target, name)) => {
-                format!("the memory at {address:#x} ({} bytes past where `{name}` points)", address - target)
+                format!("the memory {} bytes past where `{name}` points", address - target)
             }
-            None => format!("the memory at {address:#x}"),
+            None => match &self.loaded.code.traits.written_through[..] {
+                [] => "memory that the region reaches through a pointer".into(),
+                names => format!("memory that the region reaches through {}", names.join(" or ")),
+            },
         }
     }
 }

@@ -6,6 +6,7 @@ use omr_abi::log::Event;
 use omr_abi::symbols::Leasing;
 use omr_support::message::Number;
 
+use crate::module::libraries::node_function;
 use crate::state::heap::used_after_giving;
 use crate::state::{refuse, with_task};
 
@@ -49,6 +50,18 @@ pub extern "C-unwind" fn operator_new(bytes: usize) -> *mut c_void {
     // SAFETY: libstdc++'s function of this type. It calls the new-handler, or throws `bad_alloc`.
     let start =
         unsafe { std::mem::transmute::<usize, extern "C-unwind" fn(usize) -> *mut c_void>(own) }(bytes);
+    with_task(|task| task.heap.insert(start, bytes))
+}
+
+/// `new (std::nothrow)`
+pub extern "C" fn operator_new_or_null(bytes: usize, tag: usize) -> *mut c_void {
+    let start = malloc(bytes.max(1));
+    let Some(own) = start.is_null().then(|| node_function("_ZnwmRKSt9nothrow_t")).flatten() else {
+        return start;
+    };
+    // SAFETY: libstdc++'s function of this type, which calls the new-handler.
+    let start =
+        unsafe { std::mem::transmute::<usize, extern "C" fn(usize, usize) -> *mut c_void>(own) }(bytes, tag);
     with_task(|task| task.heap.insert(start, bytes))
 }
 

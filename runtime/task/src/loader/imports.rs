@@ -94,6 +94,7 @@ pub fn own_function(name: &str, tracks_heap: bool) -> Option<usize> {
 
         "malloc" if tracks_heap => allocation::malloc,
         "_Znwm" | "_Znam" if tracks_heap => allocation::operator_new,
+        "_ZnwmRKSt9nothrow_t" | "_ZnamRKSt9nothrow_t" if tracks_heap => allocation::operator_new_or_null,
         "aligned_alloc" | "memalign" if tracks_heap => allocation::aligned_alloc,
         "calloc" if tracks_heap => allocation::calloc,
         "realloc" if tracks_heap => allocation::realloc,

@@ -66,7 +66,7 @@ impl Mapper {
         let hides_accesses = safe_name.is_some_and(takes_data);
         let here = safe_name.and_then(self.find).ok_or_else(|| {
             let callee =
-                name.map_or_else(|| format!("the function at {address:#x}"), |name| format!("`{name}`"));
+                name.map_or_else(|| "a function that is not exported".into(), |name| format!("`{name}`"));
             Number::HOST_BOUND_STATE.because(format!(
                 "a task calls {callee} through a pointer, and that function can only run on the host; \
                  call it directly to see why, and build every file with omr-cc"

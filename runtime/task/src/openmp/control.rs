@@ -89,6 +89,7 @@ pub extern "C" fn code(address: usize, signature: u32) -> usize {
             address
         }
         None => {
+            node.may_wait();
             let is_ahead =
                 mapper.traits.logs || with_task(|task| task.has_open_reduction || task.ostreams.are_used());
             if is_ahead && mapper.translate(address, || node.function_name(address)).is_err() {
