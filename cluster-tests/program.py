@@ -29,6 +29,7 @@ class Program(Run):
     def __init__(self, cluster: Cluster, terminal: int | None = None, **settings: str):
         super().__init__(cluster, workload.PROGRAM, terminal, **settings)
         self.entries = 0
+        self.is_application = workload.APPLICATION.items() <= settings.items()
 
     def begin(self, pause: float = 0.02) -> None:
         """Starts an entry whose iterations sleep for so many seconds."""
@@ -78,7 +79,7 @@ class Program(Run):
         workload.lift("hold", *self.cluster.nodes)
 
     def check_output(self, entries: int) -> None:
-        expected = workload.expected_output(self.cluster.client, entries)
+        expected = workload.expected_output(self.cluster.client, entries, self.is_application)
         if self.stdout() != expected:
             pairs = zip(self.stdout().splitlines(), expected.splitlines(), strict=False)
             first = next((f"{got!r} for {right!r}" for got, right in pairs if got != right), "another length")

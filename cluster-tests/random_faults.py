@@ -98,6 +98,8 @@ def run(cluster: Cluster, seed: int) -> dict[str, bool]:
     pause = dice.choice([0, 0.01, 0.03, 0.06])
     proxy = Proxy()
     settings = {**proxy.settings, "OMR_NODE_TIMEOUT": str(NODE_TIMEOUT)}
+    if seed % 2:
+        settings |= workload.APPLICATION
     if loses_cluster:
         settings |= {**NOT_STRICT, "OMR_CLUSTER_TIMEOUT": cluster_timeout(cluster)}
     program = Program(cluster, **settings)

@@ -10,6 +10,7 @@ from sandbox import WORK
 
 SOURCE = Path(__file__).with_name("workload.c")
 PROGRAM = WORK / "workload"
+APPLICATION = {"APPLICATION": "1"}
 ROWS = 48
 INPUT_BYTES = ROWS * 8192 * 8
 _LINE = next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if "omp mapreduce" in line)
@@ -32,9 +33,9 @@ def install(program: bytes, path: Path = PROGRAM) -> None:
     path.chmod(0o755)
 
 
-def expected_output(host: Machine, entries: int) -> str:
+def expected_output(host: Machine, entries: int, is_application: bool = False) -> str:
     """What an undisturbed run on the host's threads prints."""
-    env = {**BASE_ENV, "OMR_ENGINE": "threads", "OMR_STRICT": "1"}
+    env = {**BASE_ENV, "OMR_ENGINE": "threads", "OMR_STRICT": "1", **(APPLICATION if is_application else {})}
     return host.output("sh", "-c", f"yes 0 | head -n {entries} | {PROGRAM}", env=env)
 
 

@@ -1,6 +1,7 @@
 """The measurements, by the name that selects them."""
 
 from groups import (
+    applications,
     auto,
     clusters,
     costs,
@@ -27,6 +28,7 @@ GROUPS = {
     "entry": entry.GROUP,
     "auto": auto.GROUP,
     "costs": costs.GROUP,
+    "applications": applications.GROUP,
     "memory": memory.GROUP,
     "scaling": scaling.GROUP,
     "simulated": simulated.GROUP,

@@ -1,8 +1,6 @@
 //! The variant for aarch64. The IR was made for x86-64's types and calling convention, so it may call only those of the
 //! node's functions for which the two agree.
 
-use omr_abi::bundle::Object;
-
 use super::Settings;
 use crate::analysis::external::External;
 use crate::llvm::{self, Module, Opcode, Value};
@@ -14,7 +12,7 @@ const CPU: &str = "generic";
 const COMPARISONS: [&str; 3] = ["memcmp", "strcmp", "strncmp"];
 
 /// An error says why there is none.
-pub(super) fn compile(mapper: &Module, settings: &Settings<'_>) -> Result<Object, String> {
+pub(super) fn start(mapper: &Module, settings: &Settings<'_>) -> Result<llvm::Child, String> {
     for function in mapper.defined_functions() {
         if !function.has_plain_convention() {
             return Err(format!("`{}` has a calling convention of x86-64's", display_name(function)));
@@ -25,7 +23,7 @@ pub(super) fn compile(mapper: &Module, settings: &Settings<'_>) -> Result<Object
         mapper.retarget(TRIPLE, CPU, "+neon")?;
         settings.finish(mapper, CPU, 0, "mapper.aarch64")
     };
-    llvm::in_child_process(compile).map(Object)
+    llvm::start_child(compile)
 }
 
 fn vet(instruction: Value) -> Result<(), String> {

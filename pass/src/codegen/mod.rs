@@ -18,7 +18,7 @@ use omr_abi::kernel::Kernel;
 use omr_abi::variant::Variant;
 use omr_support::message::Reason;
 
-use crate::llvm::{Module, Vectors};
+use crate::llvm::{Child, Module, Vectors, start_child};
 use crate::options::Options;
 use crate::transform::extract::{Extracted, kernel};
 
@@ -92,6 +92,7 @@ impl Settings<'_> {
     }
 }
 
+/// The variants are compiled at the same time, each in a child process.
 pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -> Result<Variants, String> {
     let (settings, needs) = (Settings { level, options, stem }, x86_64::Needs::of(extracted));
     for mapper in extracted.live_mapper.iter().chain([&extracted.mapper]) {
@@ -108,20 +109,42 @@ pub fn build(extracted: &Extracted, level: u32, options: &Options, stem: &str) -
     // The host itself runs one, to plan each entry.
     let for_host =
         Some(least).filter(|_| !wanted.iter().any(|&variant| variant.is_x86() && variant >= least));
+    let start_x86 = |module: &Module, variant: Variant, role: &str| {
+        start_child(|| Ok(x86_64::compile(module, variant, &needs, &settings, role)?.0))
+    };
+    let (mut mappers, mut live_mappers) = (Vec::new(), Vec::new());
     for variant in
         Variant::ALL.into_iter().filter(|&variant| wanted.contains(&variant) || for_host == Some(variant))
     {
-        let built = match variant {
-            Variant::Aarch64 => aarch64::compile(&extracted.mapper, &settings),
-            Variant::Nvptx64 => nvptx::compile(extracted, &settings, &mut variants),
-            _ if variant < least => Err(format!("its intrinsics or assembly need {}", least.name())),
-            _ => Ok(x86_64::compile(&extracted.mapper, variant, &needs, &settings, "mapper")?),
-        };
-        if let Some(live) = extracted.live_mapper.as_ref().filter(|_| variant.is_x86() && built.is_ok()) {
-            variants.live_mappers.push((variant, x86_64::compile(live, variant, &needs, &settings, "live")?));
+        match variant {
+            Variant::Aarch64 => mappers.push((variant, aarch64::start(&extracted.mapper, &settings))),
+            Variant::Nvptx64 => {}
+            _ if variant < least => {
+                mappers.push((variant, Err(format!("its intrinsics or assembly need {}", least.name()))))
+            }
+            _ => {
+                mappers.push((variant, start_x86(&extracted.mapper, variant, "mapper")));
+                live_mappers.extend(
+                    extracted.live_mapper.iter().map(|live| (variant, start_x86(live, variant, "live"))),
+                );
+            }
         }
+    }
+    let for_gpu = wanted
+        .contains(&Variant::Nvptx64)
+        .then(|| (Variant::Nvptx64, nvptx::compile(extracted, &settings, &mut variants)));
+    let finish = |(variant, child): (Variant, Result<Child, String>)| {
+        (variant, child.and_then(Child::finish).map(Object))
+    };
+    let [mappers, live_mappers] =
+        [mappers, live_mappers].map(|started| Vec::from_iter(started.into_iter().map(finish)));
+    for (variant, built) in live_mappers {
+        variants.live_mappers.push((variant, built?));
+    }
+    for (variant, built) in mappers.into_iter().chain(for_gpu) {
         match built {
             Ok(object) => variants.mappers.push((variant, object)),
+            Err(fault) if variant.is_x86() && variant >= least => return Err(fault),
             Err(why) => variants.remarks.push(format!("no {} variant: {why}", variant.name())),
         }
     }

@@ -33,10 +33,11 @@ pub(super) fn compile(
         })
     });
     let library = library.transpose()?;
-    let ptx = llvm::in_child_process(|| {
+    let ptx = llvm::start_child(|| {
         library.map_or(Ok(()), |bitcode| link(module, &math, Module::parse(bitcode)?))?;
         Settings { level: 3, ..*settings }.finish(module, CPU, 0, "mapper.nvptx64")
-    })?;
+    })?
+    .finish()?;
     settings.options.dump_file(&format!("{}.ptx", settings.stem), &ptx)?;
     variants.kernel = Some(description.clone());
     Ok(Object(ptx))

@@ -24,7 +24,7 @@ mod types;
 mod value;
 
 pub use builder::Builder;
-pub use child::in_child_process;
+pub use child::{Child, start_child};
 pub use flow::{BasicBlock, Blocks, reachable};
 pub use inkwell::llvm_sys::{
     LLVMAtomicRMWBinOp as AtomicOperator, LLVMIntPredicate as Predicate, LLVMLinkage as Linkage,
