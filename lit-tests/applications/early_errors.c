@@ -16,7 +16,7 @@ int main(int argc, char **argv) {
     // CHECK-NEXT: task 0 ends
     // CHECK-COUNT-2: task 1 begins
     // CHECK-NEXT: task 1 ends
-    for (int k = 0; k < 2; k++) fprintf(stderr, "task %d ", i), fputs("begins\n", stderr);
+    for (int k = 0; k < 2; k++) fprintf(stderr, "task %d ", i), puts("between"), fputs("begins\n", stderr);
     while (access(seen, F_OK) != 0) usleep(10000);
     if (unlink(fatal) == 0) kill(getpid(), SIGKILL);
     fprintf(stderr, "task %d ends\n", i);

@@ -1,7 +1,8 @@
 // RUN: %like_openmp %s -lgsl -lgslcblas
-// RUN: %like_openmp %s -lgsl -lgslcblas --levels=-O2 -DFAILING --at-home 1
+// RUN: %like_openmp %s -lgsl -Wl,--no-as-needed -lblas --levels=-O2 -DFAILING --at-home 1
 // RUN: env GSL_RNG_SEED=7 %like_openmp %s -lgsl -lgslcblas --levels=-O2 -DSEEDED --falls-back OMR308
 // GSL calls back, and calls its own functions through tables in the host's memory. Its settings stay the host's.
+#include <gsl/gsl_blas.h>
 #include <gsl/gsl_errno.h>
 #include <gsl/gsl_integration.h>
 #include <gsl/gsl_odeiv2.h>
@@ -49,7 +50,11 @@ int main(void) {
     gsl_rng *generator = gsl_rng_alloc(gsl_rng_mt19937);
     gsl_rng_set(generator, i + 1);
     draws[i] = gsl_ran_gaussian(generator, 1) + gsl_rng_uniform(generator);
-    gsl_rng_free(generator);
+    // Its last digits tell one BLAS from another.
+    gsl_vector *steps = gsl_vector_alloc(100);
+    for (int k = 0; k < 100; k++) gsl_vector_set(steps, k, gsl_rng_uniform(generator));
+    draws[i] *= gsl_blas_dnrm2(steps);
+    gsl_vector_free(steps), gsl_rng_free(generator);
   }
 #pragma omp mapreduce for
   for (int i = 0; i < 40; i++) {

@@ -71,14 +71,6 @@ impl Type {
         })
     }
 
-    /// A `struct` or a `class` of the source, and not a union or one that clang made to pass a value.
-    pub fn is_declared_structure(self) -> bool {
-        let name = ffi!(LLVMGetStructName(self.0));
-        // SAFETY: LLVM gives null, or a terminated name that lasts as long as the type.
-        let name = (!name.is_null()).then(|| unsafe { std::ffi::CStr::from_ptr(name) }.to_bytes());
-        name.is_some_and(|name| name.starts_with(b"struct.") || name.starts_with(b"class."))
-    }
-
     pub fn is_pointer(self) -> bool {
         ffi!(LLVMGetTypeKind(self.0)) == LLVMPointerTypeKind
     }

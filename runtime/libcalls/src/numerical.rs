@@ -24,10 +24,11 @@ pub fn is_linear_algebra(name: &str) -> bool {
         || is_listed("cblas_* i?amax_ dznrm2_ scnrm2_ zdscal_ csscal_", name)
 }
 
-/// These count as vouched for. The rest of GSL prints, uses files, or changes the library's own settings.
+/// These count as vouched for. The rest of GSL prints, uses files, changes the library's own settings, or, in the
+/// nonlinear fits, compares a pointer that it is given with one of its own, which is another on a worker.
 pub fn is_stateless_gsl(name: &str) -> bool {
     const WITH_STATE: &str = "gsl_set_* gsl_stream_* gsl_message gsl_error gsl_ieee_* gsl_rng_env_setup gsl_test* \
-        gsl_siman_* gsl_ntuple_* gsl_monte_vegas_*";
+        gsl_siman_* gsl_ntuple_* gsl_monte_vegas_* gsl_multifit_nlinear_* gsl_multilarge_nlinear_*";
     name.starts_with("gsl_")
         && !is_listed(WITH_STATE, name)
         && !["print", "_fread", "_fwrite", "_fscanf"].iter().any(|part| name.contains(part))

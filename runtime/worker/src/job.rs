@@ -56,10 +56,7 @@ impl Node for Job {
     }
 
     fn copy_error(&self, task: u32, stream: Stream, text: &[u8]) {
-        // Past a barrier, a task may complain of data that it should not have seen.
-        if !self.mapper.traits.checks_barriers {
-            crate::early_errors::copy(task, stream, text);
-        }
+        crate::early_errors::copy(task, stream, text);
     }
 
     fn flush_files(&self) {

@@ -22,7 +22,7 @@ pub const EXPOSED: Node = 0;
 pub const THROWN: Node = 1;
 /// The private objects that code without a copy may have reached through its arguments.
 pub const LENT: Node = 2;
-/// The objects whose address may have had its upper half taken.
+/// The private objects whose address may have had its upper half taken.
 const HALVED: Node = 3;
 
 /// A longer copy mixes the fields of what it copies.
@@ -137,21 +137,7 @@ fn may_move_pointer(value: Value) -> bool {
         Kind::Integer(16 | 32) => value.users().iter().all(|user| user.is(Opcode::LLVMStore)),
         _ => false,
     };
-    may_hold_pointer(value.ty()) || (only_moves && is_piece && !reads_number_field(value))
-}
-
-/// Whether a load reads a member that is declared as that very number. Generic code does not name the members.
-fn reads_number_field(load: Value) -> bool {
-    let field = Some(load).filter(|load| load.is(Opcode::LLVMLoad)).map(|load| load.operand(0));
-    field.filter(|field| field.is(Opcode::LLVMGetElementPtr)).is_some_and(|field| {
-        match (field.stepped_type().kind(), &field.operands()[..]) {
-            (Kind::Struct(members), [_, _, index]) if field.stepped_type().is_declared_structure() => {
-                index.integer().is_some_and(|index| members[index as usize] == load.ty())
-                    && !matches!(load.ty().kind(), Kind::Array(..))
-            }
-            _ => false,
-        }
-    })
+    may_hold_pointer(value.ty()) || (only_moves && is_piece)
 }
 
 pub fn gather(module: &Module, root: Value, callable: &[Value], unseen: &Unseen) -> Rules {
@@ -340,7 +326,7 @@ impl Gatherer<'_> {
         }
         let is_by_half = || value.operand(1).integer().is_none_or(|bits| bits == 32);
         if (value.is(Opcode::LLVMLShr) || value.is(Opcode::LLVMAShr)) && is_by_half() {
-            self.flow(HALVED, value.operand(0), Extent::ANY);
+            self.flow_private(HALVED, value.operand(0));
         }
         let to = self.node(value);
         match value.opcode() {
@@ -374,12 +360,7 @@ impl Gatherer<'_> {
             // As when an address is put together from its halves.
             Some(Opcode::LLVMShl) if value.operand(1).integer() == Some(32) && is_stored_whole(value) => {
                 self.all.rules.push(Rule::Flow { to, from: HALVED, shift: Extent::ANY });
-                let widened = value.operand(0);
-                let half = if widened.is_cast() { widened.operand(0) } else { widened };
-                if half.is(Opcode::LLVMLoad) && !reads_number_field(half) {
-                    let pointer = self.node(half.operand(0));
-                    self.all.rules.push(Rule::Load { to, pointer, size: Size::Fixed(4) });
-                }
+                self.is(value, Object::Unknown, Extent::ANY);
             }
             // As in `address / 64 * 64`.
             Some(

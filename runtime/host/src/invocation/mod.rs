@@ -299,7 +299,8 @@ impl Invocation {
     }
 
     pub fn finish(&self) {
-        crate::process::early_errors::end_entry();
+        // All three streams for errors lead to the same file, unless the program has redirected one.
+        crate::process::output::deliver(&[None; _], &crate::process::early_errors::end_entry().0);
         self.region.last_nanoseconds.store(self.started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         self.account.write(&self.region.place, self.entry.tasks, self.started);
     }

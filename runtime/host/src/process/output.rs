@@ -47,18 +47,14 @@ pub fn standard_files_have_descriptors() -> bool {
 }
 
 pub fn deliver(ostreams: &[Option<Ostream>; STREAMS.len()], log: &[u8]) {
-    let mut printer = Printer {
-        ostreams,
-        stream: Stream::Stdout,
-        gathered: Vec::new(),
-        flushed_bytes: None,
-        is_early: false,
-    };
+    let mut printer = Printer { ostreams, stream: Stream::Stdout, gathered: Vec::new(), flushed_bytes: None };
     for event in log::events(log).flatten() {
         match event {
             Event::Text(stream, text) => {
                 printer.turn_to(stream);
-                printer.gathered.extend_from_slice(text);
+                let unshown =
+                    stream.is_for_errors().then(|| early_errors::without_shown(stream, text)).flatten();
+                printer.gathered.extend_from_slice(unshown.as_deref().unwrap_or(text));
             }
             Event::Flush(stream) => {
                 printer.turn_to(stream);
@@ -96,8 +92,7 @@ pub fn show_early(ostreams: &[Option<Ostream>; STREAMS.len()], worker: WorkerId,
         lines.into_iter().filter(|line| line.stream.is_for_errors() && early_errors::admit(worker, line))
     {
         let flushed_bytes = Some(line.text.len());
-        Printer { ostreams, stream: line.stream, gathered: line.text, flushed_bytes, is_early: true }
-            .write_out();
+        Printer { ostreams, stream: line.stream, gathered: line.text, flushed_bytes }.write_out();
     }
 }
 
@@ -108,8 +103,6 @@ struct Printer<'a> {
     gathered: Vec<u8>,
     /// How much of it comes before the last flush.
     flushed_bytes: Option<usize>,
-    /// The text comes ahead of its log.
-    is_early: bool,
 }
 
 impl Printer<'_> {
@@ -118,15 +111,10 @@ impl Printer<'_> {
     }
 
     fn turn_to(&mut self, stream: Stream) {
-        if stream != self.stream || self.gathered.len() >= GATHERED_BYTES && self.is_between_lines() {
+        if stream != self.stream || self.gathered.len() >= GATHERED_BYTES {
             self.write_out();
             self.stream = stream;
         }
-    }
-
-    /// A line for standard error is recognised only when it is whole.
-    fn is_between_lines(&self) -> bool {
-        !self.stream.is_for_errors() || self.gathered.last().is_some_and(log::ends_line)
     }
 
     fn write_out(&mut self) {
@@ -139,12 +127,6 @@ impl Printer<'_> {
             Some(ostream) => ostream.write(text),
             // SAFETY: the pointer and length are a slice's.
             None => drop(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), file) }),
-        };
-        let may_be_shown = self.stream.is_for_errors() && !self.is_early;
-        let write = |text: &[u8]| {
-            write(
-                may_be_shown.then(|| early_errors::without_shown(text)).flatten().as_deref().unwrap_or(text),
-            )
         };
         let (flushed, rest) = self.gathered.split_at(self.flushed_bytes.unwrap_or(0));
         write(flushed);

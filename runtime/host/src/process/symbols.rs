@@ -96,6 +96,12 @@ pub fn library_of(name: &str, address: u64) -> Option<String> {
     Some(std::path::absolute(library.file.to_str().ok()?).ok()?.to_str()?.to_owned())
 }
 
+/// Those that the program's calls of CBLAS and of BLAS lead to.
+pub fn blas_libraries() -> Vec<String> {
+    let owner = |name: &CStr| library_of(name.to_str().ok()?, address_of(libc::RTLD_DEFAULT, name));
+    [c"cblas_dgemm", c"dgemm_"].into_iter().filter_map(owner).collect()
+}
+
 /// The name of the exported function that an address lies in.
 pub fn function_around(address: u64) -> Option<&'static CStr> {
     describe_address(address)?.symbol.map(|(name, _)| name)

@@ -133,7 +133,14 @@ impl Loaded {
             return Err(Number::UNRESOLVED_CALL.because(text));
         }
 
-        let mut libraries = Vec::new();
+        // GSL and LAPACK call the BLAS that the program has put first, which need not be the one that they ask for.
+        let uses_blas =
+            |name: &str| name.starts_with("gsl_") || omr_libcalls::numerical::is_linear_algebra(name);
+        let mut libraries = if symbols().any(|(symbol, _)| uses_blas(&symbol.name)) {
+            symbols::blas_libraries()
+        } else {
+            Vec::new()
+        };
         for (symbol, &address) in
             symbols().filter(|(symbol, _)| symbol.kind == SymbolKind::Library { foreign: true })
         {

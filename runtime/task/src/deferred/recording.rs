@@ -99,7 +99,10 @@ pub unsafe extern "C" fn defer(site: u32, objects: *const PrivateObject, count: 
             }
         }
     }
-    with_task(|task| task.log.push(&Event::Record { site }));
+    with_task(|task| {
+        task.pending.has_logged = true;
+        task.log.push(&Event::Record { site })
+    });
     relieve_log(true);
 }
 

@@ -17,6 +17,8 @@ use crate::effects::ranges::Ranges;
 
 #[derive(Default)]
 pub(crate) struct Pending {
+    /// Some deferred code is in the log already.
+    pub has_logged: bool,
     /// The latest operand for each address.
     latest: FxHashMap<u64, (UpdateKind, u64)>,
     /// The updates that were pushed out, packed and in order.
@@ -93,6 +95,7 @@ impl Pending {
                 (start.min(update.address), end.max(update.target().end))
             };
             let (start, end) = Update::unpack(&self.earlier).fold((u64::MAX, 0), widen);
+            self.has_logged = true;
             log.push(&Event::Updates { start, end, packed: &self.earlier });
             self.earlier.clear();
         }

@@ -36,8 +36,15 @@ thread_local! {
 
 pub fn print(stream: Stream, text: &[u8]) {
     if stream.is_for_errors() {
-        let (node, task) = with_task(|task| (task.node, task.running.first));
-        node.copy_error(task, stream, text);
+        let (node, task, may_be_stale) = with_task(|task| {
+            let (traits, pending) = (&task.mapper.traits, &task.pending);
+            let has_deferred = pending.has_logged || pending.has_updates();
+            (task.node, task.running.first, traits.checks_barriers || traits.checks_deferred && has_deferred)
+        });
+        // Such a task may complain of data that it should not have seen.
+        if !may_be_stale {
+            node.copy_error(task, stream, text);
+        }
     }
     emit(&Event::Text(stream, text));
 }
