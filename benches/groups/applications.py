@@ -13,7 +13,7 @@ WORKLOADS = {"per-file": Workload("per_file.c", 2500, 50), "allocating": Workloa
 
 
 def measure(name: str, workload: Workload, bench: Bench) -> list[Row]:
-    contenders = {
+    contenders: dict[str, rivals.Rival] = {
         "processes": rivals.OpenMr(bench, workload, "processes", settings={"OMR_WORKERS": "2"}),
         "OpenMP": rivals.plain([build.openmp(bench, workload, build.CLANG)]),
     }

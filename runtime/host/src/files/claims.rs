@@ -9,7 +9,10 @@ const KINDS: [Claim; 3] = [Claim::Reads, Claim::Appends, Claim::Writes];
 
 /// By path: a part, its use, and the task.
 #[derive(Default)]
-pub struct Claims(BTreeMap<Vec<u8>, Vec<(Range<u64>, Claim, u32)>>);
+pub struct Claims(BTreeMap<Vec<u8>, Vec<Claimed>>);
+
+/// A part of a file, the claim on it, and its task.
+type Claimed = (Range<u64>, Claim, u32);
 
 impl Claims {
     pub fn add(&mut self, path: &[u8], part: Range<u64>, claim: Claim, task: u32) {

@@ -72,7 +72,7 @@ impl Files {
         };
         let is_regular = |status: &rustix::fs::Stat| FileType::from_raw_mode(status.st_mode).is_file();
         Ok(Answer::Found(Found {
-            status: status.as_ref().map(|status| crate::process::calls::bytes_of(status)),
+            status: status.as_ref().map(crate::process::calls::bytes_of),
             permissions: permissions
                 .filter(|&access| allows(&path, access))
                 .map(|access| access.bits() as i32)

@@ -217,6 +217,8 @@ impl Invocation {
 }
 
 fn many_tasks(trap: &Reason) -> Reason {
-    trap.number
-        .because(format!("too many tasks need the host: {}; keep that out of most iterations", trap.text))
+    trap.number.because(format!(
+        "too many tasks need the host: {}; `omr explain` has the remedy, or keep that out of most iterations",
+        trap.text
+    ))
 }

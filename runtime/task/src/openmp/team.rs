@@ -149,7 +149,6 @@ pub unsafe extern "C" fn run_task(location: usize, thread: i32, task: *mut Expli
 
 /// `__kmpc_taskloop`: runs a copy of `pattern` for each part of the loop, whose bounds are fields of the task. `copy`
 /// constructs a copy's private variables, and tells it whether it has the last iteration.
-#[expect(clippy::too_many_arguments, reason = "libomp's signature")]
 pub unsafe extern "C" fn run_task_loop(
     location: usize,
     thread: i32,

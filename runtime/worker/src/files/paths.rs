@@ -46,19 +46,19 @@ fn borrow(hosts: c_int) -> c_int {
 
 pub unsafe extern "C" fn pread(descriptor: c_int, bytes: *mut u8, count: usize, offset: i64) -> isize {
     let descriptor = if descriptor < FIRST_TASK_DESCRIPTOR { borrow(descriptor) } else { descriptor };
-    // SAFETY: a buffer.
     if offset < 0 {
         with_files(-1, |_| Err(libc::EINVAL))
     } else {
+        // SAFETY: the program's own arguments.
         unsafe { read_at(descriptor, bytes, count, Some(offset as u64)) }
     }
 }
 
 pub unsafe extern "C" fn pwrite(descriptor: c_int, bytes: *const u8, count: usize, offset: i64) -> isize {
-    // SAFETY: a buffer.
     if offset < 0 {
         with_files(-1, |_| Err(libc::EINVAL))
     } else {
+        // SAFETY: the program's own arguments.
         unsafe { write_at(descriptor, bytes, count, Some(offset as u64)) }
     }
 }
