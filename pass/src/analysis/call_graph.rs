@@ -21,7 +21,7 @@ use super::traps::{HostOnly, at_line, kind_of};
 use super::unseen::{ThreadUse, Unseen, is_foreign_import};
 use crate::frontend::source::Source;
 use crate::llvm::{Class, Type, Value};
-use crate::queries::display_name;
+use crate::queries::{display_name, is_called_by};
 
 /// How many instructions may go into a mapper only because a pointer might lead to them.
 const MOST_GUESSED_INSTRUCTIONS: usize = 60_000;
@@ -80,6 +80,8 @@ pub struct Scope<'a> {
     habits: FxHashMap<Value, Habits>,
     /// The functions whose address is taken.
     by_signature: FxHashMap<Type, Vec<Value>>,
+    /// Those of them that are only in vtables, and that a plain pointer therefore cannot hold.
+    only_virtual: FxHashSet<Value>,
     /// The vtables that serve each class, with the offset of its first slot.
     vtables: FxHashMap<Class, Vec<(Value, u64)>>,
 }
@@ -101,7 +103,10 @@ impl<'a> Scope<'a> {
         let mut globals = source.module.functions().into_iter().chain(source.module.variables());
         let has_foreign_code = globals.any(is_foreign_import)
             || ["dlsym", "dlvsym"].iter().any(|name| source.module.function(name).is_some());
-        let mut scope = Self { source, sight, has_foreign_code, summaries, habits, by_signature, vtables };
+        let only_virtual =
+            source.address_taken.iter().copied().filter(|&function| is_only_in_vtables(function)).collect();
+        let mut scope =
+            Self { source, sight, has_foreign_code, summaries, habits, by_signature, only_virtual, vtables };
         for &function in &source.address_taken {
             scope.by_signature.entry(function.value_type().without_variadic()).or_default().push(function);
         }
@@ -252,7 +257,11 @@ impl<'a> Scope<'a> {
 
     fn targets(&self, call: PointerCall) -> Vec<Value> {
         let by_signature = self.by_signature.get(&call.signature).into_iter().flatten().copied();
-        let Some((class, slot)) = call.slot else { return by_signature.collect() };
+        let Some((class, slot)) = call.slot else {
+            return by_signature
+                .filter(|function| call.may_be_virtual || !self.only_virtual.contains(function))
+                .collect();
+        };
         let tables = self.vtables.get(&class).into_iter().flatten();
         let overriders = tables.filter_map(|&(table, first)| table.vtable_entry(first + slot));
         // A file may have been compiled without the names of its classes.
@@ -343,6 +352,23 @@ fn is_in_unnamed_vtable(function: Value) -> bool {
     };
     let tables: Vec<Value> = users(users(function.users()));
     tables.into_iter().any(|table| table.is_variable() && table.vtable_classes().is_empty())
+}
+
+fn is_only_in_vtables(function: Value) -> bool {
+    fn leads_to_vtables(user: Value) -> bool {
+        match user.is_global() {
+            true => {
+                user.name().starts_with("_ZTV")
+                    || user.name().starts_with("_ZTC")
+                    || user.is_alias() && user.users().is_empty()
+            }
+            false => user.is_constant() && user.users().into_iter().all(leads_to_vtables),
+        }
+    }
+    function
+        .users()
+        .into_iter()
+        .all(|user| user.is_instruction() && is_called_by(function, user) || leads_to_vtables(user))
 }
 
 fn is_callable_by_pointer(function: Value) -> bool {

@@ -14,6 +14,7 @@ use super::traps::{at_line, kind_of};
 use crate::llvm::Value;
 use crate::queries::display_name;
 
+const LOCKING: &str = "pthread_mutex_lock pthread_mutex_unlock omp_set_lock omp_unset_lock";
 const MOST_FINDINGS: usize = 200;
 const MOST_IN_WARNING: usize = 10;
 
@@ -79,6 +80,8 @@ pub fn in_calls(scope: &mut Scope<'_>, outlined: &str) -> Vec<Finding> {
                 }
                 // These are the rest of that set-up.
                 _ if call.calls_any("__cxa_guard_") || call.calls_any("__cxa_atexit") => {}
+                // Most become `critical` blocks, and the plan tells of those that do not.
+                _ if omr_libcalls::is_listed(LOCKING, &call.callee_name()) => {}
                 Trap::Once => found.push((Effect::SetUp, "it runs set-up code once".into(), Some(call))),
                 _ => found.push((Effect::Trap, trap.refusal.to_string(), Some(call))),
             }

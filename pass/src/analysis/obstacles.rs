@@ -57,6 +57,8 @@ pub(super) struct PointerCall {
     pub slot: Option<(Class, u64)>,
     /// The program's own code calls a plain pointer here, so some function is meant.
     pub needs_target: bool,
+    /// Its pointer may have been read from a vtable, as that of a member function is.
+    pub may_be_virtual: bool,
 }
 
 #[derive(Default)]
@@ -169,6 +171,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
                 signature: instruction.call_type().without_variadic(),
                 slot: instruction.virtual_slot(),
                 needs_target: !is_virtual(instruction) && !is_standard_library(function),
+                may_be_virtual: may_be_virtual(instruction),
             });
             summary.needs_other_files |= sight == Sight::BeforeLink;
         }
@@ -183,6 +186,7 @@ pub(super) fn summarise(function: Value, sight: Sight) -> Summary {
                 signature,
                 slot: None,
                 needs_target: false,
+                may_be_virtual: false,
             }));
             summary.needs_other_files |= sight == Sight::BeforeLink;
         }
@@ -258,6 +262,20 @@ pub fn is_virtual(call: Value) -> bool {
     let slot = call.target().filter(|target| target.is(Opcode::LLVMLoad)).map(|target| target.operand(0));
     call.virtual_slot().is_some()
         || slot.into_iter().flat_map(Value::roots).any(|table| table.name().starts_with("vtable"))
+}
+
+/// A vtable is reached through a pointer that was itself read from memory.
+fn may_be_virtual(call: Value) -> bool {
+    let is_from_table = |target: Value| match target.opcode() {
+        Some(Opcode::LLVMLoad) => target
+            .operand(0)
+            .roots()
+            .iter()
+            .any(|table| table.is(Opcode::LLVMLoad) || table.is_constant_variable()),
+        Some(Opcode::LLVMCall | Opcode::LLVMInvoke) | None => false,
+        _ => true,
+    };
+    is_virtual(call) || call.target().is_some_and(is_from_table)
 }
 
 /// The option whose instrumentation a mapper would lack, since LLVM adds it after the pass.

@@ -194,7 +194,7 @@ pub fn shape(region: Region<'_>, memory: &PointsTo) -> Result<Shape, Reason> {
         split,
         why_by_team,
         is_ordered,
-        nested: split::nested_shapes(region),
+        nested: if memory.is_exhausted { FxHashMap::default() } else { split::nested_shapes(region) },
         replaced_barriers: if split == Split::Team { Vec::new() } else { barriers() },
         dependent: independence::dependent_accesses(region.module, memory),
         late_copies: if split == Split::Team {

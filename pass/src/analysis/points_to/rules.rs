@@ -131,13 +131,13 @@ fn may_move_pointer(value: Value) -> bool {
         value.opcode(),
         Some(Opcode::LLVMLoad | Opcode::LLVMBitCast | Opcode::LLVMPHI | Opcode::LLVMSelect)
     );
-    let is_piece = match value.ty().kind() {
+    let is_piece = || match value.ty().kind() {
         Kind::Integer(8) | Kind::Double | Kind::Array(..) => true,
         // Most are counts and indices, which would seem to point to whatever lies beside them.
         Kind::Integer(16 | 32) => value.users().iter().all(|user| user.is(Opcode::LLVMStore)),
         _ => false,
     };
-    may_hold_pointer(value.ty()) || (only_moves && is_piece)
+    may_hold_pointer(value.ty()) || (only_moves && is_piece())
 }
 
 pub fn gather(module: &Module, root: Value, callable: &[Value], unseen: &Unseen) -> Rules {

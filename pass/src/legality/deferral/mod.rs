@@ -31,10 +31,11 @@ pub fn decide(
     outlined: Vec<Outlined>,
 ) -> Result<Vec<Result<Deferred, Reason>>, Reason> {
     if memory.is_exhausted && !outlined.is_empty() {
-        return Err(Number::SYNCHRONISATION.because(
+        let reason = Number::SYNCHRONISATION.because(
             "it calls too much code to follow the pointers of its `critical` blocks and reductions; \
              store each iteration's result in an array, and combine those after the region",
-        ));
+        );
+        return Ok(outlined.iter().map(|_| Err(reason.clone())).collect());
     }
     let calls: Vec<Value> = outlined.iter().map(|outlined| outlined.call).collect();
     let in_task = memory.effects_without(root.instructions(), calls.iter().copied());
