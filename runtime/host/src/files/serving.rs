@@ -19,9 +19,24 @@ const ORDINARY_AMONG_THEM: [&str; 2] = ["/dev/shm", "/dev/null"];
 /// Serves one run of the engine.
 #[derive(Default)]
 pub struct Files {
-    /// The inode numbers of the files that the host has open for writing, or mapped. The device is left out, since an
-    /// overlay file system gives a mapping another one.
-    in_use: OnceLock<BTreeSet<u64>>,
+    /// The files that the host has open for writing, or mapped.
+    in_use: OnceLock<BTreeSet<Identity>>,
+}
+
+/// A device and an inode number.
+type Identity = (u64, u64);
+
+/// The file of a line in `/proc/self/maps`. An overlay file system lists the device underneath, so the path counts too.
+fn mapped_file(line: &[u8]) -> impl Iterator<Item = Identity> {
+    let fields = Vec::from_iter(line.splitn(6, |&byte| byte == b' '));
+    let listed = || {
+        let (major, minor) = str::from_utf8(fields.get(3)?).ok()?.split_once(':')?;
+        let [major, minor] = [major, minor].map(|part| u32::from_str_radix(part, 16).ok());
+        Some((libc::makedev(major?, minor?), str::from_utf8(fields.get(4)?).ok()?.parse().ok()?))
+    };
+    let path = fields.get(5).map(|path| as_path(path.trim_ascii_start())).filter(|path| path.is_absolute());
+    let named = path.and_then(|path| path.metadata().ok()).map(|file| (file.dev(), file.ino()));
+    listed().into_iter().chain(named)
 }
 
 fn as_path(bytes: &[u8]) -> &Path {
@@ -77,7 +92,9 @@ impl Files {
                 .filter(|&access| allows(&path, access))
                 .map(|access| access.bits() as i32)
                 .sum(),
-            is_in_use: status.filter(is_regular).is_some_and(|status| self.in_use().contains(&status.st_ino)),
+            is_in_use: status
+                .filter(is_regular)
+                .is_some_and(|status| self.in_use().contains(&(status.st_dev, status.st_ino))),
             changeable_on: folder
                 .and_then(|folder| folder.metadata().ok())
                 .filter(|folder| !is_protected(folder))
@@ -86,7 +103,7 @@ impl Files {
         }))
     }
 
-    fn in_use(&self) -> &BTreeSet<u64> {
+    fn in_use(&self) -> &BTreeSet<Identity> {
         self.in_use.get_or_init(|| {
             // The permissions of such a link tell how its file was opened.
             let is_for_writing =
@@ -95,9 +112,8 @@ impl Files {
                 fs::read_dir("/proc/thread-self/fd").into_iter().flatten().flatten().map(|link| link.path());
             let open = links.filter(is_for_writing).filter_map(|link| link.metadata().ok());
             let maps = fs::read("/proc/thread-self/maps").unwrap_or_default();
-            let maps = String::from_utf8_lossy(&maps);
-            let mapped = maps.lines().filter_map(|line| line.split(' ').nth(4)?.parse::<u64>().ok());
-            open.filter(fs::Metadata::is_file).map(|file| file.ino()).chain(mapped).collect()
+            let mapped = maps.split(|&byte| byte == b'\n').flat_map(mapped_file);
+            open.filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino())).chain(mapped).collect()
         })
     }
 }
@@ -138,4 +154,20 @@ pub fn list(path: &[u8]) -> Answer {
         Dir::new(folder)?.map(|entry| entry.map(describe)).collect::<Result<_, _>>()
     };
     list().map_or_else(|error| Answer::Failed(error.raw_os_error()), Answer::Entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mapping_is_known_by_its_device_and_by_its_path() {
+        let root = Path::new("/").metadata().unwrap();
+        let found = |line: &[u8]| Vec::from_iter(mapped_file(line));
+        assert_eq!(
+            found(b"1000-2000 r--p 0 fe:01 7     /"),
+            [(libc::makedev(0xfe, 1), 7), (root.dev(), root.ino())]
+        );
+        assert_eq!(found(b"1000-2000 rw-s 0 00:01 7     /memfd:a b (deleted)"), [(libc::makedev(0, 1), 7)]);
+    }
 }
