@@ -89,7 +89,7 @@ impl Threads<'_> {
     ) -> (Results, Option<Reason>) {
         let (traits, tasks) = (&self.loaded.code.traits, self.entry.tasks);
         self.add_machine();
-        let in_turn = InTurn::new(self.loaded, self.entry, results);
+        let in_turn = InTurn::new(self.loaded, self.entry, self.before_end, results);
         if traits.speculates {
             // They cannot be taken back, so they must not defer what might fail its check.
             in_turn.give_up_order(why.clone());

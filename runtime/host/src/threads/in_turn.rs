@@ -57,6 +57,8 @@ struct State {
 pub struct InTurn<'a> {
     loaded: &'static Loaded,
     entry: &'a Entry,
+    /// Runs if a replay ends the program.
+    before_end: &'a (dyn Fn() + Sync),
     /// A replay takes the program's `critical` locks while it holds this one. A task that is inside a `critical`
     /// section must therefore not wait for it.
     state: Mutex<State>,
@@ -78,11 +80,17 @@ pub fn or_stop<T>(outcome: Result<T, Reason>) -> T {
 }
 
 impl<'a> InTurn<'a> {
-    pub fn new(loaded: &'static Loaded, entry: &'a Entry, results: Results) -> Self {
+    pub fn new(
+        loaded: &'static Loaded,
+        entry: &'a Entry,
+        before_end: &'a (dyn Fn() + Sync),
+        results: Results,
+    ) -> Self {
         let (turn, state) = (results.next.into(), Mutex::new(State { results, waiting: BTreeMap::new() }));
         Self {
             loaded,
             entry,
+            before_end,
             state,
             printing: Mutex::default(),
             spare_logs: Mutex::default(),
@@ -184,8 +192,10 @@ impl<'a> InTurn<'a> {
                 return Ok(());
             }
             let phases = &results.phases;
-            let before_end =
-                || phases.iter().for_each(|phase| commit::update_before_end(loaded, self.entry, phase));
+            let before_end = || {
+                phases.iter().for_each(|phase| commit::update_before_end(loaded, self.entry, phase));
+                (self.before_end)();
+            };
             let node = HostNode { before_end: &before_end, ..HostNode::alone(loaded) };
             let mut replay = Replay::new(&node, loaded.modules(), self.entry, &loaded.locks, false);
             replay.run_log(bytes, &mut task, |kind| !kind.ends_phase())?;

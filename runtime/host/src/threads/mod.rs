@@ -116,7 +116,7 @@ impl Threads<'_> {
             _ => {}
         }
         let (next, is_whole) = (results.next, first == 0 && unordered.is_none());
-        let in_turn = InTurn::new(self.loaded, self.entry, results);
+        let in_turn = InTurn::new(self.loaded, self.entry, self.before_end, results);
         unordered.into_iter().for_each(|why| in_turn.give_up_order(why));
         match traits.split {
             Split::Team => self.run_team(Order::InTurn(&in_turn))?,
