@@ -80,7 +80,7 @@ pub struct Scope<'a> {
     habits: FxHashMap<Value, Habits>,
     /// The functions whose address is taken.
     by_signature: FxHashMap<Type, Vec<Value>>,
-    /// Those of them that are only in vtables, and that a plain pointer therefore cannot hold.
+    /// Those of them that are only in vtables. A plain pointer seldom holds one, so they are left out of its mapper.
     only_virtual: FxHashSet<Value>,
     /// The vtables that serve each class, with the offset of its first slot.
     vtables: FxHashMap<Class, Vec<(Value, u64)>>,
@@ -132,7 +132,7 @@ impl<'a> Scope<'a> {
             visited += 1;
             let summary = self.summary(function);
             let new_calls = summary.pointer_calls.iter().filter(|&&call| calls.insert(call));
-            let mut targets: Vec<Value> = new_calls.flat_map(|&call| self.targets(call)).collect();
+            let mut targets: Vec<Value> = new_calls.flat_map(|&call| self.likely_targets(call)).collect();
             targets.sort_by_cached_key(|&target| self.summary(target).size);
             for &target in
                 summary.mentioned.iter().chain(&targets).filter(|&&target| considered.insert(target))
@@ -152,6 +152,9 @@ impl<'a> Scope<'a> {
                 }
             }
         }
+        left_out.extend(
+            calls.iter().flat_map(|&call| self.targets(call)).filter(|target| !considered.contains(target)),
+        );
         reached.unseen = self.unseen(&calls, &left_out);
         self.add_traps(&mut reached);
         // The address of a callback may have been stored earlier, and its type is not known.
@@ -255,13 +258,17 @@ impl<'a> Scope<'a> {
         all
     }
 
+    fn likely_targets(&self, call: PointerCall) -> Vec<Value> {
+        let mut targets = self.targets(call);
+        targets.retain(|target| {
+            call.slot.is_some() || call.may_be_virtual || !self.only_virtual.contains(target)
+        });
+        targets
+    }
+
     fn targets(&self, call: PointerCall) -> Vec<Value> {
         let by_signature = self.by_signature.get(&call.signature).into_iter().flatten().copied();
-        let Some((class, slot)) = call.slot else {
-            return by_signature
-                .filter(|function| call.may_be_virtual || !self.only_virtual.contains(function))
-                .collect();
-        };
+        let Some((class, slot)) = call.slot else { return by_signature.collect() };
         let tables = self.vtables.get(&class).into_iter().flatten();
         let overriders = tables.filter_map(|&(table, first)| table.vtable_entry(first + slot));
         // A file may have been compiled without the names of its classes.

@@ -1,5 +1,7 @@
 //! Replaces idioms of clang's and libstdc++'s by plainer code that the analyses know.
 
+use rustc_hash::FxHashSet;
+
 use crate::llvm::AtomicOperator::{LLVMAtomicRMWBinOpFAdd, LLVMAtomicRMWBinOpFSub};
 use crate::llvm::{Builder, Kind, Module, Opcode, Value};
 
@@ -19,9 +21,33 @@ pub fn simplify(module: &Module) {
 fn mark_steps_within_ranges(module: &Module) {
     let is_algorithm =
         |function: &Value| omr_libcalls::is_listed("_ZSt* _ZNSt* _ZN9__gnu_cxx*", &function.name());
-    let code = module.defined_functions().into_iter().filter(is_algorithm).flat_map(Value::instructions);
-    code.filter(|step| step.is(Opcode::LLVMGetElementPtr))
+    let is_library = |function: Value| {
+        is_algorithm(&function) || omr_libcalls::is_listed("_ZNKSt* _ZNK9__gnu_cxx*", &function.name())
+    };
+    // The program chooses how far these step, if it calls them itself or through each other.
+    let (mut steered, mut waiting) = (FxHashSet::default(), module.defined_functions());
+    waiting.retain(|&function| !is_library(function));
+    while let Some(caller) = waiting.pop() {
+        let callees =
+            caller.instructions().into_iter().filter(|call| call.is_call()).filter_map(Value::callee);
+        waiting.extend(
+            callees.filter(|&callee| is_library(callee) && moves_iterator(callee) && steered.insert(callee)),
+        );
+    }
+    let algorithms = module
+        .defined_functions()
+        .into_iter()
+        .filter(|function| is_algorithm(function) && !steered.contains(function));
+    (algorithms.flat_map(Value::instructions).filter(|step| step.is(Opcode::LLVMGetElementPtr)))
         .for_each(|step| step.set_metadata(STAYS_WITHIN, module.metadata_node(&[])));
+}
+
+/// `prev`, `next`, `advance`, and an iterator's `+`, `-`, `+=`, `-=`, `++` and `--`.
+fn moves_iterator(function: Value) -> bool {
+    let name = function.name();
+    let is_operator = ["EplE", "EmiE", "EpLE", "EmIE", "EppE", "EmmE"].iter().any(|code| name.contains(code));
+    omr_libcalls::is_listed("_ZSt4prev* _ZSt4next* _ZSt7advance* _ZSt9__advance*", &name)
+        || is_operator && name.contains("iterator")
 }
 
 /// These calls do nothing unless `OMP_CANCELLATION` is set, and the runtime then keeps the region on the host.

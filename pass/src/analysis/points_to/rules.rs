@@ -22,7 +22,7 @@ pub const EXPOSED: Node = 0;
 pub const THROWN: Node = 1;
 /// The private objects that code without a copy may have reached through its arguments.
 pub const LENT: Node = 2;
-/// The private objects whose address may have had its upper half taken.
+/// The private objects whose address may have been split into halves, by a shift or in memory.
 const HALVED: Node = 3;
 
 /// A longer copy mixes the fields of what it copies.
@@ -134,7 +134,9 @@ fn may_move_pointer(value: Value) -> bool {
     let is_piece = || match value.ty().kind() {
         Kind::Integer(8) | Kind::Double | Kind::Array(..) => true,
         // Most are counts and indices, which would seem to point to whatever lies beside them.
-        Kind::Integer(16 | 32) => value.users().iter().all(|user| user.is(Opcode::LLVMStore)),
+        Kind::Integer(16 | 32) => {
+            value.users().iter().all(|user| user.is(Opcode::LLVMStore)) || becomes_upper_half(value)
+        }
         _ => false,
     };
     may_hold_pointer(value.ty()) || (only_moves && is_piece())
@@ -320,6 +322,9 @@ impl Gatherer<'_> {
     fn computation(&mut self, value: Value) {
         if value.is(Opcode::LLVMPtrToInt) {
             self.flow_private(EXPOSED, value.operand(0));
+            if !value.users().into_iter().all(|user| user.is(Opcode::LLVMICmp) || is_distance(user)) {
+                self.flow_private(HALVED, value.operand(0));
+            }
         }
         if !may_move_pointer(value) {
             return;
@@ -353,13 +358,14 @@ impl Gatherer<'_> {
                 );
             }
             // The distance between two pointers points nowhere.
-            Some(Opcode::LLVMSub) if value.operand(1).is(Opcode::LLVMPtrToInt) => {}
+            _ if is_distance(value) => {}
             Some(Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMXor) => {
                 value.operands().into_iter().for_each(|operand| self.flow(to, operand, Extent::ANY));
             }
             // As when an address is put together from its halves.
             Some(Opcode::LLVMShl) if value.operand(1).integer() == Some(32) && is_stored_whole(value) => {
                 self.all.rules.push(Rule::Flow { to, from: HALVED, shift: Extent::ANY });
+                self.flow_private(to, value.operand(0));
                 self.is(value, Object::Unknown, Extent::ANY);
             }
             // As in `address / 64 * 64`.
@@ -406,6 +412,17 @@ fn is_near_pointer(integer: Value, depth: u32) -> bool {
         ) => depth > 0 && integer.operand(1).is_constant() && is_near_pointer(integer.operand(0), depth - 1),
         _ => false,
     }
+}
+
+fn is_distance(value: Value) -> bool {
+    value.is(Opcode::LLVMSub) && value.operand(1).is(Opcode::LLVMPtrToInt)
+}
+
+fn becomes_upper_half(half: Value) -> bool {
+    let widened = half.users().into_iter().filter(|user| user.is_cast());
+    widened
+        .flat_map(Value::users)
+        .any(|user| user.is(Opcode::LLVMShl) && user.operand(1).integer() == Some(32))
 }
 
 /// Whether an upper half is joined with a lower one and put in memory, from where it may be read as a pointer.
