@@ -44,4 +44,6 @@ pub use module::{Mapper, Reducer};
 pub use node::{Node, TaskSettings, Turns};
 pub use openmp::thread_locals::at_thread_exit;
 pub use runner::{Probe, Runner};
-pub use state::{current_tasks, has_barriers, has_new_handler, is_leasing, must_lease, uses_files};
+pub use state::{
+    current_tasks, has_barriers, has_new_handler, is_leasing, is_past_barrier, must_lease, uses_files,
+};

@@ -81,6 +81,7 @@ impl<'a> Runner<'a> {
     fn call_mapper(&mut self) -> Result<(), Reason> {
         let task = &mut self.task;
         task.log.push(&Event::Task(task.running.first));
+        task.is_past_barrier = false;
         let is_first_thread = task.mapper.traits.split == Split::Team && task.running.first == 0;
         if is_first_thread {
             set_errno(task.entry.errno);

@@ -23,7 +23,7 @@ pub extern "C" fn barrier() {
         task.pending.flush(&mut task.log);
         task.hand_over_formats();
         task.log.push(&Event::Barrier);
-        task.has_open_reduction = false;
+        (task.has_open_reduction, task.is_past_barrier) = (false, true);
         task.ostreams.may_be_outdated = [true; _];
         task.earlier_undos.extend(task.undo.as_mut().map(std::mem::take));
         (task.node, task.span, std::mem::take(&mut task.log))

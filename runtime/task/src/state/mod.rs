@@ -60,6 +60,7 @@ pub(crate) struct Task<'a> {
     has_waiting_log: bool,
     /// The region is split by thread, and the task has logged a partial result since its last barrier.
     pub has_open_reduction: bool,
+    pub is_past_barrier: bool,
     pub pending: Pending,
     /// The guards of the static variables that it has begun to initialise, each with how much it had logged by then.
     pub open_guards: Vec<(usize, usize)>,
@@ -135,6 +136,11 @@ pub fn uses_files() -> bool {
 /// Whether this thread runs a task of a region that has barriers.
 pub fn has_barriers() -> bool {
     !CURRENT.get().is_null() && with_task(|task| task.mapper.traits.has_barriers)
+}
+
+/// Whether this thread runs a task that has passed a barrier.
+pub fn is_past_barrier() -> bool {
+    !CURRENT.get().is_null() && with_task(|task| task.is_past_barrier)
 }
 
 /// Whether the task works on the host, and will never have to be taken back.
@@ -313,6 +319,7 @@ impl<'a> Task<'a> {
             bytes_handed_over: 0,
             has_waiting_log: false,
             has_open_reduction: false,
+            is_past_barrier: false,
             pending: Pending::default(),
             open_guards: Vec::new(),
             heap: Heap::default(),

@@ -36,9 +36,8 @@ fn borrow(hosts: c_int) -> c_int {
             return Ok(own);
         }
         let Answer::Bytes(path) = ask(Question::PathOf(hosts)) else { return Err(libc::EBADF) };
-        let own = files
-            .open(&path, libc::O_RDONLY, 0)
-            .unwrap_or_else(|_| go_home("reads a file that it has removed"));
+        let opened = (!files.view.has_taken_over(&path)).then(|| files.open(&path, libc::O_RDONLY, 0).ok());
+        let own = opened.flatten().unwrap_or_else(|| go_home("reads a file that it has removed or replaced"));
         files.borrowed.insert(hosts, own);
         Ok(own)
     })

@@ -155,6 +155,10 @@ impl View {
     }
 
     pub fn claim(&mut self, path: &[u8], claim: Claim, part: Range<u64>) {
+        // The commit would notice a stale read, but a task that has made one may never end.
+        if claim == Claim::Reads && omr_task::is_past_barrier() {
+            go_home("reads a file after a barrier, before which another task may have written it");
+        }
         let claims = self.claims.entry(path.to_vec()).or_default();
         let joins = |(kind, known): &&mut (Claim, Range<u64>)| {
             *kind == claim && known.start <= part.end && part.start <= known.end
@@ -164,6 +168,13 @@ impl View {
             Some((_, known)) => *known = known.start.min(part.start)..known.end.max(part.end),
             None => claims.push((claim, part)),
         }
+    }
+
+    /// Whether the task has removed or replaced the file that the host has under this name.
+    pub fn has_taken_over(&self, path: &[u8]) -> bool {
+        let takes_over =
+            |(claim, part): &(Claim, Range<u64>)| *claim == Claim::Writes && part.end == EXISTENCE.end;
+        self.claims.get(path).is_some_and(|claims| claims.iter().any(takes_over))
     }
 
     pub fn change(&mut self, step: FileStep<'_>) {
