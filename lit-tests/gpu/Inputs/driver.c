@@ -5,6 +5,7 @@
  *
  *   DOUBLE_KERNELS  the folder with each NAME.ptx and NAME.so
  *   DOUBLE_LOG      gets a line for each event
+ *   DOUBLE_DEVICES  how many devices there are. They share the memory, but each stream belongs to one
  *   DOUBLE_MEMORY   the device's size in KiB
  *   DOUBLE_FAIL     "FUNCTION N CODE": the Nth call of that function fails, and all later calls too unless CODE is 2
  *   DOUBLE_CORRUPT  if set, the data of each copy from the device gets wrong bytes
@@ -13,6 +14,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -30,14 +32,17 @@ enum { PAGE = 4096, MOST = 4096, MOST_WORDS = 512 };
 struct range { uint64_t start, bytes; };
 struct kernel { void (*run)(const uint64_t *); unsigned words; };
 struct step { enum { SEND, RECEIVE, LAUNCH } kind; char *host; struct range device; struct kernel *kernel; unsigned blocks, threads; uint64_t words[MOST_WORDS]; };
-struct stream { struct step steps[64]; int count; };
+struct stream { struct step steps[64]; int count, context; };
 struct module { void *library; char *ptx; };
 
 static int file, log_file = -1, sticky, failing_call, failing_code, corrupts, launches_queued;
 static char failing[64], *folder;
 static uint64_t arena, next, free_bytes = ARENA_BYTES;
 static struct range allocations[MOST], pinned[MOST];
-static __thread int has_context;
+static int devices = 1;
+/* One more than the device's number. */
+static __thread int context;
+static pthread_mutex_t one_call = PTHREAD_MUTEX_INITIALIZER;
 
 static unsigned thread, block, block_size, grid_size;
 static jmp_buf thread_start;
@@ -56,8 +61,10 @@ static int planned_failure(const char *function) {
   if (fails && failing_code != OUT_OF_MEMORY) sticky = failing_code;
   return fails ? failing_code : sticky;
 }
+static void leave(int *locked) { pthread_mutex_unlock(&one_call); }
 #define ENTER(needs_context) \
-  for (int error = needs_context && !has_context ? INVALID_CONTEXT : planned_failure(__func__); error;) return error
+  __attribute__((cleanup(leave))) int locked = pthread_mutex_lock(&one_call); \
+  for (int error = needs_context && !context ? INVALID_CONTEXT : planned_failure(__func__); error;) return error
 
 static struct range *holder(struct range *all, uint64_t start, uint64_t bytes) {
   for (struct range *each = all; each < all + MOST; each++)
@@ -68,6 +75,7 @@ static struct range *holder(struct range *all, uint64_t start, uint64_t bytes) {
 int cuInit(unsigned flags) {
   char *memory = getenv("DOUBLE_MEMORY"), *log = getenv("DOUBLE_LOG"), *plan = getenv("DOUBLE_FAIL");
   if (memory) free_bytes = atol(memory) << 10;
+  if (getenv("DOUBLE_DEVICES")) devices = atoi(getenv("DOUBLE_DEVICES"));
   if (log) log_file = open(log, O_WRONLY | O_APPEND | O_CREAT, 0600);
   if (plan) sscanf(plan, "%63s %d %d", failing, &failing_call, &failing_code);
   folder = strdup(getenv("DOUBLE_KERNELS")), corrupts = !!getenv("DOUBLE_CORRUPT");
@@ -78,12 +86,13 @@ int cuInit(unsigned flags) {
   return 0;
 }
 
-int cuDeviceGet(int *device, int ordinal) { ENTER(0); return *device = ordinal; }
+int cuDeviceGetCount(int *count) { ENTER(0); return *count = devices, 0; }
+int cuDeviceGet(int *device, int ordinal) { ENTER(0); return *device = ordinal, ordinal < devices ? 0 : INVALID_VALUE; }
 int cuDeviceGetName(char *name, int bytes, int device) { return snprintf(name, bytes, "Test double"), 0; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) { ENTER(0); return *value = 1, 0; }
-int cuDevicePrimaryCtxRetain(void **context, int device) { ENTER(0); return *context = &file, 0; }
-int cuCtxSetCurrent(void *context) { ENTER(0); return has_context = context == &file, 0; }
-int cuStreamCreate(struct stream **stream, unsigned flags) { ENTER(1); return *stream = calloc(1, sizeof **stream), 0; }
+int cuDevicePrimaryCtxRetain(intptr_t *handle, int device) { ENTER(0); return *handle = device + 1, 0; }
+int cuCtxSetCurrent(intptr_t handle) { ENTER(0); return context = handle, 0; }
+int cuStreamCreate(struct stream **stream, unsigned flags) { ENTER(1); return *stream = calloc(1, sizeof **stream), (*stream)->context = context, 0; }
 
 int cuModuleLoadData(struct module **module, const char *ptx) {
   ENTER(1);
@@ -171,6 +180,8 @@ int cuLaunchKernel(struct kernel *kernel, unsigned blocks, unsigned grid_y, unsi
                    unsigned block_z, unsigned shared_bytes, struct stream *stream, void **parameters, void **extra) {
   ENTER(1);
   if (!blocks || !threads || threads > 1024 || grid_y * grid_z * block_y * block_z != 1) return INVALID_VALUE;
+  if (stream->context != context) return INVALID_CONTEXT;
+  note(context == 1 ? "on_first" : "on_others", 1);
   struct step *step = &stream->steps[stream->count++];
   *step = (struct step){LAUNCH, .kernel = kernel, .blocks = blocks, .threads = threads};
   memcpy(step->words, parameters[0], 8 * kernel->words);

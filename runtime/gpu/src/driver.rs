@@ -31,15 +31,25 @@ pub struct Context {
 #[derive(Clone, Copy)]
 pub struct Function(usize);
 
+fn no_device(DriverError(code): DriverError) -> Trouble {
+    Trouble::NoDevice(code as u32)
+}
+
+/// How many GPUs this process was given, which is at least one.
+pub fn device_count() -> Result<u32, Trouble> {
+    // SAFETY: loads NVIDIA's library, which any process may.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Trouble::NoDriver);
+    }
+    result::init()
+        .and_then(|()| result::device::get_count())
+        .map(|count| count.max(1) as u32)
+        .map_err(no_device)
+}
+
 impl Context {
-    pub fn open() -> Result<Self, Trouble> {
-        // SAFETY: loads NVIDIA's library, which any process may.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Trouble::NoDriver);
-        }
-        let device = result::init()
-            .and_then(|()| result::device::get(0))
-            .map_err(|DriverError(code)| Trouble::NoDevice(code as u32))?;
+    pub fn open(ordinal: u32) -> Result<Self, Trouble> {
+        let device = result::device::get(ordinal as i32).map_err(no_device)?;
         // SAFETY: the driver has just given this device.
         let (raw, multiprocessors) = unsafe {
             (

@@ -18,6 +18,7 @@ use omr_abi::kernel;
 use omr_abi::kernel::Kernel;
 use omr_memory::MemoryMap;
 
+pub use crate::driver::device_count;
 use crate::driver::{Context, Function};
 use crate::lane::Lane;
 use crate::resident::Residents;
@@ -42,7 +43,7 @@ pub struct Work<'a> {
     pub trip: u64,
     /// The ranges that `input` and `output` name.
     pub clauses: &'a [(u64, u64)],
-    /// What may be read at the host's addresses. No task may run while the GPU has work.
+    /// What may be read at the host's addresses. No task may run while a GPU has work, but other GPUs may.
     pub map: &'a MemoryMap,
     /// A number that differs from that of every earlier entry.
     pub entry: u64,
@@ -72,9 +73,10 @@ impl Device {
         &self.context.name
     }
 
-    pub fn open() -> Result<Self, Trouble> {
+    /// `ordinal` is below [`device_count`].
+    pub fn open(ordinal: u32) -> Result<Self, Trouble> {
         Ok(Self {
-            context: Context::open()?,
+            context: Context::open(ordinal)?,
             lanes: [Lane::new()?, Lane::new()?],
             residents: Residents::default(),
         })

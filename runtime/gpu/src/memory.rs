@@ -1,5 +1,7 @@
 //! The host's memory, which the worker shows at the host's addresses and fetches when it is touched.
 
+use std::sync::Mutex;
+
 use omr_memory::{MemoryMap, PAGE_BYTES};
 
 /// Returns false, and reads nothing, unless all of the range is mapped.
@@ -20,6 +22,9 @@ pub fn read(map: &MemoryMap, address: u64, bytes: &mut [u8]) -> bool {
 /// # Safety
 /// `before` must have been read from `address`, and no task may be running.
 pub unsafe fn apply(address: u64, before: &[u8], after: &[u8]) {
+    // Unchanged bytes are written back too, which would undo what another GPU's iterations wrote meanwhile.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let parts = before.chunks(PAGE_BYTES).zip(after.chunks(PAGE_BYTES)).zip((address..).step_by(PAGE_BYTES));
     for ((before, after), address) in parts.filter(|((before, after), _)| before != after) {
         // SAFETY: by the contract above. Where the memory is read-only, a task would have crashed too.

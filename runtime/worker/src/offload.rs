@@ -1,7 +1,7 @@
-//! Gives a span's iterations to the node's GPU, and whatever that cannot do to the CPU.
+//! Gives a span's iterations to one of the node's GPUs, and whatever that cannot do to the CPU.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use omr_abi::bundle::{Code, SiteKind, Split};
 use omr_abi::kernel::Kernel;
@@ -11,11 +11,10 @@ use omr_abi::variant::Variant;
 use omr_gpu::{Device, Kernels, Trouble, Work};
 use omr_memory::MemoryMap;
 use omr_protocol::worker::{Entry, FloatControl, Program, Report, Surroundings};
-use omr_support::lock;
 use omr_support::message::{Number, Reason};
 use omr_task::Runner;
-use rustc_hash::FxHashMap;
 
+use crate::cards::Cards;
 use crate::channel::{report, report_and_exit};
 use crate::host_memory::HostMemory;
 use crate::job::Job;
@@ -23,24 +22,16 @@ use crate::job::Job;
 /// The most iterations that are compared with the CPU: first for a heavy loop, then for a light one.
 const SAMPLE: [u64; 2] = [256, 4096];
 
-#[derive(Default)]
-struct State {
-    /// `None` until a region first wants the GPU.
-    device: Option<Result<Device, Trouble>>,
-    /// Each region's kernels by its key, and whether a sample has been compared. An error keeps the region on the CPU.
-    regions: FxHashMap<u64, Result<(Kernels, bool), Trouble>>,
-}
-
-/// The node's GPU, which the slots use one at a time.
+/// The node's GPUs.
 #[derive(Default)]
 pub struct Gpu {
-    state: Arc<Mutex<State>>,
+    cards: Arc<Cards>,
     entries: u64,
 }
 
 /// One entry's use of the GPU.
 pub struct Offload {
-    state: Arc<Mutex<State>>,
+    cards: Arc<Cards>,
     program: Program,
     code: &'static Code,
     kernel: &'static Kernel,
@@ -91,17 +82,10 @@ impl Gpu {
             );
             return None;
         }
-        let State { device, regions } = &mut *lock(&self.state);
-        let open = || Device::open().inspect(|device| report(&Report::Gpu(device.name().into())));
-        let loaded = regions.entry(program.key).or_insert_with(|| {
-            let device = device.get_or_insert_with(open).as_ref().map_err(Trouble::clone);
-            device
-                .and_then(|device| Ok((device.load(&ptx.0, kernel)?, false)))
-                .inspect_err(|why| pass_over(why, is_forced))
-        });
+        let is_loaded = self.cards.load(program.key, &ptx.0, kernel, |why| pass_over(why, is_forced));
         self.entries += 1;
-        loaded.is_ok().then(|| Offload {
-            state: Arc::clone(&self.state),
+        is_loaded.then(|| Offload {
+            cards: Arc::clone(&self.cards),
             program: program.clone(),
             code,
             kernel,
@@ -116,10 +100,7 @@ impl Gpu {
 impl Offload {
     /// Runs a span. Returns `None` if the GPU has been given up, and the caller must use the CPU.
     pub fn run(&self, job: &Job, span: Span) -> Option<Result<(Log, Variant), Reason>> {
-        let mut guard = lock(&self.state);
-        let State { device, regions } = &mut *guard;
-        let (gpu, (kernels, is_checked)) =
-            (device.as_mut()?.as_mut().ok()?, regions.get_mut(&self.program.key)?.as_mut().ok()?);
+        let mut turn = self.cards.take(self.program.key)?;
         let trip = Runner::new(job, &job.mapper, &job.entry).probe().ok()?.trip;
         let work = Work {
             kernel: self.kernel,
@@ -133,10 +114,14 @@ impl Offload {
         };
         let mut run = SpanRun { job, span, left: job.entry.iterations(span, trip), log: Log::default() };
         let mut outcome = Ok(());
-        if !*is_checked {
+        if turn.is_first {
+            let (gpu, kernels) = turn.card();
             outcome = self.check_sample(&mut run, gpu, kernels, &work);
-            *is_checked = true;
+            if outcome.is_ok() {
+                turn.admit_others();
+            }
         }
+        let (gpu, kernels) = turn.card();
         let before = run.left.start;
         outcome = outcome.and_then(|()| {
             gpu.run(kernels, &work, run.left.clone(), &mut |end, partials| run.accept(end, partials))
@@ -144,11 +129,7 @@ impl Offload {
         let used_gpu = outcome.is_ok() || run.left.start > before;
         if let Err(trouble) = outcome {
             pass_over(&trouble, self.is_forced);
-            if trouble.spoils_device() {
-                *device = Some(Err(trouble.clone()));
-            }
-            regions.insert(self.program.key, Err(trouble));
-            drop(guard);
+            turn.give_up(trouble);
             run.on_cpu(run.left.end);
         }
         Some(Ok((run.log, if used_gpu { Variant::Nvptx64 } else { job.mapper.variant })))
