@@ -73,7 +73,7 @@ class Folder(Store):
 class S3(Store):
     kind = "s3"
     ports = (9000,)
-    authority, bucket, prefix, region = "store:9000", "tests", "omr/", "us-east-1"
+    authority, bucket, prefix, region = "store:9000", "tests", "omr/", "eu-north-1"
     user, secret = "tester", "not-a-real-secret"
 
     def __init__(self) -> None:
@@ -84,13 +84,14 @@ class S3(Store):
             "AWS_ENDPOINT_URL": f"http://{self.authority}",
             "AWS_ACCESS_KEY_ID": self.user,
             "AWS_SECRET_ACCESS_KEY": self.secret,
-            "AWS_REGION": self.region,
             "AWS_ALLOW_HTTP": "true",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
     def start(self, server: Machine) -> None:
         quiet = {f"MINIO_{feature}": "off" for feature in ("UPDATE", "BROWSER", "CALLHOME_ENABLE")}
+        # Programs are not told the region, and must ask for it.
+        quiet["MINIO_SITE_REGION"] = self.region
         env = {**BASE_ENV, **quiet, "MINIO_ROOT_USER": self.user, "MINIO_ROOT_PASSWORD": self.secret}
         server.daemon("minio", self._home / "bin/minio", "server", "--address", self.authority, "/var/tmp/s3", env=env)
 

@@ -13,6 +13,9 @@
 // RUN: test -z "$(find %t.store/staging -type f)"
 // The reduce step has folded the tasks' 64 sums of 80 kB each into one.
 // RUN: %stats %t.stats 'index > 0 or bytes_out < 2e5'
+// A step finds its answers on a file system that remembers which files were missing.
+// RUN: clang -shared -fPIC %S/Inputs/forgetful.c -o %t.so && rm -f %t.missed
+// RUN: %{staged} STEP_PRELOAD=%t.so FORGETFUL=%t.missed %t | diff %t.wanted - && test -e %t.missed
 // A store that takes no answers ends the job, though its steps live.
 // RUN: %{staged} OMR_CLUSTER_TIMEOUT=5 BLOCK_ANSWERS=1 not %t 2>&1 | grep 'the store .* fails.*OMR307'
 #include <fenv.h>

@@ -12,6 +12,9 @@ use omr_support::message::{Number, Reason};
 
 pub const MOST_PACK_BLOCKS: usize = 64;
 
+/// These lead to the role of one machine or container. On a node they would hide its own.
+const OF_THIS_MACHINE: [&str; 4] = ["AWS_WEB_IDENTITY_", "AWS_ROLE_", "AWS_CONTAINER_", "AWS_METADATA_"];
+
 /// Enough to reach the store from any machine.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoreSettings {
@@ -50,8 +53,9 @@ impl StoreSettings {
         })?;
         let texts = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let variables =
-            texts.filter(|(name, _)| place.starts_with("s3:") && name.starts_with("AWS_")).collect();
+        let travels =
+            |name: &str| name.starts_with("AWS_") && !OF_THIS_MACHINE.iter().any(|own| name.starts_with(own));
+        let variables = texts.filter(|(name, _)| place.starts_with("s3:") && travels(name)).collect();
         Ok(Self { place, variables, identity: None })
     }
 

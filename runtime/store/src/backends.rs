@@ -9,25 +9,29 @@ use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, RetryConfig};
 use omr_protocol::store::StoreSettings;
 
+const REGION_TIMEOUT: Duration = Duration::from_secs(5);
+
 pub struct Backend {
     pub objects: Arc<dyn ObjectStore>,
     /// The store's path within `objects`.
     pub prefix: String,
 }
 
-pub fn open(settings: &StoreSettings) -> Result<Backend, String> {
-    let Some((scheme, rest)) = settings.place.split_once("://") else {
+/// May add to the settings what it has found out, so that the nodes need not.
+pub async fn open(settings: &mut StoreSettings) -> Result<Backend, String> {
+    let place = settings.place.clone();
+    let Some((scheme, rest)) = place.split_once("://") else {
         // Clients of `object_store` take no `..`, and the folder need not exist yet.
         let path = std::fs::canonicalize(&settings.place).unwrap_or_else(|_| settings.place.as_str().into());
         let objects = Arc::new(LocalFileSystem::new().with_fsync(true));
         return Ok(Backend { objects, prefix: path.to_string_lossy().into_owned() });
     };
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let objects = if scheme == "s3" { s3(authority, settings) } else { hdfs(authority) }?;
+    let objects = if scheme == "s3" { s3(authority, settings).await } else { hdfs(authority) }?;
     Ok(Backend { objects, prefix: path.into() })
 }
 
-fn s3(bucket: &str, settings: &StoreSettings) -> Result<Arc<dyn ObjectStore>, String> {
+async fn s3(bucket: &str, settings: &mut StoreSettings) -> Result<Arc<dyn ObjectStore>, String> {
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but is small, and every program carries it"
@@ -60,8 +64,33 @@ fn s3(bucket: &str, settings: &StoreSettings) -> Result<Arc<dyn ObjectStore>, St
     {
         builder = builder.with_allow_http(true);
     }
+    let endpoint = value("AWS_ENDPOINT_URL_S3").or(value("AWS_ENDPOINT_URL")).or(value("AWS_ENDPOINT"));
+    let region = value("AWS_REGION").or(value("AWS_DEFAULT_REGION"));
+    // On AWS the variable often holds the machine's region, not the bucket's. Nodes are told the answer.
+    if settings.identity.is_none() && (endpoint.is_none() || region.is_none()) {
+        let regional = format!("https://s3.{}.amazonaws.com", region.unwrap_or("us-east-1"));
+        if let Some(found) = bucket_region(endpoint.unwrap_or(&regional), bucket).await {
+            builder = builder.with_region(&found);
+            settings.variables.push(("AWS_REGION".into(), found));
+        }
+    }
     let built = builder.with_bucket_name(bucket).build();
     Ok(Arc::new(built.map_err(|error| format!("{error}; check the AWS_* variables"))?))
+}
+
+/// S3 names the region in its answer even to a request that it refuses or redirects. If it cannot be asked, the first real
+/// request will say why.
+async fn bucket_region(endpoint: &str, bucket: &str) -> Option<String> {
+    let client =
+        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(REGION_TIMEOUT);
+    let answer = client
+        .build()
+        .ok()?
+        .head(format!("{}/{bucket}", endpoint.trim_end_matches('/')))
+        .send()
+        .await
+        .ok()?;
+    Some(answer.headers().get("x-amz-bucket-region")?.to_str().ok()?.into())
 }
 
 fn hdfs(authority: &str) -> Result<Arc<dyn ObjectStore>, String> {

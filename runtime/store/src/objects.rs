@@ -46,6 +46,16 @@ pub fn random<const BYTES: usize>() -> [u8; BYTES] {
     bytes
 }
 
+/// An NFS client remembers for up to a minute that a name was missing, unless it sees that its folder has changed. Opening
+/// the folder makes it look.
+fn forget_missing(store: &std::path::Path, name: &str) {
+    let mut path = store.to_owned();
+    for part in name.split('/') {
+        let _ = path.read_dir();
+        path.push(part);
+    }
+}
+
 pub struct Listed {
     /// The path relative to the folder that was listed.
     pub name: String,
@@ -61,10 +71,11 @@ pub struct Store {
 
 impl Store {
     /// Changes nothing. If the settings have an identity, checks that this is the same store.
-    pub async fn open(settings: StoreSettings) -> Result<Self> {
+    pub async fn open(mut settings: StoreSettings) -> Result<Self> {
+        let opened = backends::open(&mut settings).await;
         let unusable =
             |why: String| StoreError(format!("the store {} cannot be used: {why}", settings.place));
-        let Backend { objects, prefix } = backends::open(&settings).map_err(unusable)?;
+        let Backend { objects, prefix } = opened.map_err(unusable)?;
         let prefix = prefix.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
         let prefix =
             Path::parse(prefix).map_err(|error| unusable(format!("{error}; choose a plainer path")))?;
@@ -116,6 +127,12 @@ impl Store {
             ("has no such bucket", "make it, or correct OMR_STORE")
         } else if self.place().starts_with("s3:") && mentions(&["403 Forbidden", "401 Unauthorized"]) {
             ("refuses the credentials", "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+        } else if mentions(&[
+            "PermanentRedirect",
+            "AuthorizationHeaderMalformed",
+            "redirect without LOCATION",
+        ]) {
+            ("is in another region", "set AWS_REGION to the bucket's")
         } else if mentions(&["Permission denied", "Read-only"]) {
             ("refuses access", "check its permissions")
         } else {
@@ -136,7 +153,15 @@ impl Store {
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        self.if_present(async { self.objects.get(&self.path(name)).await?.bytes().await }.await)
+        let read =
+            async || self.if_present(async { self.objects.get(&self.path(name)).await?.bytes().await }.await);
+        match (read().await?, self.settings.folder()) {
+            (None, Some(folder)) => {
+                forget_missing(folder, name);
+                read().await
+            }
+            (found, _) => Ok(found),
+        }
     }
 
     /// An object that is too short gives fewer bytes.
