@@ -1,4 +1,4 @@
-"""A real Spark, Slurm, Open MPI or Hadoop cluster on the sandbox's machines, with a store and a gateway if wanted."""
+"""A real Spark, Slurm, MPI, SSH or Hadoop cluster on the sandbox's machines, with a store and a gateway if wanted."""
 
 import os
 import sys
@@ -9,7 +9,19 @@ import gateway
 import hadoop
 import sandbox
 import ssh
-from machines import BASE_ENV, HANG_SECONDS, JVM, LOGS, Machine, make_switch, proc_text, require, wait_for
+from machines import (
+    BASE_ENV,
+    HANG_SECONDS,
+    HOME,
+    INSTALLED,
+    JVM,
+    LOGS,
+    Machine,
+    make_switch,
+    proc_text,
+    require,
+    wait_for,
+)
 from sandbox import CHECKOUT, STATE
 from stores import STORES, Hdfs
 
@@ -107,25 +119,23 @@ class Cluster:
         wait_for("the cluster to be idle", lambda: not others(), detail=others, seconds=self.patience)
 
 
-class Mpi(Cluster):
-    engine = "mpi"
-    launcher = "mpirun"
-    tools = ("mpirun",)
+class Ssh(Cluster):
+    engine = "ssh"
+    launcher = "ssh"
     hostfile = STATE / "hostfile"
+    known_hosts = STATE / "known_hosts"
 
     def configure(self) -> None:
         ssh.configure()
-        (STATE / "ssh_config").write_text(
-            ssh.client_settings(STATE / "known_hosts") + "BatchMode yes\nLogLevel ERROR\n"
-        )
-        (STATE / "known_hosts").write_text(f"* {ssh.host_key()}")
+        self.known_hosts.write_text(f"* {ssh.host_key()}")
         self.hostfile.write_text("node1\nnode2\n")
-        self.env |= {
-            "OMR_HOSTFILE": str(self.hostfile),
-            "OMPI_MCA_plm_rsh_args": f"-F {STATE}/ssh_config",
-            "OMPI_ALLOW_RUN_AS_ROOT": "1",
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        }
+        self.env["OMR_HOSTFILE"] = str(self.hostfile)
+
+    def start(self) -> None:
+        self.ssh_config = self.host.path(HOME / ".ssh/config")
+        self.ssh_config.parent.mkdir()
+        self.ssh_config.write_text(ssh.client_settings(self.known_hosts) + "LogLevel ERROR\n")
+        super().start()
 
     def boot(self, node: Machine) -> None:
         ssh.serve(node)
@@ -134,6 +144,34 @@ class Mpi(Cluster):
         super().join()
         with self.hostfile.open("a") as file:
             file.write("node3\n")
+
+
+class Mpi(Ssh):
+    """Debian's Open MPI 4."""
+
+    engine = "mpi"
+    launcher = "mpirun"
+    tools = ("mpirun",)
+
+    def configure(self) -> None:
+        super().configure()
+        self.env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+class OpenMpi5(Mpi):
+    home = CHECKOUT / "target/openmpi-5"
+    launcher = "prterun"
+
+    def configure(self) -> None:
+        super().configure()
+        require(self.home / "bin/mpirun")
+        INSTALLED.append(self.home)
+        self.env["PATH"] = f"{self.home}/bin:{BASE_ENV['PATH']}"
+
+
+class Mpich(OpenMpi5):
+    home = CHECKOUT / "target/mpich"
+    launcher = "mpirun"
 
 
 SLURM_CONF = f"""\
@@ -153,8 +191,6 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=node[1-2] CPUs=2
-PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
 
@@ -167,9 +203,10 @@ class Slurm(Cluster):
     engine = "slurm"
     launcher = "srun"
     tools = ("munged", "slurmctld", "slurmd", "salloc")
+    site_conf = "NodeName=node[1-2] CPUs=2\nPartitionName=all Nodes=ALL Default=YES State=UP\n"
 
     def configure(self) -> None:
-        (STATE / "slurm.conf").write_text(SLURM_CONF)
+        (STATE / "slurm.conf").write_text(SLURM_CONF + self.site_conf)
         (STATE / "munge.key").touch(mode=0o600)
         (STATE / "munge.key").write_bytes(os.urandom(128))
         self.env["SLURM_CONF"] = str(STATE / "slurm.conf")
@@ -183,10 +220,13 @@ class Slurm(Cluster):
         wait_for("slurmctld", lambda: 6817 in self.host.ports())
         super().start()
         if self.setup.gateway:
-            states = ("sinfo", "--noheader", "--Node", "--format=%t")
-            wait_for("idle nodes", lambda: self.host.output(*states, env=self.env).split() == ["idle", "idle"])
+            self._wait_for_idle_nodes()
         else:
             self._allocate()
+
+    def _wait_for_idle_nodes(self) -> None:
+        states = ("sinfo", "--noheader", "--Node", "--format=%t")
+        wait_for("idle nodes", lambda: set(self.host.output(*states, env=self.env).split()) == {"idle"})
 
     def _allocate(self) -> None:
         script = "env -0 >/var/tmp/partial && mv /var/tmp/partial /var/tmp/allocation && exec sleep infinity"
@@ -200,6 +240,36 @@ class Slurm(Cluster):
         wait_for(f"slurmd on {node.name}", lambda: 6818 in node.ports())
 
 
+class SlurmLogin(Slurm):
+    """The host is a login node, with no allocation. There are three nodes with two GPUs each, which are only names.
+
+    Jobs in the partition `urgent` pre-empt the others. Every machine sees `home`.
+    """
+
+    home = STATE / "home"
+    site_conf = (
+        "GresTypes=gpu\nPreemptType=preempt/partition_prio\nPreemptMode=CANCEL\nKillWait=2\n"
+        "SchedulerParameters=bf_interval=1\nNodeName=node[1-3] CPUs=2 Gres=gpu:2\n"
+        "PartitionName=all Nodes=ALL Default=YES State=UP\nPartitionName=urgent Nodes=ALL PriorityTier=2 State=UP\n"
+    )
+
+    def configure(self) -> None:
+        super().configure()
+        (STATE / "gres.conf").write_text("Name=gpu File=/dev/zero\nName=gpu File=/dev/full\n")
+        self.home.mkdir()
+        self.env["HOME"] = str(self.home)
+        del self.env["OMR_ENGINE"]
+
+    def _allocate(self) -> None:
+        self.nodes.append(self.spare)
+        self.boot(self.spare)
+        self._wait_for_idle_nodes()
+
+    def jobs(self, *options: str) -> list[str]:
+        """The node of each job in the queue, or why it has none."""
+        return self.host.output("squeue", "--noheader", "--format=%R", *options, env=self.env).splitlines()
+
+
 class Spark(Cluster):
     engine = "spark"
     launcher = "spark-submit"
@@ -208,12 +278,13 @@ class Spark(Cluster):
     events = LOGS / "spark-events"
     master = "spark://host:7077"
     worker_memory = "512m"
+    installed = CHECKOUT / "target/spark/home"
 
     def configure(self) -> None:
         conf = STATE / "spark-conf"
         for folder in (self.events, conf):
             folder.mkdir()
-        sandbox.share(CHECKOUT / "target/spark/home", self.home.name)
+        sandbox.share(self.installed, self.home.name)
         (conf / "spark-defaults.conf").write_text(
             f"spark.driver.memory 512m\nspark.executor.memory 512m\n"
             f"spark.driver.extraJavaOptions {JVM}\nspark.executor.extraJavaOptions {JVM}\n"
@@ -250,6 +321,11 @@ class Spark(Cluster):
         return [pid for pid in node.pids("java") if "ExecutorBackend" in proc_text(pid, "cmdline")]
 
 
+class Spark3(Spark):
+    installed = CHECKOUT / "target/spark-3/home"
+    tools = ("java", str(installed / "bin/spark-class"))
+
+
 class Hadoop(Cluster):
     """YARN, with its ResourceManager on the host. HDFS is on the store's machine."""
 
@@ -272,6 +348,37 @@ class Hadoop(Cluster):
         return [pid for pid in node.pids("java") if "YarnChild" in proc_text(pid, "cmdline")]
 
 
+class SparkOnYarn(Hadoop):
+    engine = "spark"
+    tools = Spark.tools
+    installed = Spark.installed
+
+    def configure(self) -> None:
+        super().configure()
+        home = sandbox.share(self.installed, "spark")
+        conf = STATE / "spark-conf"
+        conf.mkdir()
+        settings = {
+            "master": "yarn",
+            "yarn.jars": f"local:{home}/jars/*",
+            "yarn.am.memory": "256m",
+            "yarn.am.memoryOverhead": "256m",
+            "yarn.am.extraJavaOptions": hadoop.SMALL_ADDRESS_SPACE,
+            "executor.instances": 2,
+            "executor.memory": "512m",
+            "executor.memoryOverhead": "512m",
+            "executor.extraJavaOptions": hadoop.SMALL_ADDRESS_SPACE,
+            "driver.extraJavaOptions": JVM,
+        }
+        (conf / "spark-defaults.conf").write_text("".join(f"spark.{key} {value}\n" for key, value in settings.items()))
+        self.env |= {"SPARK_HOME": str(home), "SPARK_CONF_DIR": str(conf)}
+
+
+class Spark3OnYarn(SparkOnYarn):
+    tools = Spark3.tools
+    installed = Spark3.installed
+
+
 class Processes(Cluster):
     """Workers on the host alone, for what needs a store but no cluster."""
 
@@ -283,7 +390,16 @@ class Processes(Cluster):
 
 # The engines whose nodes connect to the program.
 ENGINES = {kind.engine: kind for kind in (Spark, Slurm, Mpi)}
-KINDS = {**ENGINES, **{kind.engine: kind for kind in (Hadoop, Processes)}}
+KINDS = {
+    **ENGINES,
+    **{kind.engine: kind for kind in (Ssh, Hadoop, Processes)},
+    "openmpi5": OpenMpi5,
+    "mpich": Mpich,
+    "slurm-login": SlurmLogin,
+    "spark3": Spark3,
+    "spark-yarn": SparkOnYarn,
+    "spark3-yarn": Spark3OnYarn,
+}
 GATEWAY_ENGINES = (Hadoop.engine, Spark.engine, Slurm.engine)
 
 

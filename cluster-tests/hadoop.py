@@ -16,14 +16,16 @@ HISTORY = "/history"
 OPTIONS = (
     f"{JVM} -Xmx256m -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djava.net.preferIPv4Stack=true"
 )
-CONTAINER_OPTIONS = f"{OPTIONS} --add-opens=java.base/java.lang=ALL-UNNAMED"
+# YARN's check of virtual memory kills even a plain JVM in a container this small, unless it reserves less than usual.
+SMALL_ADDRESS_SPACE = f"{JVM} -XX:CompressedClassSpaceSize=64m -XX:ReservedCodeCacheSize=32m -Xss512k"
+CONTAINER_OPTIONS = f"{OPTIONS} {SMALL_ADDRESS_SPACE} --add-opens=java.base/java.lang=ALL-UNNAMED"
 ENV = {
     "HADOOP_HOME": str(HOME),
     "HADOOP_CONF_DIR": str(CONF),
     "HADOOP_OPTS": OPTIONS,
     "PATH": f"{HOME}/bin:{BASE_ENV['PATH']}",
 }
-CONTAINER_MB = 512
+CONTAINER_MB = 1024
 
 SITES = {
     "core-site": {
@@ -49,9 +51,7 @@ SITES = {
         "yarn.nodemanager.resource.memory-mb": 3 * CONTAINER_MB,
         "yarn.nodemanager.aux-services": "mapreduce_shuffle",
         "yarn.nodemanager.log-dirs": LOGS / "containers",
-        # Workers reserve more address space than YARN's check of virtual memory allows.
-        "yarn.nodemanager.vmem-check-enabled": "false",
-        "yarn.nodemanager.container-monitor.enabled": "false",
+        "yarn.nodemanager.container-monitor.interval-ms": 500,
         "yarn.nodemanager.disk-health-checker.enable": "false",
     },
     "capacity-scheduler": {

@@ -40,6 +40,10 @@ BASE_ENV = {
 }
 
 
+# Folders of the checkout that every machine sees, at the path for which the programs in them were installed.
+INSTALLED: list[Path] = []
+
+
 class HangError(AssertionError):
     """Something did not happen within a generous time."""
 
@@ -114,6 +118,7 @@ class Machine:
         sandbox.bind(STATE / "passwd", "/etc/passwd")
         own = [CHECKOUT, (CHECKOUT / "target").resolve(), Path.cwd(), WORK]
         handles = {folder: os.open(folder, os.O_PATH) for folder in own}
+        installed = {folder: os.open(folder, os.O_PATH) for folder in INSTALLED}
         private = [Path("/var/tmp"), Path("/dev/shm"), *([Path("/tmp")] if self._private_tmp else [])]
         for folder in private:
             sandbox.cover(folder)
@@ -124,6 +129,9 @@ class Machine:
             elif any(folder.is_relative_to(covered) for covered in private):
                 folder.mkdir(parents=True, exist_ok=True)
                 sandbox.bind(f"/proc/self/fd/{handle}", folder)
+        for folder, handle in installed.items():
+            folder.mkdir(parents=True, exist_ok=True)
+            sandbox.bind(f"/proc/self/fd/{handle}", folder)
         os.chdir("/")
 
     def prefix(self, folder: Path | str = "/tmp") -> tuple[str, ...]:

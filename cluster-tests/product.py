@@ -3,7 +3,7 @@
 import json
 import re
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from sandbox import WORK
 BIN = WORK / "bin"
 PROGRAMS = Path(__file__).with_name("programs")
 PROCESSES = ("omr-hub", "omr-node", "omr-worker", "omr-store", "omr-stager")
+ABSENCE = r"(?m)^omr: (.*) \[OMR318\]\n"
 _numbers = count(1)
 
 
@@ -40,18 +41,19 @@ def fetch(cluster: Cluster, dataset: str) -> bytes:
 class Run:
     """A running program. Strict unless the settings say otherwise, so an entry that ends has left the host."""
 
-    def __init__(self, cluster: Cluster, program: Path, terminal: int | None = None, **settings: str):
+    def __init__(self, cluster: Cluster, program: Path | Sequence, terminal: int | None = None, **settings: str):
+        """`program` may be a whole command."""
         self.cluster = cluster
         name = f"program{next(_numbers)}"
         self._stdout = WORK / f"{name}.out"
         self._stderr = LOGS / f"{name}-stderr.log"
-        self._stats = LOGS / f"{name}-stats.log"
+        self.stats_file = LOGS / f"{name}-stats.log"
         self.log = LOGS / f"{name}-engine.log"
-        env = {**cluster.client_env, "OMR_STRICT": "1", "OMR_STATS": str(self._stats), "OMR_LOG": str(self.log)}
+        env = {**cluster.client_env, "OMR_STRICT": "1", "OMR_STATS": str(self.stats_file), "OMR_LOG": str(self.log)}
         env |= {"OMR_WORKERS": "2", **settings} if cluster.store else settings
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
             self.process = subprocess.Popen(
-                [*cluster.client.prefix(WORK), program],
+                [*cluster.client.prefix(WORK), *([program] if isinstance(program, Path) else program)],
                 env={name: value for name, value in env.items() if value},
                 stdin=subprocess.PIPE,
                 stdout=stdout,
@@ -64,10 +66,16 @@ class Run:
         return self._stdout.read_text(errors="replace")
 
     def stderr(self) -> str:
-        return self._stderr.read_text(errors="replace")
+        """Without the absent nodes. Whether a node has joined by the end is a matter of timing, unless a test sees to it."""
+        return re.sub(ABSENCE, "", self._stderr.read_text(errors="replace"))
+
+    def absences(self) -> list[str]:
+        return re.findall(ABSENCE, self._stderr.read_text(errors="replace"))
 
     def stats(self) -> list[dict]:
-        return [json.loads(line) for line in self._stats.read_text().splitlines()] if self._stats.exists() else []
+        return (
+            [json.loads(line) for line in self.stats_file.read_text().splitlines()] if self.stats_file.exists() else []
+        )
 
     def wait_for(self, what: str, probe: Callable):
         """Gives up as soon as the program ends."""

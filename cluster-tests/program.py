@@ -1,6 +1,6 @@
 """The workload as it runs on a cluster's client, one entry at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import workload
@@ -26,8 +26,8 @@ def cluster_timeout(cluster: Cluster) -> str:
 
 
 class Program(Run):
-    def __init__(self, cluster: Cluster, terminal: int | None = None, **settings: str):
-        super().__init__(cluster, workload.PROGRAM, terminal, **settings)
+    def __init__(self, cluster: Cluster, terminal: int | None = None, command: Sequence = (), **settings: str):
+        super().__init__(cluster, command or workload.PROGRAM, terminal, **settings)
         self.entries = 0
         self.is_application = workload.APPLICATION.items() <= settings.items()
 

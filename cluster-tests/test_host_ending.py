@@ -3,10 +3,10 @@
 import os
 import signal
 
-from clusters import Cluster
+from clusters import ENGINES, Cluster
 from product import wait_until_gone
 from program import Program, cluster_timeout
-from registry import on_every_engine, on_spark_only_in_full
+from registry import on, on_spark_only_in_full
 
 
 def start_endless_entry(cluster: Cluster, **settings: str) -> Program:
@@ -25,7 +25,7 @@ def ctrl_c_cancels_the_job(cluster: Cluster) -> None:
     cluster.wait_until_idle()
 
 
-@on_every_engine
+@on(*ENGINES, "ssh", full=["openmpi5", "mpich"])
 def killed_program_leaves_nothing_running(cluster: Cluster) -> None:
     program = start_endless_entry(cluster)
     program.process.kill()

@@ -8,11 +8,11 @@ import termios
 from pathlib import Path
 
 import workload
-from clusters import Cluster
+from clusters import ENGINES, Cluster
 from machines import Machine, ip, wait_for
 from product import node_names
 from program import Program, tasks_on
-from registry import on, on_every_engine, on_spark_only_in_full
+from registry import on, on_spark_only_in_full
 from sandbox import CHECKOUT
 
 
@@ -26,11 +26,11 @@ def run_on_both_nodes(cluster: Cluster) -> None:
     program.finish()
 
 
-@on_every_engine
+@on(*ENGINES, "ssh", "openmpi5", "mpich", full=["spark3"])
 def bare_nodes_share_the_work_and_cache_what_they_get(cluster: Cluster) -> None:
     for node in cluster.nodes:
         assert not node.path(workload.PROGRAM).exists()
-        assert not node.path(CHECKOUT / "target").exists()
+        assert not node.path(CHECKOUT / "target/release").exists()
         assert not cached_files(node)
 
     program = Program(cluster)
@@ -45,6 +45,7 @@ def bare_nodes_share_the_work_and_cache_what_they_get(cluster: Cluster) -> None:
     program.enter()
     assert [node.pids("omr-worker") for node in cluster.nodes] == workers, "workers must outlast an entry"
     program.finish()
+    assert program.absences() == []
     cluster.wait_until_idle()
 
     def cache() -> dict[Path, int]:
@@ -103,6 +104,27 @@ def address_and_ports_are_obeyed(cluster: Cluster) -> None:
     for node in cluster.nodes:
         assert {remote for _, remote in node.sockets("established")} == {f"{second_address}:7701"}
         assert not node.sockets("listening")
+    program.finish()
+
+
+@on("slurm")
+def nodes_take_the_fastest_network(cluster: Cluster) -> None:
+    """The second network is Ethernet too. Only what the host reads of its speed is made up."""
+    for number, machine in enumerate([cluster.host, *cluster.nodes], 1):
+        commands = (
+            "link add ib0 link eth0 type macvlan",
+            f"address add 10.79.0.{number}/24 dev ib0",
+            "link set ib0 up",
+        )
+        ip(*commands, prefix=machine.prefix())
+    cluster.host.output("mount", "-t", "tmpfs", "none", "/sys/class/net")
+    for interface, speed in (("eth0", "1000"), ("ib0", "100000")):
+        cluster.host.path(f"/sys/class/net/{interface}").mkdir()
+        cluster.host.path(f"/sys/class/net/{interface}/speed").write_text(speed)
+    program = Program(cluster)
+    program.enter_until_on(*cluster.nodes)
+    for node in cluster.nodes:
+        assert {remote.split(":")[0] for _, remote in node.sockets("established")} == {"10.79.0.1"}
     program.finish()
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import spark_ui
 import workload
-from clusters import Spark
-from program import Program
+from clusters import Cluster, Spark
+from machines import LOGS
+from program import Program, tasks_on
 from registry import on
 
 
@@ -30,6 +31,32 @@ def entries_are_named_jobs_of_one_application(cluster: Spark) -> None:
     state = spark_ui.master_state(cluster)
     assert state["activeapps"] == []
     assert [application["state"] for application in state["completedapps"]] == ["FINISHED"]
+
+
+@on("spark", full=["spark3", "spark-yarn", "spark3-yarn"])
+def dynamic_allocation_starts_from_no_executor(cluster: Spark) -> None:
+    dynamic = {"enabled": "true", "shuffleTracking.enabled": "true", "maxExecutors": "2"}
+    options = " ".join(f"--conf spark.dynamicAllocation.{key}={value}" for key, value in dynamic.items())
+    program = Program(
+        cluster, OMR_STRICT="", OMR_WORKERS="", OMR_SPARK_ARGS=f"{options} --conf spark.executor.instances=0"
+    )
+
+    def has_left_the_host() -> bool:
+        stats = program.enter(pause=0.3)
+        return any(tasks_on(node, stats) for node in cluster.nodes)
+
+    program.wait_for("an entry on an executor", has_left_the_host)
+    program.finish(fell_back=True)
+    assert program.stderr() == ""
+
+
+@on(full=["spark-yarn", "spark3-yarn"])
+def executors_stay_within_yarns_memory_checks(cluster: Cluster) -> None:
+    program = Program(cluster)
+    for _ in range(3):
+        assert program.enter(pause=0.1)["retries"] == 0
+    program.finish()
+    assert not any("running beyond" in log.read_text() for log in LOGS.glob("*nodemanager.log"))
 
 
 @on("spark")

@@ -7,10 +7,11 @@ import shutil
 from clusters import Cluster
 from product import BIN, node_names
 from registry import on
-from sandbox import CHECKOUT, WORK
+from sandbox import CHECKOUT, STATE
 
 CLUSTER_HEADING = "## Go to the cluster"
-FOLDER = WORK / "examples"
+# Slurm runs the program on a node, which must see it.
+FOLDER = STATE / "examples"
 
 
 def follow(cluster: Cluster, text: str, env: dict[str, str]) -> None:
@@ -23,7 +24,7 @@ def follow(cluster: Cluster, text: str, env: dict[str, str]) -> None:
             assert re.search("(?m)^" + ".*".join(map(re.escape, line.split("…"))), output), (line, output)
 
 
-@on("slurm", "mpi", full=["spark", "hadoop", "slurm+gateway"])
+@on("slurm-login", "ssh", full=["mpi", "spark", "hadoop", "slurm+gateway"])
 def tutorial_works_as_written(cluster: Cluster) -> None:
     shutil.copytree(CHECKOUT / "docs/examples", FOLDER)
     FOLDER.chmod(0o777)
@@ -33,7 +34,7 @@ def tutorial_works_as_written(cluster: Cluster) -> None:
 
     stats = json.loads((FOLDER / "cluster.jsonl").read_text())
     assert stats["engine"] == cluster.engine
-    assert set(node_names(stats)) <= {"node1", "node2"}
+    assert set(node_names(stats)) <= {node.name for node in cluster.nodes}
     assert {machine["name"] for machine in stats["machines"]} == set(stats["nodes"])
     assert sum(span["tasks"][1] - span["tasks"][0] for span in stats["spans"] if not span["lost"]) == stats["tasks"]
     assert all(name in (FOLDER / "cluster.html").read_text() for name in stats["nodes"])

@@ -72,3 +72,7 @@ if " avx512vl " in Path("/proc/cpuinfo").read_text():
     config.available_features.add("avx512")
 if subprocess.run(["unshare", "-rm", "true"], capture_output=True, check=False).returncode == 0:
     config.available_features.add("mounts")
+if {0, 1} <= os.sched_getaffinity(0):
+    config.available_features.add("two-cpus")
+if os.geteuid() == 0 and "mounts" in config.available_features:
+    config.available_features.add("root")

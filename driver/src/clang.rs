@@ -27,6 +27,7 @@ impl Clang {
                 let on_path = names.flat_map(|name: String| which::which_all(name).into_iter().flatten());
                 let packaged =
                     majors.iter().map(|major| PathBuf::from(format!("/usr/lib/llvm-{major}/bin/clang")));
+                let packaged = packaged.chain(own_toolchains().map(|prefix| prefix.join("bin/clang")));
                 let remedy = format!("install clang-{}, or set OMR_CLANG to its path", majors[0]);
                 Self::choose(on_path.chain(packaged.filter(|path| path.exists())), majors, &remedy)
             }
@@ -81,6 +82,14 @@ impl Clang {
         let beside_resources = resources.ancestors().nth(2).map(|lib| lib.join(file_name));
         [beside_resources, searched].into_iter().flatten().find(|path| path.is_absolute() && path.exists())
     }
+}
+
+/// A conda environment that OpenMR is installed in, and the folder that `make` fills for a user without root.
+fn own_toolchains() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let data = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
+    let beside = std::env::current_exe().ok().map(|command| in_prefix(&command, ""));
+    beside.into_iter().chain(data.map(|data| data.join("omr/toolchain")))
 }
 
 fn in_prefix(clang: &Path, file: &str) -> PathBuf {

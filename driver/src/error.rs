@@ -26,6 +26,7 @@ pub(crate) enum Code {
     OtherVersion = 136,
     NotAProgram = 140,
     NotStatistics = 141,
+    NoCluster = 150,
     Internal = 199,
 }
 

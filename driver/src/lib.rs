@@ -8,6 +8,7 @@ pub mod explain;
 pub mod inspect;
 pub mod manual;
 pub mod report;
+pub mod run;
 pub mod wrapper;
 
 mod carried;

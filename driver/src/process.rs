@@ -25,6 +25,20 @@ pub fn run(command: &mut Command) -> Result<Output> {
     run().context(format_args!("run {}", command.get_program().display()))
 }
 
+/// Runs `command` to its end, and leaves it to the command what a signal means.
+pub fn run_through_signals(command: &mut Command) -> Result<ExitStatus> {
+    defer_signals();
+    let mut run = || {
+        check_signals()?;
+        let mut child = command.spawn()?;
+        RUNNING_CHILD.store(child.id() as i32, SeqCst);
+        let status = child.wait();
+        RUNNING_CHILD.store(0, SeqCst);
+        status
+    };
+    run().context(format_args!("run {}", command.get_program().display()))
+}
+
 /// Passes on what a child wrote while its output was held back.
 pub fn release(output: &Output) -> Result<ExitStatus> {
     let _ = io::stderr().write_all(&output.stderr);

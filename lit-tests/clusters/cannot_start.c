@@ -4,7 +4,7 @@
 // RUN: omr-cc -O2 %s -o %t; rm -rf %t.bin %t.log; mkdir %t.bin
 // RUN: %{fails} OMR_ENGINE=slurm %{check} SLURM,CHECK
 // RUN: %stats %t.stats 'engine == "threads" and "OMR307" in fallback'
-// SLURM: omr: {{.*}} warning: {{.*}} there is no Slurm allocation; run the program inside `sbatch` or `salloc`{{.*}} [OMR307]
+// SLURM: omr: {{.*}} warning: {{.*}} there is no Slurm allocation; start the program with `omr run`{{.*}} [OMR307]
 // RUN: %{fails} OMR_ENGINE=spark PATH=%t.bin %{check} SPARK,CHECK
 // SPARK: omr: {{.*}} spark-submit is not found; run `pip install pyspark`
 // RUN: %{fails} OMR_ENGINE=spark SPARK_HOME=%t.bin %{check} HOME,CHECK
@@ -16,11 +16,14 @@
 // MPI: omr: {{.*}} `mpirun` is not on the PATH
 // RUN: printf '#!/bin/sh\necho "ssh: no way" >&2; exit 1' > %t.bin/mpirun; chmod +x %t.bin/mpirun
 // RUN: %{fails} OMR_ENGINE=mpi PATH=%t.bin %{check} NODES,CHECK
-// NODES: omr: {{.*}} no node can be started: {{.*}}mpirun ended on localhost: ssh: no way
+// NODES: omr: {{.*}} localhost did not join: ssh: no way; check that `mpirun
 // RUN: echo '-oops' > %t.hosts; %{fails} OMR_ENGINE=mpi PATH=%t.bin OMR_HOSTFILE=%t.hosts %{check} FILE,CHECK
 // FILE: omr: {{.*}} "-oops" is not the name of a node
 // RUN: %{fails} OMR_ENGINE=mpi OMR_LOG=%t.bin %{check} LOG,CHECK
 // LOG: omr: {{.*}} cannot be written: {{.*}} set OMR_LOG
+// RUN: %{fails} OMR_ENGINE=ssh %{check} HOSTS,CHECK
+// HOSTS: omr: {{.*}} no node is named; set OMR_HOSTS
+
 // CHECK: sums 4950 9900
 #include <stdio.h>
 

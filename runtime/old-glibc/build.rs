@@ -18,4 +18,17 @@ fn main() {
     ] {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
+    let is = |name, value: &str| std::env::var(name).is_ok_and(|found| found == value);
+    if is("CARGO_PKG_NAME", "omr-worker") && is("CARGO_CFG_TARGET_ARCH", "x86_64") && links_with_lld() {
+        // See `runtime/worker/src/layout.rs`.
+        println!("cargo::rustc-link-arg-bins=-Wl,--image-base=0x400000000000");
+    }
+}
+
+/// Rust's own releases do. GNU's linker cannot give a position-independent executable an address.
+fn links_with_lld() -> bool {
+    let rustc = std::env::var("RUSTC").expect("cargo sets it");
+    let libraries =
+        Command::new(rustc).args(["--print", "target-libdir"]).output().expect("cargo has run it").stdout;
+    Path::new(String::from_utf8_lossy(&libraries).trim()).with_file_name("bin/gcc-ld").exists()
 }

@@ -1,7 +1,7 @@
 //! The `omr` command.
 
 use clap::{CommandFactory, Parser, Subcommand};
-use openmr::{config, data, doctor, error, explain, inspect, manual, report};
+use openmr::{config, data, doctor, error, explain, inspect, manual, report, run};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -33,12 +33,14 @@ enum Command {
     Man { folder: PathBuf },
     /// Show where each region's time went, from the file that OMR_STATS named
     Report(report::Options),
+    /// Get nodes from Slurm, a job or a list of hosts, and run a program on them
+    Run(run::Options),
 }
 
 fn main() -> ExitCode {
     error::report_panics("omr");
     error::warn_of_misspelt_settings("omr");
-    match Arguments::parse().command {
+    match Arguments::parse_from(run::arrange(std::env::args_os().collect())).command {
         Command::Completions { shell } => manual::print_completions(Arguments::command(), shell),
         Command::Config(options) => config::main(&options),
         Command::Data(command) => data::main(command),
@@ -47,5 +49,6 @@ fn main() -> ExitCode {
         Command::Inspect(options) => inspect::main(&options),
         Command::Man { folder } => manual::write_pages(Arguments::command(), &folder),
         Command::Report(options) => report::main(&options),
+        Command::Run(options) => run::main(&options),
     }
 }

@@ -135,7 +135,8 @@ fn judge_nodes(chart: &mut Chart, job: &Job, counted: Line, fetched: &Line) {
         ),
     }
     if answered < offered {
-        let remedy = "set OMR_LOG=FILE to see why, and check that each can reach this machine (OMR_ADDRESS, OMR_PORTS)";
+        let remedy =
+            "check that each can reach this machine (OMR_ADDRESS, OMR_PORTS), and set OMR_LOG=FILE for more";
         chart.fail("nodes", &format!("only {answered} of {offered} took part; {remedy}"));
     }
     let wants_gpu = setting("OMR_DEVICE").as_deref() == Some("gpu");

@@ -1,7 +1,8 @@
 //! One line for a region where something is plainly wrong.
 
-use super::regions::{Region, counted};
+use super::regions::Region;
 use omr_stats::Line;
+use omr_stats::words::counted;
 
 /// A region that takes less in all has nothing worth gaining.
 const NOTEWORTHY_SECONDS: f64 = 0.1;
@@ -57,9 +58,9 @@ fn has_long_tail(entry: &Line) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::phases::Phases;
     use super::*;
     use omr_stats::TimedSpan;
+    use omr_stats::phases::Phases;
 
     fn advice(engine: &str, tasks: u32, phases: Phases) -> Option<String> {
         let spans = vec![TimedSpan { compute: phases.idle, ..TimedSpan::default() }];

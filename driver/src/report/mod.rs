@@ -3,7 +3,6 @@
 pub(crate) mod advice;
 mod lanes;
 mod page;
-pub(crate) mod phases;
 pub(crate) mod regions;
 mod text;
 mod trace;

@@ -1,9 +1,10 @@
 //! The report as one page, which has no script and loads nothing.
 
-use super::phases::Phases;
-use super::regions::{Region, counted, duration};
+use super::regions::Region;
 use super::{advice, lanes};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use omr_stats::phases::Phases;
+use omr_stats::words::{counted, duration};
 use omr_stats::{Line, TimedSpan};
 
 /// Of a region's entries, so many of the longest get a timeline, and so many of those with trouble.

@@ -1,9 +1,10 @@
 //! Sums up the entries of each region.
 
-use super::phases::Phases;
 use indicatif::HumanBytes;
 use omr_stats::Line;
-use std::collections::BTreeMap;
+use omr_stats::phases::Phases;
+use omr_stats::words::{counted, duration};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Region<'a> {
     pub name: &'a str,
@@ -30,6 +31,14 @@ impl Region<'_> {
         self.entries.iter().map(|entry| field(entry)).fold(0, u64::saturating_add)
     }
 
+    /// How many nodes took tasks, and how many were offered. The second is zero where the cluster does not say.
+    pub fn nodes(&self) -> (u64, u64) {
+        let used = BTreeSet::from_iter(self.entries.iter().flat_map(|entry| entry.nodes_used())).len() as u64;
+        let offered = self.entries.iter().map(|entry| u64::from(entry.nodes_offered)).max().unwrap_or(0);
+        // A job that is replaced may come back on another machine.
+        (used, if offered > 0 { offered.max(used) } else { 0 })
+    }
+
     pub fn summary(&self) -> String {
         let mut engines = BTreeMap::new();
         self.entries.iter().for_each(|entry| *engines.entry(entry.engine.as_str()).or_insert(0) += 1);
@@ -43,6 +52,8 @@ impl Region<'_> {
         };
         let mut parts: Vec<String> =
             [duration(self.phases.total())].into_iter().chain(engines.into_iter().map(place)).collect();
+        let (used, offered) = self.nodes();
+        parts.extend((offered > 0).then(|| format!("{used} of {} used", counted(offered, "node", "nodes"))));
         let (sent, received) = (self.sum(|entry| entry.bytes_in), self.sum(|entry| entry.bytes_out));
         if sent > 0 {
             parts.push(format!("{} sent, {} received", HumanBytes(sent), HumanBytes(received)));
@@ -50,18 +61,5 @@ impl Region<'_> {
         let retries = self.sum(|entry| entry.retries.into());
         parts.extend((retries > 0).then(|| format!("{} retried", counted(retries, "task", "tasks"))));
         parts.join(", ")
-    }
-}
-
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        0.0 => "0".into(),
-        ..1e-3 => format!("{:.0} µs", seconds * 1e6),
-        ..1.0 => format!("{:.1} ms", seconds * 1e3),
-        _ => format!("{seconds:.2} s"),
     }
 }

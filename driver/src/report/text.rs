@@ -1,8 +1,9 @@
 //! The report for a terminal.
 
 use super::advice;
-use super::regions::{Region, duration};
+use super::regions::Region;
 use crate::terminal::printable;
+use omr_stats::words::duration;
 use std::fmt::Write;
 
 const BAR_CHARACTERS: f64 = 30.0;

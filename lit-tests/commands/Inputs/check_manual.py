@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 root = Path(sys.argv[1])
-INTERNAL = {"OMR_CC_TYPE_TESTS", "OMR_CC_WRAPPER", "OMR_WORKER_RESTARTED"}
+INTERNAL = {"OMR_CC_TYPE_TESTS", "OMR_CC_WRAPPER", "OMR_SLURM_JOB_NAME", "OMR_WORKER_RESTARTED", "OMR_WORKER_SHARE"}
 SHARED_CRATES = {"abi", "dataset", "libcalls", "memory", "protocol", "stats", "support"}
 
 

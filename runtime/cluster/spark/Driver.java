@@ -21,8 +21,8 @@ import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
 /**
  * Runs a Spark job for each line from the hub, and ends with its input.
  *
- * <p>In come "ticket HEX" and "job NUMBER PARTITIONS NAME". Out go "omr: ticket?", "omr: slots COUNT" and
- * "omr: ended NUMBER [ERROR]".
+ * <p>In come "ticket HEX" and "job NUMBER PARTITIONS NAME". Out go "omr: ticket?", "omr: slots COUNT",
+ * "omr: dynamic allocation" and "omr: ended NUMBER [ERROR]".
  */
 public final class Driver {
     /** How long the first job waits for executors, so that it is cut to fit them. */
@@ -74,7 +74,11 @@ public final class Driver {
         conf.set("spark.extraListeners", conf.get("spark.extraListeners", "") + "," + Roll.class.getName());
         context = new JavaSparkContext(conf);
         context.addJar(jar);
-        for (long waited = 0L; (isLocal || waited < SETTLE_MILLISECONDS) && cores() == 0; waited += 10L) {
+        boolean isDynamic = !isLocal && conf.getBoolean("spark.dynamicAllocation.enabled", false);
+        if (isDynamic) {
+            say("dynamic allocation");
+        }
+        for (long waited = 0L; (isLocal || !isDynamic && waited < SETTLE_MILLISECONDS) && cores() == 0; waited += 10L) {
             Thread.sleep(10L);
         }
         executorCores = isLocal ? cores() : conf.getInt("spark.executor.cores", 1);

@@ -8,7 +8,17 @@ own=${workers#*,"$machine":}
 own=${own%%,*}
 offset=${own%%:*} hash=${own##*:} size=${own#*:}
 size=${size%:*}
+receive_pieces() {
+    have=0
+    while [ "$have" -lt "$size" ]; do
+        count=$((size - have < omr_piece ? size - have : omr_piece))
+        echo "omr: worker? $machine $have $count"
+        head -c "$count" >>"$new" || return
+        have=$((have + count))
+    done
+}
 receive() {
+    [ -z "$omr_piece" ] || { receive_pieces; return; }
     if [ "$offset" = 0 ]; then echo "omr: worker? $machine"; else head -c "$offset" >/dev/null; fi
     head -c "$size" >"$new"
 }

@@ -6,19 +6,47 @@ const MOST_QUOTED_CHARACTERS: usize = 400;
 const SIGNS_OF_FAILURE: [&str; 6] = ["error", "exception", "ssh:", "denied", "not found", "failed"];
 
 /// Keeps the first line of the best kind seen: OpenMR's own error, then a line that mentions a failure, then any text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cause {
-    clarity: u8,
+    clarity: Clarity,
     pub line: String,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Clarity {
+    #[default]
+    Nothing,
+    Text,
+    Failure,
+    OwnError,
+}
+
 impl Cause {
+    pub fn of(line: &str) -> Self {
+        let mut cause = Self::default();
+        cause.consider(line);
+        cause
+    }
+
+    pub fn names_a_failure(&self) -> bool {
+        self.clarity >= Clarity::Failure
+    }
+
+    pub fn has_remedy(&self) -> bool {
+        self.clarity == Clarity::OwnError
+    }
+
     pub fn consider(&mut self, line: &str) {
         let lower = line.to_lowercase();
         let (clarity, line) = match line.split_once(OWN_ERROR) {
-            Some((_, own)) => (3, own),
-            None if SIGNS_OF_FAILURE.iter().any(|word| lower.contains(word)) => (2, line),
-            None => (u8::from(line.contains(char::is_alphabetic)), line),
+            Some((_, own)) => (Clarity::OwnError, own),
+            None if SIGNS_OF_FAILURE.iter().any(|word| lower.contains(word))
+                && !lower.contains("warning:") =>
+            {
+                (Clarity::Failure, line)
+            }
+            None if line.contains(char::is_alphabetic) => (Clarity::Text, line),
+            None => (Clarity::Nothing, line),
         };
         if clarity > self.clarity {
             *self = Self { clarity, line: quote(line) };

@@ -30,9 +30,19 @@ fn private_folder(base: &Path) -> io::Result<PathBuf> {
     fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).map(|()| path)
 }
 
+/// A scheduler may give each job temporary folders of its own, and delete them at its end. So logs go into the home folder.
+fn lasting_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let state = variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")))?;
+    let folder = state.join("omr/logs");
+    DirBuilder::new().mode(0o700).recursive(true).create(&folder).ok()?;
+    prune(&folder);
+    Some(folder)
+}
+
 /// Removes old logs, and what hubs that were killed left behind.
-fn prune(users: &Path) {
-    for entry in fs::read_dir(users).into_iter().flatten().flatten() {
+fn prune(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (path, modified) = (entry.path(), entry.metadata().and_then(|found| found.modified()));
         if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEEP_LOGS)) {
             if path.extension() == Some(OsStr::new("log")) {
@@ -54,7 +64,9 @@ impl RunFolder {
         };
         [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]
             .into_iter()
-            .filter(|base| base.is_absolute() && base.as_os_str().len() <= MOST_BASE_BYTES)
+            .filter(|base| {
+                base.is_absolute() && base.to_str().is_some() && base.as_os_str().len() <= MOST_BASE_BYTES
+            })
             .find_map(create)
             .ok_or_else(|| {
                 io::Error::other("no private temporary folder can be made; set TMPDIR to a writable one")
@@ -67,13 +79,19 @@ impl RunFolder {
 
     /// Opens the log, makes it this process's standard error, and returns its path.
     pub fn open_log(&self, wanted: Option<&OsStr>, program: &str) -> io::Result<PathBuf> {
-        let default = || self.users.join(format!("{}-{}.log", program.replace('/', "_"), std::process::id()));
-        let path = wanted.map_or_else(default, PathBuf::from);
-        let file = File::options().append(true).create(true).mode(0o600).open(&path).map_err(|error| {
-            io::Error::other(format!(
+        let open = |path: PathBuf| match File::options().append(true).create(true).mode(0o600).open(&path) {
+            Ok(file) => Ok((path, file)),
+            Err(error) => Err(io::Error::other(format!(
                 "the log {path:?} cannot be written: {error}; set OMR_LOG to another file"
-            ))
-        })?;
+            ))),
+        };
+        let name = format!("{}-{}.log", program.replace('/', "_"), std::process::id());
+        let (path, file) = match wanted {
+            Some(path) => open(path.into())?,
+            None => lasting_folder()
+                .and_then(|folder| open(folder.join(&name)).ok())
+                .map_or_else(|| open(self.users.join(&name)), Ok)?,
+        };
         rustix::stdio::dup2_stderr(file)?;
         Ok(path)
     }

@@ -8,6 +8,7 @@ pub mod cause;
 pub mod folder;
 pub mod hub;
 pub mod node;
+pub mod site;
 mod ticket;
 mod tls;
 mod wire;
@@ -36,11 +37,15 @@ struct Backoff(Duration);
 impl Backoff {
     const LONGEST: Duration = Duration::from_secs(5);
 
-    async fn pause(&mut self, attempt_lasted: Duration) {
+    fn next(&mut self, attempt_lasted: Duration) -> Duration {
         if attempt_lasted > Self::LONGEST {
             self.0 = Duration::ZERO;
         }
-        tokio::time::sleep(self.0).await;
-        self.0 = (self.0 * 2).clamp(Duration::from_millis(50), Self::LONGEST);
+        let longer = (self.0 * 2).clamp(Duration::from_millis(50), Self::LONGEST);
+        std::mem::replace(&mut self.0, longer)
+    }
+
+    async fn pause(&mut self, attempt_lasted: Duration) {
+        tokio::time::sleep(self.next(attempt_lasted)).await;
     }
 }

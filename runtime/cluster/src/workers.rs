@@ -6,7 +6,8 @@ use omr_support::executables::{Executable, from_own_file};
 use omr_support::machine::Machine;
 
 /// Runs on a node, with a [`NodeFiles::list`], a role and its arguments. Finds a private folder, fetches the node's
-/// worker from standard input unless that folder holds it, and starts it.
+/// worker from standard input unless that folder holds it, and starts it. If the script is preceded by a value for
+/// `omr_piece`, it asks for so many bytes at a time.
 pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
 /// The size to which the script at the start of an archive is padded.
 const HEADER_BYTES: usize = 4096;
@@ -40,6 +41,15 @@ impl NodeFiles {
     /// Describes the files to the bootstrap script, so that a node can ask for the one that fits its machine.
     pub fn list(&self) -> String {
         self.describe(|_| 0)
+    }
+
+    /// The bytes that the bootstrap script asks for with `worker? MACHINE`, or with `worker? MACHINE OFFSET COUNT`.
+    pub fn answer(&self, request: &str) -> Option<&'static [u8]> {
+        let mut words = request.strip_prefix("worker? ")?.split(' ');
+        let machine = words.next()?;
+        let bytes = self.0.iter().find(|worker| worker.machine == machine)?.bytes;
+        let mut number = || words.next()?.parse::<usize>().ok();
+        bytes.get(number().unwrap_or(0)..).and_then(|rest| rest.get(..number().unwrap_or(rest.len())))
     }
 
     fn describe(&self, mut offset: impl FnMut(&NodeFile) -> usize) -> String {

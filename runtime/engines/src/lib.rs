@@ -10,8 +10,8 @@
 //! - **A cluster manager whose nodes can connect to the host.** Add a variant to `Manager` in
 //!   `runtime/protocol/src/hub.rs`, a module beside `runtime/cluster/src/hub/slurm.rs`, and an arm for it in `run` in
 //!   `runtime/cluster/src/hub/mod.rs`. If the manager can run a command on a named node, the module only has to pass a
-//!   `Starter` and the list of nodes to `fleet::run`. Its launcher must keep the boundaries between the command's
-//!   arguments, as `srun` does. `ssh` does not: it joins them for a shell to split again. This crate does not change.
+//!   `Starter` and the list of nodes to `fleet::run`. `hub/ssh.rs` shows what to do if the launcher
+//!   joins the command's arguments for a shell to split again. This crate does not change.
 //! - **A job system whose nodes share only a store with the host.** Add a variant to `Submitter` in
 //!   `runtime/protocol/src/staging.rs`, a script in `runtime/staging/submit`, and arms in `launch.rs` and `steps.rs` in
 //!   `runtime/staging/src`. Parse its name in `runtime/store-helper/src/main.rs`.
@@ -32,6 +32,7 @@
 //!    in `runtime/support/src/environment.rs`.
 //! 5. Add a `Cluster` of its kind to `cluster-tests/clusters.py`, and list it in `ENGINES` or `KINDS` there.
 
+pub mod cores;
 pub mod launch;
 mod link;
 mod parallel;

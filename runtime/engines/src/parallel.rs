@@ -7,7 +7,7 @@ pub fn in_parallel<T: Sync, R: Send>(shares: &[T], work: impl Fn(&T) -> R + Sync
     std::thread::scope(|scope| {
         let spawn =
             |share| crate::threads::builder().spawn_scoped(scope, move || work(share)).map_err(|_| share);
-        let threads: Vec<_> = others.iter().map(spawn).collect();
+        let threads: Vec<_> = crate::cores::unpinned(|| others.iter().map(spawn).collect());
         let finish = |spawned: Result<std::thread::ScopedJoinHandle<'_, R>, &T>| match spawned {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(share) => work(share),

@@ -28,6 +28,10 @@ use crate::schedule::affinity::Affinity;
 use crate::schedule::status::Status;
 use crate::{Connection, Event, Policy, Supply};
 
+/// Under dynamic allocation Spark has no executors until work is sent, so it is taken to offer this many times the host's
+/// cores. The host's worker takes tasks meanwhile, so little is lost if it does not.
+const ELASTIC_GROWTH: u32 = 4;
+
 pub struct Pool {
     /// This field comes first so that it is dropped before the links, and does not replace their workers as they end.
     pub(crate) supply: Box<dyn Supply>,
@@ -132,6 +136,7 @@ impl Pool {
         match notice {
             Notice::Log(path) => status.log = Some(path.clone()),
             &Notice::Nodes(nodes) => status.nodes = nodes,
+            Notice::Elastic => status.is_elastic = true,
             &Notice::Slots(slots) => {
                 status.lost.take_if(|_| Some(slots) > status.spark_slots.or(Some(0)));
                 status.spark_slots = Some(slots);
@@ -140,7 +145,7 @@ impl Pool {
             Notice::Failed(text) | Notice::Trouble(text) | Notice::JobEnded { error: Some(text), .. } => {
                 status.trouble = Some(text.clone())
             }
-            Notice::Joined { .. } | Notice::Claimed { .. } | Notice::JobEnded { .. } => {}
+            Notice::Absent(_) | Notice::Joined { .. } | Notice::Claimed { .. } | Notice::JobEnded { .. } => {}
         }
     }
 
@@ -199,7 +204,11 @@ impl Pool {
                 .sum()
         };
         // On Spark, count the executors' slots, since an executor starts its worker only with its first task.
-        let remote = self.status.spark_slots.unwrap_or_else(|| slots(false));
+        let remote = match self.status.spark_slots {
+            Some(present) if self.status.is_elastic => present.max(ELASTIC_GROWTH * slots(true).max(1)),
+            Some(present) => present,
+            None => slots(false),
+        };
         Ok((remote > 0).then(|| remote + slots(true)))
     }
 }

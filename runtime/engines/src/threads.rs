@@ -102,7 +102,7 @@ pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Re
 
 /// Starts a short-lived thread with every signal blocked. The caller joins it, or hands it to [`join_later`].
 pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    without_signals(|_| builder().name(name.into()).spawn(work))
+    without_signals(|_| crate::cores::unpinned(|| builder().name(name.into()).spawn(work)))
 }
 
 /// `action` is given the mask that this thread had.

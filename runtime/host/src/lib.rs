@@ -13,8 +13,8 @@
 //! - [`leases`] and [`files`]: the host's allocator and its files, as tasks on workers use them.
 //! - [`datasets`]: arrays that live in the store and appear as memory.
 //! - [`process`]: the program's libomp, streams, symbols and signals.
-//! - [`settings`], [`stats`], [`check`] and [`unloading`]: the `OMR_*` variables, `OMR_STATS`, `OMR_CHECK` and
-//!   `dlclose`.
+//! - [`settings`], [`stats`], [`summary`], [`check`] and [`unloading`]: the `OMR_*` variables, `OMR_STATS`,
+//!   `OMR_SUMMARY`, `OMR_CHECK` and `dlclose`.
 //!
 //! This file holds the C interface that the pass calls for each entry. No panic crosses it.
 
@@ -33,6 +33,7 @@ mod remote;
 mod results;
 mod settings;
 mod stats;
+mod summary;
 mod threads;
 mod unloading;
 
@@ -59,7 +60,9 @@ static AT_START: extern "C" fn() = {
             messages::stop(None, &Number::RUNTIME_FAULT.because(text));
         }));
         guarded(|| {
-            settings::read_or_stop();
+            if settings::read_or_stop().summary {
+                summary::begin();
+            }
             omr_support::trace::start("program");
         });
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use omr_abi::variant::Variant;
 use omr_engines::MOST_WORKERS;
-use omr_protocol::hub::{Manager, Timeouts};
+use omr_protocol::hub::{Hosts, Manager, Timeouts, WorkerJobs};
 use omr_protocol::staging::{StagingSetup, Submitter};
 use omr_protocol::store::StoreSettings;
 use omr_support::message::{Number, Reason};
@@ -22,7 +22,6 @@ const MOST_TASKS: u32 = 1 << 24;
 /// From a few heartbeats to a month.
 const TIMEOUT_SECONDS: RangeInclusive<u32> = 2..=2_592_000;
 const DEFAULT_PARTITIONS: u32 = 8;
-const LEAST_WORKER_MEMORY: u64 = 32 << 20;
 const NODE_TIMEOUT_SECONDS: u32 = 20;
 const CLUSTER_TIMEOUT_SECONDS: u32 = 60;
 
@@ -35,11 +34,20 @@ pub enum EngineName {
     Hadoop,
     Slurm,
     Mpi,
+    Ssh,
 }
 
 impl EngineName {
-    const ALL: [Self; 7] =
-        [Self::Threads, Self::Processes, Self::Spark, Self::Hadoop, Self::Slurm, Self::Mpi, Self::Off];
+    const ALL: [Self; 8] = [
+        Self::Threads,
+        Self::Processes,
+        Self::Spark,
+        Self::Hadoop,
+        Self::Slurm,
+        Self::Mpi,
+        Self::Ssh,
+        Self::Off,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -50,6 +58,7 @@ impl EngineName {
             Self::Hadoop => "hadoop",
             Self::Slurm => "slurm",
             Self::Mpi => "mpi",
+            Self::Ssh => "ssh",
         }
     }
 }
@@ -67,6 +76,9 @@ pub struct Settings {
     pub check: bool,
     pub is_adverse: bool,
     pub stats: Option<PathBuf>,
+    pub summary: bool,
+    /// The time between lines of progress, where standard error is no terminal.
+    pub progress: Option<Duration>,
     /// Present for a cluster engine that has a resource manager.
     pub manager: Option<Manager>,
     /// Names the cluster's job and its log.
@@ -139,17 +151,28 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
     // The program may change its folder later.
     let path = |name| lookup(name).and_then(|path| std::path::absolute(path).ok());
     let engine = |value: &str| EngineName::ALL.into_iter().find(|engine| engine.name() == value);
-    let engine = read(lookup, "OMR_ENGINE", "threads, processes, spark, hadoop, slurm, mpi or off", engine)?;
+    let engine =
+        read(lookup, "OMR_ENGINE", "threads, processes, spark, hadoop, slurm, mpi, ssh or off", engine)?;
     let strict = choice("OMR_STRICT", "0", "1")?;
     let options = |name, command: &str| {
         read(lookup, name, &format!("options of {command}, with balanced quotes"), shlex::split)
             .map(Option::unwrap_or_default)
     };
+    let text = |name, wanted| read(lookup, name, wanted, |value| Some(value.to_owned()));
+    let hosts = || -> Result<_, Reason> {
+        let list = text("OMR_HOSTS", "names with commas between them")?;
+        Ok(list.map(Hosts::List).or_else(|| path("OMR_HOSTFILE").map(|file| Hosts::File(file.into()))))
+    };
     let manager = match engine {
-        Some(EngineName::Slurm) => Some(Manager::Slurm),
-        Some(EngineName::Mpi) => Some(Manager::Mpi { host_file: path("OMR_HOSTFILE").map(Into::into) }),
+        Some(EngineName::Slurm) => Some(Manager::Slurm(WorkerJobs {
+            count: count("OMR_SLURM_JOBS", 0..=MOST_WORKERS as u32)?.unwrap_or(0),
+            name: text("OMR_SLURM_JOB_NAME", "a name")?.unwrap_or("omr-worker".into()),
+            options: options("OMR_SLURM_ARGS", "salloc")?,
+        })),
+        Some(EngineName::Mpi) => Some(Manager::Mpi(hosts()?)),
+        Some(EngineName::Ssh) => Some(Manager::Ssh(hosts()?)),
         Some(EngineName::Spark) => Some(Manager::Spark {
-            master: read(lookup, "OMR_SPARK_MASTER", "a master's URL", |value| Some(value.to_owned()))?,
+            master: text("OMR_SPARK_MASTER", "a master's URL")?,
             arguments: options("OMR_SPARK_ARGS", "spark-submit")?,
         }),
         _ => None,
@@ -164,14 +187,16 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         _ if engine == Some(EngineName::Hadoop) => {
             Some((Submitter::Hadoop, options("OMR_HADOOP_ARGS", "Hadoop")?))
         }
-        (Some(Manager::Slurm), Some(_)) => Some((Submitter::Slurm, options("OMR_SLURM_ARGS", "srun")?)),
+        (Some(Manager::Slurm(_)), Some(_)) => Some((Submitter::Slurm, options("OMR_SLURM_ARGS", "srun")?)),
         (Some(Manager::Spark { master, arguments }), Some(_)) => {
             let master = master.iter().flat_map(|master| ["--master".into(), master.clone()]);
             Some((Submitter::Spark, arguments.iter().cloned().chain(master).collect()))
         }
-        (Some(Manager::Mpi { .. }), Some(_)) => {
-            return Err(Number::SETTING
-                .because("OMR_GATEWAY cannot submit to mpi; use hadoop, spark or slurm, or unset it"));
+        (Some(Manager::Mpi(_) | Manager::Ssh(_)), Some(_)) => {
+            let name = engine.map_or("", EngineName::name);
+            return Err(Number::SETTING.because(format!(
+                "OMR_GATEWAY cannot submit to {name}; use hadoop, spark or slurm, or unset it"
+            )));
         }
         _ => None,
     };
@@ -211,6 +236,10 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         check: choice("OMR_CHECK", "0", "1")?,
         is_adverse: choice("OMR_ADVERSE", "0", "1")?,
         stats: path("OMR_STATS"),
+        summary: choice("OMR_SUMMARY", "0", "1")?,
+        progress: count("OMR_PROGRESS", 0..=*TIMEOUT_SECONDS.end())?
+            .filter(|&seconds| seconds > 0)
+            .map(|seconds| Duration::from_secs(seconds.into())),
         manager,
         program_name,
         staging,
@@ -249,7 +278,7 @@ fn parse_size(value: &str) -> Option<u64> {
     let unit = upper[number.len()..].trim_end_matches('B').trim_end_matches('I');
     let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == unit)?;
     Some((number.trim().parse::<f64>().ok()? * (1u64 << (10 * power)) as f64) as u64)
-        .filter(|&bytes| bytes >= LEAST_WORKER_MEMORY)
+        .filter(|&bytes| bytes >= omr_paging::LEAST_BYTES)
 }
 
 fn parse_ports(value: &str) -> Option<RangeInclusive<u16>> {

@@ -11,7 +11,7 @@ use std::io;
 use omr_support::message::Reason;
 
 pub use client::Client;
-pub use pager::{Budget, Pager};
+pub use pager::{Budget, LEAST_BYTES, Pager};
 pub use window::{Access, Window};
 
 pub enum Trouble {

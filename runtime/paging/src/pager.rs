@@ -14,6 +14,7 @@ use std::ops::Range;
 use omr_dataset::{Extents, Run, Spread, View, Writes, join};
 use omr_memory::{BLOCK_BYTES, block_of, block_start};
 use omr_protocol::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
+use omr_support::memory_limit::usable_bytes;
 use rustc_hash::FxHashMap;
 
 use crate::{Access, Client, Trouble, Window};
@@ -26,6 +27,9 @@ const MOST_FETCH_BLOCKS: u64 = 64;
 /// The initial size of the cache for code outside regions. A sequential sweep needs no more.
 const MODEST_BLOCKS: usize = (24 << 20) / BLOCK_BYTES;
 
+/// The smallest budget that lets tasks make progress.
+pub const LEAST_BYTES: u64 = 32 << 20;
+
 /// How `OMR_WORKER_MEMORY` is shared out.
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -37,8 +41,7 @@ pub struct Budget {
 impl Budget {
     /// The default leaves room for several workers, and for the program's other memory.
     pub fn new(most_bytes: Option<u64>) -> Self {
-        let machine = rustix::system::sysinfo();
-        let most = most_bytes.unwrap_or(machine.totalram * u64::from(machine.mem_unit) / 8);
+        let most = most_bytes.unwrap_or_else(|| (usable_bytes() / 8).max(LEAST_BYTES));
         let overhead = (most / 2).min(128 << 20);
         Self { blocks: (most - overhead) as usize / BLOCK_BYTES, spare_bytes: overhead / 4 }
     }

@@ -28,8 +28,37 @@ pub type WorkerId = u64;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Manager {
     Spark { master: Option<String>, arguments: Vec<String> },
-    Slurm,
-    Mpi { host_file: Option<OsString> },
+    Slurm(WorkerJobs),
+    Mpi(Option<Hosts>),
+    Ssh(Option<Hosts>),
+}
+
+/// The nodes that the user has named.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Hosts {
+    /// With commas between the names.
+    List(String),
+    File(OsString),
+}
+
+/// Jobs of one node each, which are kept in Slurm's queue beside the program's own allocation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkerJobs {
+    pub count: u32,
+    pub name: String,
+    /// For `salloc`.
+    pub options: Vec<String>,
+}
+
+/// Tells of nodes that have not joined.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Absence {
+    /// Their names, the cause and the remedy.
+    pub text: String,
+    /// Otherwise they may only be slow.
+    pub has_failed: bool,
+    /// No node at all has joined.
+    pub is_whole_cluster: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -98,6 +127,10 @@ pub enum Notice {
         job: u64,
         error: Option<String>,
     },
+    /// For the user, at once.
+    Absent(Absence),
+    /// Spark adds executors only when tasks wait for them.
+    Elastic,
     /// An error that may be temporary. The host quotes the latest one if the cluster times out.
     Trouble(String),
     /// No worker will come: the cause, then the remedy.

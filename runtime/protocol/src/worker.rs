@@ -139,12 +139,22 @@ pub struct Surroundings {
     pub overwrites: Vec<Overwrite>,
     pub variant: Option<Variant>,
     pub wants_gpu: bool,
+    /// Present if the program's threads are pinned, and so should the slots be.
+    pub places: Option<Places>,
     /// Whether tasks may lease blocks from the host's allocator, and free its blocks.
     pub lends: bool,
     /// Whether a node may read a file itself if it has the very same one.
     pub may_share_files: bool,
     /// The datasets, whose addresses are not part of `map`.
     pub datasets: Datasets,
+}
+
+/// What a pinned thread may still move within, as `OMP_PLACES` names it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Places {
+    Threads,
+    Cores,
+    Sockets,
 }
 
 /// An array of which each iteration writes its own element, and which nothing reads. Workers need not fetch it.

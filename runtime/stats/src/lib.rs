@@ -1,12 +1,14 @@
 //! A line of `OMR_STATS`. `docs/reports.md` describes the fields.
 
+pub mod phases;
 pub mod timeline;
+pub mod words;
 
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::timeline::{Activity, Machine, Stretch};
+use crate::timeline::{Activity, HOST, Machine, Stretch};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +33,13 @@ pub struct Line {
     pub nodes_offered: u32,
     pub machines: Vec<Machine>,
     pub spans: Vec<TimedSpan>,
+}
+
+impl Line {
+    /// The cluster's nodes whose tasks counted.
+    pub fn nodes_used(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(String::as_str).filter(|&node| node != HOST)
+    }
 }
 
 /// Times are seconds since the entry's start.

@@ -1,7 +1,7 @@
 //! Splits an entry's time into phases that add up to it.
 
-use omr_stats::timeline::Activity;
-use omr_stats::{Line, TimedSpan};
+use crate::timeline::Activity;
+use crate::{Line, TimedSpan};
 
 /// In seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -75,7 +75,7 @@ impl Phases {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use omr_stats::timeline::Machine;
+    use crate::timeline::Machine;
 
     fn entry(engine: &str) -> Line {
         let span = |activity, from, to, compute, lost| TimedSpan {

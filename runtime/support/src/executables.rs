@@ -10,6 +10,7 @@ use std::os::fd::AsRawFd;
 use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::file_size::without_signal;
@@ -74,8 +75,19 @@ impl InMemory {
         if bytes.is_empty() {
             return Err(io::Error::other("this OpenMR was built without support for aarch64"));
         }
+        // Under `vm.memfd_noexec=1` only a file that is made as executable can be run. Linux before 6.3 lacks that flag.
+        let created = match memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::EXEC) {
+            Err(Errno::INVAL) => memfd_create(name, MemfdFlags::CLOEXEC)?,
+            Err(Errno::ACCESS) => {
+                return Err(io::Error::new(
+                    io::ErrorKind::PermissionDenied,
+                    "this machine forbids running programs from memory (vm.memfd_noexec=2)",
+                ));
+            }
+            created => created?,
+        };
         // Duplicating the descriptor moves it above the standard ones, which the child replaces.
-        let mut file = File::from(memfd_create(name, MemfdFlags::CLOEXEC)?).try_clone()?;
+        let mut file = File::from(created).try_clone()?;
         without_signal(|| file.write_all(bytes))?;
         Ok(Self { name, file })
     }

@@ -5,6 +5,7 @@ pub mod environment;
 pub mod executables;
 pub mod file_size;
 pub mod machine;
+pub mod memory_limit;
 pub mod message;
 pub mod signals;
 pub mod trace;

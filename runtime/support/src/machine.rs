@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,30 @@ impl Machine {
             Self::X86_64 => "x86_64",
             Self::Aarch64 => "aarch64",
         }
+    }
+}
+
+/// A worker's position among those that share one machine's cores and GPUs.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub index: u32,
+    pub workers: u32,
+}
+
+impl Share {
+    const VARIABLE: &str = "OMR_WORKER_SHARE";
+
+    pub fn pass_to(self, worker: &mut Command) {
+        worker.env(Self::VARIABLE, format!("{}/{}", self.index, self.workers));
+    }
+
+    pub fn own() -> Self {
+        static OWN: LazyLock<Option<Share>> = LazyLock::new(|| {
+            let text = std::env::var(Share::VARIABLE).ok()?;
+            let (index, workers) = text.split_once('/')?;
+            Some(Share { index: index.parse().ok()?, workers: workers.parse().ok()? })
+        });
+        OWN.filter(|share| share.index < share.workers).unwrap_or(Self { index: 0, workers: 1 })
     }
 }
 

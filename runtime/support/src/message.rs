@@ -38,6 +38,7 @@ impl Number {
     pub const TASKS_AT_HOME: Self = Self(315);
     pub const UNORDERED: Self = Self(316);
     pub const FILE: Self = Self(317);
+    pub const ABSENT_NODE: Self = Self(318);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

@@ -3,7 +3,9 @@
 //! On a cluster the same file first runs as the node's agent, which connects to the hub and keeps a worker running.
 
 mod allocator;
+mod binding;
 mod cache;
+mod cards;
 mod channel;
 mod datasets;
 mod early_errors;
@@ -13,6 +15,7 @@ mod files;
 mod flags;
 mod host_memory;
 mod job;
+mod layout;
 mod leases;
 mod mirror;
 mod offload;

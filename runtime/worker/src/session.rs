@@ -23,7 +23,9 @@ use omr_paging::Pager;
 use omr_protocol::frame::FrameReader;
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::store::StoreSettings;
-use omr_protocol::worker::{Allocations, Entry, Order, Program, Reduction, Report, Surroundings, VERSION};
+use omr_protocol::worker::{
+    Allocations, Entry, Order, Places, Program, Reduction, Report, Surroundings, VERSION,
+};
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
 use omr_task::module::versions::warn_of_older;
@@ -61,6 +63,7 @@ struct Session {
     offload: Option<Arc<Offload>>,
     store: StoreSettings,
     slots: u32,
+    places: Option<Places>,
     locale: String,
     host_environment: u64,
     /// The worker's own `environ`, saved here while a batch is open and tasks see the host's.
@@ -84,6 +87,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         offload: None,
         store: StoreSettings::default(),
         slots: count,
+        places: None,
         locale: "C".into(),
         host_environment: 0,
         own_environment: None,
@@ -101,7 +105,13 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 session.open_batch();
                 let job = session.job();
                 host_memory.mirror().expect(span, &job.entry);
-                slots.assign(Assignment { job, offload: session.offload.clone(), span, singly });
+                slots.assign(Assignment {
+                    job,
+                    offload: session.offload.clone(),
+                    span,
+                    singly,
+                    places: session.places,
+                });
             }
             Order::Seal => {
                 slots.wait_until_idle();
@@ -125,6 +135,7 @@ impl Session {
         }
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
+        self.places = surroundings.places;
         leases().begin(surroundings.lends);
         early_errors::begin_entry();
         self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());

@@ -13,17 +13,17 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use omr_abi::span::Span;
-use omr_protocol::worker::Report;
+use omr_protocol::worker::{Places, Report};
 use omr_support::lock;
 use omr_task::{Node, Runner};
 
 use crate::channel::report;
 use crate::job::{IDLE_CORES, Job};
 use crate::offload::Offload;
-use crate::{escapes, faults};
+use crate::{binding, escapes, faults};
 
 /// The stack sizes to try, in order. Private arrays live on the stack, and untouched pages cost nothing. The smaller
-/// size is for when `ulimit -v` forbids the larger.
+/// size is for when `ulimit -v` or YARN forbids the larger.
 const STACK_BYTES: [usize; 2] = [1 << 30, 64 << 20];
 
 pub struct Assignment {
@@ -31,6 +31,7 @@ pub struct Assignment {
     pub offload: Option<Arc<Offload>>,
     pub span: Span,
     pub singly: bool,
+    pub places: Option<Places>,
 }
 
 #[derive(Default)]
@@ -45,8 +46,17 @@ impl Slots {
     pub fn start(count: u32) -> io::Result<&'static Self> {
         let slots: &Self = Box::leak(Box::default());
         IDLE_CORES.store(count as i32, Ordering::Relaxed);
-        let spawn = |stack_bytes| std::thread::Builder::new().stack_size(stack_bytes).spawn(|| slots.work());
-        (0..count).try_for_each(|_| spawn(STACK_BYTES[0]).or_else(|_| spawn(STACK_BYTES[1])).map(drop))?;
+        // YARN kills a container for the address space that it has reserved, whether or not it is used.
+        let is_in_yarn = std::env::var_os("CONTAINER_ID").is_some() && std::env::var_os("NM_HOST").is_some();
+        if is_in_yarn {
+            // SAFETY: only sets a limit. Each arena reserves 64 MiB.
+            unsafe { libc::mallopt(libc::M_ARENA_MAX, count as i32 + 1) };
+        }
+        for slot in 0..count {
+            let spawn =
+                |bytes| std::thread::Builder::new().stack_size(bytes).spawn(move || slots.work(slot, count));
+            spawn(STACK_BYTES[usize::from(is_in_yarn)]).or_else(|_| spawn(STACK_BYTES[1]))?;
+        }
         Ok(slots)
     }
 
@@ -62,19 +72,22 @@ impl Slots {
         drop(self.idle.wait_while(lock(&self.assignments), |(_, open)| *open > 0));
     }
 
-    fn work(&self) -> ! {
+    fn work(&self, slot: u32, slots: u32) -> ! {
         loop {
             let waiting =
                 self.assigned.wait_while(lock(&self.assignments), |(waiting, _)| waiting.is_empty());
             let next = waiting.unwrap_or_else(PoisonError::into_inner).0.pop_front();
-            next.into_iter().for_each(run);
+            if let Some(assignment) = next {
+                assignment.places.inspect(|&places| binding::pin_once(slot, slots, places));
+                run(assignment);
+            }
             lock(&self.assignments).1 -= 1;
             self.idle.notify_one();
         }
     }
 }
 
-fn run(Assignment { job, offload, span, singly }: Assignment) {
+fn run(Assignment { job, offload, span, singly, .. }: Assignment) {
     IDLE_CORES.fetch_sub(1, Ordering::Relaxed);
     // Each thread keeps its own pointers to the tables of `ctype.h`, which another thread's `setlocale` leaves as they
     // are.

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use omr_protocol::hub;
 use omr_protocol::hub::{Command, Notice, Setup};
@@ -12,7 +13,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 /// Sends notices to the host. It never blocks, so that the nodes are served while the program is stopped.
 #[derive(Clone)]
-pub struct Host(mpsc::Sender<(Notice, Vec<OwnedFd>)>);
+pub struct Host(mpsc::Sender<Outgoing>);
+
+enum Outgoing {
+    Notice(Notice, Vec<OwnedFd>),
+    /// Is dropped once all before it are sent.
+    Mark(mpsc::Sender<()>),
+}
 
 impl Host {
     pub fn tell(&self, notice: Notice) {
@@ -20,7 +27,14 @@ impl Host {
     }
 
     pub fn hand_over(&self, notice: Notice, sockets: Vec<OwnedFd>) {
-        let _ = self.0.send((notice, sockets));
+        let _ = self.0.send(Outgoing::Notice(notice, sockets));
+    }
+
+    /// Waits a while for the notices to be sent, before the hub ends.
+    pub fn flush(&self) {
+        let (mark, sent) = mpsc::channel();
+        let _ = self.0.send(Outgoing::Mark(mark));
+        let _ = sent.recv_timeout(Duration::from_secs(1));
     }
 }
 
@@ -31,8 +45,13 @@ pub fn attach() -> io::Result<(Setup, Host, UnboundedReceiver<Command>)> {
     let ((notify, notices), (command, commands)) = (mpsc::channel(), unbounded_channel());
     let host = Host(notify);
     std::thread::Builder::new().spawn(move || {
-        for (notice, sockets) in notices {
-            let _ = hub::send(stdin(), &notice, &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>());
+        for outgoing in notices {
+            match outgoing {
+                Outgoing::Notice(notice, sockets) => {
+                    drop(hub::send(stdin(), &notice, &Vec::from_iter(sockets.iter().map(AsFd::as_fd))))
+                }
+                Outgoing::Mark(mark) => drop(mark),
+            }
         }
     })?;
     std::thread::Builder::new()

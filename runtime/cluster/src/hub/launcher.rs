@@ -1,4 +1,4 @@
-//! A running `srun`, `mpirun` or `spark-submit`, and the lines that pass through it.
+//! A running `srun`, `mpirun`, `ssh` or `spark-submit`, and the lines that pass through it.
 //!
 //! Lines of its output that contain `omr: ` are for the hub. All others go to the log.
 
@@ -77,6 +77,11 @@ impl LaunchProcess {
         let _ = self.input.send(line.into_bytes().into());
     }
 
+    /// Its most telling error message so far, which changes as it prints.
+    pub fn cause(&self) -> Arc<Mutex<Cause>> {
+        Arc::clone(&self.cause)
+    }
+
     /// Answers requests for the worker and the ticket. Returns the next other message, or `None` at the end.
     pub async fn message(&mut self) -> Option<String> {
         loop {
@@ -85,12 +90,9 @@ impl LaunchProcess {
                 message = self.messages.recv() => message?,
                 _ = self.child.wait() => return None,
             };
-            let machine = message.strip_prefix("worker? ");
             match message.as_str() {
-                _ if let Some(worker) =
-                    self.hub.workers.0.iter().find(|worker| Some(worker.machine) == machine) =>
-                {
-                    drop(self.input.send(worker.bytes.into()))
+                _ if let Some(bytes) = self.hub.workers.answer(&message) => {
+                    drop(self.input.send(bytes.into()))
                 }
                 "ticket?" => match self.hub.listener.ticket(&self.hub.setup).await {
                     Ok(ticket) => self.write(ticket.to_line()),
@@ -102,11 +104,13 @@ impl LaunchProcess {
     }
 
     /// Closes the process's input, which ends the agent or Spark's driver, and sends signals if that is not enough.
+    /// A process that has not arrived on its node may not read its input for long, and is hardly waited for.
     /// Returns its most telling error message, or else its exit status.
-    pub async fn end(mut self) -> String {
+    pub async fn end(mut self, has_arrived: bool) -> Cause {
         self.writer.abort();
-        for signal in [Signal::TERM, Signal::KILL] {
-            if timeout(TIME_TO_END, self.child.wait()).await.is_err()
+        let first_patience = if has_arrived { TIME_TO_END } else { TIME_TO_END / 10 };
+        for (signal, patience) in [(Signal::TERM, first_patience), (Signal::KILL, TIME_TO_END)] {
+            if timeout(patience, self.child.wait()).await.is_err()
                 && let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32))
             {
                 let _ = kill_process_group(group, signal);
@@ -114,11 +118,11 @@ impl LaunchProcess {
         }
         let status = self.child.wait().await;
         let _ = timeout(Duration::from_millis(200), self.complaints).await;
-        let line = std::mem::take(&mut lock(&self.cause).line);
-        if line.is_empty() {
-            status.map_or_else(|error| error.to_string(), |status| status.to_string())
+        let cause = lock(&self.cause).clone();
+        if cause.line.is_empty() {
+            Cause::of(&status.map_or_else(|error| error.to_string(), |status| status.to_string()))
         } else {
-            line
+            cause
         }
     }
 }

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 
+use super::networks::own_addresses;
 use super::sessions::Sessions;
 use crate::ticket::{Ticket, random};
 use crate::wire::{self, Connection, HANDSHAKE_TIMEOUT};
@@ -113,12 +114,4 @@ fn listen(setup: &Setup) -> io::Result<TcpListener> {
         }
     }
     Err(io::Error::other(format!("no port can be opened for the nodes: {last}; set OMR_PORTS to free ones")))
-}
-
-fn own_addresses() -> Vec<String> {
-    let mut interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-    interfaces.retain(|interface| !interface.is_link_local());
-    interfaces.sort_by_key(|interface| (interface.is_loopback(), interface.ip().is_ipv6()));
-    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    std::iter::once(name).chain(interfaces.iter().map(|interface| interface.ip().to_string())).collect()
 }

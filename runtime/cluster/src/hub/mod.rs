@@ -5,11 +5,13 @@ mod host;
 mod launcher;
 mod listener;
 mod mpi;
+mod networks;
+mod roster;
 mod sessions;
 mod slurm;
 mod spark;
+mod ssh;
 
-use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
 
@@ -37,13 +39,13 @@ struct Hub {
 
 impl Hub {
     /// The arguments of [`crate::workers::BOOTSTRAP`] that come before the launch's number.
-    fn bootstrap_arguments(&self) -> [OsString; 5] {
-        [
-            self.workers.list().into(),
+    fn bootstrap_arguments(&self) -> Vec<String> {
+        vec![
+            self.workers.list(),
             "node".into(),
-            self.folder.socket().into(),
-            self.setup.timeouts.node.as_secs().to_string().into(),
-            self.setup.timeouts.cluster.as_secs().to_string().into(),
+            self.folder.socket().display().to_string(),
+            self.setup.timeouts.node.as_secs().to_string(),
+            self.setup.timeouts.cluster.as_secs().to_string(),
         ]
     }
 
@@ -61,8 +63,9 @@ pub fn run() -> io::Result<()> {
         let manage = async {
             let Some(hub) = &hub else { return };
             let managed = match &hub.setup.manager {
-                Manager::Slurm => slurm::run(hub).await,
-                Manager::Mpi { host_file } => mpi::run(hub, host_file.as_deref()).await,
+                Manager::Slurm(jobs) => slurm::run(hub, jobs).await,
+                Manager::Mpi(hosts) => mpi::run(hub, hosts.as_ref()).await,
+                Manager::Ssh(hosts) => ssh::run(hub, hosts.as_ref()).await,
                 Manager::Spark { master, arguments } => {
                     spark::run(hub, master.as_deref(), arguments, submitted).await
                 }
@@ -73,6 +76,7 @@ pub fn run() -> io::Result<()> {
         };
         tokio::join!(manage, handle_commands(hub.as_deref(), commands, |job| drop(jobs.send(job))));
         hub.inspect(|hub| hub.folder.remove());
+        host.flush();
         Ok(())
     })
 }

@@ -51,6 +51,8 @@ struct State {
     launches: BTreeMap<u64, Option<Instant>>,
     /// Claims of Spark jobs up to this one are answered at once, since their entries are over.
     retired_job: u64,
+    /// The hub is ending, which dismisses every launch. `launches` still tells which of them had a session.
+    is_closed: bool,
 }
 
 pub struct Sessions {
@@ -96,8 +98,12 @@ impl Sessions {
     }
 
     pub fn dismiss_all(&self) {
-        let launches: Vec<u64> = lock(&self.state).launches.keys().copied().collect();
-        launches.into_iter().for_each(|launch| self.dismiss(launch));
+        let state = &mut *lock(&self.state);
+        state.is_closed = true;
+        for session in std::mem::take(&mut state.live).into_values() {
+            state.launches.insert(session.launch, Some(Instant::now()));
+            let _ = session.outbox.send(ToNode::Dismissed);
+        }
     }
 
     pub fn end(&self, worker: WorkerId) {
@@ -152,7 +158,7 @@ impl Sessions {
             state.partial.insert(greeting.session, (since, partial));
             return;
         };
-        if !state.launches.contains_key(&origin.launch) {
+        if state.is_closed || !state.launches.contains_key(&origin.launch) {
             tokio::spawn(crate::within(HANDSHAKE_TIMEOUT, async move {
                 let _kept = (orders, memory);
                 wire::send(control.stream(), &Some(ToNode::Dismissed)).await?;

@@ -1,45 +1,63 @@
-//! One job step on each node of the allocation.
+//! One job step on each node of the allocation, and one job for each further node that is asked for.
 
 use std::io;
-use std::process::Stdio;
 use std::sync::Arc;
 
-use tokio::process::Command;
+use omr_protocol::hub::WorkerJobs;
 
 use super::Hub;
-use super::fleet::{self, Starter, find};
-use crate::cause::quote;
+use super::fleet::{self, Start, Starter};
+use crate::site::slurm::{self, JobNode, REMEDY};
+use crate::site::{self, Node};
+use crate::workers::BOOTSTRAP;
 
-const REMEDY: &str = "run the program inside `sbatch` or `salloc`";
-
-pub async fn run(hub: &Arc<Hub>) -> io::Result<()> {
-    let list = std::env::var("SLURM_JOB_NODELIST")
-        .map_err(|_| io::Error::other(format!("there is no Slurm allocation; {REMEDY}")))?;
-    let starter = Starter { program: find("srun", REMEDY)?, prepare };
-    let mut scontrol = Command::new(find("scontrol", REMEDY)?);
-    scontrol.args(["show", "hostnames", &list]).stdin(Stdio::null()).kill_on_drop(true);
-    let listed = tokio::select! { listed = scontrol.output() => listed?, () = hub.ended() => return Ok(()) };
-    let nodes: Vec<String> =
-        String::from_utf8_lossy(&listed.stdout).split_whitespace().map(Into::into).collect();
-    if !listed.status.success() || nodes.is_empty() {
-        let complaint = quote(&String::from_utf8_lossy(&listed.stderr));
-        return Err(io::Error::other(format!(
-            "scontrol cannot list the nodes {list:?}: {complaint}; {REMEDY}"
-        )));
+pub async fn run(hub: &Arc<Hub>, jobs: &WorkerJobs) -> io::Result<()> {
+    let mut allocation = tokio::select! {
+        listed = tokio::task::spawn_blocking(slurm::allocation) => listed??,
+        () = hub.ended() => return Ok(()),
+    };
+    if allocation.is_empty() && jobs.count == 0 {
+        return Err(io::Error::other(format!("there is no Slurm allocation; {REMEDY}")));
     }
-    fleet::run(hub, starter, || nodes.clone()).await;
+    site::find("srun", REMEDY)?;
+    // Parts of a heterogeneous job may share a node, which still gets one worker.
+    allocation.sort_by_key(|node| std::cmp::Reverse(node.cores));
+    let names = allocation.iter().map(|node| node.name.clone());
+    let nodes =
+        Vec::from_iter(names.chain((1..=jobs.count).map(|job| format!("worker job {job}"))).map(Node::whole));
+    fleet::run(hub, Srun { allocation, jobs: jobs.clone() }, || nodes.clone()).await;
     Ok(())
 }
 
-fn prepare(srun: &mut Command, node: &str) {
-    srun.args(["--nodes=1", "--ntasks=1", "--job-name=omr", &format!("--nodelist={node}")]);
-    // The program may itself be a step that holds the node's cores, and the node may lack its folder.
-    srun.args(["--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--chdir=/"]);
-    // These would shrink the step, or take its streams.
-    for name in ["SRUN_CPUS_PER_TASK", "SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK"] {
-        srun.env_remove(name);
+struct Srun {
+    allocation: Vec<JobNode>,
+    jobs: WorkerJobs,
+}
+
+impl Srun {
+    fn allocated(&self, node: &Node) -> Option<&JobNode> {
+        self.allocation.iter().find(|allocated| allocated.name == node.name)
     }
-    for name in ["SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE"] {
-        srun.env_remove(name);
+}
+
+impl Starter for Srun {
+    fn start(&self, _: &Hub, node: &Node, arguments: Vec<String>) -> io::Result<Start> {
+        let mut command = match self.allocated(node) {
+            Some(node) => slurm::step(node),
+            None => slurm::step_in_new_job(&self.jobs.name, &self.jobs.options),
+        };
+        // The node may lack the program's folder.
+        command
+            .args(["--job-name=omr", "--cpu-bind=none", "--chdir=/", "/bin/sh", "-c", BOOTSTRAP, "sh"])
+            .args(arguments);
+        Ok(Start { command, input: None })
+    }
+
+    fn is_queued(&self, node: &Node) -> bool {
+        self.allocated(node).is_none()
+    }
+
+    fn remedy(&self, _: &str) -> &'static str {
+        "check the options for Slurm, and the nodes' state in `sinfo`"
     }
 }

@@ -108,7 +108,7 @@ pub async fn run(
         })?;
         let mut running = BTreeSet::new();
         tokio::select! { () = drive(hub, &mut driver, &mut jobs, &mut running, &mut has_run) => {}, () = hub.ended() => {} }
-        let complaint = format!("spark-submit ended: {}", driver.end().await);
+        let complaint = format!("spark-submit ended: {}", driver.end(true).await.line);
         if *hub.ending.borrow() {
             return Ok(());
         } else if !has_run {
@@ -156,6 +156,7 @@ fn parse(message: &str) -> Option<Notice> {
     let mut words = message.splitn(3, ' ');
     match (words.next()?, words.next()?) {
         ("slots", count) => Some(Notice::Slots(count.parse().ok()?)),
+        ("dynamic", "allocation") => Some(Notice::Elastic),
         ("ended", job) => Some(Notice::JobEnded { job: job.parse().ok()?, error: words.next().map(quote) }),
         _ => None,
     }

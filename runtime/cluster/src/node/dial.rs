@@ -1,6 +1,9 @@
-//! Finds the hub: by its private socket on the same machine, or else over TLS at one of its addresses.
+//! Finds the hub: by its private socket on the same machine, or else over TLS at one of its addresses, or
+//! else through the launcher's tunnel.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustls::pki_types::ServerName;
@@ -16,10 +19,12 @@ use crate::{tls, within};
 
 /// The addresses are tried in parallel, each this much later than the one before.
 const STAGGER: Duration = Duration::from_millis(100);
+/// How long a route that works waits for a better one.
+const PREFERENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, PartialEq)]
 enum Route {
-    Local,
+    Socket(PathBuf),
     Address(String),
 }
 
@@ -39,6 +44,11 @@ async fn connect(address: &str, port: u16, tls: TlsConnector) -> io::Result<Conn
         Ok(Connection::Remote(Box::new(tls.connect(name, socket).await?.into())))
     });
     opened.await.map_err(|error| io::Error::new(error.kind(), format!("{address}, port {port}: {error}")))
+}
+
+async fn connect_to_socket(path: &Path) -> io::Result<Connection> {
+    let opened = UnixStream::connect(path).await.and_then(Connection::local);
+    opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
 
 impl<'a> Dialer<'a> {
@@ -67,7 +77,8 @@ impl<'a> Dialer<'a> {
             (Route::Address(address), Some((ticket, tls))) => {
                 connect(address, ticket.port, tls.clone()).await
             }
-            _ => self.connect_locally().await,
+            (Route::Socket(path), _) => connect_to_socket(path).await,
+            (Route::Address(_), None) => Err(io::ErrorKind::NotConnected.into()),
         };
         self.refused = connection.as_ref().is_err_and(|error| {
             matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
@@ -75,13 +86,9 @@ impl<'a> Dialer<'a> {
         connection
     }
 
-    async fn connect_locally(&self) -> io::Result<Connection> {
-        Connection::local(UnixStream::connect(&self.options.socket).await?)
-    }
-
     async fn find_route(&mut self, launcher: &mut LauncherPipe) -> io::Result<Connection> {
-        if let Ok(connection) = self.connect_locally().await {
-            self.route = Some(Route::Local);
+        if let Ok(connection) = connect_to_socket(&self.options.socket).await {
+            self.route = Some(Route::Socket(self.options.socket.clone()));
             return Ok(connection);
         }
         let (ticket, tls) = match &mut self.ticket {
@@ -97,20 +104,44 @@ impl<'a> Dialer<'a> {
             let (port, tls) = (ticket.port, tls.clone());
             attempts.spawn(async move {
                 tokio::time::sleep(STAGGER * rank).await;
-                connect(&address, port, tls).await.map(|connection| (address, connection))
+                (
+                    rank,
+                    connect(&address, port, tls)
+                        .await
+                        .map(|connection| (Route::Address(address), connection)),
+                )
             });
         }
-        let mut failures = Vec::new();
-        while let Some(attempt) = attempts.join_next().await {
-            match attempt? {
-                Ok((address, connection)) => {
-                    self.route = Some(Route::Address(address));
-                    return Ok(connection);
-                }
-                Err(error) => failures.push(error.to_string()),
-            }
+        if let Some(tunnel) = self.options.tunnel.clone() {
+            let rank = ticket.addresses.len() as u32;
+            attempts.spawn(async move {
+                tokio::time::sleep(STAGGER * rank).await;
+                (rank, connect_to_socket(&tunnel).await.map(|connection| (Route::Socket(tunnel), connection)))
+            });
         }
-        failures.sort();
-        Err(io::Error::other(failures.join(", ")))
+        let (route, connection) = best_of(attempts).await?;
+        self.route = Some(route);
+        Ok(connection)
     }
+}
+
+/// The success of the lowest rank, waiting for a lower one only for as long as [`PREFERENCE`].
+async fn best_of<T: 'static>(mut attempts: JoinSet<(u32, io::Result<T>)>) -> io::Result<T> {
+    let mut pending = BTreeSet::from_iter(0..attempts.len() as u32);
+    let (mut successes, mut failures, mut patience) = (BTreeMap::new(), Vec::new(), Duration::MAX);
+    while let Ok(Some(attempt)) = tokio::time::timeout(patience, attempts.join_next()).await {
+        let (rank, outcome) = attempt?;
+        pending.remove(&rank);
+        match outcome {
+            Ok(success) => drop(successes.insert(rank, success)),
+            Err(error) => failures.push(error.to_string()),
+        }
+        match successes.keys().next() {
+            Some(best) if pending.range(..best).next().is_none() => break,
+            Some(_) => patience = PREFERENCE,
+            None => {}
+        }
+    }
+    failures.sort();
+    successes.into_values().next().ok_or_else(|| io::Error::other(failures.join(", ")))
 }

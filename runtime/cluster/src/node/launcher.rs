@@ -32,7 +32,7 @@ fn parse_claim(line: &str) -> Option<Claim> {
 }
 
 impl LauncherPipe {
-    pub fn listen() -> io::Result<Self> {
+    pub fn listen(before_exit: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         let ((new_ticket, tickets), (new_claim, unsent)) = (unbounded_channel(), unbounded_channel());
         let unanswered = Arc::<Mutex<BTreeSet<u64>>>::default();
         let pending = Arc::clone(&unanswered);
@@ -46,6 +46,7 @@ impl LauncherPipe {
                     let _ = new_ticket.send(ticket);
                 }
             }
+            before_exit();
             // The worker's parent-death signal then kills it.
             std::process::exit(0)
         })?;

@@ -36,20 +36,28 @@ pub struct Options {
     timeouts: Timeouts,
     origin: Origin,
     slots: u32,
+    /// A socket that `ssh` forwards to the hub's.
+    tunnel: Option<PathBuf>,
 }
 
 impl Options {
-    /// `CACHE SOCKET NODE-TIMEOUT CLUSTER-TIMEOUT LAUNCH NAME [SLOTS]`, with times in seconds.
+    /// `CACHE SOCKET NODE-TIMEOUT CLUSTER-TIMEOUT LAUNCH NAME SLOTS [TUNNEL]`, with times in seconds. An empty name stands
+    /// for Slurm's name of this machine, and no slots for all its cores.
     pub fn parse(arguments: &[OsString]) -> Option<Self> {
-        let [cache, socket, node, cluster, launch, name, slots @ ..] = arguments else { return None };
+        let [cache, socket, node, cluster, launch, name, slots, tunnel @ ..] = arguments else { return None };
         let number = |text: &OsString| text.to_str()?.parse::<u64>().ok();
         let seconds = |text| number(text).map(Duration::from_secs);
+        let name = match name.to_string_lossy().into_owned() {
+            name if name.is_empty() => std::env::var("SLURMD_NODENAME").ok()?,
+            name => name,
+        };
         Some(Self {
             cache: cache.into(),
             socket: socket.into(),
             timeouts: Timeouts { node: seconds(node)?, cluster: seconds(cluster)? },
-            origin: Origin { node: name.to_string_lossy().into_owned(), launch: number(launch)? },
-            slots: slots.first().and_then(number).filter(|&slots| slots > 0).unwrap_or_else(cores) as u32,
+            origin: Origin { node: name, launch: number(launch)? },
+            slots: number(slots).filter(|&slots| slots > 0).unwrap_or_else(cores) as u32,
+            tunnel: tunnel.first().map(PathBuf::from),
         })
     }
 }
@@ -63,8 +71,11 @@ pub fn cores() -> u64 {
 
 pub fn run(options: Options) -> io::Result<()> {
     rustix::thread::set_name(c"omr-node")?;
-    crate::block_on(async {
-        let mut launcher = LauncherPipe::listen()?;
+    // `sshd` leaves its socket behind.
+    let tunnel = options.tunnel.clone();
+    let clean_up = move || tunnel.iter().for_each(|socket| drop(std::fs::remove_file(socket)));
+    let outcome = crate::block_on(async {
+        let mut launcher = LauncherPipe::listen(clean_up.clone())?;
         let mut dialer = Dialer::new(&options);
         let (mut last_contact, mut backoff) = (Instant::now(), Backoff::default());
         loop {
@@ -96,7 +107,9 @@ pub fn run(options: Options) -> io::Result<()> {
             }
             backoff.pause(started.elapsed()).await;
         }
-    })
+    });
+    clean_up();
+    outcome
 }
 
 #[derive(PartialEq)]

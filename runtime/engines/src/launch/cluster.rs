@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use omr_protocol::hub;
-use omr_protocol::hub::{Command, Notice, Setup, WorkerId};
+use omr_protocol::hub::{Absence, Command, Notice, Setup, WorkerId};
 use omr_support::executables::Source;
 use omr_support::message::Reason;
 use rustix::net::{Shutdown, SocketType};
@@ -26,6 +26,7 @@ const IDS_PER_HUB: WorkerId = 1 << 32;
 pub struct Cluster {
     spawner: Spawner,
     setup: Setup,
+    name_absent: fn(Absence),
     /// The running hub, and a channel that closes when the hub has ended.
     hub: Option<(Arc<Hub>, Receiver<()>)>,
 }
@@ -64,13 +65,18 @@ impl Hub {
         }
     }
 
-    fn listen(self: Arc<Self>) {
+    fn listen(self: Arc<Self>, name_absent: fn(Absence)) {
         while let Ok((notice, sockets)) = self.socket.borrow().and_then(hub::receive) {
             let event = match notice {
                 Notice::Joined { worker, node } => self.connect(worker, node, sockets).map_or_else(
                     |error| Event::Notice(Notice::Trouble(cannot_start("connection to a node", &error).text)),
                     Event::Joined,
                 ),
+                // The pool reads its inbox only around entries, and not at all once the program is ending.
+                Notice::Absent(absence) => {
+                    name_absent(absence);
+                    continue;
+                }
                 notice => Event::Notice(notice),
             };
             if !self.is_gone.load(Ordering::Relaxed) {
@@ -103,8 +109,9 @@ impl Hub {
 }
 
 impl Cluster {
-    pub fn new(spawner: Spawner, setup: Setup) -> Self {
-        Self { spawner, setup, hub: None }
+    /// `name_absent` tells the user of nodes that have not joined. A background thread calls it.
+    pub fn new(spawner: Spawner, setup: Setup, name_absent: fn(Absence)) -> Self {
+        Self { spawner, setup, name_absent, hub: None }
     }
 
     fn start_hub(&self, inbox: &Sender<Event>) -> io::Result<(Arc<Hub>, Receiver<()>)> {
@@ -116,8 +123,9 @@ impl Cluster {
 
         let hub = Arc::new(Hub { socket, inbox: inbox.clone(), is_gone: false.into(), patience });
         let (listening, (alive, ended)) = (Arc::clone(&hub), mpsc::channel());
+        let name_absent = self.name_absent;
         spawn_quietly("omr-notices", move || {
-            listening.listen();
+            listening.listen(name_absent);
             drop(alive);
         })?;
         Ok((hub, ended))

@@ -2,12 +2,13 @@
 
 use std::io;
 use std::process::Child;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use omr_protocol::hub::WorkerId;
 use omr_support::executables::{InMemory, Source};
-use omr_support::machine::Machine;
+use omr_support::machine::{Machine, Share};
 use omr_support::message::{Number, Reason};
 use rustix::net::{Shutdown, SocketType};
 use rustix::process::{Pid, Signal, kill_process};
@@ -23,6 +24,7 @@ struct WorkerProcess {
     id: u32,
     child: Option<Child>,
     sockets: [Socket; 2],
+    _share: Arc<()>,
 }
 
 impl Drop for WorkerProcess {
@@ -51,11 +53,14 @@ pub struct Processes {
     /// The worker's executable, shared by workers that start together. It stays open if an emulator runs them, since
     /// the emulator may open it at any later time.
     executable: Option<InMemory>,
+    /// One for each worker's share of the machine. The worker that has the share holds a clone.
+    shares: Vec<Arc<()>>,
 }
 
 impl Processes {
     pub fn new(spawner: Spawner, machine: Machine, workers: usize, slots: usize, patience: Duration) -> Self {
-        Self { spawner, machine, workers, slots, patience, last_worker: 0, executable: None }
+        let shares = (0..workers).map(|_| Arc::default()).collect();
+        Self { spawner, machine, workers, slots, patience, last_worker: 0, executable: None, shares }
     }
 
     fn launch(&mut self) -> io::Result<Connection> {
@@ -66,6 +71,8 @@ impl Processes {
         let ((orders, their_orders), (memory, their_memory)) = (pair()?, pair()?);
         orders.limit_writes_to(self.patience)?;
         command.args(["--slots", &self.slots.to_string()]).stdin(their_orders).stdout(their_memory);
+        let index = self.shares.iter().position(|share| Arc::strong_count(share) == 1).unwrap_or(0);
+        Share { index: index as u32, workers: self.workers as u32 }.pass_to(&mut command);
         let mut relay = Relay { reports: orders.clone(), text: None };
         if self.spawner.is_in_program {
             let (text, their_text) = pair()?;
@@ -79,7 +86,12 @@ impl Processes {
             node: format!("worker process {id}"),
             orders: Channel { reader: Box::new(relay), ..orders.channel() },
             memory: memory.channel(),
-            worker: Box::new(WorkerProcess { id, child, sockets: [orders, memory] }),
+            worker: Box::new(WorkerProcess {
+                id,
+                child,
+                sockets: [orders, memory],
+                _share: Arc::clone(&self.shares[index]),
+            }),
         })
     }
 }
@@ -109,6 +121,7 @@ impl Supply for Processes {
 pub(crate) fn cannot_start(what: &str, error: &io::Error) -> Reason {
     let limits = match error.kind() {
         io::ErrorKind::FileTooLarge => "`ulimit -f`",
+        io::ErrorKind::PermissionDenied => "the machine's security settings, or use OMR_ENGINE=threads",
         io::ErrorKind::OutOfMemory => "the free memory and `ulimit -v`",
         _ => "the limits on processes, open files and memory",
     };

@@ -20,9 +20,8 @@ pub fn spill_file() -> Option<Arc<File>> {
 
 impl Default for Spool {
     fn default() -> Self {
-        let machine = rustix::system::sysinfo();
         Self {
-            room: MOST_BYTES_IN_MEMORY.min(machine.totalram as usize * machine.mem_unit as usize / 8),
+            room: MOST_BYTES_IN_MEMORY.min(omr_support::memory_limit::usable_bytes() as usize / 8),
             file: None,
         }
     }

@@ -37,7 +37,7 @@ impl Connected {
         let greeting =
             Greeting { settings: store.clone(), spare_bytes: budget.spare_bytes.min(MOST_SPARE_BYTES) };
         let client = Client::new(channel.reader, channel.writer, &greeting)?;
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        let cores = omr_engines::cores::usable();
         Ok(Self { pager: Pager::new(window, client, budget, cores), store, owner: std::process::id() })
     }
 

@@ -10,8 +10,8 @@ use omr_stats::{Line, TimedSpan};
 use omr_support::lock;
 use omr_support::message::Reason;
 
-use crate::settings::{EngineName, settings};
-use crate::stats;
+use crate::settings::{EngineName, Settings, settings};
+use crate::{stats, summary};
 
 pub struct Account {
     pub engine: EngineName,
@@ -29,7 +29,21 @@ impl Account {
     }
 
     pub fn write(&self, place: &Place, tasks: u32, started: Instant) {
-        let Some(path) = &settings().stats else { return };
+        let Settings { stats: path, summary: is_summed, .. } = settings();
+        let is_sent = !self.usage.nodes.is_empty();
+        if *is_summed && !is_sent {
+            summary::add_on_host(place, started.elapsed().as_secs_f64());
+        }
+        if path.is_some() || *is_summed && is_sent {
+            let line = self.line(place, tasks, started);
+            path.iter().for_each(|path| stats::append(path, &line));
+            if *is_summed && is_sent {
+                summary::add_sent(place, &line);
+            }
+        }
+    }
+
+    fn line(&self, place: &Place, tasks: u32, started: Instant) -> Line {
         let (elapsed, mut timeline) = (started.elapsed(), lock(&self.on_host).clone());
         let start = SystemTime::now() - elapsed;
         timeline.append(self.usage.timeline.clone());
@@ -38,7 +52,7 @@ impl Account {
         if self.host_tasks > 0 && !nodes.is_empty() {
             *nodes.entry(HOST.into()).or_default() += self.host_tasks;
         }
-        let line = Line {
+        Line {
             region: place.to_string(),
             engine: self.engine.name().into(),
             tasks: if self.engine == EngineName::Off { 0 } else { tasks },
@@ -63,7 +77,6 @@ impl Account {
             nodes_offered: self.usage.nodes_offered,
             spans: timeline.stretches.iter().map(|stretch| TimedSpan::new(stretch, start)).collect(),
             machines: timeline.machines,
-        };
-        stats::append(path, &line);
+        }
     }
 }

@@ -72,6 +72,7 @@ impl Invocation {
     pub fn new(region: &'static Region, arguments: &[u64], hints: &[Hint], threads: i32, errno: i32) -> Self {
         let ostreams = region.loaded.as_ref().map_or([None; 3], |loaded| loaded.ostreams);
         let team = libomp::team_size(threads);
+        libomp::tell_of_places();
         let entry = Entry {
             arguments: arguments.to_vec(),
             tasks: 0,
@@ -280,6 +281,9 @@ impl Invocation {
         self.account.engine = engine;
         self.account.fallback = Some(reason.clone());
         log::debug!("{} falls back to engine `{}`: {reason}", self.region.place, engine.name());
+        if reason.number == Number::ENGINE {
+            crate::remote::absences::note_engine_loss();
+        }
         if reason.number == Number::DATASET {
             self.finish();
             messages::stop(Some(&self.region.place), &reason);

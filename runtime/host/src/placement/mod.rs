@@ -43,7 +43,7 @@ impl Prices {
         let (start, fixed_seconds, byte) = match settings().engine {
             _ if settings().staging.is_some() => (0.0, 20.0, 2e-8),
             EngineName::Spark => (15.0, 0.1, 1e-8),
-            EngineName::Slurm | EngineName::Mpi => (1.5, 0.01, 1e-8),
+            EngineName::Slurm | EngineName::Mpi | EngineName::Ssh => (1.5, 0.01, 1e-8),
             _ => (0.8, 0.001, 1e-9),
         };
         let measured = BYTES_PER_SECOND.load(Relaxed);

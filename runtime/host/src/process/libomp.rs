@@ -2,13 +2,13 @@
 
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::sync::{LazyLock, mpsc};
+use std::sync::{LazyLock, Once, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use omr_abi::bundle::NestedTeams;
 use omr_abi::lock::LockKind;
-use omr_protocol::worker::OpenMpState;
+use omr_protocol::worker::{OpenMpState, Places};
 
 /// libomp's `ident_t`.
 #[repr(C)]
@@ -41,7 +41,11 @@ unsafe extern "C" {
     safe fn omp_get_level() -> i32;
     safe fn omp_get_max_active_levels() -> i32;
     pub safe fn omp_get_max_threads() -> i32;
+    safe fn omp_get_num_places() -> i32;
     safe fn omp_get_num_procs() -> i32;
+    safe fn omp_get_place_num_procs(place: i32) -> i32;
+    fn omp_get_place_proc_ids(place: i32, cpus: *mut i32);
+    safe fn omp_get_proc_bind() -> i32;
     safe fn omp_get_num_teams() -> i32;
     safe fn omp_get_num_threads() -> i32;
     safe fn omp_get_schedule(kind: &mut u32, chunk: &mut i32);
@@ -63,6 +67,33 @@ pub fn state(team: u32) -> OpenMpState {
         level: omp_get_level(),
         schedule,
     }
+}
+
+/// The kind of place that the program's threads are pinned to, if they are.
+pub fn places() -> Option<Places> {
+    let named = std::env::var("OMP_PLACES").unwrap_or_default().trim().to_ascii_lowercase();
+    (omp_get_proc_bind() != 0).then(|| match named.split('(').next() {
+        Some("" | "cores") => Places::Cores,
+        Some("sockets" | "ll_caches" | "numa_domains") => Places::Sockets,
+        // A list names the host's CPUs, which say nothing about a node's.
+        _ => Places::Threads,
+    })
+}
+
+/// Tells the engines which cores the program has, if libomp has pinned its threads to single ones.
+pub fn tell_of_places() {
+    static TOLD: Once = Once::new();
+    let cpus = |place| {
+        let mut cpus = vec![0; omp_get_place_num_procs(place).max(0) as usize];
+        // SAFETY: there is room for all of the place's CPUs.
+        unsafe { omp_get_place_proc_ids(place, cpus.as_mut_ptr()) };
+        cpus.into_iter().map(|cpu| cpu as usize)
+    };
+    TOLD.call_once(|| {
+        if omp_get_proc_bind() != 0 {
+            omr_engines::cores::set_given((0..omp_get_num_places()).flat_map(cpus));
+        }
+    });
 }
 
 /// What `omp_get_max_threads` answers so many levels further in.

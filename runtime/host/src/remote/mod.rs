@@ -1,5 +1,6 @@
 //! Entries that run outside the host process.
 
+pub mod absences;
 pub mod progress;
 
 use std::sync::Arc;
@@ -42,7 +43,7 @@ pub enum Destination {
 }
 
 fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
-    let cores = openmp.processors.max(1) as u32;
+    let cores = omr_engines::cores::usable();
     let local = if settings().variant == Some(Variant::Aarch64) { Machine::Aarch64 } else { Machine::THIS };
     if let (Destination::Engine, Some(setup)) = (destination, &settings().staging) {
         return Box::new(Staged::new(spawner(), setup.clone()));
@@ -57,9 +58,13 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
             let host_worker = (!settings.always_sends && settings.variant.is_none())
                 .then(|| Processes::new(spawner(), local, 1, threads, timeouts.node));
             return Box::new(
-                Pool::new(Box::new(Cluster::new(spawner(), setup(manager))), policy, timeouts)
-                    .with_host_worker(host_worker)
-                    .adverse(settings.is_adverse),
+                Pool::new(
+                    Box::new(Cluster::new(spawner(), setup(manager), absences::name)),
+                    policy,
+                    timeouts,
+                )
+                .with_host_worker(host_worker)
+                .adverse(settings.is_adverse),
             );
         }
     };
@@ -159,6 +164,7 @@ pub fn run(
         overwrites,
         variant: settings().variant,
         wants_gpu: settings().wants_gpu,
+        places: libomp::places(),
         // `OMR_CHECK` compares runs byte by byte, and each would get other blocks.
         lends: settings().staging.is_none() && !settings().check && !loaded.has_own_allocator,
         may_share_files: !settings().is_adverse,

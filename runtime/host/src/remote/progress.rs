@@ -1,32 +1,32 @@
-//! The line that a long entry shows on a terminal.
+//! The line that a long entry shows on a terminal, or prints now and then under `OMR_PROGRESS`.
 
-use std::cell::OnceCell;
-use std::io::IsTerminal;
+use std::cell::{Cell, OnceCell};
+use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use omr_engines::Progress;
+use omr_stats::words::counted;
+
+use crate::settings::settings;
 
 const QUIET_FOR: Duration = Duration::from_secs(3);
 
 /// Erased when dropped, before the tasks' own output is printed.
-pub struct ProgressLine<'a> {
-    region: &'a str,
+pub struct ProgressLine {
+    region: String,
     tasks: u32,
     started: Instant,
     /// When a node first took a task. The cluster's start says nothing of the pace.
     working_since: OnceCell<Instant>,
     bar: OnceCell<ProgressBar>,
+    last_printed: Cell<Instant>,
 }
 
 fn is_in_foreground() -> bool {
     // SAFETY: neither call takes a pointer.
     let (owner, own) = unsafe { (libc::tcgetpgrp(libc::STDERR_FILENO), libc::getpgrp()) };
     std::io::stderr().is_terminal() && (owner == own || owner < 0)
-}
-
-fn counted(count: u32, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 fn words(Progress { done, nodes, retries }: Progress, tasks: u32, spent: Duration) -> String {
@@ -37,14 +37,23 @@ fn words(Progress { done, nodes, retries }: Progress, tasks: u32, spent: Duratio
     };
     format!(
         "{done}/{tasks} tasks, {}, {}, {left}",
-        counted(nodes, "node", "nodes"),
-        counted(retries, "retry", "retries")
+        counted(nodes.into(), "node", "nodes"),
+        counted(retries.into(), "retry", "retries")
     )
 }
 
-impl<'a> ProgressLine<'a> {
-    pub fn new(region: &'a str, tasks: u32) -> Self {
-        Self { region, tasks, started: Instant::now(), working_since: OnceCell::new(), bar: OnceCell::new() }
+impl ProgressLine {
+    pub fn new(region: &str, tasks: u32) -> Self {
+        let (region, started) = (region.rsplit('/').next().unwrap_or(region), Instant::now());
+        let region = region.replace(char::is_control, " ");
+        Self {
+            region,
+            tasks,
+            started,
+            working_since: OnceCell::new(),
+            bar: OnceCell::new(),
+            last_printed: started.into(),
+        }
     }
 
     /// Makes room for other text.
@@ -59,18 +68,25 @@ impl<'a> ProgressLine<'a> {
         if progress.nodes > 0 {
             self.working_since.get_or_init(Instant::now);
         }
-        if self.started.elapsed() < QUIET_FOR || !is_in_foreground() {
+        let spent = self.working_since.get().map_or(Duration::ZERO, Instant::elapsed);
+        if !is_in_foreground() {
+            if settings().progress.is_some_and(|pause| self.last_printed.get().elapsed() >= pause) {
+                self.last_printed.set(Instant::now());
+                let line = format!("omr: {}: {}\n", self.region, words(progress, self.tasks, spent));
+                let _ =
+                    omr_support::file_size::without_signal(|| std::io::stderr().write_all(line.as_bytes()));
+            }
+            return;
+        } else if self.started.elapsed() < QUIET_FOR {
             return;
         }
         let bar = self.bar.get_or_init(|| {
             let style = ProgressStyle::with_template("omr: {prefix}: {msg} {wide_bar}");
-            let file = self.region.rsplit('/').next().unwrap_or(self.region);
             ProgressBar::new(self.tasks.into())
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-                .with_prefix(file.replace(char::is_control, " "))
+                .with_prefix(self.region.clone())
                 .with_finish(ProgressFinish::AndClear)
         });
-        let spent = self.working_since.get().map_or(Duration::ZERO, Instant::elapsed);
         bar.set_message(words(progress, self.tasks, spent));
         bar.set_position(progress.done.into());
     }
