@@ -2,21 +2,22 @@ PREFIX ?= /usr/local
 CORES := $(shell nproc)
 # The tests look there.
 export CARGO_TARGET_DIR := target
-# Where `scripts/install-rust` puts cargo.
-export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
+# Where `scripts/install-toolchain` may put clang, and where `scripts/install-rust` puts cargo.
+TOOLCHAIN := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/omr/toolchain
+export PATH := $(TOOLCHAIN)/bin:$(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
 FIRST_LLVM = $(firstword $(shell scripts/llvm-versions))
 SECOND_LLVM = $(lastword $(shell scripts/llvm-versions))
 WORKSPACE = --locked --workspace --no-default-features --features omr-pass/llvm$(FIRST_LLVM)
 LIT := python3 /usr/lib/llvm-19/build/utils/lit/lit.py --verbose --succinct
 
-.PHONY: all build quick check install dist demo test test-assertions test-clusters test-faults test-cargo-install test-fresh test-full lint gpu-kit bench \
+.PHONY: all build quick check install dist demo test test-assertions test-clusters test-faults test-cargo-install test-fresh test-without-root test-full lint gpu-kit bench \
 	clean build-tools test-tools cluster-tools bench-tools
 
 all: build
 
 build-tools:
-	@scripts/install-tools build
+	@scripts/install-toolchain "$(TOOLCHAIN)"
 	@scripts/install-rust
 
 test-tools:
@@ -31,6 +32,8 @@ cluster-tools:
 	@scripts/install-spark
 	@scripts/install-hadoop
 	@scripts/install-conda target/s3 minio-server
+	@scripts/install-conda target/openmpi-5 openmpi=5
+	@scripts/install-conda target/mpich mpich=4
 
 bench-tools: cluster-tools
 	@scripts/install-bench-tools
@@ -51,8 +54,10 @@ install: $(if $(SUDO_USER),,build)
 	packaging/install "$(DESTDIR)$(if $(filter ~%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))"
 
 dist: build
-	@scripts/install-tools dist
-	packaging/pack-deb target/dist
+	packaging/pack-archive target/dist
+	packaging/pack-conda.py target/dist/conda
+	@# A .deb names the Debian packages that it was built with.
+	[ -d "$(TOOLCHAIN)" ] || ! command -v dpkg >/dev/null || { scripts/install-tools dist && packaging/pack-deb target/dist; }
 
 demo: build
 	@scripts/demo
@@ -78,11 +83,16 @@ test-fresh: dist
 	@scripts/install-tools fresh
 	packaging/try-on-fresh-debian target/fresh
 
+test-without-root:
+	@scripts/install-tools fresh
+	packaging/try-without-root target/fresh
+
 # The runtime's `debug_assert`s, under real programs.
 test-assertions: test-tools quick
 	$(LIT) --workers $(CORES) --param bin=target/debug --filter ' (programs|applications|fallbacks)/' lit-tests
 
 test-full: test test-assertions test-faults test-cargo-install
+	@scripts/install-spark 3.5.3 target/spark-3
 	cluster-tests/run.py test --full
 	$(LIT) --workers 1 --param full=1 --filter large/ lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 5000 --jobs $(CORES)
