@@ -211,3 +211,10 @@ def each_worker_gets_its_nodes_share_of_the_jobs_gpus(cluster: SlurmLogin) -> No
 @on("slurm-login")
 def every_part_of_a_heterogeneous_job_is_used(cluster: SlurmLogin) -> None:
     run_in_batch_job(cluster, "--nodes=1", "--exclusive", ":", "--nodes=2", "--exclusive")
+
+    # `salloc` leaves its command on the login node.
+    salloc = ["env", f"--chdir={cluster.home}", "salloc", "--nodes=1", ":", "--nodes=2"]
+    program = Program(cluster, command=[*salloc, BIN / "omr", "run", "--", shared(cluster, workload.PROGRAM)])
+    program.enter_until_on(*cluster.nodes)
+    assert program.status() == 0
+    program.check_output(program.entries)

@@ -15,6 +15,10 @@ pub const MOST_PACK_BLOCKS: usize = 64;
 /// These lead to the role of one machine or container. On a node they would hide its own.
 const OF_THIS_MACHINE: [&str; 4] = ["AWS_WEB_IDENTITY_", "AWS_ROLE_", "AWS_CONTAINER_", "AWS_METADATA_"];
 
+fn travels(variable: &str) -> bool {
+    variable.starts_with("AWS_") && !OF_THIS_MACHINE.iter().any(|own| variable.starts_with(own))
+}
+
 /// Enough to reach the store from any machine.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoreSettings {
@@ -53,8 +57,6 @@ impl StoreSettings {
         })?;
         let texts = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let travels =
-            |name: &str| name.starts_with("AWS_") && !OF_THIS_MACHINE.iter().any(|own| name.starts_with(own));
         let variables = texts.filter(|(name, _)| place.starts_with("s3:") && travels(name)).collect();
         Ok(Self { place, variables, identity: None })
     }
@@ -125,4 +127,16 @@ pub struct Datasets {
     pub views: Vec<View>,
     /// The limit on a process's memory for datasets (`OMR_WORKER_MEMORY`).
     pub most_bytes: Option<u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_go_to_the_nodes_but_the_hosts_role_does_not() {
+        assert!(["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL"].into_iter().all(travels));
+        let role = ["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"];
+        assert!(!role.into_iter().any(travels));
+    }
 }

@@ -13,6 +13,13 @@ pub const REMEDY: &str = "start the program with `omr run`, or inside `sbatch` o
 /// How to reach Slurm, and the options of its plugins.
 const SITE_VARIABLES: [&str; 5] =
     ["SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS", "SLURM_SPANK_", "SLURM_WORKING_CLUSTER"];
+const JOB_VARIABLES: [&str; 5] = [
+    "SLURM_HET_SIZE",
+    "SLURM_JOB_CPUS_PER_NODE_HET_GROUP_",
+    "SLURM_JOB_ID_HET_GROUP_",
+    "SLURM_JOB_NODELIST_HET_GROUP_",
+    "SLURM_STEPMGR",
+];
 /// The program may itself be a step that holds the node's cores.
 const WHOLE_NODE: [&str; 5] = ["--nodes=1", "--ntasks=1", "--overlap", "--whole", "--mpi=none"];
 
@@ -108,7 +115,9 @@ fn without_requests(program: &str) -> Command {
 /// An `srun` for one task that has all that the job has on the node. The caller adds the command.
 pub fn step(node: &JobNode) -> Command {
     let mut srun = without_requests("srun");
-    // `srun` asks the controller for the rest.
+    // These say which job it is, not what it asked for. `srun` asks the controller for the rest.
+    let names_job = |name: &str| JOB_VARIABLES.iter().any(|kept| name.starts_with(kept));
+    srun.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(names_job)));
     srun.envs(job_id().map(|job| ("SLURM_JOB_ID", job)));
     srun.args(node.group.map(|group| format!("--het-group={group}")));
     // Otherwise the step would ask for as many as the whole job did, or for none if the job has them by `--exclusive`.
