@@ -67,7 +67,7 @@ def program_gets_its_arguments_and_team_and_gives_its_status(cluster: SlurmLogin
         run = Run(cluster, [*start, *options, "--", program, *ODD_ARGUMENTS])
         assert (run.status(), run.stdout()) == (7, f"{printed}a team of 6\n")
         assert re.search(r"(?s)OMP_NUM_THREADS=6.* in all, .*1 entry on workers", run.stderr()), run.stderr()
-        assert run.stats()[0]["engine"] == "slurm"
+        assert (run.stats()[0]["engine"], run.stats()[0]["nodes_offered"]) == ("slurm", 3)
         check_nothing_is_left(cluster)
 
     run = Run(cluster, [*start, "--dry-run", "--", program])
@@ -75,6 +75,16 @@ def program_gets_its_arguments_and_team_and_gives_its_status(cluster: SlurmLogin
     assert re.search(r"salloc .*--comment 'a \$b' '?--time=60'? '?--nodes=1", run.stdout()), run.stdout()
     run = Run(cluster, [*start, "--partition=none", "--", program])
     assert run.status() == 1 and "invalid partition" in run.stderr()
+
+
+@on("slurm-login")
+def one_job_that_is_waited_for_is_used_whole(cluster: SlurmLogin) -> None:
+    for options in (["--nodes=3", "--wait"], ["--nodelist", "node[1-3]"]):
+        program = omr_run(cluster, *options)
+        program.enter_until_on(*cluster.nodes)
+        assert cluster.jobs() == ["node[1-3]"]
+        finish(program)
+        cluster.host.path("/tmp/trace").unlink()
 
 
 @on("slurm-login")

@@ -1,5 +1,7 @@
 // RUN: %like_openmp %s --levels=-O2 -DHALVES=uintptr_t
 // RUN: %like_openmp %s --levels=-O2 -DHALVES=Pointer
+// RUN: %like_openmp %s --levels=-O2 -DHALVES=Pointer -DSTORED_APART
+// RUN: %like_openmp %s --levels=-O2 -DHALVES=Pointer -DSTORED_APART -DREAD_IN_BLOCK --falls-back OMR206
 // RUN: %like_openmp %s --levels=-O2 --falls-back OMR206
 // A deferred block must find the task's arrays through these pointers, or the region must stay.
 #include <cstdint>
@@ -28,10 +30,20 @@ int main(int count, char **) {
     union {
       uint64_t bits;
       Pointer pointer;
+      uint32_t halves[2];
     } joined[2];
     split[count - 1].whole = (HALVES)values;
-    joined[count - 1].bits = (uint64_t)split[count / 2].halves[1] << 32 | split[count / 2].halves[0];
+    uint32_t low = split[count / 2].halves[0], high = split[count / 2].halves[1];
+#ifdef STORED_APART
+    if (low | high) joined[count - 1].halves[0] = low, joined[count - 1].halves[1] = high;
+#else
+    joined[count - 1].bits = (uint64_t)high << 32 | low;
+#endif
+#ifdef READ_IN_BLOCK
+#define pointer joined[next / 99].pointer
+#else
     Pointer pointer = joined[count / 3].pointer;
+#endif
 #pragma omp critical
     seen[next++] = pointer[i & 1];
 #else

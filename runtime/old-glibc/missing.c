@@ -3,17 +3,19 @@
 #include <sys/syscall.h>
 
 #define HIDDEN __attribute__((visibility("hidden")))
+/* When building against an old glibc, its own static library has these. */
+#define FALLBACK HIDDEN __attribute__((weak))
 
 long syscall(long number, ...);
 
 /* On x86-64 and aarch64, `struct stat` is the kernel's own. */
-HIDDEN int fstatat64(int folder, const char *path, void *status, int flags) {
+FALLBACK int fstatat64(int folder, const char *path, void *status, int flags) {
   return syscall(SYS_newfstatat, folder, path, status, flags);
 }
-HIDDEN int stat64(const char *path, void *status) { return fstatat64(AT_FDCWD, path, status, 0); }
-HIDDEN int lstat64(const char *path, void *status) { return fstatat64(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); }
-HIDDEN int fstat64(int file, void *status) { return syscall(SYS_fstat, file, status); }
-HIDDEN int fstat(int file, void *status) { return fstat64(file, status); }
+FALLBACK int stat64(const char *path, void *status) { return fstatat64(AT_FDCWD, path, status, 0); }
+FALLBACK int lstat64(const char *path, void *status) { return fstatat64(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); }
+FALLBACK int fstat64(int file, void *status) { return syscall(SYS_fstat, file, status); }
+FALLBACK int fstat(int file, void *status) { return fstat64(file, status); }
 
 typedef void Constructor(int count, char **arguments, char **environment);
 extern HIDDEN Constructor *__init_array_start[], *__init_array_end[];

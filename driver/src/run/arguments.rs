@@ -67,8 +67,11 @@ fn slurm_time(text: &str) -> std::result::Result<String, String> {
         && text.chars().all(|letter| "0123456789:-".contains(letter))
     {
         return Ok(text.into());
+    } else if ["UNLIMITED", "INFINITE"].contains(&&*text.to_uppercase()) {
+        return Ok("0".into());
     }
-    let time = humantime::parse_duration(text).map_err(|_| "write it as 90m, 2h, 1d12h or 2:00:00")?;
+    let time = humantime::parse_duration(&text.to_lowercase())
+        .map_err(|_| "write it as 90m, 2h, 1d12h or 2:00:00")?;
     Ok(time.as_secs().div_ceil(60).max(1).to_string())
 }
 
@@ -98,6 +101,7 @@ mod tests {
             ["2h", "30s", "1-12", "2:00:00"].map(|text| slurm_time(text).unwrap()),
             ["120", "1", "1-12", "2:00:00"]
         );
+        assert_eq!(["2M", "UNLIMITED"].map(|text| slurm_time(text).unwrap()), ["2", "0"]);
         assert!(slurm_time("soon").is_err());
     }
 }

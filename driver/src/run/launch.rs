@@ -62,9 +62,10 @@ impl<'a> Launch<'a> {
     pub fn use_nodes(&mut self, offered: &[Node], source: &str) -> Result<()> {
         let wanted = self.options.nodes.or_else(|| setting("OMR_WORKERS")?.parse().ok());
         let nodes = &offered[..offered.len().min(wanted.map_or(usize::MAX, |wanted| wanted as usize))];
-        if nodes.len() < offered.len() {
-            self.set("OMR_WORKERS", nodes.len().to_string());
-        } else if let Some(wanted) = self.options.nodes.filter(|&wanted| wanted as usize > offered.len()) {
+        if let Some(wanted) = wanted {
+            self.set("OMR_WORKERS", wanted.to_string());
+        }
+        if let Some(wanted) = self.options.nodes.filter(|&wanted| wanted as usize > offered.len()) {
             say(&format!("warning: {wanted} nodes are asked for, but there are only {}", offered.len()));
         }
         self.use_engine(&format!("on {} of {source}", counted(nodes.len() as u64, "node", "nodes")))?;

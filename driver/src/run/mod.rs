@@ -44,10 +44,12 @@ fn run(options: &Options) -> Result<ExitCode> {
     let (engine, mut launch) = (setting("OMR_ENGINE"), Launch::new(options, program));
     let is_open_to =
         |name| engine.as_deref().is_none_or(|engine| engine == name) && setting("OMR_GATEWAY").is_none();
+    let is_on_host = matches!(engine.as_deref(), Some("off" | "threads"));
     let listed = (options.hosts.clone().or_else(|| setting("OMR_HOSTS")).map(Hosts::List))
         .or_else(|| setting("OMR_HOSTFILE").map(|file| Hosts::File(file.into())));
 
-    if let Some(listed) = listed.filter(|_| options.hosts.is_some() || is_open_to("ssh") || is_open_to("mpi"))
+    if let Some(listed) =
+        listed.filter(|_| is_open_to("ssh") || is_open_to("mpi") || options.hosts.is_some() && !is_on_host)
     {
         let nodes = hosts::read(&listed).map_err(cannot_run)?;
         launch.set("OMR_ENGINE", if engine.as_deref() == Some("mpi") { "mpi" } else { "ssh" });

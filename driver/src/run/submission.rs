@@ -22,6 +22,8 @@ use std::process::{Command, ExitCode, Stdio};
 const SHARES: [&str; 7] =
     ["--exclusive", "--oversubscribe", "-s", "--cpus-per-task", "-c", "--cpus-per-gpu", "--mincpus"];
 
+const NODE_LISTS: [&str; 4] = ["--nodelist", "-w", "--nodefile", "-F"];
+
 pub fn submit(options: &Options) -> Result<ExitCode> {
     if let Some(option) =
         options.for_scheduler.iter().find(|word| word.starts_with("--job-name") || word.starts_with("-J"))
@@ -30,19 +32,34 @@ pub fn submit(options: &Options) -> Result<ExitCode> {
             "`{option}` cannot be used, since a run finds its jobs by their name; use --comment"
         )));
     }
+    // `salloc` would take it for the command.
+    let may_be_value = |before: &str| before.starts_with('-') && !before.contains('=');
+    let befores = std::iter::once("").chain(options.for_scheduler.iter().map(String::as_str));
+    if let Some((word, _)) = options
+        .for_scheduler
+        .iter()
+        .zip(befores)
+        .find(|(word, before)| !word.starts_with('-') && !may_be_value(before))
+    {
+        return Err(cannot_run(format!(
+            "`{word}` is no option; put the program and its arguments after `--`"
+        )));
+    }
     let program = Path::new(&options.command[0]).file_name().unwrap_or_default().to_string_lossy();
     let program = program.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let name = format!("{program}-omr{:08x}", u32::from_le_bytes(omr_store::random()));
     let (own_options, worker_options) =
         (salloc_options(options, None)?, salloc_options(options, options.worker_time.as_ref())?);
-    let nodes = options.nodes.unwrap_or(1);
-    let worker_jobs = if options.wait { 0 } else { nodes - 1 };
+    // A list of nodes cannot hold for each of several jobs.
+    let names_nodes = own_options.iter().any(|word| NODE_LISTS.iter().any(|option| word.starts_with(option)));
+    let nodes = options.nodes.or((!names_nodes).then_some(1));
+    let worker_jobs = nodes.filter(|_| !options.wait && !names_nodes).map_or(0, |nodes| nodes - 1);
 
-    let mut salloc = slurm::new_job(&name, nodes - worker_jobs, &own_options);
+    let mut salloc = slurm::new_job(&name, nodes.map(|nodes| nodes - worker_jobs), &own_options);
     let again =
         [std::env::current_exe().context("find this program's own file")?.into(), "run".into(), "--".into()];
     salloc.args(slurm::escape([&again[..], &options.command].concat()));
-    salloc.env("OMR_SLURM_JOBS", worker_jobs.to_string());
+    salloc.env_remove("OMR_WORKERS").env("OMR_SLURM_JOBS", worker_jobs.to_string());
     if worker_jobs > 0 {
         let joined = shlex::try_join(worker_options.iter().map(String::as_str)).map_err(cannot_run)?;
         salloc.env("OMR_SLURM_JOB_NAME", &name).env("OMR_SLURM_ARGS", joined);
@@ -60,7 +77,10 @@ pub fn submit(options: &Options) -> Result<ExitCode> {
     }
 
     say(&match worker_jobs {
-        0 => format!("asking Slurm for {}", counted(nodes.into(), "node", "nodes")),
+        0 => format!(
+            "asking Slurm for {}",
+            nodes.map_or("the nodes".into(), |nodes| counted(nodes.into(), "node", "nodes"))
+        ),
         more => format!("asking Slurm for a node; {more} more will join as the queue lets them"),
     });
     // On a terminal `salloc` sees to this itself. Elsewhere a signal to our whole group must not reach it twice.
@@ -91,6 +111,8 @@ fn cancel(name: &str) {
     scancel.args(["--quiet".into(), format!("--name={name}"), format!("--user={}", getuid().as_raw())]);
     // In a group of its own, a second Ctrl-C does not cut it short.
     if !scancel.stdin(Stdio::null()).process_group(0).status().is_ok_and(|status| status.success()) {
-        say(&format!("warning: jobs may be left in the queue; run `scancel --name={name}`"));
+        say(&format!(
+            "warning: `scancel` has failed; if jobs are left in the queue, run `scancel --name={name}`"
+        ));
     }
 }

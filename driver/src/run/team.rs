@@ -8,6 +8,10 @@ use omr_abi::bundle::{Bundle, Content, Split};
 use omr_cluster::site::{Node, ssh};
 use std::path::Path;
 use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+/// How long the nodes have to tell their cores.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Says what it has chosen, and why. A dry run logs in nowhere.
 pub fn size(program: &Path, nodes: &[Node], is_dry_run: bool) -> Option<u32> {
@@ -25,20 +29,40 @@ pub fn size(program: &Path, nodes: &[Node], is_dry_run: bool) -> Option<u32> {
         say(&format!("OMP_NUM_THREADS would be the sum of the nodes' cores, since {reason}"));
         return None;
     }
-    let asked = Vec::from_iter(nodes.iter().filter(|node| node.cores.is_none()).filter_map(ask_for_cores));
-    let answer = |ssh: Child| {
-        String::from_utf8(ssh.wait_with_output().ok()?.stdout).ok()?.lines().last()?.parse::<u32>().ok()
-    };
-    let cores = nodes.iter().filter_map(|node| node.cores).chain(asked.into_iter().filter_map(answer));
-    let cores = Some(cores.fold(0, u32::saturating_add)).filter(|&cores| cores > 0)?;
-    say(&format!("OMP_NUM_THREADS={cores}, the nodes' cores, since {reason}"));
-    Some(cores)
+    let deadline = Instant::now() + PATIENCE;
+    let asked = Vec::from_iter(
+        nodes.iter().map(|node| (node, node.cores.is_none().then(|| ask_for_cores(node)).flatten())),
+    );
+    let (mut cores, mut silent) = (0u32, Vec::new());
+    for (node, ssh) in asked {
+        match node.cores.or_else(|| answer(ssh?, deadline)) {
+            Some(own) => cores = cores.saturating_add(own),
+            None => silent.push(node.name.as_str()),
+        }
+    }
+    let without =
+        if silent.is_empty() { String::new() } else { format!(" (none are known of {})", silent.join(", ")) };
+    say(&match cores {
+        0 => format!("OMP_NUM_THREADS is not set to the nodes' cores{without}, though {reason}"),
+        _ => format!("OMP_NUM_THREADS={cores}, the nodes' cores{without}, since {reason}"),
+    });
+    Some(cores).filter(|&cores| cores > 0)
 }
 
-/// A node that does not answer counts for nothing here. The program will name it.
 fn ask_for_cores(node: &Node) -> Option<Child> {
     let mut ssh = ssh::command();
-    // `nproc` would repeat the node's own `OMP_NUM_THREADS`.
-    ssh.args(["-o", "ConnectTimeout=10", &node.name, "env -u OMP_NUM_THREADS nproc"]);
+    // A login may print text of its own, and `nproc` would repeat the node's settings for OpenMP.
+    ssh.args([&node.name, "echo; env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc"]);
     ssh.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()
+}
+
+fn answer(mut ssh: Child, deadline: Instant) -> Option<u32> {
+    while ssh.try_wait().ok()?.is_none() {
+        if Instant::now() > deadline {
+            let _ = ssh.kill().and_then(|()| ssh.wait());
+            return None;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    String::from_utf8_lossy(&ssh.wait_with_output().ok()?.stdout).lines().last()?.parse().ok()
 }

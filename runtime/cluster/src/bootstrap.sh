@@ -1,7 +1,7 @@
 workers=,$1 role=$2 machine=$(uname -m)
 shift 2
 umask 077
-fail() { echo "omr: error: $*" >&2; exit 1; }
+fail() { echo "omr: error: $*" >&2; rm -f "$omr_tunnel"; exit 1; }
 own=${workers#*,"$machine":}
 [ "$own" != "$workers" ] ||
     fail "the program carries no worker for $machine; use x86-64 nodes, or aarch64 with an OpenMR that was built for it"
@@ -45,4 +45,5 @@ fi
 rm -f "$new"
 touch "$worker"
 find "$cache" -maxdepth 1 -type f -mtime +30 -exec rm -f {} + 2>/dev/null
+find /tmp -maxdepth 1 -type s -name 'omr-tunnel-*' -user "$(id -u)" -mtime +30 -exec rm -f {} + 2>/dev/null
 exec $OMR_EMULATOR "$worker" "$role" "$cache" "$@"

@@ -5,7 +5,12 @@ pub const OWN_ERROR: &str = "omr: error: ";
 const MOST_QUOTED_CHARACTERS: usize = 400;
 const SIGNS_OF_FAILURE: [&str; 6] = ["error", "exception", "ssh:", "denied", "not found", "failed"];
 
-/// Keeps the first line of the best kind seen: OpenMR's own error, then a line that mentions a failure, then any text.
+/// A login's banner and start-up files may mention failures too, but not in these words.
+const SIGNS_OF_LAUNCHER: [&str; 5] =
+    ["ssh: ", "Permission denied (", "Host key verification failed", "srun: error: ", "salloc: error: "];
+
+/// Keeps the first line of the best kind seen: OpenMR's own error, then a launcher's, then a line that mentions a failure,
+/// then any text.
 #[derive(Clone, Default)]
 pub struct Cause {
     clarity: Clarity,
@@ -18,6 +23,7 @@ enum Clarity {
     Nothing,
     Text,
     Failure,
+    LaunchersError,
     OwnError,
 }
 
@@ -28,8 +34,9 @@ impl Cause {
         cause
     }
 
+    /// Whether the line shows a failure by itself, also if the program is still running.
     pub fn names_a_failure(&self) -> bool {
-        self.clarity >= Clarity::Failure
+        self.clarity >= Clarity::LaunchersError
     }
 
     pub fn has_remedy(&self) -> bool {
@@ -40,6 +47,9 @@ impl Cause {
         let lower = line.to_lowercase();
         let (clarity, line) = match line.split_once(OWN_ERROR) {
             Some((_, own)) => (Clarity::OwnError, own),
+            None if SIGNS_OF_LAUNCHER.iter().any(|words| line.contains(words)) => {
+                (Clarity::LaunchersError, line)
+            }
             None if SIGNS_OF_FAILURE.iter().any(|word| lower.contains(word))
                 && !lower.contains("warning:") =>
             {
@@ -63,6 +73,14 @@ pub fn quote(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_banner_hides_no_error_and_is_none() {
+        let mut cause = Cause::of("failed logins are recorded");
+        assert!(!cause.names_a_failure());
+        cause.consider("me@a: Permission denied (publickey).");
+        assert!(cause.names_a_failure() && cause.line.ends_with("(publickey)."));
+    }
 
     #[test]
     fn the_first_line_that_names_an_error_is_the_cause() {

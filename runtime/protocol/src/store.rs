@@ -135,7 +135,11 @@ mod tests {
 
     #[test]
     fn keys_go_to_the_nodes_but_the_hosts_role_does_not() {
-        assert!(["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL"].into_iter().all(travels));
+        assert!(
+            ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL"]
+                .into_iter()
+                .all(travels)
+        );
         let role = ["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"];
         assert!(!role.into_iter().any(travels));
     }

@@ -148,6 +148,8 @@ pub struct Access {
     pub places: Vec<Place>,
     /// What the pointers that it reads or writes may point to.
     pub carried: Vec<ObjectId>,
+    /// No rule explains its pointer, so `places` has all that may have been disguised.
+    pub is_lost: bool,
 }
 
 impl Access {

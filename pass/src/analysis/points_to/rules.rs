@@ -302,6 +302,11 @@ impl Gatherer<'_> {
         let (pointer, size) = (self.node(touch.pointer), touch.size);
         let loaded = may_move_pointer(instruction).then(|| self.node(instruction));
         self.all.rules.extend(loaded.map(|to| Rule::Load { to, pointer, size }));
+        if may_read_piece_of_pointer(instruction) {
+            let piece = next(&mut self.all.node_count);
+            self.all.rules.push(Rule::Load { to: piece, pointer, size });
+            self.all.rules.push(Rule::Filter { to: EXPOSED, from: piece, keeps: Object::is_private });
+        }
         self.all.numbers.extend(loaded.filter(|_| matches!(instruction.ty().kind(), Kind::Integer(_))));
         self.all
             .pointer_loads
@@ -412,6 +417,25 @@ fn is_near_pointer(integer: Value, depth: u32) -> bool {
         ) => depth > 0 && integer.operand(1).is_constant() && is_near_pointer(integer.operand(0), depth - 1),
         _ => false,
     }
+}
+
+/// Whether a load takes a narrow integer from a variable that has none beside its pointers, as a union of the two has not. In
+/// any other structure it is taken to read a count, or every pointer there would seem to be cut up.
+fn may_read_piece_of_pointer(load: Value) -> bool {
+    fn has_narrow_field(ty: Type) -> bool {
+        match ty.kind() {
+            Kind::Struct(fields) => fields.into_iter().any(has_narrow_field),
+            Kind::Array(element, _) => has_narrow_field(element),
+            kind => matches!(kind, Kind::Integer(..64)),
+        }
+    }
+    let is_uniform = |root: &Value| {
+        root.is(Opcode::LLVMAlloca)
+            && !(may_hold_pointer(root.allocated_type()) && has_narrow_field(root.allocated_type()))
+    };
+    load.is(Opcode::LLVMLoad)
+        && matches!(load.ty().kind(), Kind::Integer(8 | 16 | 32))
+        && load.operand(0).roots().iter().any(is_uniform)
 }
 
 fn is_distance(value: Value) -> bool {

@@ -304,6 +304,7 @@ pub fn solve(rules: Rules, root: Value, origins: &Origins, budget: usize) -> Poi
     let Solver { mut sets, objects, .. } = solver;
     sets.iter_mut().for_each(|set| set.retain(|&(id, _)| id != NULL));
     let mut by_instruction: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+    let lost = FxHashSet::from_iter(lost);
     let accesses = rules.accesses.iter().enumerate().map(|(index, raw)| {
         by_instruction.entry(raw.instruction).or_default().push(index);
         Access {
@@ -314,6 +315,7 @@ pub fn solve(rules: Rules, root: Value, origins: &Origins, budget: usize) -> Poi
             manner: raw.manner,
             places: sets[raw.pointer].iter().map(|&(id, at)| (id, at.covering(raw.touch.size))).collect(),
             carried: raw.carried.iter().flat_map(|&node| &sets[node]).map(|&(id, _)| id).collect(),
+            is_lost: lost.contains(&raw.pointer),
         }
     });
     let accesses = accesses.collect();

@@ -1,7 +1,7 @@
 //! Uses of private data that depend on where it lies, and that a copy elsewhere would not serve.
 
 use super::Code;
-use crate::analysis::points_to::Object;
+use crate::analysis::points_to::{Access, Object};
 use crate::legality::left_behind::keeps_pointer_before;
 use crate::llvm::{Opcode, Value};
 
@@ -23,10 +23,20 @@ impl Code<'_> {
             Some(LLVMPtrToInt) => is_tasks(step.operand(0)) && !is_opaque(step),
             Some(LLVMIntToPtr) => {
                 let integer = step.operand(0);
-                is_tasks(integer) && !integer.is_parameter() && !integer.is(LLVMLoad)
+                is_tasks(step) && !integer.is_parameter() && !integer.is(LLVMLoad)
             }
             _ => step.calls_any("llvm.ptrmask") && is_tasks(step),
         }
+    }
+
+    /// Whether an access may reach the task's data by a pointer of unknown history that is no input. Only inputs, and pointers
+    /// that the analysis has followed, are led to the copies.
+    pub(super) fn rebuilds_pointer(&self, access: &Access) -> bool {
+        let is_input =
+            |root: &Value| root.is_parameter() && Some(access.instruction.function()) == self.call.callee();
+        access.is_lost
+            && self.memory.objects_of(access).any(|object| self.is_tasks(object))
+            && !access.pointer.roots().iter().all(is_input)
     }
 
     /// As `rows[r] = malloc(bytes) - 1` does, to number elements from one. A pointer in memory is known by the object that

@@ -192,14 +192,15 @@ impl Code<'_> {
 
     fn deferred(&self, captured: Vec<Value>, combine: Option<Value>, deep: bool, kind: SiteKind) -> Deferred {
         let arguments = self.call.arguments();
-        // Pointers that are surely private come first, then those that may be.
+        // Pointers that are surely private come first, then those that may be. That is every other pointer too: if the
+        // analysis has lost track of one, the task notices when it makes the record.
         let rank = |index: &usize| {
             let (argument, targets) =
                 (arguments[*index], Vec::from_iter(self.memory.targets(arguments[*index])));
             let private = targets.iter().filter(|&&object| self.is_tasks(object)).count();
             let is_word = argument.ty().bytes(self.module) == 8;
             if private == 0 || !is_word {
-                2
+                if argument.ty().is_pointer() { 1 } else { 2 }
             } else {
                 u32::from(private < targets.len() || !argument.ty().is_pointer())
             }
@@ -270,6 +271,11 @@ impl Code<'_> {
             return Err(refusal(
                 "computes with the address of private data, as to align it, and would be given a copy that lies elsewhere; \
                  compute the pointer before the block",
+            ));
+        }
+        if self.inside.accesses.iter().any(|access| self.rebuilds_pointer(access)) {
+            return Err(refusal(
+                "follows a pointer that may have been put together from pieces of a private one; compute the pointer before the block",
             ));
         }
         let structure = Structure::of(self.call.function());

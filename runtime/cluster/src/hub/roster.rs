@@ -146,7 +146,7 @@ impl Roster {
                 Some(cause) if cause.has_remedy() => cause.line.clone(),
                 Some(cause) => format!("{}; {}", cause.line.trim_end_matches('.'), remedy(&cause.line)),
                 None if node.is_queued => {
-                    "still in the queue when the program ended; ask for fewer nodes, or use `omr run --wait`"
+                    "still in the queue when the program ended; if the run was long, see why in `squeue`, or use `omr run --wait`"
                         .into()
                 }
                 None => format!("{silence}; if the start has had time enough, {}", remedy("")),

@@ -46,21 +46,25 @@ impl RemoteShell {
 impl Starter for RemoteShell {
     fn start(&self, hub: &Hub, node: &Node, mut arguments: Vec<String>) -> io::Result<Start> {
         let mut command = self.0.map_or_else(ssh::command, |words| Command::new(words[0]));
+        let mut preamble = String::new();
         if let Some(words) = self.0 {
             command.args(&words[1..]);
         } else {
             // A workstation's firewall often keeps nodes from connecting to it. They then come through `ssh` itself.
             let tunnel = format!("/tmp/omr-tunnel-{}", hex::encode(random::<[u8; 16]>()?));
             command.args(["-o", "ExitOnForwardFailure=no", "-R"]);
-            command
-                .arg(format!("{tunnel}:{}", hub.folder.socket().display().to_string().replace(':', "\\:")));
+            command.arg(format!(
+                "{tunnel}:{}",
+                hub.folder.socket().display().to_string().replace(':', "\\:").replace('%', "%%")
+            ));
+            preamble = format!("omr_tunnel={tunnel}\n");
             arguments.push(tunnel);
         }
         // The words of a command are split again by the user's login shell, and no way of quoting suits every shell. So
         // the script comes on standard input. The braces make `sh` read all of it before it reads any data.
         command.args([&node.name, "/bin/sh"]);
         let words = shlex::try_join(arguments.iter().map(String::as_str)).map_err(io::Error::other)?;
-        Ok(Start { command, input: Some(format!("set -- {words}\n{{\n{BOOTSTRAP}}}\n")) })
+        Ok(Start { command, input: Some(format!("{preamble}set -- {words}\n{{\n{BOOTSTRAP}}}\n")) })
     }
 
     fn remedy(&self, cause: &str) -> &'static str {

@@ -10,12 +10,22 @@ use super::Node;
 /// A file is read again at each call, so that nodes can be added to a running program.
 pub fn read(hosts: &Hosts) -> io::Result<Vec<Node>> {
     let nodes = match hosts {
-        Hosts::List(list) => parse(&list.replace(',', "\n")).map_err(|why| {
+        Hosts::List(list) => parse_list(list).map_err(|why| {
             format!("the hosts {list:?} cannot be used: {why}; give names with commas between them")
         }),
         Hosts::File(path) => read_file(path.as_ref()),
     };
     nodes.map_err(io::Error::other)
+}
+
+fn parse_list(list: &str) -> Result<Vec<Node>, String> {
+    let names = Vec::from_iter(list.split([',', ' ']));
+    match names.iter().find(|name| name.matches(':').count() == 1) {
+        Some(name) => {
+            Err(format!("{name:?} has a port or a count of slots, and a port belongs in ~/.ssh/config"))
+        }
+        None => parse(&names.join("\n")),
+    }
 }
 
 fn read_file(path: &Path) -> Result<Vec<Node>, String> {
@@ -57,6 +67,12 @@ mod tests {
     fn host_files_of_open_mpi_and_mpich_are_read() {
         let text = "# rack\na slots=4\n\n  b.x:8 # fast\nme@c\nfd00::1\na\n";
         assert_eq!(parse(text).unwrap(), ["a", "b.x", "me@c", "fd00::1"].map(Node::whole));
+    }
+
+    #[test]
+    fn no_part_of_a_list_is_dropped() {
+        assert_eq!(parse_list("a, b c").unwrap(), ["a", "b", "c"].map(Node::whole));
+        assert!(parse_list("a,b:2222").is_err());
     }
 
     #[test]

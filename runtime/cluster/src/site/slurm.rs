@@ -13,12 +13,14 @@ pub const REMEDY: &str = "start the program with `omr run`, or inside `sbatch` o
 /// How to reach Slurm, and the options of its plugins.
 const SITE_VARIABLES: [&str; 5] =
     ["SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS", "SLURM_SPANK_", "SLURM_WORKING_CLUSTER"];
-const JOB_VARIABLES: [&str; 5] = [
+const JOB_VARIABLES: [&str; 7] = [
+    "SLURM_ARRAY_",
     "SLURM_HET_SIZE",
-    "SLURM_JOB_CPUS_PER_NODE_HET_GROUP_",
+    "SLURM_JOB_CPUS_PER_NODE",
     "SLURM_JOB_ID_HET_GROUP_",
-    "SLURM_JOB_NODELIST_HET_GROUP_",
+    "SLURM_JOB_NODELIST",
     "SLURM_STEPMGR",
+    "SLURM_SUBMIT_",
 ];
 /// The program may itself be a step that holds the node's cores.
 const WHOLE_NODE: [&str; 5] = ["--nodes=1", "--ntasks=1", "--overlap", "--whole", "--mpi=none"];
@@ -137,16 +139,19 @@ pub fn escape(command: Vec<OsString>) -> Vec<OsString> {
 }
 
 /// An `salloc` that waits for a job of its own. The caller adds the command that runs once it has one.
-pub fn new_job(name: &str, nodes: u32, options: &[String]) -> Command {
+pub fn new_job(name: &str, nodes: Option<u32>, options: &[String]) -> Command {
     let mut salloc = without_requests("salloc");
-    salloc.args(options).arg(format!("--nodes={nodes}")).arg(format!("--job-name={name}"));
+    salloc
+        .args(options)
+        .args(nodes.map(|nodes| format!("--nodes={nodes}")))
+        .arg(format!("--job-name={name}"));
     salloc
 }
 
 /// As [`step`], but in a new job of one node. `srun` could make the job itself, but its `--exclusive` would then
 /// confine the step to one core.
 pub fn step_in_new_job(name: &str, options: &[String]) -> Command {
-    let mut salloc = new_job(name, 1, options);
+    let mut salloc = new_job(name, Some(1), options);
     salloc.arg("srun").args(WHOLE_NODE);
     salloc
 }

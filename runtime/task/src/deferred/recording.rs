@@ -137,6 +137,7 @@ fn capture<'a>(
     // The starts of the allocations that are captured so far. There may be a whole list or tree of them.
     let mut allocations = BTreeSet::new();
     let (mut scanned, on_stack) = (0, objects.len());
+    let stack = &raw const scanned as u64..task.stack_top();
     while let Some(&object) = objects.get(scanned) {
         let pointers =
             if scanned == 0 { site.pointers as usize } else { usize::MAX * usize::from(site.deep) };
@@ -147,7 +148,8 @@ fn capture<'a>(
             {
                 continue;
             }
-            let is_private = scanned == 0 && index < site.private_pointers as usize && pointer != 0;
+            let is_private = scanned == 0
+                && (index < site.private_pointers as usize && pointer != 0 || stack.contains(&pointer));
             let is_just_before = task.heap.is_just_before_allocation(pointer);
             match task.heap.capture(pointer, keeps_heap)? {
                 Some(allocation) if !is_just_before => {
