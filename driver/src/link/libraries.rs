@@ -1,7 +1,7 @@
 //! The libraries that a link gains. A program without a tag takes nothing from them.
 
 use crate::clang::Clang;
-use crate::command_line::{CommandLine, Role};
+use crate::command_line::{CommandLine, Role, joined};
 use crate::error::{Code, Error, Result};
 use crate::toolchain::Toolchain;
 use omr_abi::symbols::is_host_triple;
@@ -12,6 +12,10 @@ use std::path::{Path, PathBuf};
 pub fn runtime(archive: &Path, libomp: Option<&Path>, system: &[&str]) -> Vec<OsString> {
     let mut flags = vec!["-Wl,--push-state,--as-needed".into(), OsString::from(archive)];
     flags.extend(libomp.map(OsString::from));
+    // The loader does not search a conda environment by itself.
+    let in_conda =
+        libomp.and_then(Path::parent).filter(|folder| folder.with_file_name("conda-meta").exists());
+    flags.extend(in_conda.map(|folder| joined("-Wl,-rpath,", folder)));
     flags.extend(["-lm", "-ldl", "-lpthread"].iter().chain(system).map(OsString::from));
     flags.push("-Wl,--pop-state".into());
     flags
