@@ -39,6 +39,13 @@ impl Code<'_> {
             && !access.pointer.roots().iter().all(is_input)
     }
 
+    /// Whether the code follows this input, and nothing is known of where it came from.
+    pub(super) fn is_lost_input(&self, index: usize) -> bool {
+        let input = self.call.callee().and_then(|code| code.parameters().get(index).copied());
+        let lost = self.inside.accesses.iter().filter(|access| access.is_lost);
+        lost.flat_map(|access| access.pointer.roots()).any(|root| Some(root) == input)
+    }
+
     /// As `rows[r] = malloc(bytes) - 1` does, to number elements from one. A pointer in memory is known by the object that
     /// it lies in, so this one would lead the replay astray.
     pub(super) fn keeps_pointer_before_object(&self, step: Value) -> bool {

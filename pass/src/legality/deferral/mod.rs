@@ -192,15 +192,15 @@ impl Code<'_> {
 
     fn deferred(&self, captured: Vec<Value>, combine: Option<Value>, deep: bool, kind: SiteKind) -> Deferred {
         let arguments = self.call.arguments();
-        // Pointers that are surely private come first, then those that may be. That is every other pointer too: if the
-        // analysis has lost track of one, the task notices when it makes the record.
+        // Pointers that are surely private come first, then those that may be. A shared one must not count among those: it
+        // may lead to an allocation that the task has published, of which the block must not get a copy.
         let rank = |index: &usize| {
             let (argument, targets) =
                 (arguments[*index], Vec::from_iter(self.memory.targets(arguments[*index])));
             let private = targets.iter().filter(|&&object| self.is_tasks(object)).count();
             let is_word = argument.ty().bytes(self.module) == 8;
             if private == 0 || !is_word {
-                if argument.ty().is_pointer() { 1 } else { 2 }
+                if is_word && self.is_lost_input(*index) { 1 } else { 2 }
             } else {
                 u32::from(private < targets.len() || !argument.ty().is_pointer())
             }
