@@ -87,13 +87,35 @@ pub fn is_usual_operator_new(name: &str, address: u64, neighbour: u64) -> bool {
 
 /// The path of the shared library that defines a function.
 pub fn library_of(name: &str, address: u64) -> Option<String> {
-    let next = address_of(libc::RTLD_NEXT, &CString::new(name).ok()?);
+    let name = CString::new(name).ok()?;
     // SAFETY: a plain look-up.
     let program = describe_address(unsafe { libc::getauxval(libc::AT_PHDR) })?.base;
+    let first_definition = || {
+        let own_in = |path: &String| {
+            describe_address(address_in(path, &name)).filter(|found| found.file.to_bytes() == path.as_bytes())
+        };
+        loaded_libraries().iter().find_map(own_in)
+    };
     // Without -fPIE, a library function's address is that of a stub in the program.
     let library =
-        [address, next].into_iter().filter_map(describe_address).find(|found| found.base != program)?;
+        describe_address(address).filter(|found| found.base != program).or_else(first_definition)?;
     Some(std::path::absolute(library.file.to_str().ok()?).ok()?.to_str()?.to_owned())
+}
+
+/// Their paths, in the order in which the dynamic linker searches them.
+fn loaded_libraries() -> Vec<String> {
+    unsafe extern "C" fn add(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> libc::c_int {
+        // SAFETY: the C library describes a loaded object, whose name is terminated, and the vector is the one below.
+        unsafe {
+            let path = CStr::from_ptr((*library).dlpi_name).to_str().ok().filter(|path| !path.is_empty());
+            (*paths.cast::<Vec<String>>()).extend(path.map(String::from));
+        }
+        0
+    }
+    let mut paths: Vec<String> = Vec::new();
+    // SAFETY: the callback takes this vector.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
+    paths
 }
 
 /// Those that the program's calls of CBLAS and of BLAS lead to.
