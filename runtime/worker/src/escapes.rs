@@ -6,16 +6,25 @@
 //!
 //! **Invariant.** Such data is searched before it is sent, and a match makes the worker refuse the region. A number
 //! that only looks like a pointer causes a needless refusal, never a wrong result.
+//!
+//! One kind of chance match is common: a small number with the zeros before it, read at an odd offset. It makes a very round
+//! address. The worker then reports a clash instead, and the batch runs again in one whose memory lies elsewhere. A real
+//! pointer is hardly so round there too; if it is, the host soon stops replacing workers.
 
 use std::ops::Range;
 
 use omr_abi::bundle::{SiteKind, Traits};
 use omr_abi::log::{Event, Log};
+use omr_protocol::worker::Report;
 use omr_support::message::{Number, Reason};
 use omr_task::module::libraries::loaded_segments;
 
 use crate::allocator;
+use crate::channel::report_and_exit;
 use crate::leases::leases;
+
+/// An address with so many low zero bits is taken for a chance match.
+const ROUND_BITS: u32 = 24;
 
 /// The address ranges that must not be pointed to, in ascending order.
 pub struct OwnMemory(Vec<Range<u64>>);
@@ -59,10 +68,10 @@ impl OwnMemory {
             (first.start..last.end).contains(&pointer)
                 && self.0[self.0.partition_point(|range| range.start <= pointer) - 1].contains(&pointer)
         };
-        if bytes.array_windows().any(|word| is_own(u64::from_ne_bytes(*word))) {
-            Err(escaped())
-        } else {
-            Ok(())
+        match bytes.array_windows().map(|word| u64::from_ne_bytes(*word)).find(|&word| is_own(word)) {
+            Some(pointer) if pointer.trailing_zeros() >= ROUND_BITS => report_and_exit(&Report::Clash),
+            Some(_) => Err(escaped()),
+            None => Ok(()),
         }
     }
 }
