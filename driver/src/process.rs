@@ -12,6 +12,13 @@ static RECEIVED_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
 /// Runs `command` to its end. After a signal this fails, so that callers unwind and clean up.
 pub fn run(command: &mut Command) -> Result<Output> {
+    let output = run_through_signals(command);
+    check_signals().context(format_args!("run {}", command.get_program().display()))?;
+    output
+}
+
+/// Runs `command` to its end, and leaves it to the command what a signal means.
+pub fn run_through_signals(command: &mut Command) -> Result<Output> {
     defer_signals();
     let mut run = || {
         check_signals()?;
@@ -19,22 +26,7 @@ pub fn run(command: &mut Command) -> Result<Output> {
         RUNNING_CHILD.store(child.id() as i32, SeqCst);
         let output = child.wait_with_output();
         RUNNING_CHILD.store(0, SeqCst);
-        check_signals()?;
         output
-    };
-    run().context(format_args!("run {}", command.get_program().display()))
-}
-
-/// Runs `command` to its end, and leaves it to the command what a signal means.
-pub fn run_through_signals(command: &mut Command) -> Result<ExitStatus> {
-    defer_signals();
-    let mut run = || {
-        check_signals()?;
-        let mut child = command.spawn()?;
-        RUNNING_CHILD.store(child.id() as i32, SeqCst);
-        let status = child.wait();
-        RUNNING_CHILD.store(0, SeqCst);
-        status
     };
     run().context(format_args!("run {}", command.get_program().display()))
 }

@@ -89,10 +89,10 @@ pub fn submit(options: &Options) -> Result<ExitCode> {
     }
     // SAFETY: makes one system call. On a hang-up `salloc` gives its job back.
     unsafe { salloc.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::HUP))?)) };
-    let status = process::run_through_signals(&mut salloc);
+    let ended = process::run_through_signals(&mut salloc);
     cancel(&name);
     process::die_if_signalled();
-    Ok(process::exit_code(status?).into())
+    Ok(process::exit_code(ended?.status).into())
 }
 
 fn salloc_options(options: &Options, time: Option<&String>) -> Result<Vec<String>> {
