@@ -1,6 +1,7 @@
 """Runs against the tools that `make` leaves in target/release.
 
-`--param bin=FOLDER` chooses other tools, and `--param clang=PATH` another clang.
+`--param bin=FOLDER` chooses other tools, and `--param clang=PATH` another clang. `--param repeats=N` runs each program
+that is held against plain OpenMP N times.
 """
 
 import atexit
@@ -39,6 +40,7 @@ config.excludes = ["generated", "tools", "Inputs"]
 config.test_source_root = str(HERE)
 config.test_exec_root = str(HERE.parent / "target" / "lit" / LLVM)
 config.environment["PATH"] = os.pathsep.join([str(TOOLS), str(CLANG.parent), os.environ["PATH"]])
+config.environment["TEST_REPEATS"] = lit_config.params.get("repeats", "1")
 config.environment["SPARK_LOCAL_IP"] = "127.0.0.1"
 config.substitutions += [
     ("%plugin", str(PLUGIN)),

@@ -14,6 +14,8 @@ import tempfile
 from pathlib import Path
 
 TEAM = "3"
+# A fault that depends on addresses or timing may show in one run of hundreds.
+REPEATS = int(os.environ.get("TEST_REPEATS", "1"))
 THREADS = {"OMR_ENGINE": "threads"}
 ONE_WORKER = {"OMR_ENGINE": "processes", "OMR_WORKERS": "1"}
 THREE_WORKERS = {"OMR_ENGINE": "processes", "OMR_WORKERS": "3"}
@@ -121,7 +123,7 @@ def main() -> None:
             command = ["omr-c++" if is_cpp else "omr-cc", *level.split(), options.source, *flags]
             command += [f"-fomr-safe={options.vouch}"] if options.vouch else []
             subject = build(command, scratch / "subject")
-            for where in runs:
+            for where in runs * REPEATS:
                 stats = scratch / "stats"
                 stats.unlink(missing_ok=True)
                 settings = {"OMR_PLACEMENT": "engine", "OMR_STATS": str(stats), "OMP_NUM_THREADS": TEAM}

@@ -221,8 +221,11 @@ fn search(
     let kept = copies.iter().map(|(&start, &bytes)| (start, bytes)).filter(|_| keeps_heap);
     let mut lasting = written.iter().filter(lasts).map(|&(start, bytes, _)| (start, bytes)).chain(kept);
     let has_pointer = |(start, bytes): (u64, u64)| {
-        // A write may be only a piece of a pointer.
-        let words = (start & !7..start + bytes).step_by(8);
+        // A write may be only a piece of a pointer. But a word that runs past its allocation is none, whatever an earlier
+        // owner has left there.
+        let limit = heap.find(start).filter(|&(first, size)| start + bytes <= first + size as u64);
+        let limit = limit.map_or(u64::MAX, |(first, size)| first + size as u64);
+        let words = (start & !7..start + bytes).step_by(8).filter(|word| word + 8 <= limit);
         // SAFETY: the site has written there, the program's memory is freed only at the commit, and no word straddles a page.
         words.map(|word| unsafe { *(word as *const u64) }).any(goes)
     };
@@ -239,5 +242,27 @@ impl Drop for Replay<'_> {
             }
         }
         self.task.locks.release_all(self.task.node);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_that_runs_past_its_allocation_is_no_pointer() {
+        let kind = SiteKind::Reduction(Vec::new());
+        let site = omr_abi::bundle::Site { pointers: 0, private_pointers: 0, deep: false, kind };
+        let mut record = Record::default();
+        record.rebuild(&site, &[log::Captured { origin: 64, on_heap: false, bytes: &[0; 8] }]);
+        let mut memory = [0, record.inputs() as u64];
+        let start = memory.as_mut_ptr();
+        let finds_pointer = |bytes: usize| {
+            let mut heap = Heap::default();
+            heap.insert(start.cast(), bytes);
+            search(&heap, &record, &[(start as u64, 10, true)], true).is_err()
+        };
+        assert!(finds_pointer(16));
+        assert!(!finds_pointer(10));
     }
 }
