@@ -7,7 +7,9 @@
 pub mod cause;
 pub mod folder;
 pub mod hub;
+mod networks;
 pub mod node;
+pub mod peers;
 pub mod site;
 mod ticket;
 mod tls;

@@ -33,11 +33,13 @@
 //! 5. Add a `Cluster` of its kind to `cluster-tests/clusters.py`, and list it in `ENGINES` or `KINDS` there.
 
 pub mod cores;
+pub mod heap;
 pub mod launch;
 mod link;
 mod parallel;
 mod pool;
 mod recovery;
+pub mod residence;
 mod run;
 mod schedule;
 pub mod staged;
@@ -85,6 +87,11 @@ pub trait Engine: Send {
         results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
         usage: &mut Usage,
     ) -> Result<Outcome, Reason>;
+
+    /// Only a pool's workers can keep data.
+    fn as_pool(&mut self) -> Option<&mut Pool> {
+        None
+    }
 }
 
 /// Everything that an engine needs to run one entry.
@@ -210,6 +217,8 @@ pub enum Event {
     Joined(Connection),
     /// A worker's report, and its size in bytes on the wire.
     Report(WorkerId, Report, u64),
+    /// A worker has a contact that the others should be told.
+    Listening,
     Gone(WorkerId),
     Notice(Notice),
     HubGone,

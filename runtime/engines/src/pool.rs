@@ -13,13 +13,15 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use omr_protocol::hub::{Notice, Timeouts, WorkerId};
-use omr_protocol::worker::{Report, VERSION};
+use omr_protocol::peers::{Contact, Meeting};
+use omr_protocol::worker::{Order, Report, VERSION};
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
 use crate::launch::host_worker;
 use crate::launch::host_worker::is_host_worker;
 use crate::launch::processes::{Processes, cannot_start};
+use crate::link::remote::Remotes;
 use crate::link::store_helpers::StoreHelpers;
 use crate::link::{Link, MOST_SLOTS};
 use crate::recovery::blame::FailedStarts;
@@ -49,6 +51,20 @@ pub struct Pool {
     failed_starts: FailedStarts,
     store_helpers: Arc<StoreHelpers>,
     inbox: (Sender<Event>, Receiver<Event>),
+    remotes: Remotes,
+    pub(crate) peers: Peers,
+    /// Those of all the workers that have listened, in the order in which they became known.
+    contacts: Vec<(WorkerId, Contact)>,
+}
+
+/// Whether workers connect to each other.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Peers {
+    Never,
+    /// On one machine the host serves as cheaply as a worker, so they wait until data stays with them.
+    Later([u8; 32]),
+    /// With this secret.
+    Now([u8; 32]),
 }
 
 impl Pool {
@@ -67,6 +83,9 @@ impl Pool {
             refusals,
             failed_starts,
             inbox: mpsc::channel(),
+            remotes: Remotes::default(),
+            peers: Peers::Never,
+            contacts: Vec::new(),
         }
     }
 
@@ -78,6 +97,67 @@ impl Pool {
     /// Selects the scheduler for tests in `schedule/adverse.rs`. It has no effect where Spark places the tasks.
     pub fn adverse(self, is_adverse: bool) -> Self {
         Self { is_adverse, ..self }
+    }
+
+    /// Lets workers fetch blocks from each other.
+    pub fn with_peers(self, is_allowed: bool) -> Self {
+        let mut secret = [0; 32];
+        let has_secret = is_allowed
+            && rustix::rand::getrandom(&mut secret, rustix::rand::GetRandomFlags::empty())
+                == Ok(secret.len());
+        let peers = match self.policy {
+            _ if !has_secret => Peers::Never,
+            Policy::OneMachine => Peers::Later(secret),
+            _ => Peers::Now(secret),
+        };
+        Self { peers, ..self }
+    }
+
+    pub(crate) fn let_workers_meet(&mut self) {
+        if let Peers::Later(secret) = self.peers {
+            self.peers = Peers::Now(secret);
+        }
+        self.introduce();
+    }
+
+    /// Asks the new workers to listen, and tells all of them where the others do.
+    pub(crate) fn introduce(&mut self) {
+        let Peers::Now(secret) = self.peers else { return };
+        if self.links.len() < 2 {
+            return;
+        }
+        for (&id, link) in &mut self.links {
+            if link.introduced.is_none() {
+                let (opens_port, patience) = (self.policy != Policy::OneMachine, self.timeouts.node);
+                link.send(&Order::Meet(Meeting { id, secret, opens_port, patience }));
+                link.introduced = Some(0);
+            }
+            if let Some(contact) = link.remote.contact.get()
+                && !std::mem::replace(&mut link.is_listed, true)
+            {
+                self.contacts.push((id, contact.clone()));
+            }
+        }
+        let known = self.contacts.len();
+        for link in self.links.values_mut() {
+            if let Some(told) = link.introduced.replace(known).filter(|&told| told < known) {
+                link.send(&Order::Introduce(self.contacts[told..].to_vec()));
+            }
+        }
+    }
+
+    /// Ends all workers. The next entry starts others.
+    pub(crate) fn replace_workers(&mut self) {
+        self.links.clear();
+        self.contacts.clear();
+    }
+
+    /// Whether a step could start now, and its workers would stay.
+    pub fn can_keep_data(&self) -> bool {
+        // Spark takes back the executors that it sees idle, and a step is no task of Spark's.
+        !self.status.is_elastic
+            && self.status.lost.is_none()
+            && self.links.values().any(|link| link.slots > 0)
     }
 
     fn has_remote_links(&self) -> bool {
@@ -116,7 +196,12 @@ impl Pool {
     pub(crate) fn admit(&mut self, connection: Connection) -> Result<(), Reason> {
         let id = connection.id;
         log::debug!("worker {id} joins, on {}", connection.node);
-        match Link::open(connection, self.inbox.0.clone(), Arc::clone(&self.store_helpers)) {
+        match Link::open(
+            connection,
+            self.inbox.0.clone(),
+            Arc::clone(&self.store_helpers),
+            Arc::clone(&self.remotes),
+        ) {
             Ok(link) => drop(self.links.insert(id, link)),
             Err(error) if self.links.is_empty() => return Err(cannot_start("worker", &error)),
             Err(_) => {}
@@ -186,6 +271,7 @@ impl Pool {
                         self.status.lost = self.status.lost.take().or(failure);
                     }
                 }
+                Event::Listening => {}
                 Event::Notice(notice) => self.note(&notice),
                 Event::HubGone => {
                     self.forget_hub();

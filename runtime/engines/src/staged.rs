@@ -14,8 +14,8 @@ use rustix::net::{Shutdown, SocketType};
 
 use crate::launch::processes::cannot_start;
 use crate::launch::socket::Socket;
-use crate::link::Link;
 use crate::link::staleness::HostFingerprints;
+use crate::link::{Link, Offer};
 use crate::{Connection, Engine, Event, Job, Outcome, Spawner};
 
 /// How long the program's end waits for the stager to clean the store.
@@ -40,7 +40,11 @@ impl Stager {
             memory: memory.channel(),
             worker: Box::new(()),
         };
-        Ok(Self { link: Link::open(connection, sender, Default::default())?, inbox, orders })
+        Ok(Self {
+            link: Link::open(connection, sender, Default::default(), Default::default())?,
+            inbox,
+            orders,
+        })
     }
 }
 
@@ -82,6 +86,7 @@ impl Staged {
             .map_err(|error| cannot_start("stager", &error))?;
         stager.link.begin(
             job,
+            Offer::new(job),
             &mut HostFingerprints::new(&*job.memory, job.entry.openmp.processors.max(1) as usize),
         );
         let (name, named) = (job.name.into(), job.named.into());

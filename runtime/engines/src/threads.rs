@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -10,6 +11,8 @@ use std::time::Duration;
 
 use omr_support::lock;
 use omr_support::machine::has_main_thread_ended;
+
+use crate::heap;
 
 const STACK_BYTES: usize = 2 << 20;
 /// The program's exit handlers may run on the watcher, so it gets a stack of the size that they are used to.
@@ -20,9 +23,16 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 struct Threads {
     process: u32,
     unjoined: Mutex<Vec<JoinHandle<()>>>,
+    running: Mutex<Vec<Running>>,
     background: Mutex<Background>,
     /// Tells the watcher that no background thread is left.
     all_done: Condvar,
+}
+
+struct Running {
+    id: i32,
+    stack: Range<u64>,
+    control: [Range<u64>; 2],
 }
 
 /// The threads of [`spawn_quietly`]. While this is locked, each one that it counts is alive.
@@ -83,7 +93,9 @@ pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Re
     if !background.has_watcher {
         let watcher =
             Builder::new().name("omr-watch".into()).stack_size(WATCHER_STACK_BYTES + thread_local_bytes());
-        join_later(without_signals(|mask| watcher.spawn(move || exit_after_last_thread(&mask)))?);
+        join_later(without_signals(|mask| {
+            watcher.spawn(move || heap::privately(|| run_listed(|| exit_after_last_thread(&mask))))
+        })?);
         background.has_watcher = true;
     }
     let thread = spawn_joinable(name, || {
@@ -102,7 +114,47 @@ pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Re
 
 /// Starts a short-lived thread with every signal blocked. The caller joins it, or hands it to [`join_later`].
 pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let work = || heap::privately(|| run_listed(work));
     without_signals(|_| crate::cores::unpinned(|| builder().name(name.into()).spawn(work)))
+}
+
+fn run_listed(work: impl FnOnce()) {
+    let id = rustix::thread::gettid().as_raw_pid();
+    let top = &raw const id as u64;
+    lock(&threads().running).push(Running {
+        id,
+        stack: top - STACK_BYTES as u64..top,
+        control: control_memory(),
+    });
+    work();
+    lock(&threads().running).retain(|thread| thread.id != id);
+}
+
+/// What the kernel and the C library use on behalf of this thread: its thread-local data, its control block, and the table
+/// by which a library finds its own thread-local data.
+pub fn control_memory() -> [Range<u64>; 2] {
+    const CONTROL_BLOCK_BYTES: u64 = 4096;
+    /// The C library keeps this much more for libraries that are opened later.
+    const SURPLUS_BYTES: u64 = 16 << 10;
+    // SAFETY: on x86-64, which alone hosts programs, the control block's second word points to that table.
+    let (block, table) =
+        unsafe { (libc::pthread_self() as u64, (libc::pthread_self() as *const u64).add(1).read()) };
+    [
+        block.saturating_sub(thread_local_bytes() as u64 + SURPLUS_BYTES)..block + CONTROL_BLOCK_BYTES,
+        table.saturating_sub(16)..table.saturating_add(1024),
+    ]
+}
+
+/// Whether one of OpenMR's own threads depends on any of these addresses.
+pub fn is_used_by_own_thread(addresses: &Range<u64>) -> bool {
+    let overlaps = |used: &Range<u64>| used.start < addresses.end && addresses.start < used.end;
+    lock(&threads().running)
+        .iter()
+        .any(|thread| overlaps(&thread.stack) || thread.control.iter().any(overlaps))
+}
+
+pub fn is_own_thread(id: i32) -> bool {
+    lock(&threads().running).iter().any(|thread| thread.id == id)
 }
 
 /// `action` is given the mask that this thread had.

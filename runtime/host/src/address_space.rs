@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 
@@ -16,10 +17,29 @@ use omr_support::lock;
 use crate::files::serving::{self, Files};
 use crate::leases::Leases;
 
+/// A line of the kernel's list of mappings.
+pub struct Area {
+    pub addresses: Range<u64>,
+    pub readable: bool,
+    pub writable: bool,
+    /// It is private, holds no code, and is neither a file's nor the main thread's stack.
+    pub is_anonymous: bool,
+}
+
+impl Area {
+    pub fn anonymous(addresses: Range<u64>) -> Self {
+        Self { addresses, readable: true, writable: true, is_anonymous: true }
+    }
+}
+
 pub fn read_map() -> io::Result<MemoryMap> {
+    read_areas().map(join)
+}
+
+pub fn read_areas() -> io::Result<Vec<Area>> {
     let mut text = Vec::with_capacity(32 << 10);
     File::open("/proc/thread-self/maps")?.read_to_end(&mut text)?;
-    Ok(parse_map(&text))
+    Ok(parse_areas(&text))
 }
 
 /// How much of the program's memory is in use.
@@ -32,32 +52,57 @@ pub fn resident_bytes() -> u64 {
     pages(1).saturating_sub(pages(2)) * PAGE_BYTES as u64
 }
 
-fn parse_map(text: &[u8]) -> MemoryMap {
-    let parse =
-        |line: &[u8]| {
-            let mut fields = line.split(|&byte| byte == b' ');
-            let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
-            let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
-            let access = fields.next()?;
-            // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
-            let is_kernels =
-                fields.skip(3).find(|name| !name.is_empty()).is_some_and(|name| name.starts_with(b"[v"));
-            (access.starts_with(b"r") && !is_kernels && !crate::datasets::contains(start))
-                .then_some(Mapping { start, end, writable: access.starts_with(b"rw") })
-        };
+fn parse_areas(text: &[u8]) -> Vec<Area> {
+    let parse = |line: &[u8]| {
+        let mut fields = line.split(|&byte| byte == b' ');
+        let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+        let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+        let access = fields.next()?;
+        let name = fields.skip(3).find(|name| !name.is_empty()).unwrap_or_default();
+        // The kernel's own pages, [vvar] and [vsyscall], cannot be copied.
+        let is_programs = !name.starts_with(b"[v")
+            && !crate::datasets::contains(start)
+            && !omr_engines::heap::contains(start);
+        is_programs.then(|| Area {
+            addresses: start..end,
+            readable: access.starts_with(b"r"),
+            writable: access.starts_with(b"rw"),
+            is_anonymous: access.ends_with(b"-p")
+                && (name.is_empty() || name == b"[heap]" || name.starts_with(b"[anon:")),
+        })
+    };
+    text.split(|&byte| byte == b'\n').filter_map(parse).collect()
+}
+
+/// The areas must ascend.
+pub fn join(areas: impl IntoIterator<Item = Area>) -> MemoryMap {
     let mut mappings: Vec<Mapping> = Vec::new();
-    for mut mapping in text.split(|&byte| byte == b'\n').filter_map(parse) {
+    for Area { addresses, writable, .. } in areas.into_iter().filter(|area| area.readable) {
         // Another thread may change the mappings while the kernel lists them.
-        mapping.start = mapping.start.max(mappings.last().map_or(0, |last| last.end));
+        let (start, end) = (addresses.start.max(mappings.last().map_or(0, |last| last.end)), addresses.end);
         match mappings.last_mut() {
-            _ if mapping.start >= mapping.end => {}
-            Some(last) if last.end == mapping.start && last.writable == mapping.writable => {
-                last.end = mapping.end
-            }
-            _ => mappings.push(mapping),
+            _ if start >= end => {}
+            Some(last) if last.end == start && last.writable == writable => last.end = end,
+            _ => mappings.push(Mapping { start, end, writable }),
         }
     }
     MemoryMap(mappings)
+}
+
+/// Fills `bytes`, with zeros for the pages that cannot be read after all.
+pub fn read_block(block: u64, mut pages: Pages, bytes: &mut [u8; BLOCK_BYTES]) -> Pages {
+    for mut run in page_runs(pages.readable) {
+        while !run.is_empty() {
+            run.start += read(block_start(block) + run.start as u64, &mut bytes[run.clone()]) / PAGE_BYTES
+                * PAGE_BYTES;
+            if !run.is_empty() {
+                pages.readable &= !(1 << (run.start / PAGE_BYTES));
+                run.start += PAGE_BYTES;
+            }
+        }
+    }
+    page_runs(!pages.readable).for_each(|run| bytes[run].fill(0));
+    Pages { writable: pages.writable & pages.readable, ..pages }
 }
 
 /// Has the kernel copy, so that a truncated file or a range that has just been unmapped is no crash.
@@ -108,20 +153,7 @@ impl Allocator for LiveMemory {
 
 impl BlockSource for LiveMemory {
     fn read(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Pages {
-        let mut pages = self.map.pages(block);
-        for mut run in page_runs(pages.readable) {
-            while !run.is_empty() {
-                run.start += read(block_start(block) + run.start as u64, &mut bytes[run.clone()])
-                    / PAGE_BYTES
-                    * PAGE_BYTES;
-                if !run.is_empty() {
-                    pages.readable &= !(1 << (run.start / PAGE_BYTES));
-                    run.start += PAGE_BYTES;
-                }
-            }
-        }
-        page_runs(!pages.readable).for_each(|run| bytes[run].fill(0));
-        Pages { writable: pages.writable & pages.readable, ..pages }
+        read_block(block, self.map.pages(block), bytes)
     }
 
     fn read_head(&self, block: u64, head: &mut [u8; HEAD_BYTES]) -> bool {
@@ -142,7 +174,7 @@ impl BlockSource for LiveMemory {
     }
 
     fn function_name(&self, address: u64) -> Option<String> {
-        crate::process::symbols::function_name(address)
+        crate::process::symbols::tell_function_name(address)
     }
 
     fn answer(&self, question: &Question) -> Answer {
@@ -170,6 +202,9 @@ mod tests {
             b"1000-2000 r--p 0 fe:00 1 /a b\xff\n2000-3000 r-xp 0 fe:00 1 /a\n3000-4000 rw-p 0 00:00 0 \n\
                      4000-5000 ---p 0 00:00 0 \n6000-7000 r--p 0 00:00 0    [vvar]\n";
         let mapping = |start, end, writable| Mapping { start, end, writable };
-        assert_eq!(parse_map(text).0, [mapping(0x1000, 0x3000, false), mapping(0x3000, 0x4000, true)]);
+        assert_eq!(
+            join(parse_areas(text)).0,
+            [mapping(0x1000, 0x3000, false), mapping(0x3000, 0x4000, true)]
+        );
     }
 }

@@ -8,6 +8,7 @@
 //! - [`placement`]: the cost model that chooses between the host's threads and the engine.
 //! - [`threads`]: runs tasks on the program's OpenMP threads.
 //! - [`remote`]: runs tasks on workers, to which [`address_space`] serves the host's memory.
+//! - [`residence`]: leaves the data of a time loop on the nodes, and guards the program against its absence.
 //! - [`results`]: folds the tasks' logs in task order. [`backlog`] holds those that must wait.
 //! - [`commit`]: checks the results, and writes them into the program's memory.
 //! - [`leases`] and [`files`]: the host's allocator and its files, as tasks on workers use them.
@@ -30,6 +31,7 @@ mod placement;
 mod process;
 mod region;
 mod remote;
+mod residence;
 mod results;
 mod settings;
 mod stats;
@@ -46,6 +48,9 @@ use crate::invocation::Invocation;
 use crate::process::messages;
 use crate::region::names::Hint;
 use crate::region::{Descriptor, Region};
+
+#[global_allocator]
+static ALLOCATOR: omr_engines::heap::TwoHeaps = omr_engines::heap::TwoHeaps;
 
 #[used]
 #[unsafe(link_section = ".init_array")]

@@ -75,6 +75,12 @@ pub struct Settings {
     pub wants_gpu: bool,
     pub check: bool,
     pub is_adverse: bool,
+    /// Nodes may connect to each other.
+    pub has_peers: bool,
+    /// Changes may stay on the nodes.
+    pub keeps_data: bool,
+    /// The time between checkpoints of what stays there, if the user has chosen it.
+    pub checkpoint: Option<Duration>,
     pub stats: Option<PathBuf>,
     pub summary: bool,
     /// The time between lines of progress, where standard error is no terminal.
@@ -235,6 +241,10 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         wants_gpu: choice("OMR_DEVICE", "cpu", "gpu")? || variant == Some(Variant::Nvptx64),
         check: choice("OMR_CHECK", "0", "1")?,
         is_adverse: choice("OMR_ADVERSE", "0", "1")?,
+        has_peers: !choice("OMR_PEERS", "1", "0")?,
+        keeps_data: !choice("OMR_RESIDENT", "1", "0")?,
+        checkpoint: count("OMR_CHECKPOINT", 0..=*TIMEOUT_SECONDS.end())?
+            .map(|seconds| Duration::from_secs(seconds.into())),
         stats: path("OMR_STATS"),
         summary: choice("OMR_SUMMARY", "0", "1")?,
         progress: count("OMR_PROGRESS", 0..=*TIMEOUT_SECONDS.end())?

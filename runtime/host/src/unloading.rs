@@ -85,6 +85,7 @@ fn is_exiting() -> bool {
 }
 
 fn unload() {
+    crate::residence::unload();
     engines::end_workers();
     datasets::unload();
     crashes::stop_watching();

@@ -68,9 +68,44 @@ fn changed_bytes(old: &[u8; LINE_BYTES], new: &[u8; LINE_BYTES]) -> u64 {
 
 /// Appends how `new` differs from `old`. Both are whole blocks.
 pub fn encode(old: &[u8], new: &[u8], encoded: &mut Vec<u8>) {
+    encode_lines(old, new, 0..LINES_PER_BLOCK, encoded);
+}
+
+/// As [`encode`], but only the first and the last line that differ.
+pub fn encode_ends(old: &[u8], new: &[u8], encoded: &mut Vec<u8>) {
     let lines = old.as_chunks::<LINE_BYTES>().0.iter().zip(new.as_chunks::<LINE_BYTES>().0);
+    let mut changed = lines.enumerate().filter(|(_, (old, new))| old != new).map(|(index, _)| index);
+    for index in [changed.next(), changed.next_back()].into_iter().flatten() {
+        encode_lines(old, new, index..index + 1, encoded);
+    }
+}
+
+/// Writes the changed bytes into a whole block.
+pub fn apply(encoded: &[u8], block: &mut [u8]) -> Result<(), Malformed> {
+    decode(encoded, |line| {
+        let words = block[line.index * LINE_BYTES..][..LINE_BYTES].as_chunks_mut::<8>().0;
+        for ((word, new), mask) in words.iter_mut().zip(line.bytes.as_chunks().0).zip(line.mask.to_le_bytes())
+        {
+            let changed = BYTE_MASKS[usize::from(mask)];
+            *word = (u64::from_le_bytes(*word) & !changed | u64::from_le_bytes(*new) & changed).to_le_bytes();
+        }
+    })
+}
+
+/// For each mask of eight bits, the word that has those bytes set.
+static BYTE_MASKS: [u64; 256] = {
+    let (mut masks, mut bits) = ([0; 256], 1usize);
+    while bits < masks.len() {
+        masks[bits] = masks[bits & (bits - 1)] | 0xff << (8 * bits.trailing_zeros());
+        bits += 1;
+    }
+    masks
+};
+
+fn encode_lines(old: &[u8], new: &[u8], range: std::ops::Range<usize>, encoded: &mut Vec<u8>) {
+    let [old, new] = [old, new].map(|block| &block.as_chunks::<LINE_BYTES>().0[range.clone()]);
     let (mut count_at, mut count) = (0, 0u16);
-    for (index, (old, new)) in lines.enumerate() {
+    for (index, (old, new)) in range.zip(old.iter().zip(new)) {
         if old == new {
             count = 0;
             continue;
@@ -145,7 +180,14 @@ mod tests {
             encode(&old, &new, &mut encoded);
             decode(&encoded, |line| got.extend(line.offsets().map(|at| (line.index * 64 + at, line.bytes[at])))).unwrap();
             let wanted: Vec<_> = (0..BLOCK_BYTES).filter(|&at| old[at] != new[at]).map(|at| (at, new[at])).collect();
+            let (mut ends, mut end_lines, mut patched) = (Vec::new(), Vec::new(), old.clone());
+            encode_ends(&old, &new, &mut ends);
+            decode(&ends, |line| end_lines.push(line.index)).unwrap();
+            let line = |change: Option<&(usize, u8)>| change.map(|(at, _)| at / LINE_BYTES);
+            prop_assert_eq!([end_lines.first().copied(), end_lines.last().copied()], [line(wanted.first()), line(wanted.last())]);
             prop_assert_eq!(got, wanted);
+            apply(&encoded, &mut patched).unwrap();
+            prop_assert!(patched == new);
         }
 
         #[test]

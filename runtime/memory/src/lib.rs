@@ -62,6 +62,15 @@ pub struct Pages {
     pub writable: u16,
 }
 
+impl Pages {
+    pub const ALL: Self = Self { readable: u16::MAX, writable: u16::MAX };
+}
+
+/// Joins ascending blocks into ranges.
+pub fn block_runs(blocks: &[u64]) -> impl Iterator<Item = Range<u64>> {
+    blocks.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len() as u64)
+}
+
 /// The byte ranges of a block that runs of set bits in a page mask stand for.
 pub fn page_runs(mask: u16) -> impl Iterator<Item = Range<usize>> {
     let mut left = u32::from(mask);

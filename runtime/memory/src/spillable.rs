@@ -72,7 +72,13 @@ impl From<&[u8]> for Kept {
         let mut buffer = SPARE
             .try_lock()
             .ok()
-            .and_then(|mut spare| spare.pop())
+            .and_then(|mut spare| {
+                // The list must not grow later, on a thread that uses the program's heap.
+                if spare.capacity() == 0 {
+                    spare.reserve_exact(MOST_SPARE_BYTES / CAPACITY);
+                }
+                spare.pop()
+            })
             .unwrap_or_else(|| Vec::with_capacity(CAPACITY));
         buffer.clear();
         buffer.extend_from_slice(bytes);
@@ -85,7 +91,7 @@ impl Drop for Kept {
         if let Self::InMemory(buffer) = self
             && buffer.capacity() == CAPACITY
             && let Ok(mut spare) = SPARE.try_lock()
-            && spare.len() * CAPACITY < MOST_SPARE_BYTES
+            && spare.len() < spare.capacity()
         {
             spare.push(std::mem::take(buffer));
         }

@@ -100,6 +100,11 @@ impl<R: Read> FrameReader<R> {
         Self { stream: io::BufReader::new(stream), buffer: Vec::new(), most_bytes }
     }
 
+    /// For writing to a stream that cannot be split.
+    pub fn stream(&mut self) -> &mut R {
+        self.stream.get_mut()
+    }
+
     /// Returns the message and the number of bytes read.
     pub fn receive<'a, T: Deserialize<'a>>(&'a mut self) -> io::Result<(T, u64)> {
         let mut header = [0; HEADER_BYTES];

@@ -2,6 +2,7 @@
 //!
 //! - [`worker`]: the host's orders to a worker, and the worker's reports and requests for memory.
 //! - [`questions`]: those of the requests that concern the host's files and its process.
+//! - [`peers`]: between workers, and about the blocks that stay with them.
 //! - [`hub`]: between the host and the hub, which starts a cluster's workers.
 //! - [`staging`]: what the host adds to those orders for a stager, which runs entries through a store.
 //! - [`store`]: requests to the store helper.
@@ -31,6 +32,7 @@
 pub mod frame;
 pub mod hub;
 pub mod memory_client;
+pub mod peers;
 pub mod questions;
 pub mod staging;
 pub mod store;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::frame::{FrameReader, FrameWriter};
 use crate::questions::{Answer, Question};
-use crate::worker::{Block, Layout, MOST_BLOCKS_PER_REQUEST, Request};
+use crate::worker::{Layout, MOST_BLOCKS_PER_REQUEST, Request, Supplied};
 
 pub struct MemoryClient {
     requests: FrameWriter<UnixStream>,
@@ -28,13 +28,27 @@ impl MemoryClient {
 
     /// Asks for one of the [`runs`] without waiting. Call [`Self::receive`] once for each of its blocks.
     pub fn request(&mut self, run: &[u64], for_writing: bool, needed: Option<u64>) -> io::Result<()> {
-        self.requests
-            .send(&Request::Blocks { first: run[0], count: run.len() as u32, for_writing, needed })
-            .map(drop)
+        self.request_blocks(run, for_writing, needed, false)
     }
 
-    /// The next of the requested blocks, unless it is withheld.
-    pub fn receive(&mut self) -> io::Result<Option<Block<'_>>> {
+    /// As [`Self::request`], for blocks that the peer which the host named did not give.
+    pub fn request_again(&mut self, run: &[u64]) -> io::Result<()> {
+        self.request_blocks(run, false, None, true)
+    }
+
+    fn request_blocks(
+        &mut self,
+        run: &[u64],
+        for_writing: bool,
+        needed: Option<u64>,
+        is_repeated: bool,
+    ) -> io::Result<()> {
+        let (first, count) = (run[0], run.len() as u32);
+        self.requests.send(&Request::Blocks { first, count, for_writing, needed, is_repeated }).map(drop)
+    }
+
+    /// The answer for the next of the requested blocks.
+    pub fn receive(&mut self) -> io::Result<Supplied<'_>> {
         Ok(self.answers.receive()?.0)
     }
 

@@ -56,6 +56,7 @@ pub struct Usage {
     pub variants: Vec<Variant>,
     pub bytes_in: u64,
     pub bytes_out: u64,
+    pub bytes_between_nodes: u64,
     /// Tasks that were lost with their worker.
     pub retries: u32,
     /// Tasks that were started while a straggler still had them.

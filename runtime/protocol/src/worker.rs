@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::hub::WorkerId;
+use crate::peers::{Contact, Meeting, Outline, Settlement, Wanted};
 use crate::questions::Question;
 use crate::staging::{Progress, Stage, Usage};
 use crate::store::Datasets;
@@ -15,6 +17,7 @@ pub use omr_abi::span::Span;
 use omr_abi::variant::Variant;
 use omr_dataset::Writes;
 use omr_memory::diff::BlockChanges;
+use omr_memory::spillable::Kept;
 use omr_memory::{MemoryMap, Pages};
 use omr_support::machine::Machine;
 use omr_support::message::Reason;
@@ -235,6 +238,13 @@ pub enum Order<'a> {
     Reduce(Cow<'a, Reduction>),
     /// For a stager, after `Begin`: runs the whole entry.
     Stage(Box<Stage>),
+    Meet(Meeting),
+    /// Tells of workers that listen.
+    Introduce(Vec<(WorkerId, Contact)>),
+    /// Comes between entries.
+    Settle(Settlement),
+    /// May come at any time. Answered with [`Report::Delivered`].
+    Deliver(Vec<u64>, Wanted),
 }
 
 /// What is left to combine after the tasks, away from the host.
@@ -264,6 +274,13 @@ pub enum Report {
     Filled(Vec<(u64, ByteBuf)>),
     /// Part of the answer to `Seal`, unless it is empty.
     Allocated(Allocations),
+    /// Part of the answer to `Seal`, unless it is empty: the written blocks whose changes stay on the nodes.
+    Stayed(Vec<Outline>),
+    /// Part of the answer to `Seal`, unless it is zero: the bytes fetched from other workers and pushed to them.
+    Exchanged(u64),
+    /// Answers `Meet`.
+    Listening(Contact),
+    Delivered(Vec<Kept>),
     /// Ends the answer to `Seal`, and carries the batch's writes to datasets.
     Sealed(Writes),
     /// Answers `Reduce`.
@@ -312,6 +329,8 @@ pub enum Request {
         for_writing: bool,
         /// If present, any other block is only read ahead, and may be withheld.
         needed: Option<u64>,
+        /// The peer that the host named did not have them, so the host must send them itself.
+        is_repeated: bool,
     },
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),
@@ -333,7 +352,22 @@ pub enum Request {
     StoreHelperHash(Machine),
 }
 
-/// Each requested block is answered with an `Option` of this, which is `None` if the block is withheld.
+/// The answer for each requested block.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Supplied<'a> {
+    Withheld,
+    #[serde(borrow)]
+    Block(Block<'a>),
+    /// During a step, a block whose changes come home all the same.
+    ComesHome(Block<'a>),
+    /// Another worker has it. The fingerprint is known if the host has it too.
+    At {
+        peer: WorkerId,
+        pages: Pages,
+        fingerprint: Option<u128>,
+    },
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Block<'a> {
     pub pages: Pages,

@@ -5,7 +5,7 @@ use std::io;
 
 use omr_memory::{Pages, fingerprint};
 use omr_protocol::memory_client::{MemoryClient, runs};
-use omr_protocol::worker::Block;
+use omr_protocol::worker::{Block, Supplied};
 use omr_store::StoreError;
 use omr_store::packs::joined;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,9 +31,10 @@ pub fn read(
         // The whole answer is read, so that an error leaves the channel fit for the next entry.
         let mut taken = Ok(());
         for &block in run {
-            let answer = host.receive().map_err(host_gone)?;
-            taken =
-                taken.and_then(|()| take(block, answer.expect("no block is withheld unless one is named")));
+            let Supplied::Block(answer) = host.receive().map_err(host_gone)? else {
+                unreachable!("a stager has no peers, and no block is withheld unless one is named");
+            };
+            taken = taken.and_then(|()| take(block, answer));
         }
         taken?;
     }

@@ -21,6 +21,10 @@ pub struct Line {
     pub variants: Vec<String>,
     pub bytes_in: u64,
     pub bytes_out: u64,
+    pub bytes_between_nodes: u64,
+    pub resident: bool,
+    pub replayed_entries: u32,
+    pub pulled_home: Option<Pull>,
     pub retries: u32,
     pub copies: u32,
     pub nodes: Vec<String>,
@@ -40,6 +44,17 @@ impl Line {
     pub fn nodes_used(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().map(String::as_str).filter(|&node| node != HOST)
     }
+}
+
+/// What the program has fetched from the nodes since the entry before, and the instruction that began it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pull {
+    pub bytes: u64,
+    pub seconds: f64,
+    pub file: String,
+    /// From the start of the file's first segment.
+    pub offset: u64,
 }
 
 /// Times are seconds since the entry's start.

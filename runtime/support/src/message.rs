@@ -39,6 +39,8 @@ impl Number {
     pub const UNORDERED: Self = Self(316);
     pub const FILE: Self = Self(317);
     pub const ABSENT_NODE: Self = Self(318);
+    pub const DATA_COMES_HOME: Self = Self(319);
+    pub const REPLAY: Self = Self(320);
     pub const RUNTIME_FAULT: Self = Self(399);
 
     pub fn because(self, text: impl Into<String>) -> Reason {

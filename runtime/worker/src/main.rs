@@ -3,6 +3,7 @@
 //! On a cluster the same file first runs as the node's agent, which connects to the hub and keeps a worker running.
 
 mod allocator;
+mod batch;
 mod binding;
 mod cache;
 mod cards;
@@ -19,9 +20,11 @@ mod layout;
 mod leases;
 mod mirror;
 mod offload;
+mod peers;
 mod process;
 mod questions;
 mod session;
+mod shelf;
 mod slots;
 mod vouched;
 

@@ -1,15 +1,15 @@
 //! Carries out the host's orders.
 //!
 //! One thread reads the orders and handles them in turn. `Load` describes a region, and `Begin` starts an entry into
-//! it. Each `Run` hands a span to a slot; the first after a `Begin` or a `Seal` opens a batch. `Seal` waits for the
-//! slots, and sends what the batch changed.
+//! it. Each `Run` hands a span to a slot; the first after a `Begin` or a `Seal` opens a batch. After `Seal`, the
+//! slot that finishes last sends what the batch changed.
 //!
 //! **Invariant.** Tasks run only while a batch is open, and each batch starts from the host's memory as it was at the
 //! entry. The host sends `Begin` and `Reduce` only between batches, so this thread changes the locale, the environment
 //! and the mappings only while no task runs.
 
 use std::convert::Infallible;
-use std::ffi::{CString, c_char};
+use std::ffi::CString;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,22 +19,19 @@ use std::time::Instant;
 use omr_abi::bundle::{Bundle, Code, Content};
 use omr_abi::variant::Variant;
 use omr_memory::PAGE_BYTES;
-use omr_paging::Pager;
 use omr_protocol::frame::FrameReader;
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::store::StoreSettings;
-use omr_protocol::worker::{
-    Allocations, Entry, Order, Places, Program, Reduction, Report, Surroundings, VERSION,
-};
+use omr_protocol::worker::{Entry, Order, Places, Program, Reduction, Report, Surroundings, VERSION};
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
 use omr_task::module::versions::warn_of_older;
 use omr_task::{Linkage, Mapper, Reducer};
 use rustc_hash::FxHashMap;
 
+use crate::batch::Batch;
 use crate::channel::{self, or_exit, or_give_up, or_refuse, report};
 use crate::early_errors;
-use crate::escapes::OwnMemory;
 use crate::files::{MAY_SHARE, replacement};
 use crate::host_memory::{HOST_MEMORY, HostMemory};
 use crate::job::{self, Job};
@@ -44,13 +41,7 @@ use crate::offload::{Gpu, Offload};
 use crate::process::Sockets;
 use crate::slots::{Assignment, Slots};
 use crate::vouched::{self, Twins};
-use crate::{cache, faults};
-
-const CHANGES_PER_REPORT_BYTES: usize = 256 << 10;
-
-unsafe extern "C" {
-    static mut environ: *mut *mut c_char;
-}
+use crate::{cache, faults, peers, shelf};
 
 struct Session {
     host_memory: &'static HostMemory,
@@ -66,8 +57,8 @@ struct Session {
     places: Option<Places>,
     locale: String,
     host_environment: u64,
-    /// The worker's own `environ`, saved here while a batch is open and tasks see the host's.
-    own_environment: Option<*mut *mut c_char>,
+    has_overwrites: bool,
+    batch: Option<Batch>,
 }
 
 pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result<Infallible> {
@@ -90,7 +81,8 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
         places: None,
         locale: "C".into(),
         host_environment: 0,
-        own_environment: None,
+        has_overwrites: false,
+        batch: None,
     };
     channel::start_heartbeat(early_errors::send)?;
     report(&Report::Hello { version: VERSION, slots: count });
@@ -102,9 +94,13 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
             }
             Order::Run { span, singly } => {
                 log::debug!("runs {span:?}");
-                session.open_batch();
                 let job = session.job();
-                host_memory.mirror().expect(span, &job.entry);
+                session.batch.get_or_insert_with(|| Batch::open(Arc::clone(&job), session.host_environment));
+                // A task may hold the mirror while it waits for a block that this thread has yet to deliver. A step
+                // has no overwrites.
+                if session.has_overwrites {
+                    host_memory.mirror().expect(span, &job.entry);
+                }
                 slots.assign(Assignment {
                     job,
                     offload: session.offload.clone(),
@@ -114,10 +110,19 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 });
             }
             Order::Seal => {
-                slots.wait_until_idle();
-                session.seal();
+                let batch = session.batch.take().ok_or(io::ErrorKind::InvalidData)?;
+                slots.when_idle(|| batch.seal());
             }
             Order::Reduce(reduction) => session.reduce(reduction.into_owned()),
+            Order::Meet(meeting) => peers::meet(meeting),
+            Order::Introduce(contacts) => peers::introduce(contacts),
+            Order::Settle(settlement) => match host_memory.mirror().settle(settlement) {
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => channel::exit(),
+                settled => or_give_up(settled),
+            },
+            Order::Deliver(blocks, wanted) => {
+                report(&Report::Delivered(or_exit(shelf::deliver(&blocks, wanted))))
+            }
             Order::Stage(_) => return Err(io::ErrorKind::InvalidData.into()),
         }
     }
@@ -135,7 +140,7 @@ impl Session {
         }
         let shown = &surroundings.datasets;
         let is_store_new = std::mem::replace(&mut self.store, shown.store.clone()) != shown.store;
-        self.places = surroundings.places;
+        (self.places, self.has_overwrites) = (surroundings.places, !surroundings.overwrites.is_empty());
         leases().begin(surroundings.lends);
         early_errors::begin_entry();
         self.host_memory.begin(surroundings, stale, is_store_new, self.slots, self.cache.as_deref());
@@ -178,44 +183,6 @@ impl Session {
             self.locale = locale.to_owned();
         }
         Ok(())
-    }
-
-    fn open_batch(&mut self) {
-        if self.own_environment.is_none() {
-            or_give_up(self.host_memory.mirror().begin_batch());
-            self.host_memory.with_pager(|pager| pager.change_views(|_| {}));
-            // SAFETY: no task runs. The host's strings are fetched when they are read.
-            self.own_environment =
-                Some(unsafe { (&raw mut environ).replace(self.host_environment as *mut _) });
-        }
-    }
-
-    fn seal(&mut self) {
-        log::debug!("seals its batch");
-        early_errors::end_batch();
-        if let Some(own) = self.own_environment.take() {
-            // SAFETY: no task runs.
-            unsafe { environ = own };
-        }
-        let own_memory = OwnMemory::at_seal(&self.job().mapper.traits);
-        let allocations = leases().seal(self.host_memory, |content| or_refuse(own_memory.check(content)));
-        if allocations != Allocations::default() {
-            report(&Report::Allocated(allocations));
-        }
-        let (mut group, mut bytes) = (Vec::new(), 0);
-        let check = (!own_memory.is_empty()).then_some(|content: &[u8]| or_refuse(own_memory.check(content)));
-        or_give_up(self.host_memory.mirror().seal(check, |changes| {
-            bytes += changes.encoded.size();
-            group.push(changes);
-            if bytes >= CHANGES_PER_REPORT_BYTES {
-                report(&Report::Changes(std::mem::take(&mut group)));
-                bytes = 0;
-            }
-        }));
-        if !group.is_empty() {
-            report(&Report::Changes(group));
-        }
-        report(&Report::Sealed(self.host_memory.with_pager(Pager::seal)));
     }
 
     fn reduce(&self, Reduction { mut log, writes }: Reduction) {

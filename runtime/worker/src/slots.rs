@@ -3,8 +3,8 @@
 //! A *slot* is one such thread. All slots take spans from one queue, and share the process's copy of the host's memory.
 //! Each reports a span's log as soon as the span is done.
 //!
-//! **Invariant.** A span counts as unfinished from [`Slots::assign`] until its report has been sent. So when
-//! [`Slots::wait_until_idle`] returns, no task is running and every log precedes the batch's changes on the wire.
+//! **Invariant.** A span counts as unfinished from [`Slots::assign`] until its report has been sent. So during
+//! the action of [`Slots::when_idle`], no task is running and every log precedes the batch's changes on the wire.
 
 use std::collections::VecDeque;
 use std::io;
@@ -35,11 +35,18 @@ pub struct Assignment {
 }
 
 #[derive(Default)]
+struct Queue {
+    /// The assignments that no slot has taken.
+    waiting: VecDeque<Assignment>,
+    /// How many are waiting or running.
+    unfinished: usize,
+    when_idle: Option<Box<dyn FnOnce() + Send>>,
+}
+
+#[derive(Default)]
 pub struct Slots {
-    /// The assignments that no slot has taken, and the number that are queued or running.
-    assignments: Mutex<(VecDeque<Assignment>, usize)>,
+    queue: Mutex<Queue>,
     assigned: Condvar,
-    idle: Condvar,
 }
 
 impl Slots {
@@ -61,28 +68,41 @@ impl Slots {
     }
 
     pub fn assign(&self, assignment: Assignment) {
-        let mut assignments = lock(&self.assignments);
-        assignments.0.push_back(assignment);
-        assignments.1 += 1;
-        drop(assignments);
+        let mut queue = lock(&self.queue);
+        queue.waiting.push_back(assignment);
+        queue.unfinished += 1;
+        drop(queue);
         self.assigned.notify_one();
     }
 
-    pub fn wait_until_idle(&self) {
-        drop(self.idle.wait_while(lock(&self.assignments), |(_, open)| *open > 0));
+    /// Runs `action` now, or on the slot that finishes last. The caller must not wait, since a task elsewhere may need a
+    /// block that the host asks this worker for.
+    pub fn when_idle(&self, action: impl FnOnce() + Send + 'static) {
+        let mut queue = lock(&self.queue);
+        if queue.unfinished > 0 {
+            queue.when_idle = Some(Box::new(action));
+        } else {
+            drop(queue);
+            action();
+        }
     }
 
     fn work(&self, slot: u32, slots: u32) -> ! {
         loop {
-            let waiting =
-                self.assigned.wait_while(lock(&self.assignments), |(waiting, _)| waiting.is_empty());
-            let next = waiting.unwrap_or_else(PoisonError::into_inner).0.pop_front();
+            let queue = self.assigned.wait_while(lock(&self.queue), |queue| queue.waiting.is_empty());
+            let next = queue.unwrap_or_else(PoisonError::into_inner).waiting.pop_front();
             if let Some(assignment) = next {
                 assignment.places.inspect(|&places| binding::pin_once(slot, slots, places));
                 run(assignment);
             }
-            lock(&self.assignments).1 -= 1;
-            self.idle.notify_one();
+            let mut queue = lock(&self.queue);
+            queue.unfinished -= 1;
+            if queue.unfinished == 0
+                && let Some(action) = queue.when_idle.take()
+            {
+                drop(queue);
+                action();
+            }
         }
     }
 }

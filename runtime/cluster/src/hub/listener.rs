@@ -13,8 +13,8 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 
-use super::networks::own_addresses;
 use super::sessions::Sessions;
+use crate::networks::own_addresses;
 use crate::ticket::{Ticket, random};
 use crate::wire::{self, Connection, HANDSHAKE_TIMEOUT};
 use crate::{tls, within};

@@ -5,7 +5,6 @@ mod host;
 mod launcher;
 mod listener;
 mod mpi;
-mod networks;
 mod roster;
 mod sessions;
 mod slurm;

@@ -17,12 +17,16 @@ fn replace(old: RawFd, new: RawFd) {
         .any(|slot| slot.load(Relaxed) == old && slot.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
 }
 
-pub(crate) fn add(socket: RawFd) {
+pub fn add(socket: RawFd) {
     replace(0, socket);
 }
 
-pub(crate) fn remove(socket: RawFd) {
+pub fn remove(socket: RawFd) {
     replace(socket, 0);
+}
+
+pub fn is_listed(descriptor: RawFd) -> bool {
+    descriptor > 0 && SOCKETS.iter().any(|slot| slot.load(Relaxed) == descriptor)
 }
 
 /// Call in the child of a fork, which must not use or drop its parent's engine afterwards.

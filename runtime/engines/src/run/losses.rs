@@ -4,10 +4,10 @@ use omr_abi::span::Span;
 use omr_protocol::hub::WorkerId;
 use omr_support::message::{Number, Reason};
 
-use super::Run;
+use super::{Run, lost_data};
 use crate::recovery::blame;
 
-impl Run<'_> {
+impl Run<'_, '_> {
     /// Assigns the blame for a worker that has died, gone silent or broken the protocol, and then removes it.
     pub(super) fn lose(&mut self, id: WorkerId) -> Result<(), Reason> {
         if !self.pool.links.contains_key(&id) {
@@ -30,6 +30,9 @@ impl Run<'_> {
     pub(super) fn dismiss(&mut self, id: WorkerId, crashed: &[Span]) -> Result<(), Reason> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
         self.recorder.leave(id, &link);
+        if self.staying.as_ref().is_some_and(|staying| staying.members.contains(&id)) {
+            return Err(lost_data());
+        }
         let is_no_fault = self.board.workers.get(&id).is_some_and(|state| state.clashed)
             || self.pool.refusals.contains(self.job.program.key, &link.node);
         let lost = self.board.remove(id, crashed);

@@ -12,14 +12,21 @@ pub mod spool;
 mod traps;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use omr_abi::log::Log;
 use omr_abi::span::Span;
+use omr_protocol::hub::WorkerId;
+use omr_protocol::peers::{Outline, Settlement};
 use omr_protocol::worker::{Ending, Order};
-use omr_support::message::Reason;
+use omr_support::message::{Number, Reason};
+use rustc_hash::FxHashMap;
 
+use crate::link::Offer;
 use crate::link::staleness::HostFingerprints;
+use crate::link::supply::Router;
+use crate::pool::Peers;
 use crate::recovery::blame::FailedStarts;
 use crate::run::held_logs::HeldLogs;
 use crate::run::recorder::Recorder;
@@ -28,6 +35,7 @@ use crate::run::spool::Spool;
 use crate::schedule::affinity::Affinity;
 use crate::schedule::board::{Assignment, Board};
 use crate::schedule::ledger::Ledger;
+use crate::schedule::shares::Shares;
 use crate::schedule::{self, Scheduler};
 use crate::{Batch, Engine, Job, Outcome, Policy, Pool, Progress, Usage};
 
@@ -51,11 +59,54 @@ impl Engine for Pool {
         results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
         usage: &mut Usage,
     ) -> Result<Outcome, Reason> {
-        Run::new(self, job, results, usage).finish()
+        let scheduler =
+            schedule::for_entry(self.policy, self.is_adverse, self.affinities.get(&job.program.key), job);
+        Run::new(self, job, scheduler, None, results, usage).finish()
+    }
+
+    fn as_pool(&mut self) -> Option<&mut Pool> {
+        Some(self)
     }
 }
 
-struct Run<'a> {
+impl Pool {
+    /// As [`Engine::run`], but fails as soon as a member is lost.
+    pub(crate) fn run_step(
+        &mut self,
+        job: &Job<'_>,
+        shares: Shares,
+        staying: &mut Staying<'_>,
+        results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
+        usage: &mut Usage,
+    ) -> Result<Outcome, Reason> {
+        for &member in &staying.members {
+            self.links
+                .get(&member)
+                .ok_or_else(lost_data)?
+                .queue(&Order::Settle((staying.settlement)(member)));
+        }
+        Run::new(self, job, Box::new(shares), Some(staying), results, usage).finish()
+    }
+}
+
+/// What makes an entry a step, whose changes stay on the nodes.
+pub(crate) struct Staying<'a> {
+    pub router: Arc<dyn Router>,
+    /// The workers that hold data.
+    pub members: Vec<WorkerId>,
+    pub settlement: &'a dyn Fn(WorkerId) -> Settlement,
+    pub outlines: Vec<(WorkerId, Outline)>,
+    /// How long each worker's slots have computed on average.
+    pub busy: FxHashMap<WorkerId, Duration>,
+}
+
+pub(crate) fn lost_data() -> Reason {
+    Number::ENGINE.because("a node that held data was lost; check the nodes and their memory")
+}
+
+struct Run<'a, 'b> {
+    staying: Option<&'a mut Staying<'b>>,
+    offer: Offer,
     pool: &'a mut Pool,
     job: &'a Job<'a>,
     results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
@@ -77,26 +128,31 @@ struct Run<'a> {
     last_busy: Duration,
 }
 
-impl<'a> Run<'a> {
+impl<'a, 'b> Run<'a, 'b> {
     fn new(
         pool: &'a mut Pool,
         job: &'a Job<'a>,
+        scheduler: Box<dyn Scheduler>,
+        staying: Option<&'a mut Staying<'b>>,
         results: &'a mut dyn FnMut(Span, Log) -> Result<(), Reason>,
         usage: &'a mut Usage,
     ) -> Self {
         let last = job.entry.tasks.checked_sub(1).filter(|_| job.division.last_task_waits());
-        pool.drop_needless_host_worker();
+        if staying.is_none() {
+            pool.drop_needless_host_worker();
+        }
         let mut board = Board::new(Ledger::new(job.spans, last));
         for (&id, link) in pool.links.iter().filter(|(_, link)| link.slots > 0) {
             board.join(id, &link.node, link.slots, !pool.refusals.contains(job.program.key, &link.node));
         }
         Self {
-            scheduler: schedule::for_entry(
-                pool.policy,
-                pool.is_adverse,
-                pool.affinities.get(&job.program.key),
-                job,
-            ),
+            offer: Offer {
+                chains: (pool.policy != Policy::OneMachine && pool.peers != Peers::Never).then(Arc::default),
+                router: staying.as_ref().map(|staying| Arc::clone(&staying.router)),
+                ..Offer::new(job)
+            },
+            staying,
+            scheduler,
             pool,
             job,
             results,
@@ -123,6 +179,7 @@ impl<'a> Run<'a> {
             let Some(link) = self.pool.links.get(id) else { continue };
             link.served().entry = None;
             self.recorder.leave(*id, link);
+            self.usage.bytes_out += link.take_bytes_delivered();
             // Tasks cannot be called back, so a worker in mid-batch is ended.
             if state.opened.is_some() || self.reducing.worker == Some(*id) {
                 self.pool.links.remove(id);
@@ -173,9 +230,11 @@ impl<'a> Run<'a> {
                 return Err(reason.clone());
             }
             self.check_fitness()?;
+            self.pool.introduce();
             self.assign();
             self.seal();
             self.reduce()?;
+            self.pool.links.values().for_each(|link| link.remote.flush());
             self.handle_events(self.next_tick.saturating_sub(self.board.now))?;
             if self.board.now >= self.next_tick {
                 self.tick()?;
@@ -217,14 +276,23 @@ impl<'a> Run<'a> {
         log::debug!("worker {worker} gets {span:?}{}", copy_of.map_or("", |_| ", as a copy"));
         self.recorder.start_tasks(worker, link, span, copy_of.is_some());
         if !std::mem::replace(&mut state.has_begun, true) {
-            link.begin(self.job, &mut self.fingerprints);
+            if let Some(staying) = self.staying.as_mut().filter(|staying| !staying.members.contains(&worker))
+            {
+                link.queue(&Order::Settle((staying.settlement)(worker)));
+                staying.members.push(worker);
+            }
+            link.begin(self.job, self.offer.clone(), &mut self.fingerprints);
             // Finding the stale blocks takes a while, which must not count as the tasks' running time.
             self.clock_updated = Instant::now();
         }
         for block in state.tainted.drain(..) {
             link.served().held.remove(&block);
         }
-        link.send(&Order::Run { span, singly: self.job.singly || self.board.ledger.has_failed(span) });
+        link.queue(&Order::Run { span, singly: self.job.singly || self.board.ledger.has_failed(span) });
+        // Hashing the next worker's blocks would hold this one up.
+        if self.staying.is_none() {
+            link.remote.flush();
+        }
         self.usage.copies += copy_of.map_or(0, |_| span.size());
         self.last_busy = self.board.now;
     }
@@ -237,7 +305,7 @@ impl<'a> Run<'a> {
             && let (Some(link), Some(state)) = (self.pool.links.get_mut(&id), self.board.workers.get_mut(&id))
         {
             if !std::mem::replace(&mut state.has_begun, true) {
-                link.begin(self.job, &mut self.fingerprints);
+                link.begin(self.job, self.offer.clone(), &mut self.fingerprints);
             }
             link.send(&Order::Reduce(Cow::Borrowed(self.reducing.give_to(id)?)));
         }
@@ -258,7 +326,7 @@ impl<'a> Run<'a> {
             {
                 state.sealing = true;
                 self.recorder.start_return(id, link);
-                link.send(&Order::Seal);
+                link.queue(&Order::Seal);
             }
         }
     }

@@ -14,7 +14,7 @@ use super::{LONGEST_STEP, Run};
 use crate::link::MOST_SLOTS;
 use crate::{Allocator, Event, Policy};
 
-impl Run<'_> {
+impl Run<'_, '_> {
     /// Waits for an event, and handles all that there are.
     pub(super) fn handle_events(&mut self, patience: Duration) -> Result<(), Reason> {
         let mut next = self.pool.next_event(patience);
@@ -30,7 +30,7 @@ impl Run<'_> {
                         self.lose(id)?;
                     }
                 }
-                Event::Report(..) => {}
+                Event::Report(..) | Event::Listening => {}
                 Event::Notice(notice) => {
                     self.pool.note(&notice);
                     self.scheduler.on_notice(notice, &self.board);
@@ -85,6 +85,9 @@ impl Run<'_> {
             (Report::Gpu(name), Some(_)) => link.gpu = Some(name),
             (Report::Done { span, log, variant, computing }, Some(state)) if state.runs(span) => {
                 self.recorder.finish_tasks(id, span, computing, variant);
+                if let Some(staying) = &mut self.staying {
+                    *staying.busy.entry(id).or_default() += computing / state.slots;
+                }
                 state.uses_gpu = variant == Variant::Nvptx64;
                 self.board.finish(id, span);
                 if !self.usage.variants.contains(&variant) {
@@ -109,7 +112,7 @@ impl Run<'_> {
                 if !(ascends && changes.iter().all(is_plausible)) {
                     return Ok(false);
                 }
-                changes.iter_mut().for_each(|changes| self.spool.keep(changes));
+                changes.iter_mut().for_each(|changes| self.spool.keep(&mut changes.encoded));
                 state.changes.extend(changes);
             }
             (Report::Filled(pieces), Some(state)) if state.sealing => {
@@ -118,6 +121,11 @@ impl Run<'_> {
                 };
                 return Ok(self.job.memory.allocator().is_some_and(fill));
             }
+            (Report::Stayed(outlines), Some(state)) if state.sealing => {
+                let Some(staying) = &mut self.staying else { return Ok(false) };
+                staying.outlines.extend(outlines.into_iter().map(|outline| (id, outline)));
+            }
+            (Report::Exchanged(bytes), Some(_)) => self.usage.bytes_between_nodes += bytes,
             (Report::Allocated(allocations), Some(state)) if state.sealing => state.allocations = allocations,
             (Report::Reduced(log, writes), _)
                 if self.reducing.worker == Some(id) && are_sound(&writes, views) =>
@@ -131,8 +139,12 @@ impl Run<'_> {
                 self.reducing.add(writes);
                 self.recorder.close_batch(id, false);
                 let changes = std::mem::take(&mut state.changes);
-                link.served().held.extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
-                state.tainted.extend(changes.iter().map(|changes| changes.block));
+                if self.staying.is_none() {
+                    link.served()
+                        .held
+                        .extend(changes.iter().map(|changes| (changes.block, changes.fingerprint)));
+                    state.tainted.extend(changes.iter().map(|changes| changes.block));
+                }
                 self.batches.push(changes);
                 if let Some(allocator) = self.job.memory.allocator() {
                     allocator.accept(std::mem::take(&mut state.allocations));

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use omr_memory::diff::BlockChanges;
+use omr_memory::spillable::Kept;
 
 /// Changes take up to an eighth more than the bytes that changed, so this keeps the excess near 100 MiB.
 const MOST_BYTES_IN_MEMORY: usize = 1 << 30;
@@ -29,12 +29,12 @@ impl Default for Spool {
 
 impl Spool {
     /// Moves `changes` to disk if the budget for memory is used up. Once a write fails, all later ones stay in memory.
-    pub fn keep(&mut self, changes: &mut BlockChanges) {
-        if let Some(room) = self.room.checked_sub(changes.encoded.size()) {
+    pub fn keep(&mut self, changes: &mut Kept) {
+        if let Some(room) = self.room.checked_sub(changes.size()) {
             self.room = room;
             return;
         }
-        self.file = self.file.take().or_else(spill_file).filter(|file| changes.encoded.spill(file).is_ok());
+        self.file = self.file.take().or_else(spill_file).filter(|file| changes.spill(file).is_ok());
         if self.file.is_none() {
             self.room = usize::MAX;
         }
@@ -43,23 +43,14 @@ impl Spool {
 
 #[cfg(test)]
 mod tests {
-    use omr_memory::spillable::Kept;
-
     use super::*;
 
     #[test]
     fn what_exceeds_the_room_comes_back_from_disk() {
         let mut spool = Spool { room: 150, file: None };
-        let mut all =
-            [1, 2, 3].map(|byte| BlockChanges { block: 0, fingerprint: 0, encoded: [byte; 100][..].into() });
+        let mut all = [1, 2, 3].map(|byte| Kept::from(&[byte; 100][..]));
         all.iter_mut().for_each(|changes| spool.keep(changes));
-        assert_eq!(
-            all.each_ref().map(|changes| matches!(changes.encoded, Kept::OnDisk { .. })),
-            [false, true, true]
-        );
-        assert_eq!(
-            all.map(|changes| changes.encoded.bytes().into_owned()),
-            [1, 2, 3].map(|byte| vec![byte; 100])
-        );
+        assert_eq!(all.each_ref().map(|changes| matches!(changes, Kept::OnDisk { .. })), [false, true, true]);
+        assert_eq!(all.map(|changes| changes.bytes().into_owned()), [1, 2, 3].map(|byte| vec![byte; 100]));
     }
 }

@@ -12,7 +12,7 @@ use crate::Trapped;
 /// Each trap costs an open batch, so after the first one batches are sealed at this age.
 const BATCH_AMONG_TRAPS: Duration = Duration::from_millis(500);
 
-impl Run<'_> {
+impl Run<'_, '_> {
     /// The worker's memory holds a part of the task's writes, so its batch is lost. Fails unless the job lets the task go.
     pub(super) fn send_home(
         &mut self,

@@ -48,6 +48,8 @@ pub struct WorkerState {
     /// The *straggler*, or late worker, whose spans the open batch duplicates. Such a batch takes no other spans, since
     /// it is discarded whole if the straggler seals first.
     copying: Option<WorkerId>,
+    /// In a step: it will get no more.
+    pub has_all_spans: bool,
     pub sealing: bool,
     pub changes: Batch,
     pub allocations: Allocations,

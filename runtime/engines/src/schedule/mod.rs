@@ -5,6 +5,7 @@ pub mod affinity;
 pub mod board;
 pub mod ledger;
 mod queue;
+pub mod shares;
 mod spark;
 pub mod status;
 

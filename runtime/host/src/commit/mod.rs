@@ -22,9 +22,12 @@ pub mod merge;
 use std::sync::{Arc, Mutex};
 
 use omr_abi::bundle::{Traits, Watch};
+use omr_abi::log::Event;
 use omr_dataset::Writes;
 use omr_engines::Batch;
+use omr_engines::residence::step::{Done, Step};
 use omr_memory::MemoryMap;
+use omr_memory::diff::BlockChanges;
 use omr_protocol::worker::Entry;
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
@@ -145,7 +148,8 @@ fn commit_phases(
                 &batches,
                 &memory.map,
                 &words(traits, phases),
-                entry.openmp.processors as usize,
+                // A new thread would end a residence.
+                if omr_engines::heap::is_guarded() { 1 } else { entry.openmp.processors as usize },
             );
             let mergeable = mergeable.map_err(|obstacle| describe(obstacle, names))?;
             let adopted = datasets::adopt(&writes)?;
@@ -169,6 +173,33 @@ fn commit_phases(
     log::debug!("an entry is committed, with {} phases", phases.len());
     print(loaded, phases, &printed);
     Ok(())
+}
+
+/// Makes the checks that can fail a correct program, for a step. That must happen before its writes can be seen, and so on the
+/// steward's thread, which cannot fold the logs. `contested` has what two workers changed in blocks that stay.
+pub fn check_step(step: &Step, done: &Done, contested: Vec<BlockChanges>) -> Result<(), Reason> {
+    let (traits, mut phases) = (&step.region.traits, Vec::<Phase>::new());
+    for (_, log) in done.logs.iter().filter(|_| !traits.watches.is_empty()) {
+        let mut phase = 0;
+        for event in log.events().flatten() {
+            match event {
+                Event::Task(_) => phase = 0,
+                Event::Barrier => phase += 1,
+                Event::Touched { watch, start, end } if (watch as usize) < traits.watches.len() => {
+                    phases.resize_with(phases.len().max(phase + 1), Phase::default);
+                    phases[phase].touched.entry(watch as usize).or_default().add(start..end);
+                }
+                _ => {}
+            }
+        }
+    }
+    check_barriers(&traits.watches, &phases)?;
+    let check = |batches: &[Batch]| {
+        Mergeable::check(batches, &step.surroundings.map, &words(traits, &phases), 1).map(drop)
+    };
+    check(&[contested])
+        .and_then(|()| check(&done.batches))
+        .map_err(|_| Number::CONFLICT.because("two workers changed one word"))
 }
 
 /// Applies the updates and reductions of phases that ran on the host's threads. Their `critical` sections and output

@@ -6,10 +6,12 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 use omr_abi::bundle::Place;
 use omr_engines::Usage;
 use omr_stats::timeline::{HOST, Timeline};
-use omr_stats::{Line, TimedSpan};
+use omr_stats::{Line, Pull, TimedSpan};
 use omr_support::lock;
 use omr_support::message::Reason;
 
+use crate::process::symbols;
+use crate::residence::Interlude;
 use crate::settings::{EngineName, Settings, settings};
 use crate::{stats, summary};
 
@@ -19,13 +21,32 @@ pub struct Account {
     pub fallback: Option<Reason>,
     /// How many tasks the host ran of an entry that went to the engine.
     pub host_tasks: u32,
+    /// Its changes stay on the nodes.
+    pub is_step: bool,
+    /// What has happened to the nodes' data since the entry before.
+    pub interlude: Interlude,
     /// The timeline of the host's own threads. The workers' is in `usage`.
     pub on_host: Mutex<Timeline>,
 }
 
 impl Account {
     pub fn new(engine: EngineName) -> Self {
-        Self { engine, usage: Usage::default(), fallback: None, host_tasks: 0, on_host: Mutex::default() }
+        Self {
+            engine,
+            usage: Usage::default(),
+            fallback: None,
+            host_tasks: 0,
+            is_step: false,
+            interlude: Interlude::default(),
+            on_host: Mutex::default(),
+        }
+    }
+
+    pub fn add(&mut self, later: Interlude) {
+        let own = &mut self.interlude;
+        own.pulled_by = if own.pulled_bytes == 0 { later.pulled_by } else { own.pulled_by };
+        (own.replayed, own.waited, own.pulled_bytes) =
+            (own.replayed + later.replayed, own.waited + later.waited, own.pulled_bytes + later.pulled_bytes);
     }
 
     pub fn write(&self, place: &Place, tasks: u32, started: Instant) {
@@ -41,6 +62,21 @@ impl Account {
                 summary::add_sent(place, &line);
             }
         }
+    }
+
+    fn pull(&self) -> Option<Pull> {
+        let Interlude { pulled_bytes: bytes @ 1.., pulled_by, waited, .. } = self.interlude else {
+            return None;
+        };
+        let (file, offset) = symbols::place_in_file(pulled_by).unwrap_or((c"", pulled_by));
+        let file = file.to_string_lossy();
+        // The program's own name is the one that it was started by, which may be no path.
+        let file = if symbols::is_in_program(pulled_by) {
+            std::env::current_exe().unwrap_or_default()
+        } else {
+            (*file).into()
+        };
+        Some(Pull { bytes, seconds: waited.as_secs_f64(), file: file.to_string_lossy().into(), offset })
     }
 
     fn line(&self, place: &Place, tasks: u32, started: Instant) -> Line {
@@ -65,6 +101,10 @@ impl Account {
             variants: self.usage.variants.iter().map(|variant| variant.name().into()).collect(),
             bytes_in,
             bytes_out,
+            bytes_between_nodes: self.usage.bytes_between_nodes,
+            resident: self.is_step,
+            replayed_entries: self.interlude.replayed,
+            pulled_home: self.pull(),
             retries,
             copies,
             nodes: nodes.keys().cloned().collect(),

@@ -22,6 +22,7 @@ mod automatic;
 mod checking;
 mod homecoming;
 mod sending;
+mod stepping;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -265,6 +266,9 @@ impl Invocation {
         });
         if let Some(what) = difference {
             self.report_difference(&what);
+        }
+        if let Some(reason) = committed.as_ref().err().filter(|_| self.account.is_step) {
+            self.stop_in_step(reason);
         }
         committed.map_err(|reason| self.fail(reason)).ok()?;
         thread_locals::register_destructors(self.team, &destructors);

@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use omr_abi::bundle::Split;
 use omr_abi::span::Span;
-use omr_engines::{Division, Outcome, Trapped};
+use omr_engines::{Division, Outcome, Trapped, Usage};
 use omr_protocol::worker::{Ending, Entry};
 use omr_support::message::{Number, Reason};
 
@@ -15,6 +16,7 @@ use crate::commit::{self, Memory, Pending};
 use crate::process::{messages, output, symbols};
 use crate::region::{Loaded, library_state};
 use crate::remote::{self, Answer, Destination, Request};
+use crate::residence;
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
 
@@ -24,7 +26,22 @@ const OF_THE_WORKERS: [Number; 3] = [Number::ENGINE, Number::NO_CODE, Number::LO
 impl Invocation {
     /// The host has run the tasks that `results` has. Those cannot be taken back, so if there are any and the engine
     /// fails, the others run on the host's threads too.
-    pub(super) fn send(&mut self, loaded: &'static Loaded, mut results: Results) -> Result<Pending, Reason> {
+    pub(super) fn send(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
+        if results.next == 0
+            && let Some(pending) = self.step(loaded)
+        {
+            return Ok(pending);
+        }
+        let (started, pending) = (Instant::now(), self.send_stretches(loaded, results));
+        self.account.add(residence::take_interlude(&self.region.place));
+        if pending.is_ok() && self.account.host_tasks == 0 {
+            let Usage { bytes_in, bytes_out, .. } = self.account.usage;
+            self.region.history().was_sent(bytes_in + bytes_out, started.elapsed());
+        }
+        pending
+    }
+
+    fn send_stretches(&mut self, loaded: &'static Loaded, mut results: Results) -> Result<Pending, Reason> {
         let (traits, first) = (&loaded.code.traits, results.next);
         let last_task_waits = matches!(traits.split, Split::Loop(shape) if shape.last_task_waits);
         let plan = RefCell::new(Homecoming::new(self.entry.tasks, last_task_waits, traits.has_traps));
@@ -103,20 +120,21 @@ impl Invocation {
         Ok(Pending { results, memory: Memory::Written })
     }
 
+    /// The ranges that the `input` or the `output` clauses name, as start and end.
+    pub(super) fn clause(&self, is_input: bool) -> Vec<(u64, u64)> {
+        let items = self.hints.iter().filter(|hint| hint.is_input == is_input);
+        items.map(|hint| (hint.start, hint.start.saturating_add(hint.bytes))).collect()
+    }
+
+    pub(super) fn division(&self, loaded: &Loaded, tasks: Span) -> Division {
+        let (split, Entry { tasks: all, chunk, .. }) = (loaded.code.traits.split, &self.entry);
+        Division { split, first: tasks.first, tasks: *all, trip: self.trip, chunk: *chunk }
+    }
+
     pub(super) fn request<'a>(&self, loaded: &'static Loaded, entry: &'a Entry, tasks: Span) -> Request<'a> {
-        let clause = |is_input: bool| {
-            let items = self.hints.iter().filter(|hint| hint.is_input == is_input);
-            items.map(|hint| (hint.start, hint.start.saturating_add(hint.bytes))).collect()
-        };
         let named =
             if settings().staging.is_some() { self.names(loaded).ranges(self.trip) } else { Vec::new() };
-        let division = Division {
-            split: loaded.code.traits.split,
-            first: tasks.first,
-            tasks: entry.tasks,
-            trip: self.trip,
-            chunk: entry.chunk,
-        };
+        let division = Division { tasks: entry.tasks, chunk: entry.chunk, ..self.division(loaded, tasks) };
         // `OMR_CHECK` compares which bytes have changed, so workers must fetch even the arrays that they overwrite.
         let overwrites = if settings().check { Vec::new() } else { self.names(loaded).overwrites(self.trip) };
         Request {
@@ -126,8 +144,8 @@ impl Invocation {
             division,
             tasks,
             overwrites,
-            inputs: clause(true),
-            outputs: clause(false),
+            inputs: self.clause(true),
+            outputs: self.clause(false),
             named,
             singly: false,
             sends_home: &|_| false,

@@ -1,8 +1,14 @@
 //! What a region's earlier entries have shown.
 
+use std::time::Duration;
+
 use omr_support::message::{Number, Reason};
 
-use crate::placement::Costs;
+use crate::placement::{Costs, Prices};
+
+/// Less than this is mostly the stack and small objects, which come home in any case.
+const LEAST_KEPT_BYTES: u64 = 1 << 20;
+const LEAST_MOVING_SHARE: f64 = 0.02;
 
 #[derive(Default)]
 pub struct History {
@@ -11,9 +17,37 @@ pub struct History {
     /// Why the last attempt to run tasks failed, and how many more entries run as plain OpenMP before the next attempt.
     resting: Option<(Reason, u32)>,
     said: Vec<Number>,
+    /// How many entries have run wholly on workers and brought their changes home.
+    sent: u32,
+    /// The most that one of them moved, and how long the last took.
+    moved: (u64, Duration),
+    /// It has failed as a step for a reason of its own, such as a task that needs the host.
+    is_no_step: bool,
 }
 
 impl History {
+    pub fn was_sent(&mut self, bytes: u64, time: Duration) {
+        (self.sent, self.moved) = (self.sent.saturating_add(1), (self.moved.0.max(bytes), time));
+    }
+
+    /// `has_libraries` says that its first entry must check the workers' libraries, which a step does not.
+    pub fn may_step(&self, has_libraries: bool) -> bool {
+        !self.is_no_step && (self.sent > 0 || !has_libraries)
+    }
+
+    pub fn fail_as_step(&mut self, was_node_lost: bool) {
+        self.is_no_step |= !was_node_lost;
+    }
+
+    /// What an entry moves, if that is enough to begin a residence for. Otherwise it is better off with workers that steal freely,
+    /// and whose loss costs only their own tasks.
+    pub fn bytes_worth_keeping(&self) -> Option<u64> {
+        let (bytes, time) = self.moved;
+        let moving = bytes as f64 * Prices::of_engine().byte;
+        (self.sent >= 2 && bytes >= LEAST_KEPT_BYTES && moving >= LEAST_MOVING_SHARE * time.as_secs_f64())
+            .then_some(bytes)
+    }
+
     /// A failure may depend on the data, so later entries try again, at intervals that double.
     pub fn fail(&mut self, reason: &Reason) {
         self.resting = Some((reason.clone(), (1 << self.failures.min(20)) - 1));

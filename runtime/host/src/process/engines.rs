@@ -4,10 +4,14 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, TryLockError};
 use std::time::Duration;
 
-use omr_engines::Engine;
+use omr_engines::launch::processes::Processes;
+use omr_engines::{Engine, Policy, Pool, heap};
+use omr_support::machine::Machine;
 use omr_support::message::{Number, Reason};
 
+use crate::process::embedded::spawner;
 use crate::process::vouched::Vouched;
+use crate::settings::settings;
 
 #[derive(Default)]
 pub struct Started {
@@ -43,17 +47,33 @@ pub type Engines = Mutex<Started>;
 /// A forked child starts afresh, whatever state or lock the parent's were in.
 static ENGINES: AtomicPtr<Engines> = AtomicPtr::new(std::ptr::null_mut());
 
+fn start_afresh() {
+    ENGINES.store(heap::privately(|| Box::into_raw(Box::default())), Ordering::Release);
+}
+
+/// Workers on this machine, for a replay that the cluster cannot run.
+pub fn local_pool() -> Pool {
+    let (slots, timeouts) = (omr_engines::cores::usable() as usize, settings().timeouts);
+    Pool::new(
+        Box::new(Processes::new(spawner(), Machine::THIS, 1, slots, timeouts.node)),
+        Policy::OneMachine,
+        timeouts,
+    )
+}
+
 pub fn engines() -> &'static Engines {
     extern "C" fn after_fork() {
-        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
+        // SAFETY: the fork was made with the lock held.
+        unsafe { heap::unlock() };
+        start_afresh();
         omr_engines::launch::forks::disown_workers();
     }
     static FIRST_USE: Once = Once::new();
     FIRST_USE.call_once(|| {
-        ENGINES.store(Box::into_raw(Box::default()), Ordering::Release);
+        start_afresh();
         // SAFETY: the C library drops both handlers if this code is unloaded.
         unsafe {
-            libc::pthread_atfork(None, None, Some(after_fork));
+            libc::pthread_atfork(Some(heap::lock), Some(heap::unlock), Some(after_fork));
             libc::atexit(end_workers);
         }
     });
@@ -63,6 +83,10 @@ pub fn engines() -> &'static Engines {
 
 /// Ends the workers before the host exits. Otherwise they would end by themselves, but only afterwards.
 pub extern "C" fn end_workers() {
+    // Later exit handlers may need what they hold. The guard ends them at the very last.
+    if heap::is_guarded() {
+        return;
+    }
     // SAFETY: null, or a box that is never freed.
     if let Some(Ok(mut engines)) = unsafe { ENGINES.load(Ordering::Acquire).as_ref() }.map(Mutex::try_lock) {
         *engines = Default::default();

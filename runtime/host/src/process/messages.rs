@@ -17,6 +17,24 @@ pub fn say(place: Option<&Place>, severity: &str, text: &dyn std::fmt::Display) 
 pub fn stop(place: Option<&Place>, reason: &Reason) -> ! {
     crate::process::output::flush_all();
     say(place, "error", reason);
+    exit()
+}
+
+/// As [`stop`], on a thread for which the program waits, perhaps with a stream locked.
+pub fn stop_beside_program(reason: &Reason) -> ! {
+    say(None, "error", reason);
+    if omr_engines::spawn_joinable("omr-flush", || {
+        crate::process::output::flush_all();
+        exit()
+    })
+    .is_ok()
+    {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+    }
+    exit()
+}
+
+fn exit() -> ! {
     crate::process::engines::end_workers();
     // SAFETY: always allowed.
     unsafe { libc::_exit(1) }

@@ -1,7 +1,10 @@
 //! Asks the dynamic linker about the program and its libraries.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
+use std::sync::Mutex;
 
+use omr_support::lock;
 use omr_task::module::libraries::found;
 
 struct Described {
@@ -49,9 +52,27 @@ pub fn file_around(address: u64) -> Option<&'static CStr> {
     describe_address(address).map(|described| described.file)
 }
 
+/// What [`function_name`] has told the threads that serve workers.
+static TOLD: Mutex<BTreeMap<u64, String>> = Mutex::new(BTreeMap::new());
+
 pub fn function_name(address: u64) -> Option<String> {
     let (name, start) = describe_address(address)?.symbol?;
     (start == address).then(|| name.to_string_lossy().into_owned())
+}
+
+/// As [`function_name`], for the threads that serve workers.
+pub fn tell_function_name(address: u64) -> Option<String> {
+    function_name(address).inspect(|name| drop(lock(&TOLD).insert(address, name.clone())))
+}
+
+/// Does not ask the dynamic linker, whose data lies in the program's heap.
+pub fn known_function_name(address: u64) -> Option<String> {
+    lock(&TOLD).get(&address).cloned()
+}
+
+/// The file that an address lies in, and the address as that file has it.
+pub fn place_in_file(address: u64) -> Option<(&'static CStr, u64)> {
+    describe_address(address).map(|described| (described.file, address - described.base))
 }
 
 pub fn is_exported(name: &str) -> bool {
@@ -129,10 +150,15 @@ pub fn function_around(address: u64) -> Option<&'static CStr> {
     describe_address(address)?.symbol.map(|(name, _)| name)
 }
 
-pub fn is_runtime_in_library() -> bool {
+/// Whether an address lies in the executable.
+pub fn is_in_program(address: u64) -> bool {
     let base = |address| describe_address(address).map(|found| found.base);
     // SAFETY: a plain look-up.
-    base(is_runtime_in_library as *const () as u64) != base(unsafe { libc::getauxval(libc::AT_PHDR) })
+    base(address) == base(unsafe { libc::getauxval(libc::AT_PHDR) })
+}
+
+pub fn is_runtime_in_library() -> bool {
+    !is_in_program(is_runtime_in_library as *const () as u64)
 }
 
 /// Grows whenever `dlclose` unmaps a library.

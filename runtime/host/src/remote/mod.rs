@@ -11,7 +11,7 @@ use omr_abi::variant::Variant;
 use omr_engines::launch::cluster::Cluster;
 use omr_engines::launch::processes::Processes;
 use omr_engines::staged::Staged;
-use omr_engines::{Division, Engine, Job, Outcome, Policy, Pool, Trapped, Usage};
+use omr_engines::{Division, Engine, Job, Outcome, Policy, Pool, Trapped, Usage, heap};
 use omr_protocol::hub::{Manager, Setup};
 use omr_protocol::worker::{Entry, OpenMpState, Overwrite, Reduction, Surroundings};
 use omr_support::machine::Machine;
@@ -25,6 +25,7 @@ use crate::process::engines::{engines, take_turn};
 use crate::process::{calls, libomp, output};
 use crate::region::Loaded;
 use crate::remote::progress::ProgressLine;
+use crate::residence::{self, Cause};
 use crate::results::Results;
 use crate::settings::settings;
 
@@ -64,6 +65,7 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
                     timeouts,
                 )
                 .with_host_worker(host_worker)
+                .with_peers(settings.has_peers)
                 .adverse(settings.is_adverse),
             );
         }
@@ -71,7 +73,11 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
     let processes =
         Processes::new(spawner(), local, workers as usize, cores.div_ceil(workers) as usize, timeouts.node);
     let is_adverse = settings.is_adverse && matches!(destination, Destination::Engine);
-    Box::new(Pool::new(Box::new(processes), Policy::OneMachine, timeouts).adverse(is_adverse))
+    Box::new(
+        Pool::new(Box::new(processes), Policy::OneMachine, timeouts)
+            .with_peers(settings.has_peers)
+            .adverse(is_adverse),
+    )
 }
 
 fn setup(manager: &Manager) -> Setup {
@@ -111,13 +117,40 @@ pub struct Answer {
 
 /// Starts the engine without waiting for it. Once it is ready, returns how many tasks it can run at a time.
 pub fn prepare(entry: &Entry) -> Result<Option<u32>, Reason> {
+    if residence::is_on() {
+        return Ok(None);
+    }
     let Ok(mut engines) = engines().try_lock() else { return Ok(None) };
-    engines.by_destination[Destination::Engine as usize]
-        .get_or_insert_with(|| start(Destination::Engine, entry.openmp))
-        .prepare()
+    let engine = &mut engines.by_destination[Destination::Engine as usize];
+    heap::privately(|| engine.get_or_insert_with(|| start(Destination::Engine, entry.openmp)).prepare())
+}
+
+/// What is the same for every region. There is no map yet, and the host lends nothing.
+pub fn surroundings() -> Surroundings {
+    Surroundings {
+        locale: output::locale(),
+        // SAFETY: the C library's variable.
+        environment: unsafe { environ } as u64,
+        clock: libomp::omp_get_wtime(),
+        variant: settings().variant,
+        wants_gpu: settings().wants_gpu,
+        places: libomp::places(),
+        ..Surroundings::default()
+    }
 }
 
 pub fn run(
+    destination: Destination,
+    request: Request<'_>,
+    results: &mut Results,
+    usage: &mut Usage,
+) -> Result<Answer, Reason> {
+    residence::end(Cause::Entry);
+    // What the engine keeps must not lie in the program's heap, part of which may be away later.
+    heap::privately(|| run_privately(destination, request, results, usage))
+}
+
+fn run_privately(
     destination: Destination,
     request: Request<'_>,
     results: &mut Results,
@@ -152,23 +185,16 @@ pub fn run(
     })?;
     let memory =
         Arc::new(LiveMemory { map: map.clone(), leases: Default::default(), files: Default::default() });
-    // SAFETY: the C library's variable.
-    let environment = unsafe { environ } as u64;
     let surroundings = Surroundings {
         map,
-        locale: output::locale(),
-        environment,
-        clock: libomp::omp_get_wtime(),
         inputs,
         outputs,
         overwrites,
-        variant: settings().variant,
-        wants_gpu: settings().wants_gpu,
-        places: libomp::places(),
         // `OMR_CHECK` compares runs byte by byte, and each would get other blocks.
         lends: settings().staging.is_none() && !settings().check && !loaded.has_own_allocator,
         may_share_files: !settings().is_adverse,
         datasets,
+        ..surroundings()
     };
     let name = place.to_string();
     log::debug!("{name} goes to the engine: {division:?}");

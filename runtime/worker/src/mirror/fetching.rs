@@ -3,13 +3,15 @@
 use std::io;
 use std::ops::Range;
 
-use omr_memory::{BLOCK_BYTES, Pages, block_start};
-use omr_paging::Access;
+use omr_memory::{BLOCK_BYTES, Pages, block_start, fingerprint};
+use omr_paging::{Access, Window};
+use omr_protocol::hub::WorkerId;
 use omr_protocol::memory_client::runs;
-use omr_protocol::worker::MOST_BLOCKS_PER_REQUEST;
+use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Supplied};
 
 use super::{Cached, Mirror, ZEROS, ranges};
 use crate::channel::or_exit;
+use crate::shelf::{self, shelf};
 
 impl Mirror {
     /// The range to fetch, or open for writing, together with `block`. A run of prepared blocks on one side suggests a
@@ -56,10 +58,18 @@ impl Mirror {
             let pages = self.map.pages(block);
             self.blocks.insert(
                 block,
-                Cached { pages, is_zero: false, is_blank: true, version: 0, twin: Some(Vec::new()) },
+                Cached {
+                    pages,
+                    is_zero: false,
+                    is_blank: true,
+                    comes_home: false,
+                    version: 0,
+                    twin: Some(Vec::new()),
+                },
             );
         }
         self.written.extend(&blank);
+        shelf().present.extend(&blank);
         self.window.allow(blank.iter().flat_map(|&block| ranges(block, u16::MAX)), Access::Write, true)?;
         Ok(!missing.is_empty())
     }
@@ -72,35 +82,30 @@ impl Mirror {
     }
 
     /// Receives all the requested runs, or only those up to the run that holds the block `until`.
-    pub(super) fn receive(&mut self, until: Option<u64>) -> io::Result<()> {
+    pub fn receive(&mut self, until: Option<u64>) -> io::Result<()> {
         while until.is_none_or(|block| self.awaited.iter().any(|(run, _)| run.contains(&block)))
             && let Some((run, for_writing)) = self.awaited.pop_front()
         {
-            let (mut all_zero, is_sweep) = (true, run.end - run.start > 1);
+            // Zeros are then written instead of punching a hole: the pages are about to be written, and may exist already.
+            let writes_zeros = for_writing && run.end - run.start > 1;
+            let mut elsewhere = Vec::new();
             for block in run.clone() {
-                let Some(answer) = or_exit(self.source.receive()) else { continue };
-                let is_zero = answer.bytes.len() != BLOCK_BYTES;
-                if is_zero && for_writing && is_sweep {
-                    // Write the zeros instead of punching a hole: the pages are about to be written, and may exist
-                    // already.
-                    self.window.fill(block_start(block), &ZEROS)?;
-                } else if is_zero {
-                    self.window.zero(block_start(block)..block_start(block + 1))?;
-                } else {
-                    self.window.fill(block_start(block), answer.bytes)?;
+                match or_exit(self.source.receive()) {
+                    Supplied::Withheld => {}
+                    Supplied::At { peer, pages, fingerprint } => {
+                        elsewhere.push(Referral { block, peer, pages, fingerprint })
+                    }
+                    answer @ (Supplied::Block(Block { pages, bytes })
+                    | Supplied::ComesHome(Block { pages, bytes })) => {
+                        let comes_home = matches!(answer, Supplied::ComesHome(_));
+                        let is_zero = fill(&self.window, block, bytes, writes_zeros)?;
+                        self.add(block, pages, is_zero, comes_home);
+                    }
                 }
-                all_zero &= is_zero;
-                let mapped = self.map.pages(block).readable;
-                let pages = Pages {
-                    readable: answer.pages.readable & mapped,
-                    writable: answer.pages.writable & mapped,
-                };
-                self.last_version += 1;
-                self.blocks.insert(
-                    block,
-                    Cached { pages, is_zero, is_blank: false, version: self.last_version, twin: None },
-                );
             }
+            self.receive_from_peers(&elsewhere)?;
+            let all_zero =
+                run.clone().filter_map(|block| self.blocks.get(&block)).all(|cached| cached.is_zero);
             let readable = run.flat_map(|block| {
                 ranges(block, self.blocks.get(&block).map_or(0, |cached| cached.pages.readable))
             });
@@ -108,4 +113,59 @@ impl Mirror {
         }
         Ok(())
     }
+
+    fn add(&mut self, block: u64, pages: Pages, is_zero: bool, comes_home: bool) {
+        let mapped = self.map.pages(block).readable;
+        let pages = Pages { readable: pages.readable & mapped, writable: pages.writable & mapped };
+        self.last_version += 1;
+        let version = self.last_version;
+        self.blocks
+            .insert(block, Cached { pages, is_zero, is_blank: false, comes_home, version, twin: None });
+        shelf().present.insert(block);
+        shelf::announce();
+    }
+
+    /// Asks the host again for the blocks that do not come, or are not as the host's fingerprint says.
+    fn receive_from_peers(&mut self, referrals: &[Referral]) -> io::Result<()> {
+        let mut missing = Vec::new();
+        for group in referrals.chunk_by(|a, b| a.peer == b.peer) {
+            let blocks = group.iter().map(|referral| referral.block).collect();
+            let is_asked = self.peers.request(group[0].peer, self.step, blocks);
+            for &Referral { block, peer, pages, fingerprint: wanted } in group {
+                let take = |bytes: &[u8]| {
+                    let whole = if bytes.len() == BLOCK_BYTES { bytes } else { &ZEROS };
+                    let is_right = wanted.is_none_or(|wanted| wanted == fingerprint(pages, whole));
+                    is_right.then(|| fill(&self.window, block, bytes, false))
+                };
+                match is_asked.then(|| self.peers.receive(peer, take)?).flatten() {
+                    Some(is_zero) => self.add(block, pages, is_zero?, false),
+                    None => missing.push(block),
+                }
+            }
+        }
+        for run in runs(&missing) {
+            or_exit(self.source.request_again(run));
+            self.awaited.push_back((run[0]..run[0] + run.len() as u64, false));
+        }
+        Ok(())
+    }
+}
+
+/// A block that the host has left to a peer.
+struct Referral {
+    block: u64,
+    peer: WorkerId,
+    pages: Pages,
+    fingerprint: Option<u128>,
+}
+
+/// Returns whether the block is all zeros.
+fn fill(window: &Window, block: u64, bytes: &[u8], writes_zeros: bool) -> io::Result<bool> {
+    let is_zero = bytes.len() != BLOCK_BYTES;
+    match is_zero {
+        true if writes_zeros => window.fill(block_start(block), &ZEROS)?,
+        true => window.zero(block_start(block)..block_start(block + 1))?,
+        false => window.fill(block_start(block), bytes)?,
+    }
+    Ok(is_zero)
 }

@@ -5,10 +5,11 @@
 //!
 //! **Invariant.** A block is writable exactly while it has a twin and is listed in `written`, so sealing finds every
 //! change. When a batch starts, every block that is present holds what the host holds. `runtime/memory/README.md` has
-//! the states and the races.
+//! the states and the races. Blocks whose changes stay on the nodes follow the rules in [`staying`] instead.
 
 mod fetching;
 mod sealing;
+mod staying;
 
 use std::collections::VecDeque;
 use std::io;
@@ -17,9 +18,13 @@ use std::ops::Range;
 use omr_abi::span::Span;
 use omr_memory::{BLOCK_BYTES, MemoryMap, PAGE_BYTES, Pages, block_of, block_start, page_runs};
 use omr_paging::{Access, Window};
+use omr_protocol::hub::WorkerId;
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::worker::{Entry, MOST_BLOCKS_PER_REQUEST, Overwrite, Surroundings};
 use rustc_hash::FxHashMap;
+
+use crate::peers::Peers;
+use crate::shelf::shelf;
 
 /// Each change of access between neighbouring blocks costs a mapping, and Linux allows 65,530 by default.
 const MOST_EDGES: usize = 30_000;
@@ -32,6 +37,8 @@ struct Cached {
     is_zero: bool,
     /// Whether the block was opened without a fetch, because tasks only overwrite it.
     is_blank: bool,
+    /// During a step, whether its changes go to the host as they do outside one.
+    comes_home: bool,
     /// A number that changes when the block is fetched or sealed with changes. It tells the GPU that its copy is stale.
     version: u64,
     /// While the block is writable, a copy of what it held before. An empty copy stands for zeros.
@@ -40,7 +47,12 @@ struct Cached {
 
 pub struct Mirror {
     source: MemoryClient,
+    peers: Peers,
     window: Window,
+    /// The current or last step. Zero unless data stays on the nodes.
+    step: u64,
+    /// Whom a block's changes are pushed to.
+    readers: FxHashMap<u64, Vec<WorkerId>>,
     map: MemoryMap,
     inputs: Vec<(u64, u64)>,
     overwrites: Vec<Overwrite>,
@@ -79,9 +91,14 @@ fn difference(map: &MemoryMap, other: &MemoryMap) -> Vec<Range<u64>> {
 
 impl Mirror {
     pub fn new(source: MemoryClient) -> io::Result<Self> {
+        let window = Window::new()?;
+        shelf().file = Some(window.file()?);
         Ok(Self {
             source,
-            window: Window::new()?,
+            peers: Peers::default(),
+            window,
+            step: 0,
+            readers: FxHashMap::default(),
             map: MemoryMap::default(),
             inputs: Vec::new(),
             overwrites: Vec::new(),
@@ -133,12 +150,18 @@ impl Mirror {
 
     fn forget(&mut self, mut blocks: Vec<u64>) -> io::Result<()> {
         blocks.sort_unstable();
-        let may_fragment = blocks.len() > 100;
+        // During a step, this worker may have the only copy of a block.
+        let may_fragment = blocks.len() > 100 && self.step == 0;
+        if !blocks.is_empty() {
+            let mut shelf = shelf();
+            blocks.iter().for_each(|block| _ = shelf.present.remove(block));
+        }
         self.faults += blocks.len().min(100) as u32;
         let closed: Vec<_> =
             blocks.into_iter().filter_map(|block| Some((block, self.blocks.remove(&block)?.pages))).collect();
         if may_fragment && self.edges() > MOST_EDGES {
             self.blocks.clear();
+            shelf().present.clear();
             return self.window.allow(
                 self.map.0.iter().map(|mapping| mapping.start..mapping.end),
                 Access::None,
@@ -200,6 +223,15 @@ impl Mirror {
         let page = (address - block_start(block)) as usize / PAGE_BYTES;
         if (if writes { pages.writable } else { pages.readable }) >> page & 1 == 0 {
             return Ok(false);
+        }
+        if self.step > 0 {
+            // A block that was opened ahead of need would count as written, and leave the host.
+            match writes {
+                true if self.stays(block) => self.open_staying(block)?,
+                true => self.open_for_writing(block..block + 1)?,
+                false => {}
+            }
+            return Ok(true);
         }
         if writes && self.blocks[&block].twin.is_none() {
             self.open_for_writing(self.ahead(block, 1, |cached| cached.twin.is_some()))?;

@@ -32,19 +32,28 @@ impl Mirror {
         }
     }
 
-    /// Ends a batch, while no task runs. `inspect` sees the new content of each changed block, and of the words that
-    /// straddle its ends.
+    /// Shows a block's new content, and the words that straddle its ends.
+    pub(super) fn inspect_block(&self, block: u64, now: &[u8], inspect: impl Fn(&[u8])) -> io::Result<()> {
+        inspect(now);
+        for end in [block, block + 1].map(block_start) {
+            let mut seam = [0; 2 * SEAM_BYTES];
+            self.window.read(end.saturating_sub(SEAM_BYTES as u64), &mut seam)?;
+            inspect(&seam);
+        }
+        Ok(())
+    }
+
+    /// Ends a batch, while no task runs. `inspect` sees each changed block.
     pub fn seal(
         &mut self,
         inspect: Option<impl Fn(&[u8])>,
         mut changed: impl FnMut(BlockChanges),
     ) -> io::Result<()> {
-        self.receive(None)?;
         let (mut written, mut overwritten) =
             (std::mem::take(&mut self.written), std::mem::take(&mut self.overwritten));
         overwritten.sort_unstable_by_key(|range| range.start);
         written.sort_unstable();
-        let (mut partial, mut encoded) = (Vec::new(), Vec::new());
+        let (mut partial, mut encoded, mut undone) = (Vec::new(), Vec::new(), Vec::new());
         for &block in &written {
             let Some(cached) = self.blocks.get_mut(&block) else { continue };
             let mut twin = cached.twin.take().unwrap_or_default();
@@ -65,21 +74,20 @@ impl Mirror {
             if !encoded.is_empty() {
                 self.last_version += 1;
                 (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);
-                self.tainted.push(block);
-                if let Some(inspect) = &inspect {
-                    inspect(now);
-                    for end in [block, block + 1].map(block_start) {
-                        let mut seam = [0; 2 * SEAM_BYTES];
-                        self.window.read(end.saturating_sub(SEAM_BYTES as u64), &mut seam)?;
-                        inspect(&seam);
-                    }
+                let fingerprint = fingerprint(cached.pages, now);
+                inspect.iter().try_for_each(|inspect| self.inspect_block(block, now, inspect))?;
+                changed(BlockChanges { block, fingerprint, encoded: encoded.as_slice().into() });
+                if self.step == 0 {
+                    self.tainted.push(block);
+                } else {
+                    // The host sends the changes back, with its own and the other workers'.
+                    undone.push((block, std::mem::take(&mut twin)));
                 }
-                changed(BlockChanges {
-                    block,
-                    fingerprint: fingerprint(cached.pages, now),
-                    encoded: encoded.as_slice().into(),
-                });
             }
+            self.spare_twins.extend(Some(twin).filter(|copy| !copy.is_empty()));
+        }
+        for (block, twin) in undone {
+            self.window.fill(block_start(block), if twin.is_empty() { &ZEROS } else { &twin })?;
             self.spare_twins.extend(Some(twin).filter(|copy| !copy.is_empty()));
         }
         self.window.allow(

@@ -6,10 +6,21 @@ use std::net::IpAddr;
 const INFINIBAND: (u32, u32) = (32, 40_000);
 
 pub fn own_addresses() -> Vec<String> {
+    in_order(rustix::system::uname().nodename().to_string_lossy().into_owned(), addresses_by_speed())
+}
+
+/// Each with its speed in megabits a second, if that is known.
+pub fn addresses_by_speed() -> Vec<(IpAddr, Option<u32>)> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let usable = interfaces.iter().filter(|interface| !interface.is_link_local());
-    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    in_order(name, usable.map(|interface| (interface.ip(), megabits(&interface.name))).collect())
+    sorted(usable.map(|interface| (interface.ip(), megabits(&interface.name))).collect())
+}
+
+fn sorted(mut addresses: Vec<(IpAddr, Option<u32>)>) -> Vec<(IpAddr, Option<u32>)> {
+    addresses.sort_by_key(|&(address, speed)| {
+        (std::cmp::Reverse(speed), address.is_loopback(), address.is_ipv6())
+    });
+    addresses
 }
 
 fn megabits(interface: &str) -> Option<u32> {
@@ -20,10 +31,7 @@ fn megabits(interface: &str) -> Option<u32> {
 }
 
 /// The machine's name usually stands for its slowest network, but also reaches it where its own addresses do not.
-fn in_order(name: String, mut addresses: Vec<(IpAddr, Option<u32>)>) -> Vec<String> {
-    addresses.sort_by_key(|&(address, speed)| {
-        (std::cmp::Reverse(speed), address.is_loopback(), address.is_ipv6())
-    });
+fn in_order(name: String, addresses: Vec<(IpAddr, Option<u32>)>) -> Vec<String> {
     let slowest = addresses.iter().filter_map(|&(_, speed)| speed).min();
     let mut ordered = Vec::from_iter(addresses.iter().map(|(address, _)| address.to_string()));
     ordered.insert(addresses.partition_point(|&(_, speed)| speed > slowest), name);
@@ -39,7 +47,7 @@ mod tests {
         let order = |addresses: &[(&str, Option<u32>)]| {
             in_order(
                 "head".into(),
-                addresses.iter().map(|&(text, speed)| (text.parse().unwrap(), speed)).collect(),
+                sorted(addresses.iter().map(|&(text, speed)| (text.parse().unwrap(), speed)).collect()),
             )
         };
         let (loopback, ethernet) = (("127.0.0.1", None), ("10.0.0.1", Some(1000)));
