@@ -36,6 +36,7 @@ class Layout(NamedTuple):
     store: str | None = None
     nodes: int = 2
     megabits: int = 0  # of each node's link; 0 is no limit
+    slots: int = 0  # of each node; 0 is all cores
 
 
 class Cluster:

@@ -26,6 +26,8 @@ class Entry(TypedDict):
     engine: str
     nodes: list[str]
     bytes_in: int
+    bytes_out: int
+    bytes_between_nodes: int
     seconds: float
     fallback: str | None
 

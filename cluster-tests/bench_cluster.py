@@ -34,16 +34,18 @@ class Spark(clusters.Spark):
 
 
 class Mpi(clusters.Mpi):
-    """Up to four nodes, whose links may be limited. iperf3 then listens on the first."""
+    """Up to eight nodes, whose links may be limited. iperf3 then listens on the first."""
 
-    def __init__(self, setup: clusters.Setup, nodes: int, megabits: int):
-        self._count, self._megabits = nodes, megabits
+    def __init__(self, setup: clusters.Setup, nodes: int, megabits: int, slots: int):
+        self._count, self._megabits, self._slots = nodes, megabits, slots
         super().__init__(setup, private_tmp=True)
 
     def start(self) -> None:
-        self.machines.append(fourth := Machine("node4"))
-        self.nodes = [*self.nodes, self.spare, fourth][: self._count]
-        self.hostfile.write_text("".join(f"{node.name}\n" for node in self.nodes))
+        more = [Machine(f"node{number}") for number in range(4, self._count + 1)]
+        self.machines += more
+        self.nodes = [*self.nodes, self.spare, *more][: self._count]
+        slots = f" slots={self._slots}" if self._slots else ""
+        self.hostfile.write_text("".join(f"{node.name}{slots}\n" for node in self.nodes))
         super().start()
         if self._megabits:
             require("tc", "iperf3")
@@ -58,12 +60,12 @@ class Mpi(clusters.Mpi):
         node.output("tc", "qdisc", "add", "dev", "eth0", *bucket)
 
 
-def start(engine: str, store: str | None, nodes: int, megabits: int) -> clusters.Cluster:
+def start(engine: str, store: str | None, nodes: int, megabits: int, slots: int) -> clusters.Cluster:
     sandbox.enter()
     setup = clusters.Setup(engine, store)
     try:
         if engine == Mpi.engine:
-            return Mpi(setup, nodes, megabits)
+            return Mpi(setup, nodes, megabits, slots)
         return {Spark.engine: Spark, clusters.Slurm.engine: clusters.Slurm}[engine](setup, private_tmp=True)
     except AssertionError as error:
         sys.exit(f"The {engine} cluster did not start: {error}\n{clusters.log_tails()}")

@@ -21,7 +21,7 @@ ADDRESSES = {
     "node1": "10.77.0.11",
     "node2": "10.77.0.12",
     "node3": "10.77.0.13",
-    "node4": "10.77.0.14",
+    **{f"node{number}": f"10.77.0.1{number}" for number in range(4, 9)},
     "store": "10.77.0.20",
     "laptop": "10.78.0.1",
 }

@@ -12,6 +12,7 @@ from groups import (
     processes,
     scaling,
     simulated,
+    steps,
     threads,
     traffic,
 )
@@ -19,6 +20,7 @@ from groups import (
 GROUPS = {
     "threads": threads.GROUP,
     "processes": processes.GROUP,
+    "steps": steps.GROUP,
     "datasets": datasets.GROUP,
     "slurm": clusters.SLURM,
     "spark": clusters.SPARK,

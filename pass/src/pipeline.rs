@@ -45,7 +45,9 @@ pub fn at_start(module: &Module, level: u32, options: &Options) -> Result<bool, 
         if !datasets.is_empty() {
             return Err(format!("a dataset has no fallback, and {reason}"));
         }
-        regions.iter().for_each(|tagged| warn(tagged.fork.function(), &tagged.place, &reason));
+        regions.iter().for_each(|tagged| {
+            warn(tagged.fork.function(), &tagged.place, is_implied(module, &tagged.outlined()), &reason)
+        });
         return Ok(true);
     }
     variables::mark_constants(module);
@@ -167,12 +169,17 @@ fn compile(
         Ok(code) => bundle(Content::Code(Box::new(code)), [findings, of_plan].concat()),
         Err(reason) => {
             findings::put_first(&mut findings, &reason);
-            warn(speaker, place, &findings::summarise(&findings));
+            warn(speaker, place, is_implied(&scope.source.module, outlined), &findings::summarise(&findings));
             bundle(Content::Refused(reason), findings)
         }
     }
 }
 
-fn warn(speaker: Value, place: &Place, reason: &impl std::fmt::Display) {
-    speaker.diagnose(false, place, &format!("the region runs as plain OpenMP: {reason}"));
+fn is_implied(module: &Module, outlined: &str) -> bool {
+    module.function(outlined).is_some_and(|function| function.attribute(recognise::IMPLIED).is_some())
+}
+
+/// The user has not asked for an implied region to leave the host, so its refusal is only a remark.
+fn warn(speaker: Value, place: &Place, is_implied: bool, reason: &impl std::fmt::Display) {
+    speaker.diagnose(is_implied, place, &format!("the region runs as plain OpenMP: {reason}"));
 }

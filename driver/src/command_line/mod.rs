@@ -57,7 +57,7 @@ impl CommandLine {
             } else if looks_like_option && !options_ended {
                 let mut argument = take_option(word, &mut words);
                 match argument.role {
-                    Role::OmrSafe | Role::OmrTargets | Role::OmrUnknown => {
+                    Role::OmrAll | Role::OmrSafe | Role::OmrTargets | Role::OmrUnknown => {
                         line.omr.add(&argument)?;
                         continue;
                     }

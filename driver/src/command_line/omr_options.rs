@@ -10,6 +10,8 @@ pub struct OmrOptions {
     pub targets: Vec<String>,
     /// Names and `prefix*` patterns of shared-library functions that the user vouches for.
     pub safe: Vec<String>,
+    /// Every outermost `parallel` counts as tagged.
+    pub tags_all: bool,
 }
 
 impl OmrOptions {
@@ -17,10 +19,12 @@ impl OmrOptions {
         let value = argument.value.to_string_lossy();
         match argument.role {
             Role::OmrTargets => self.targets = value.split(',').map(target).collect::<Result<_>>()?,
+            Role::OmrAll => self.tags_all = true,
             Role::OmrSafe => self.safe.extend(value.split(',').map(pattern).collect::<Result<Vec<_>>>()?),
             _ => {
-                let text =
-                    format!("unknown option '-fomr-{value}'; use -fomr-targets=LIST or -fomr-safe=LIST");
+                let text = format!(
+                    "unknown option '-fomr-{value}'; use -fomr-all, -fomr-targets=LIST or -fomr-safe=LIST"
+                );
                 return Err(Error::new(Code::MalformedOption, text));
             }
         }

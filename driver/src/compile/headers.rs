@@ -1,6 +1,6 @@
 //! Decides whether a compile that assumed no tag can stand, from the headers that it read.
 
-use super::survey::read_regular;
+use super::survey::{is_system_header, read_regular};
 use crate::command_line::{CommandLine, Role};
 use crate::directive;
 use crate::directive::lexer::{self, Spliced};
@@ -50,10 +50,6 @@ pub fn list_casts_doubt(graph: &[u8], line: &CommandLine) -> bool {
             };
             (files.is_empty() && label != b"<stdin>") || files.iter().any(is_doubtful)
         })
-}
-
-fn is_system_header(path: &Path) -> bool {
-    ["/usr/bin", "/usr/include", "/usr/lib", "/lib"].iter().any(|folder| path.starts_with(folder))
 }
 
 fn label(line: &[u8]) -> Option<Vec<u8>> {

@@ -65,6 +65,7 @@ impl<'a> Compiler<'a> {
             self.stream.clone().unwrap_or_else(|| std::fs::read(&self.source.path).unwrap_or_default());
         let mut attempt = None;
         if form != Form::Preprocessed
+            && !self.line.omr.tags_all
             && !headers::casts_doubt(&text, self.line)
             && !headers::options_cast_doubt(self.line)
         {
@@ -75,7 +76,11 @@ impl<'a> Compiler<'a> {
             attempt = Some(output);
         }
 
-        let survey = if form == Form::Preprocessed { Survey::of_preprocessed(&text) } else { self.survey()? };
+        let survey = if form == Form::Preprocessed {
+            Survey::of_preprocessed(&text, self.line.omr.tags_all)
+        } else {
+            self.survey()?
+        };
         if self.line.stage() > Stage::Preprocess && !self.line.words(|_| true).contains(&"-w".into()) {
             survey.near_misses.iter().for_each(|miss| miss.warn(&self.source.path));
         }
@@ -127,7 +132,7 @@ impl<'a> Compiler<'a> {
         // Errors are left for the compile that follows.
         let output =
             self.toolchain.capture(self.arguments(flags, &survey::options()), self.stream.as_deref())?;
-        Ok(Survey::of_preprocessor_output(&output.stdout))
+        Ok(Survey::of_preprocessor_output(&output.stdout, self.line.omr.tags_all))
     }
 
     fn compile_tagged(&self, text: &[u8], survey: &Survey, options: &Options) -> Result<ExitStatus> {
@@ -135,6 +140,7 @@ impl<'a> Compiler<'a> {
             macros: &survey.macros,
             is_cxx: self.source.language.is_cxx,
             emits_hints,
+            tags_all: self.line.omr.tags_all,
             joins_lines: self.source.language.form != Form::Preprocessed
                 && (self.line.stage() == Stage::Preprocess || self.line.has(Role::SaveTemps)),
         };

@@ -5,6 +5,7 @@ use super::near_misses::{self, NearMiss};
 use crate::command_line::{Role, Stage};
 use crate::directive::lexer::{self, Token};
 use crate::directive::{self, Macros, near_miss};
+use memchr::memmem;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -36,21 +37,21 @@ pub fn options() -> Options {
 
 impl Survey {
     /// For a source that has been preprocessed already, and so reads no other file.
-    pub fn of_preprocessed(text: &[u8]) -> Self {
-        if !directive::mentions_tag(text) && !near_miss::may_be_in(text) {
+    pub fn of_preprocessed(text: &[u8], tags_all: bool) -> Self {
+        if !tags_all && !directive::mentions_tag(text) && !near_miss::may_be_in(text) {
             return Self::default();
         }
         let tokens = lexer::tokenize(text);
-        let has_active_tag = lexer::lines(&tokens).any(directive::is_tagged_line);
+        let has_active_tag = lexer::lines(&tokens).any(|line| is_active_tag(line, tags_all));
         Self { has_active_tag, near_misses: near_misses::find(text, &tokens), ..Self::default() }
     }
 
-    pub fn of_preprocessor_output(text: &[u8]) -> Self {
+    pub fn of_preprocessor_output(text: &[u8], tags_all: bool) -> Self {
         let tokens = lexer::tokenize(text);
         let mut survey = Self { near_misses: near_misses::find(text, &tokens), ..Self::default() };
         let mut included = BTreeSet::new();
         for line in lexer::lines(&tokens) {
-            survey.has_active_tag |= directive::is_tagged_line(line);
+            survey.has_active_tag |= is_active_tag(line, tags_all);
             included.extend(entered_file(line));
             if let Some([define, rest @ ..]) = lexer::after_hash(line)
                 && define.is("define")
@@ -59,9 +60,22 @@ impl Survey {
             }
         }
         let texts = included.into_iter().filter_map(|path| read_regular(&path).map(|text| (path, text)));
-        survey.mentioning = texts.filter(|(_, text)| directive::mentions_tag(text)).collect();
+        let may_be_implied = |path: &Path, text: &[u8]| {
+            tags_all && !is_system_header(path) && memmem::find(text, b"parallel").is_some()
+        };
+        survey.mentioning = texts
+            .filter(|(path, text)| directive::mentions_tag(text) || may_be_implied(path, text))
+            .collect();
         survey
     }
+}
+
+fn is_active_tag(line: &[Token], tags_all: bool) -> bool {
+    directive::is_tagged_line(line) || tags_all && directive::is_parallel_line(line)
+}
+
+pub fn is_system_header(path: &Path) -> bool {
+    ["/usr/bin", "/usr/include", "/usr/lib", "/lib"].iter().any(|folder| path.starts_with(folder))
 }
 
 /// Reading a pipe or a device could block, or take the text away from clang.

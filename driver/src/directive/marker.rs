@@ -8,18 +8,20 @@ use super::parser::Item;
 const POINTER_CLASS: u8 = 5;
 const RECORD_CLASS: u8 = 12;
 
-/// The last operand: the user's thread count or 0, and where the directive starts.
+/// The last operand: the user's thread count or 0, where the directive starts, and whether only `-fomr-all` has tagged it.
 pub fn annotation(
     threads: Option<&[Token]>,
     lines_below: usize,
     column: usize,
+    is_implied: bool,
     settings: &Settings,
 ) -> String {
     let count = threads.map_or("0".into(), lexer::spell);
     // The cast alone would accept a pointer or a fraction.
     let check = if threads.is_some() { type_check(&format!("({count})%2")) + ", " } else { String::new() };
+    let implied = if is_implied { " implied" } else { "" };
     let count = cast("static", "int", &count, settings);
-    format!("{check}__builtin_annotation({count}, \"omr.mapreduce {lines_below} {column}\")")
+    format!("{check}__builtin_annotation({count}, \"omr.mapreduce {lines_below} {column}{implied}\")")
 }
 
 /// Operands that make clang look up every name in the item, without evaluating anything.

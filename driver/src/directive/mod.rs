@@ -6,6 +6,7 @@ pub mod lexer;
 mod macros;
 mod marker;
 pub mod near_miss;
+mod outermost;
 mod parser;
 mod rewrite;
 mod scope;
@@ -25,6 +26,14 @@ pub struct Settings<'a> {
     pub emits_hints: bool,
     /// Whether clang prints the preprocessed text, which puts each directive on one line.
     pub joins_lines: bool,
+    /// `-fomr-all`
+    pub tags_all: bool,
+}
+
+impl Settings<'_> {
+    fn translates(&self, tokens: &[Token]) -> bool {
+        is_tag(tokens) || self.tags_all && is_parallel(tokens)
+    }
 }
 
 /// The text with every directive translated. All lines, and all other text, stay where they were.
@@ -33,6 +42,7 @@ pub fn translate(text: &[u8], settings: &Settings) -> Vec<u8> {
     let tokens = spliced.tokens();
     let mut editor = Editor::new(text, &spliced);
     let (mut passed, mut scope) = (0, scope::Scope::default());
+    let mut nesting = outermost::Nesting::default();
     for line in lexer::lines(&tokens) {
         passed += line.len();
         scope.pass(line);
@@ -46,7 +56,11 @@ pub fn translate(text: &[u8], settings: &Settings) -> Vec<u8> {
                     &mut editor,
                 );
             }
-            Some([pragma, tokens @ ..]) if pragma.is("pragma") && is_tag(tokens) => {
+            Some([pragma, tokens @ ..])
+                if pragma.is("pragma")
+                    && settings.translates(tokens)
+                    && (is_tag(tokens) || nesting.is_outermost()) =>
+            {
                 let hash = (!settings.joins_lines).then_some(line[0]);
                 let site = Site { tokens, hash, column: editor.column(&line[0]), parameters: &[] };
                 rewrite::rewrite(&site, &mut editor, settings);
@@ -60,6 +74,7 @@ pub fn translate(text: &[u8], settings: &Settings) -> Vec<u8> {
             }
             _ => {}
         }
+        nesting.pass(line);
     }
     // Outside directives, an operator or a macro call may span lines.
     let lines: Vec<_> = lexer::lines(&tokens).collect();
@@ -88,7 +103,7 @@ fn translate_operators(
             }
         } else if name.kind == Kind::Word
             && open.is("(")
-            && is_tag(&tokens[next + 2..])
+            && settings.translates(&tokens[next + 2..])
             && let Some(close) = lexer::closing(tokens, next + 1)
         {
             let (column, parameters) = (column(editor), parameters.unwrap_or_default());
@@ -111,7 +126,7 @@ fn translate_literal(literal: &[u8], column: usize, settings: &Settings) -> Opti
         text.push(bytes.next_if(|next| byte == b'\\' && b"\\\"".contains(next)).unwrap_or(byte));
     }
     let spliced = Spliced::new(&text);
-    let tokens = Some(spliced.tokens()).filter(|tokens| is_tag(tokens))?;
+    let tokens = Some(spliced.tokens()).filter(|tokens| settings.translates(tokens))?;
     let mut editor = Editor::new(&text, &spliced);
     rewrite::rewrite(&Site { tokens: &tokens, hash: None, column, parameters: &[] }, &mut editor, settings);
     Some(rewrite::quote(&String::from_utf8_lossy(&editor.finish())))
@@ -119,6 +134,15 @@ fn translate_literal(literal: &[u8], column: usize, settings: &Settings) -> Opti
 
 fn is_tag(tokens: &[Token]) -> bool {
     matches!(tokens, [omp, name, ..] if omp.is("omp") && name.is("mapreduce"))
+}
+
+fn is_parallel(tokens: &[Token]) -> bool {
+    matches!(tokens, [omp, name, ..] if omp.is("omp") && name.is("parallel"))
+}
+
+/// Whether a line of preprocessed text is a directive that `-fomr-all` may tag.
+pub fn is_parallel_line(line: &[Token]) -> bool {
+    matches!(lexer::after_hash(line), Some([pragma, tokens @ ..]) if pragma.is("pragma") && is_parallel(tokens))
 }
 
 /// Whether a line of preprocessed text is a tag: untranslated, translated, or from `omr.h`.

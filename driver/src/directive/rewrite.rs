@@ -33,8 +33,11 @@ struct Slot<'a> {
 
 pub fn rewrite(site: &Site, editor: &mut Editor, settings: &Settings) {
     let tokens = &site.tokens[1..];
+    let is_implied = tokens[0].is("parallel");
     let clauses = match parser::parse(tokens, settings.macros, |token| site.is_parameter(token)) {
         Ok(clauses) => clauses,
+        // It stays what it is, and clang judges it.
+        Err(_) if is_implied => return,
         Err(Malformed { at, error }) => {
             // Unlike `#error`, this also works inside `_Pragma`.
             editor.blank(site.tokens);
@@ -77,7 +80,7 @@ pub fn rewrite(site: &Site, editor: &mut Editor, settings: &Settings) {
     }
     editor.insert_after(
         last.after,
-        format!(" {}))", marker::annotation(threads, last.line, site.column, settings)),
+        format!(" {}))", marker::annotation(threads, last.line, site.column, is_implied, settings)),
     );
     for clause in clauses.iter().filter(|clause| !matches!(clause.content, Content::OpenMp)) {
         editor.blank(&tokens[clause.span.clone()]);

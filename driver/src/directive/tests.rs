@@ -5,7 +5,10 @@ use proptest::test_runner::RngSeed;
 fn translate_with(text: &[u8], definitions: &str, emits_hints: bool) -> Vec<u8> {
     let mut macros = Macros::default();
     lexer::lines(&lexer::tokenize(definitions.as_bytes())).for_each(|line| macros.define(line));
-    translate(text, &Settings { macros: &macros, is_cxx: false, emits_hints, joins_lines: false })
+    translate(
+        text,
+        &Settings { macros: &macros, is_cxx: false, emits_hints, joins_lines: false, tags_all: false },
+    )
 }
 
 fn translated(text: &str) -> String {

@@ -3,6 +3,7 @@
 pub(crate) mod advice;
 mod lanes;
 mod page;
+mod pulls;
 pub(crate) mod regions;
 mod text;
 mod trace;

@@ -58,6 +58,12 @@ impl Region<'_> {
         if sent > 0 {
             parts.push(format!("{} sent, {} received", HumanBytes(sent), HumanBytes(received)));
         }
+        let between = self.sum(|entry| entry.bytes_between_nodes);
+        parts.extend((between > 0).then(|| format!("{} between nodes", HumanBytes(between))));
+        let (steps, replayed) =
+            (self.sum(|entry| entry.resident.into()), self.sum(|entry| entry.replayed_entries.into()));
+        parts.extend((steps > 0).then(|| format!("data stayed on the nodes in {steps}")));
+        parts.extend((replayed > 0).then(|| format!("{} replayed", counted(replayed, "entry", "entries"))));
         let retries = self.sum(|entry| entry.retries.into());
         parts.extend((retries > 0).then(|| format!("{} retried", counted(retries, "task", "tasks"))));
         parts.join(", ")

@@ -1,7 +1,7 @@
 //! The report for a terminal.
 
-use super::advice;
 use super::regions::Region;
+use super::{advice, pulls};
 use crate::terminal::printable;
 use omr_stats::words::duration;
 use std::fmt::Write;
@@ -18,6 +18,9 @@ pub fn render(regions: &[Region<'_>]) -> String {
             let bar = "█".repeat((share * BAR_CHARACTERS).round() as usize);
             let line = format!("  {name:<9}{:>10} {:>4.0}% {bar}", duration(seconds), 100.0 * share);
             let _ = writeln!(text, "{}", line.trim_end());
+        }
+        for pull in pulls::of(region) {
+            let _ = writeln!(text, "  {}", printable(&pull));
         }
         if let Some(advice) = advice::on(region) {
             let _ = writeln!(text, "  advice: {}", printable(&advice));

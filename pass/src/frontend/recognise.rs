@@ -1,6 +1,6 @@
 //! Finds tagged regions. A source marker becomes `!omr.mapreduce !{file, line, column}` on its fork call.
 //!
-//! The marker is `__builtin_annotation(threads, "omr.mapreduce [LINES_BACK COLUMN]")` in a `num_threads` clause.
+//! The marker is `__builtin_annotation(threads, "omr.mapreduce [LINES_BACK COLUMN [implied]]")` in a `num_threads` clause.
 //! Before it, each clause item may have a pair: `"omr.input NAME"` or `"omr.output NAME"` on its address, and
 //! `"omr.bytes"` on its size.
 
@@ -16,6 +16,8 @@ pub const TAG: &str = "omr.mapreduce";
 pub const CLAUSES: &str = "omr-clauses";
 /// On an outlined function whose directive has a `num_threads` clause of the user's.
 pub const FIXED_TEAM: &str = "omr-fixed-team";
+/// On an outlined function that only `-fomr-all` has tagged.
+pub const IMPLIED: &str = "omr-implied";
 const ANNOTATIONS: [&str; 2] = ["llvm.annotation.i32.p0", "llvm.annotation.i64.p0"];
 
 pub struct Hint {
@@ -84,6 +86,9 @@ fn in_function(module: &Module, function: Value) -> Vec<Tagged> {
                     }
                     if fork.operand(FORK_FUNCTION).is_function() && value.integer() != Some(0) {
                         fork.operand(FORK_FUNCTION).set_attribute(FIXED_TEAM, "");
+                    }
+                    if fork.operand(FORK_FUNCTION).is_function() && position.ends_with(" implied") {
+                        fork.operand(FORK_FUNCTION).set_attribute(IMPLIED, "");
                     }
                     hints_by_fork.insert(fork, hints);
                 }

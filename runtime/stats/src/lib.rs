@@ -53,8 +53,8 @@ pub struct Pull {
     pub bytes: u64,
     pub seconds: f64,
     pub file: String,
-    /// From the start of the file's first segment.
-    pub offset: u64,
+    /// As the file has it.
+    pub address: u64,
 }
 
 /// Times are seconds since the entry's start.

@@ -68,7 +68,7 @@ impl Account {
         let Interlude { pulled_bytes: bytes @ 1.., pulled_by, waited, .. } = self.interlude else {
             return None;
         };
-        let (file, offset) = symbols::place_in_file(pulled_by).unwrap_or((c"", pulled_by));
+        let (file, address) = symbols::place_in_file(pulled_by).unwrap_or((c"", pulled_by));
         let file = file.to_string_lossy();
         // The program's own name is the one that it was started by, which may be no path.
         let file = if symbols::is_in_program(pulled_by) {
@@ -76,7 +76,7 @@ impl Account {
         } else {
             (*file).into()
         };
-        Some(Pull { bytes, seconds: waited.as_secs_f64(), file: file.to_string_lossy().into(), offset })
+        Some(Pull { bytes, seconds: waited.as_secs_f64(), file: file.to_string_lossy().into(), address })
     }
 
     fn line(&self, place: &Place, tasks: u32, started: Instant) -> Line {

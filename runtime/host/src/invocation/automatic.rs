@@ -20,10 +20,10 @@ use super::Invocation;
 use crate::commit::Pending;
 use crate::placement::{Costs, Prices, Timing, Work};
 use crate::region::Loaded;
-use crate::remote;
 use crate::results::Results;
 use crate::settings::{EngineName, settings};
 use crate::threads::Threads;
+use crate::{remote, residence};
 
 /// The least time between two decisions on whether to hand over a running entry.
 const LOOK: Duration = Duration::from_millis(2);
@@ -88,6 +88,9 @@ impl Advisor<'_> {
 
 impl Invocation {
     pub(super) fn place_automatically(&mut self, loaded: &'static Loaded) -> Result<Pending, Reason> {
+        if let Some(pending) = self.step_with_time_loop(loaded) {
+            return Ok(pending);
+        }
         let (costs, prices, traits) = (self.region.history().costs, Prices::of_engine(), &loaded.code.traits);
         let guess = match traits.split {
             Split::Loop(shape) if shape.light => {
@@ -152,7 +155,11 @@ impl Invocation {
             on_host = Some(self.run_on_threads(loaded, Results::new(loaded))?);
         }
         let first = on_host.as_ref().map_or(0, |pending| pending.results.next);
-        if first > 0 {
+        if first == self.entry.tasks && costs.on_host.is_some() {
+            self.note_for_time_loop(loaded, started.elapsed().as_secs_f64());
+        }
+        // Threads that wait for blocks which are away say nothing of the host's speed.
+        if first > 0 && !(residence::is_on() && costs.on_host.is_some()) {
             let costs = &mut self.region.history().costs;
             costs.ran_on_host(Timing { seconds: started.elapsed().as_secs_f64(), units: self.units(first) });
             costs.logged_per_unit = self.logged.load(Relaxed) as f64 / self.units(first).max(1) as f64;

@@ -28,7 +28,7 @@ impl Invocation {
     /// fails, the others run on the host's threads too.
     pub(super) fn send(&mut self, loaded: &'static Loaded, results: Results) -> Result<Pending, Reason> {
         if results.next == 0
-            && let Some(pending) = self.step(loaded)
+            && let Some(pending) = self.step_if_it_pays(loaded)
         {
             return Ok(pending);
         }

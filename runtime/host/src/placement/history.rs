@@ -39,13 +39,13 @@ impl History {
         self.is_no_step |= !was_node_lost;
     }
 
-    /// What an entry moves, if that is enough to begin a residence for. Otherwise it is better off with workers that steal freely,
+    /// What an entry moves and takes, if that is enough to begin a residence for. Otherwise it is better off with workers that steal freely,
     /// and whose loss costs only their own tasks.
-    pub fn bytes_worth_keeping(&self) -> Option<u64> {
+    pub fn worth_keeping(&self) -> Option<(u64, Duration)> {
         let (bytes, time) = self.moved;
         let moving = bytes as f64 * Prices::of_engine().byte;
         (self.sent >= 2 && bytes >= LEAST_KEPT_BYTES && moving >= LEAST_MOVING_SHARE * time.as_secs_f64())
-            .then_some(bytes)
+            .then_some(self.moved)
     }
 
     /// A failure may depend on the data, so later entries try again, at intervals that double.

@@ -8,9 +8,10 @@
 //! **Invariant.** Work is sent only if it is expected to take no longer than on the host, plus [`TOLERANCE`]. A trial
 //! may also lose that same fraction of the time that the region has spent on the host since its last trip.
 //!
-//! [`history`] keeps a region's `Costs` between entries, along with its failures.
+//! [`history`] keeps a region's `Costs` between entries, along with its failures. [`time_loop`] decides for many regions together.
 
 pub mod history;
+pub mod time_loop;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

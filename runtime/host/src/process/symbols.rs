@@ -72,7 +72,10 @@ pub fn known_function_name(address: u64) -> Option<String> {
 
 /// The file that an address lies in, and the address as that file has it.
 pub fn place_in_file(address: u64) -> Option<(&'static CStr, u64)> {
-    describe_address(address).map(|described| (described.file, address - described.base))
+    let Described { file, base, .. } = describe_address(address)?;
+    // SAFETY: a loaded file starts with its header.
+    let has_fixed_addresses = unsafe { (*(base as *const libc::Elf64_Ehdr)).e_type } == libc::ET_EXEC;
+    Some((file, if has_fixed_addresses { address } else { address - base }))
 }
 
 pub fn is_exported(name: &str) -> bool {

@@ -1,0 +1,3 @@
+#include "slabs.h"
+
+int main(void) { run_stencil((long)SIZE * SIZE, heat_plane); }
