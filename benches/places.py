@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     store: str | None = None
     nodes: int = 2
     megabits: int = 0  # of each node's link; 0 is no limit
-    slots: int = 0  # of each node; 0 is all cores
+    is_pinned: bool = False  # whether each node has only one of the cores
 
 
 class Cluster:

@@ -14,9 +14,9 @@ from race import race
 from rivals import Entry, OpenMr
 from rows import TIME, Row, at_least, at_most, duration, mebibytes, ratios
 
-LINKS = Layout("mpi", nodes=CORES, megabits=1000, slots=1)
+LINKS = Layout("mpi", nodes=CORES, megabits=1000, is_pinned=True)
 # Slow enough that two cores can fill eight of them, with TLS at both ends.
-EIGHT_LINKS = Layout("mpi", nodes=8, megabits=100, slots=1)
+EIGHT_LINKS = Layout("mpi", nodes=8, megabits=100, is_pinned=True)
 MPIRUN_ON_NODES = [
     *("mpirun", "--host", "node1,node2", "--bind-to", "none"),
     *("--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "eth0"),

@@ -82,7 +82,7 @@ public final class Driver {
             Thread.sleep(10L);
         }
         executorCores = isLocal ? cores() : conf.getInt("spark.executor.cores", 1);
-        coresPerTask = conf.getInt("spark.task.cpus", 1);
+        coresPerTask = (int) Math.ceil(conf.getDouble("spark.task.cpus", 1.0));
     }
 
     private static void serve() throws Exception {

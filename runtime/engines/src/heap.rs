@@ -36,6 +36,7 @@ static HEAP: Locked = Locked(
 
 thread_local! {
     static IS_PRIVATE: Cell<bool> = const { Cell::new(false) };
+    static REPLACES_MALLOC: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The program's runtime makes this its global allocator.
@@ -133,6 +134,47 @@ pub fn privately<R>(action: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Rust's standard library and zstd call `malloc` themselves. This says whether such calls should come here meanwhile.
+pub fn replacing_malloc<R>(replaces: bool, action: impl FnOnce() -> R) -> R {
+    let (did_replace, result) = (REPLACES_MALLOC.replace(replaces), action());
+    REPLACES_MALLOC.set(did_replace);
+    result
+}
+
+/// Returns null if the caller should use `malloc` after all.
+pub fn malloc(bytes: usize, alignment: usize) -> *mut u8 {
+    if !REPLACES_MALLOC.get() {
+        return null_mut();
+    }
+    // SAFETY: any size may be asked for.
+    let start = with_heap(|heap| unsafe { heap.c_memalign(alignment, bytes) });
+    HAS_FAILED.fetch_or(start.is_null(), Relaxed);
+    start
+}
+
+/// # Safety
+/// The block must be one of this heap's, and this thread private unless nothing is guarded.
+pub unsafe fn realloc(old: *mut u8, bytes: usize) -> *mut u8 {
+    // SAFETY: by the contract above.
+    with_heap(|heap| unsafe { heap.c_realloc(old, bytes) })
+}
+
+/// # Safety
+/// The block must be one of this heap's, and no longer used.
+pub unsafe fn free(start: *mut u8) {
+    // SAFETY: by the contract above.
+    unsafe {
+        if IS_PRIVATE.get() || !IS_GUARDED.load(Relaxed) {
+            return with_heap(|heap| heap.c_free(start));
+        }
+        let link = |next| {
+            start.cast::<*mut u8>().write(next);
+            Some(start)
+        };
+        let _ = FREED.fetch_update(AcqRel, Acquire, link);
+    }
+}
+
 pub extern "C" fn lock() {
     // SAFETY: an initialised mutex, which this thread does not hold.
     unsafe { libc::pthread_mutex_lock(HEAP.0.get()) };
@@ -190,19 +232,7 @@ unsafe impl GlobalAlloc for TwoHeaps {
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
         // SAFETY: the caller's block, which is now unused.
-        unsafe {
-            if !contains(start as u64) {
-                System.dealloc(start, layout);
-            } else if IS_PRIVATE.get() || !IS_GUARDED.load(Relaxed) {
-                with_heap(|heap| heap.c_free(start));
-            } else {
-                let link = |next| {
-                    start.cast::<*mut u8>().write(next);
-                    Some(start)
-                };
-                let _ = FREED.fetch_update(AcqRel, Acquire, link);
-            }
-        }
+        unsafe { if contains(start as u64) { free(start) } else { System.dealloc(start, layout) } }
     }
 
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {

@@ -1,11 +1,11 @@
 //! The threads that OpenMR leaves running in a program that knows nothing of them.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CString, c_int, c_void};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use crate::heap;
 const STACK_BYTES: usize = 2 << 20;
 /// The program's exit handlers may run on the watcher, so it gets a stack of the size that they are used to.
 const WATCHER_STACK_BYTES: usize = 8 << 20;
+const IDLE_PATIENCE: Duration = Duration::from_secs(1);
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ struct Threads {
     background: Mutex<Background>,
     /// Tells the watcher that no background thread is left.
     all_done: Condvar,
+    /// Tells of a change to `idle`, `waiting` or `is_held`.
+    turnover: Condvar,
 }
 
 struct Running {
@@ -40,6 +43,13 @@ struct Running {
 struct Background {
     count: u64,
     has_watcher: bool,
+    /// No thread may start or end, so one that has done its work waits for more.
+    is_held: bool,
+    /// How many do, beyond the work that is `waiting` for them.
+    idle: usize,
+    waiting: Vec<(CString, Box<dyn FnOnce() + Send>)>,
+    /// Work has been refused for want of an idle thread.
+    has_run_short: bool,
 }
 
 /// A forked child starts afresh: it has none of its parent's threads, and one of them may have held a lock.
@@ -89,18 +99,78 @@ pub(crate) fn builder() -> Builder {
 /// Starts a background thread. It has every signal blocked, since the program's handlers must not run on it, and it does
 /// not keep the program from ending.
 pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let background = lock(&threads().background);
+    if !background.is_held {
+        return start_background(background, name, work);
+    }
+    // The threads of a worker that has just been dropped are about to become idle.
+    let waited =
+        threads().turnover.wait_timeout_while(background, IDLE_PATIENCE, |background| background.idle == 0);
+    let mut background = waited.unwrap_or_else(PoisonError::into_inner).0;
+    background.has_run_short |= background.idle == 0;
+    background.idle = background.idle.checked_sub(1).ok_or(io::ErrorKind::WouldBlock)?;
+    background.waiting.push((CString::new(name)?, Box::new(work)));
+    threads().turnover.notify_all();
+    Ok(())
+}
+
+/// Until [`release`], no background thread starts or ends, since the C library would use the program's heap for that. So many spare
+/// ones are started first.
+pub fn hold(spare: usize) -> io::Result<()> {
+    lock(&threads().background).is_held = true;
+    let started =
+        (0..spare).try_for_each(|_| start_background(lock(&threads().background), "omr-spare", || ()));
+    let waited = threads()
+        .turnover
+        .wait_while(lock(&threads().background), |background| started.is_ok() && background.idle < spare);
+    drop(waited);
+    started.inspect_err(|_| release())
+}
+
+pub fn release() {
     let mut background = lock(&threads().background);
+    (background.is_held, background.has_run_short) = (false, false);
+    threads().turnover.notify_all();
+}
+
+/// Whether a worker has been turned away since [`hold`].
+pub fn has_run_short() -> bool {
+    lock(&threads().background).has_run_short
+}
+
+fn work_while_held() -> MutexGuard<'static, Background> {
+    loop {
+        let mut background = lock(&threads().background);
+        background.idle += 1;
+        threads().turnover.notify_all();
+        let waited = threads()
+            .turnover
+            .wait_while(background, |background| background.is_held && background.waiting.is_empty());
+        let mut background = waited.unwrap_or_else(PoisonError::into_inner);
+        let Some((name, work)) = background.waiting.pop() else {
+            background.idle -= 1;
+            return background;
+        };
+        drop(background);
+        let _ = rustix::thread::set_name(&name);
+        work();
+    }
+}
+
+fn start_background(
+    mut background: MutexGuard<'_, Background>,
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<()> {
     if !background.has_watcher {
         let watcher =
             Builder::new().name("omr-watch".into()).stack_size(WATCHER_STACK_BYTES + thread_local_bytes());
-        join_later(without_signals(|mask| {
-            watcher.spawn(move || heap::privately(|| run_listed(|| exit_after_last_thread(&mask))))
-        })?);
+        join_later(without_signals(|mask| spawn_own(watcher, move || exit_after_last_thread(&mask)))?);
         background.has_watcher = true;
     }
     let thread = spawn_joinable(name, || {
         work();
-        let mut background = lock(&threads().background);
+        let mut background = work_while_held();
         background.count -= 1;
         if background.count == 0 {
             threads().all_done.notify_one();
@@ -114,8 +184,12 @@ pub fn spawn_quietly(name: &str, work: impl FnOnce() + Send + 'static) -> io::Re
 
 /// Starts a short-lived thread with every signal blocked. The caller joins it, or hands it to [`join_later`].
 pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let work = || heap::privately(|| run_listed(work));
-    without_signals(|_| crate::cores::unpinned(|| builder().name(name.into()).spawn(work)))
+    without_signals(|_| crate::cores::unpinned(|| spawn_own(builder().name(name.into()), work)))
+}
+
+fn spawn_own(builder: Builder, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let work = || heap::replacing_malloc(true, || heap::privately(|| run_listed(work)));
+    heap::replacing_malloc(!heap::is_guarded(), || builder.spawn(work))
 }
 
 fn run_listed(work: impl FnOnce()) {
@@ -186,7 +260,7 @@ fn exit_after_last_thread(programs_mask: &libc::sigset_t) {
             // SAFETY: the mask is initialised, and no thread of the program is left to call `exit` too.
             unsafe {
                 libc::pthread_sigmask(libc::SIG_SETMASK, programs_mask, std::ptr::null_mut());
-                libc::exit(0);
+                heap::replacing_malloc(false, || libc::exit(0));
             }
         }
         let woken = threads().all_done.wait_timeout(background, WATCH_INTERVAL);

@@ -130,7 +130,7 @@ pub struct LiveMemory {
 
 impl Allocator for LiveMemory {
     fn lend(&self, layout: Layout, count: u32) -> Vec<u64> {
-        lock(&self.leases).lend(layout, count)
+        omr_engines::heap::replacing_malloc(false, || lock(&self.leases).lend(layout, count))
     }
 
     fn take_back(&self, address: u64) {

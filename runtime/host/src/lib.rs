@@ -49,9 +49,6 @@ use crate::process::messages;
 use crate::region::names::Hint;
 use crate::region::{Descriptor, Region};
 
-#[global_allocator]
-static ALLOCATOR: omr_engines::heap::TwoHeaps = omr_engines::heap::TwoHeaps;
-
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = {

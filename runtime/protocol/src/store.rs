@@ -15,8 +15,12 @@ pub const MOST_PACK_BLOCKS: usize = 64;
 /// These lead to the role of one machine or container. On a node they would hide its own.
 const OF_THIS_MACHINE: [&str; 4] = ["AWS_WEB_IDENTITY_", "AWS_ROLE_", "AWS_CONTAINER_", "AWS_METADATA_"];
 
+pub fn is_of_this_machine(variable: &str) -> bool {
+    OF_THIS_MACHINE.iter().any(|own| variable.starts_with(own))
+}
+
 fn travels(variable: &str) -> bool {
-    variable.starts_with("AWS_") && !OF_THIS_MACHINE.iter().any(|own| variable.starts_with(own))
+    variable.starts_with("AWS_") && !is_of_this_machine(variable)
 }
 
 /// Enough to reach the store from any machine.

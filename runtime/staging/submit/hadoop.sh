@@ -9,7 +9,7 @@ for streaming in "$home"/share/hadoop/tools/lib/hadoop-streaming*.jar "$HADOOP_M
     [ -f "$streaming" ] && break
 done
 # Ending the client does not end its job.
-trap '"$hadoop" org.apache.hadoop.mapred.JobClient -kill "$(grep -o "job_[0-9_]*" log | head -n 1)"' TERM
+trap '"$hadoop" org.apache.hadoop.mapred.JobClient "$@" -kill "$(grep -o "job_[0-9_]*" log | head -n 1)"' TERM
 # The records come with the job's private files. Through this path the client and each task find their own copy.
 "$hadoop" jar "$streaming" -D "mapreduce.job.name=$title" -D mapreduce.client.progressmonitor.pollinterval=500 \
     -D mapreduce.job.reduce.slowstart.completedmaps=1 "$@" -files omr-worker,records \

@@ -53,9 +53,16 @@ async fn s3(bucket: &str, settings: &mut StoreSettings) -> Result<Arc<dyn Object
     }
     let value =
         |name: &str| variables.iter().rev().find(|(given, _)| given == name).map(|(_, value)| value.as_str());
-    let sources = ["AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SKIP_SIGNATURE"];
-    if value("AWS_EC2_METADATA_DISABLED") == Some("true") && sources.iter().all(|name| value(name).is_none())
-    {
+    // Without all the variables of one source, `object_store` would ask the metadata service even so.
+    let sources: [&[&str]; 5] = [
+        &["AWS_ACCESS_KEY_ID"],
+        &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
+        &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
+        &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
+        &["AWS_SKIP_SIGNATURE"],
+    ];
+    let is_given = |source: &&[&str]| source.iter().all(|name| value(name).is_some());
+    if value("AWS_EC2_METADATA_DISABLED") == Some("true") && !sources.iter().any(is_given) {
         return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into());
     }
     // Allow an `http://` endpoint without a further setting, as other AWS tools do.

@@ -75,33 +75,33 @@ impl Slots {
         self.assigned.notify_one();
     }
 
-    /// Runs `action` now, or on the slot that finishes last. The caller must not wait, since a task elsewhere may need a
+    /// Has the slot that finishes last run `action`. The caller must not wait for anything, since a task elsewhere may need a
     /// block that the host asks this worker for.
     pub fn when_idle(&self, action: impl FnOnce() + Send + 'static) {
         let mut queue = lock(&self.queue);
-        if queue.unfinished > 0 {
-            queue.when_idle = Some(Box::new(action));
-        } else {
-            drop(queue);
-            action();
+        queue.when_idle = Some(Box::new(action));
+        if queue.unfinished == 0 {
+            self.assigned.notify_one();
         }
     }
 
     fn work(&self, slot: u32, slots: u32) -> ! {
+        let mut queue = lock(&self.queue);
         loop {
-            let queue = self.assigned.wait_while(lock(&self.queue), |queue| queue.waiting.is_empty());
-            let next = queue.unwrap_or_else(PoisonError::into_inner).waiting.pop_front();
-            if let Some(assignment) = next {
+            if let Some(assignment) = queue.waiting.pop_front() {
+                drop(queue);
                 assignment.places.inspect(|&places| binding::pin_once(slot, slots, places));
                 run(assignment);
-            }
-            let mut queue = lock(&self.queue);
-            queue.unfinished -= 1;
-            if queue.unfinished == 0
+                queue = lock(&self.queue);
+                queue.unfinished -= 1;
+            } else if queue.unfinished == 0
                 && let Some(action) = queue.when_idle.take()
             {
                 drop(queue);
                 action();
+                queue = lock(&self.queue);
+            } else {
+                queue = self.assigned.wait(queue).unwrap_or_else(PoisonError::into_inner);
             }
         }
     }

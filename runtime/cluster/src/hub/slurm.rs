@@ -10,6 +10,7 @@ use super::fleet::{self, Start, Starter};
 use crate::site::slurm::{self, JobNode, REMEDY};
 use crate::site::{self, Node};
 use crate::workers::BOOTSTRAP;
+use omr_protocol::store::is_of_this_machine;
 
 pub async fn run(hub: &Arc<Hub>, jobs: &WorkerJobs) -> io::Result<()> {
     let mut allocation = tokio::select! {
@@ -46,6 +47,11 @@ impl Starter for Srun {
             Some(node) => slurm::step(node),
             None => slurm::step_in_new_job(&self.jobs.name, &self.jobs.options),
         };
+        // `srun` hands all its variables to the node.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_of_this_machine))
+        {
+            command.env_remove(name);
+        }
         // The node may lack the program's folder.
         command
             .args(["--job-name=omr", "--cpu-bind=none", "--chdir=/", "/bin/sh", "-c", BOOTSTRAP, "sh"])

@@ -83,10 +83,13 @@ pub async fn run(
     let command = || {
         let mut command = Command::new(&program);
         command.envs(home.iter().map(|home| ("SPARK_HOME", home)));
-        command.env("SPARK_SUBMIT_OPTS", &java_options);
+        // Spark refuses a deploy mode beside the address of a Spark Connect server.
+        command.env("SPARK_SUBMIT_OPTS", &java_options).env_remove("SPARK_REMOTE");
         command.args(["--name", &hub.setup.program_name]);
         if let Some(most) = hub.setup.most_nodes {
             command.args(["--conf", &format!("spark.executor.instances={most}")]);
+            // Under dynamic allocation, that is only the number to start with.
+            command.args(["--conf", &format!("spark.dynamicAllocation.maxExecutors={most}")]);
         }
         command.args(arguments).args(master.into_iter().flat_map(|master| ["--master", master]));
         command.args([

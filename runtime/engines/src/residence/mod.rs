@@ -12,6 +12,7 @@ mod settling;
 pub mod step;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -135,7 +136,9 @@ impl Residence {
             let mut directory = self.directory();
             directory.refresh_shadows();
             directory.name_readers();
-            directory.step += 1;
+            // The numbers never start again, so a push that arrives very late is never taken for a newer one.
+            static LAST_STEP: AtomicU64 = AtomicU64::new(0);
+            directory.step = LAST_STEP.fetch_add(1, Relaxed) + 1;
             directory.guarded.len()
         };
         let Step { region, entry, surroundings, division, .. } = step;

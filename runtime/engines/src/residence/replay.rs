@@ -4,7 +4,7 @@
 //! Its logs and its changes to unguarded blocks are dropped, since the lineage has what the host made of them.
 //!
 //! **Invariant.** The program's memory changes only once the whole replay has succeeded, and has matched all that the host saw
-//! of the first run: each step's reductions and output, and each block that came home.
+//! of the first run: each step's reductions and output, and, unless a step stores single bytes, each block that came home.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -128,13 +128,16 @@ impl Residence {
             spool: Mutex::default(),
         });
         let mut residence = Self::begin(pool, Arc::clone(&image) as _, Arc::clone(&self.source));
-        let mut region = "";
+        let (mut region, mut copies_bytes) = ("", false);
         let outcome = events.iter().try_for_each(|event| {
             if let Event::Ran { step, .. } = event {
                 region = &step.region.name;
+                copies_bytes |= step.region.traits.word_bytes == 1;
             }
             match residence.repeat(pool, &image, event) {
                 Ok(true) => Ok(()),
+                // A structure that is copied whole from a task's stack brings along bytes that nobody has set.
+                Ok(false) if copies_bytes && matches!(event, Event::Fetched(_)) => Ok(()),
                 Err(reason) if !residence.directory().has_met_unknown => Err(Failure::Workers(reason)),
                 _ => Err(Failure::Differs(region.into())),
             }

@@ -42,6 +42,7 @@ impl Invocation {
             && loaded.host_only.is_none()
             && !self.guard.is_counted
             && self.entry.openmp.level == 0
+            && residence::admits_caller()
             && self.region.history().may_step(!loaded.program.libraries.is_empty())
     }
 

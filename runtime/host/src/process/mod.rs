@@ -3,6 +3,7 @@
 //! Code that asks the C library, libomp or the dynamic linker about the process, or changes process-wide state, goes
 //! here. Whatever it installs must be removed again in `unloading.rs`.
 
+pub mod allocator;
 pub mod calls;
 pub mod crashes;
 pub mod early_errors;

@@ -17,7 +17,7 @@ use omr_task::state::ostream::Ostream;
 use omr_task::{Linkage, Mapper, Reducer};
 
 use crate::placement::history::History;
-use crate::process::{messages, symbols};
+use crate::process::{allocator, messages, symbols};
 use crate::settings::settings;
 
 /// Laid out by the pass.
@@ -183,7 +183,8 @@ impl Loaded {
         let host_only = host_only
             .or_else(|| is_marked(omr_abi::symbols::USES_SIGNGAM).then(|| Number::NO_CODE.because(text)));
         let is_own = |function: *const ()| symbols::is_programs_own(function as u64, bundle.as_ptr() as u64);
-        let has_own_allocator = is_own(libc::malloc as _) && !is_own(libc::malloc_usable_size as _);
+        let has_own_allocator =
+            is_own(allocator::__real_malloc as _) && !is_own(libc::malloc_usable_size as _);
         let key = KEYS.fetch_add(1, Ordering::Relaxed);
         let program = Program {
             key,

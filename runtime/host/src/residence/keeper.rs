@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use omr_engines::residence::Residence;
 use omr_engines::residence::step::{Done, Step};
-use omr_engines::{BlockSource, Pool, Usage, heap};
+use omr_engines::{BlockSource, Pool, Usage, heap, threads};
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, MemoryMap, Pages, block_of, block_start};
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
@@ -24,6 +24,9 @@ use crate::settings::settings;
 
 /// The most that one fault brings home ahead of need.
 const FARTHEST_AHEAD: u64 = 256;
+
+/// For nodes that join, and for a worker on the host that must stand in for all of them. Each takes two.
+const SPARE_THREADS: usize = 8;
 
 pub static IS_IN_STEP: AtomicBool = AtomicBool::new(false);
 
@@ -46,7 +49,7 @@ pub enum Cause {
     Failure,
     /// Too much memory cannot be guarded, or the guards take too many mappings.
     Scattered,
-    /// The host's threads are faster, or the runtime is being unloaded.
+    /// The host's threads are faster, many nodes join, or the runtime is being unloaded.
     Choice,
 }
 
@@ -108,15 +111,20 @@ fn with_pool<R>(action: impl FnOnce(&mut Pool) -> R) -> R {
     action(pool_of(&mut lock(engines())).expect("a residence has outlasted its workers"))
 }
 
+pub fn no_thread(error: std::io::Error) -> String {
+    format!("no thread can be started: {error}; raise `ulimit -u`")
+}
+
 impl Keeper {
     /// Returns false if the engine cannot keep data now.
     pub fn begin(&mut self, pinned: &[Range<u64>]) -> Result<bool, String> {
         let mut engines = lock(engines());
         let Some(pool) = pool_of(&mut engines).filter(|pool| pool.can_keep_data()) else { return Ok(false) };
-        let memory = Arc::new(GuardedMemory::new(pinned.to_vec())?);
+        let memory = Arc::new(GuardedMemory::new(pinned)?);
         if heap::has_failed() {
             return Err("the program has no memory left; raise `ulimit -v`".into());
         }
+        threads::hold(SPARE_THREADS).map_err(no_thread)?;
         heap::set_guarded(true);
         arming::set_switch(true);
         let residence = Residence::begin(pool, Arc::clone(&memory) as _, Arc::new(NoSource));
@@ -156,6 +164,7 @@ impl Keeper {
             Ok(_) if current.residence.is_broken() || current.residence.is_crowded() => {
                 self.end(Cause::Scattered)
             }
+            Ok(_) if threads::has_run_short() => self.end(Cause::Choice),
             Ok(_) => {}
         }
         outcome
@@ -183,6 +192,7 @@ impl Keeper {
         memory.open_all();
         arming::set_switch(false);
         heap::set_guarded(false);
+        threads::release();
         (self.changes, self.interlude.ended) = (self.changes + 1, Some(cause));
     }
 

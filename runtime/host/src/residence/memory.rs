@@ -83,8 +83,20 @@ pub fn runtime_variables() -> Vec<Range<u64>> {
         &raw const __omr_zeros_start as u64..&raw const __omr_zeros_end as u64,
         copied - PAGE_BYTES as u64..copied + PAGE_BYTES as u64,
     ];
-    // SAFETY: the callback takes this vector.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut found).cast()) };
+    // SAFETY: the callback takes this vector, and the environment is a list of terminated strings that ends in null.
+    unsafe {
+        libc::dl_iterate_phdr(Some(add), (&raw mut found).cast());
+        // A new worker inherits the environment, which `setenv` moves to the heap.
+        for entry in (0..)
+            .map(|index| environ.wrapping_add(index))
+            .take_while(|entry| !environ.is_null() && !entry.read().is_null())
+        {
+            found.extend([
+                entry as u64..entry as u64 + 16,
+                *entry as u64..*entry as u64 + libc::strlen(*entry) as u64 + 1,
+            ]);
+        }
+    }
     found
 }
 
@@ -103,6 +115,7 @@ pub struct Layout {
 pub struct GuardedMemory {
     /// `/proc/thread-self/mem`, whose reads and writes ignore the guards. Lifting one to fill a block would show other threads a part of it.
     file: File,
+    /// Ranges of blocks.
     pinned: Vec<Range<u64>>,
     layout: Mutex<Layout>,
 }
@@ -152,7 +165,7 @@ impl Layout {
 }
 
 impl GuardedMemory {
-    pub fn new(pinned: Vec<Range<u64>>) -> Result<Self, String> {
+    pub fn new(pinned: &[Range<u64>]) -> Result<Self, String> {
         let refused = |error: io::Error| {
             format!(
                 "the kernel does not let the program fill its own protected pages ({error}); allow writes to /proc/self/mem"
@@ -180,6 +193,14 @@ impl GuardedMemory {
             written.map_err(refused)?;
         }
         forks::add(file.as_raw_fd());
+        let mut pinned = Vec::from_iter(
+            pinned
+                .iter()
+                .filter(|range| !range.is_empty())
+                .map(|range| block_of(range.start)..block_of(range.end - 1) + 1),
+        );
+        pinned.sort_unstable_by_key(|blocks| (blocks.start, blocks.end));
+        pinned.dedup();
         let memory = Self { file, pinned, layout: Mutex::default() };
         memory
             .read_map()
@@ -227,7 +248,7 @@ impl Home for GuardedMemory {
                 && range.start < block_start(needed + 1)
                 && block_start(needed) < range.end
         }) && layout.scattered_writes.get(&block).is_none_or(|&writes| writes < HOT_WRITES)
-            && !self.pinned.iter().any(|pinned| pinned.start < addresses.end && addresses.start < pinned.end)
+            && !self.pinned.iter().any(|pinned| pinned.contains(&block))
             && !omr_engines::threads::is_used_by_own_thread(&addresses)
     }
 

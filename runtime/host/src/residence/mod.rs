@@ -40,6 +40,11 @@ pub fn is_on() -> bool {
     heap::is_guarded()
 }
 
+/// The steward reads its request from the caller's stack, which must therefore not be guarded.
+pub fn admits_caller() -> bool {
+    !is_on() || arming::is_on_first_stack()
+}
+
 fn say_why_not(place: &Place, why: &str) {
     if lock(&PATIENCE).is_news() {
         let text = format!("all that the regions change comes home after each entry, since {why}");
@@ -61,7 +66,7 @@ pub fn begin(place: &Place, bytes: u64) -> bool {
         return false;
     }
     let begun = guard::arm().and_then(|pinned| {
-        steward::start().map_err(|error| format!("no thread can be started: {error}; raise `ulimit -u`"))?;
+        steward::start().map_err(keeper::no_thread)?;
         let pinned = heap::privately(|| [pinned, memory::runtime_variables()].concat());
         gate::undisturbed(|| steward::ask(move |keeper| keeper.begin(&pinned))).unwrap_or(Ok(false))
     });

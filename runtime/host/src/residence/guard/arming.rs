@@ -4,6 +4,7 @@
 //! that signal nor `SIGSEGV` blocked, not even in a handler. A call that could change this is unknown, and so ends the residence.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
@@ -15,6 +16,8 @@ use crate::process::{crashes, libomp};
 const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
 const DISPATCH_ON: u64 = 1;
 const SA_RESTORER: u64 = 0x0400_0000;
+/// The program's own handlers may ask for that stack too.
+const SIGNAL_STACK_BYTES: usize = 1 << 20;
 const LAST_SIGNAL: c_int = 64;
 
 /// Names in the process's mappings that tell of memory being used behind the program's back, with what to call them.
@@ -43,6 +46,7 @@ struct Action {
 /// What the program had chosen for `SIGSEGV` and for `SIGSYS`. A handler reads the addresses, so they have no lock.
 static DISPLACED_HANDLERS: [AtomicUsize; 2] = [const { AtomicUsize::new(libc::SIG_DFL) }; 2];
 static DISPLACED: Mutex<Vec<(c_int, Action, usize)>> = Mutex::new(Vec::new());
+static FIRST_STACK: Mutex<Range<u64>> = Mutex::new(0..0);
 /// The kernel reads it at each call of a thread that was ever armed, so it must outlast a `dlclose`.
 static SWITCH: OnceLock<&AtomicU8> = OnceLock::new();
 
@@ -57,28 +61,57 @@ pub fn set_switch(is_on: bool) {
     SWITCH.get().inspect(|switch| switch.store(u8::from(is_on), Relaxed));
 }
 
+/// Zeros that are never unmapped.
+fn map(bytes: usize) -> Result<*mut c_void, String> {
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
+    // SAFETY: a new mapping, where the kernel likes.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, flags, -1, 0) };
+    if start == libc::MAP_FAILED {
+        Err("the program has no memory left; raise `ulimit -v`".into())
+    } else {
+        Ok(start)
+    }
+}
+
 fn switch() -> Result<&'static AtomicU8, String> {
     if SWITCH.get().is_none() {
-        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new page of zeros that is never unmapped.
-        match unsafe { libc::mmap(std::ptr::null_mut(), 1, access, flags, -1, 0) } {
-            libc::MAP_FAILED => return Err("the program has no memory left; raise `ulimit -v`".into()),
-            // SAFETY: as above.
-            page => SWITCH.get_or_init(|| unsafe { AtomicU8::from_ptr(page.cast()) }),
-        };
+        let page = map(1)?;
+        // SAFETY: it is never unmapped, and used in no other way.
+        SWITCH.get_or_init(|| unsafe { AtomicU8::from_ptr(page.cast()) });
     }
     Ok(SWITCH.wait())
 }
 
-/// The memory that the kernel uses on behalf of an armed thread, and its stack.
-pub type Pinned = Vec<std::ops::Range<u64>>;
+/// Gives this thread a stack for signals, unless it has a roomy one. A coroutine's own stack lies in the heap, and may be guarded.
+fn signal_stack() -> Result<Range<u64>, String> {
+    // SAFETY: the structure is plain data, and a new stack is never unmapped.
+    unsafe {
+        let mut stack: libc::stack_t = std::mem::zeroed();
+        libc::sigaltstack(std::ptr::null(), &mut stack);
+        if stack.ss_size < SIGNAL_STACK_BYTES {
+            stack =
+                libc::stack_t { ss_sp: map(SIGNAL_STACK_BYTES)?, ss_flags: 0, ss_size: SIGNAL_STACK_BYTES };
+            libc::sigaltstack(&stack, std::ptr::null_mut());
+        }
+        Ok(stack.ss_sp as u64..stack.ss_sp as u64 + stack.ss_size as u64)
+    }
+}
 
-fn arm_this_thread(switch: &AtomicU8) -> Result<(i32, Pinned), String> {
+/// Whether the caller runs on the stack on which the residence began, and not in a coroutine.
+pub fn is_on_first_stack() -> bool {
+    let here = 0u8;
+    lock(&FIRST_STACK).contains(&(&raw const here as u64))
+}
+
+/// The memory that the kernel uses on behalf of an armed thread, and its stack.
+pub type Pinned = Vec<Range<u64>>;
+
+fn arm_this_thread(switch: &AtomicU8, is_first: bool) -> Result<(i32, Pinned), String> {
     let (gate, here) = (gate::addresses(), 0u8);
     // SAFETY: each call is given structures of its own type, and the switch is never unmapped.
     unsafe {
-        let (mut mask, mut attributes, mut other_stack): (u64, libc::pthread_attr_t, libc::stack_t) =
-            std::mem::zeroed();
+        let (mut mask, mut attributes): (u64, libc::pthread_attr_t) = std::mem::zeroed();
         gate::call(libc::SYS_rt_sigprocmask, [0, 0, &raw mut mask as u64, 8]);
         if mask & GUARDS_SIGNALS != 0 {
             return Err("the program blocks SIGSEGV or SIGSYS; leave those two out of its mask".into());
@@ -102,8 +135,10 @@ fn arm_this_thread(switch: &AtomicU8) -> Result<(i32, Pinned), String> {
         if gate::call(libc::SYS_prctl, arguments) != 0 {
             return Err("the kernel cannot hand over the program's system calls; use Linux 5.11 or later, and allow `prctl`".into());
         }
-        libc::sigaltstack(std::ptr::null(), &mut other_stack);
-        let other_stack = other_stack.ss_sp as u64..other_stack.ss_sp as u64 + other_stack.ss_size as u64;
+        if is_first {
+            *lock(&FIRST_STACK) = stack.clone();
+        }
+        let other_stack = signal_stack()?;
         let pinned = [stack, other_stack].into_iter().chain(omr_engines::threads::control_memory()).collect();
         Ok((rustix::thread::gettid().as_raw_pid(), pinned))
     }
@@ -146,8 +181,8 @@ pub fn arm(on_fault: Handler, on_call: Handler) -> Result<Pinned, String> {
     check_process()?;
     let (switch, threads, armed) = (switch()?, program_threads(), Mutex::new(Vec::new()));
     // Only libomp's threads can be reached, and only they are known to be idle while a step runs.
-    libomp::parallel((threads.len() as i32).min(libomp::omp_get_max_threads()).max(1) as u32, |_, _| {
-        let outcome = arm_this_thread(switch);
+    libomp::parallel((threads.len() as i32).min(libomp::omp_get_max_threads()).max(1) as u32, |thread, _| {
+        let outcome = arm_this_thread(switch, thread == 0);
         lock(&armed).push(outcome);
     });
     let (ids, pinned): (Vec<i32>, Vec<Pinned>) =
@@ -164,9 +199,7 @@ pub fn arm(on_fault: Handler, on_call: Handler) -> Result<Pinned, String> {
     for (index, (signal, handler)) in
         [(libc::SIGSEGV, on_fault), (libc::SIGSYS, on_call)].into_iter().enumerate()
     {
-        // A handler of the program's for a full stack needs the other one.
-        let stack = if signal == libc::SIGSEGV { libc::SA_ONSTACK } else { 0 };
-        let flags = (libc::SA_SIGINFO | libc::SA_NODEFER | stack) as u64 | SA_RESTORER;
+        let flags = (libc::SA_SIGINFO | libc::SA_NODEFER | libc::SA_ONSTACK) as u64 | SA_RESTORER;
         let own = Action { handler: handler as usize, flags, restorer: gate::restorer(), mask: 0 };
         let displaced = swap_action(signal, Some(&own));
         if displaced.handler != own.handler {
