@@ -76,6 +76,7 @@ pub struct Checks {
     pub direct: Vec<Value>,
     /// The narrowest write to shared memory.
     pub word_bytes: u8,
+    pub copies_bytes: bool,
     pub proofs: FxHashMap<Value, Proof>,
 }
 
@@ -173,6 +174,7 @@ pub fn decide<'a>(
         speculates,
         direct: direct.iter().map(|update| update.instruction).collect(),
         word_bytes,
+        copies_bytes: plain.iter().any(|access| access.writes && !access.instruction.is(Opcode::LLVMStore)),
         ..Checks::default()
     };
     let (late, fields, mut loops) = (identities(late), Fields::new(module, root, memory), Loops::default());

@@ -99,6 +99,8 @@ pub struct Traits {
     pub speculates: bool,
     /// Every store to shared memory writes an aligned word of at least this size.
     pub word_bytes: u8,
+    /// A call such as `memcpy` writes shared memory, and may bring along bytes that nobody has set.
+    pub copies_bytes: bool,
     pub nested_teams: NestedTeams,
     /// A pointer into a library's own memory may be stored in shared memory.
     pub stores_library_pointers: bool,

@@ -156,6 +156,8 @@ pub enum Event<'a> {
     ThreadExit(ThreadExit),
     /// One of the program's own blocks, to be freed when no record needs it any more.
     Free(u64),
+    /// The partial results of further tasks, end to end. Each has the record before this event, but for those, and nothing else.
+    Series(#[serde(with = "serde_bytes")] &'a [u8]),
 }
 
 impl Event<'_> {
@@ -183,6 +185,31 @@ impl Log {
 
     pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>, Malformed>> {
         events(&self.0)
+    }
+
+    /// Puts all tasks but the first into an [`Event::Series`], if each has only one record, and all are alike. `is_plain` says
+    /// whether a site is a reduction without pointers.
+    pub fn as_series(&self, is_plain: impl Fn(u32) -> bool) -> Option<Self> {
+        let (mut events, mut first) = (self.events(), Vec::new());
+        while !matches!(first.last(), Some(Event::Record { .. })) {
+            first.push(events.next()?.ok()?);
+        }
+        let [Event::Task(_), objects @ .., Event::Record { site }] = first.as_slice() else { return None };
+        (is_plain(*site) && objects.iter().all(|event| matches!(event, Event::Object(_)))).then_some(())?;
+        let (mut packed, mut position) = (Vec::new(), 0);
+        for event in events {
+            match (event.ok()?, &first[position]) {
+                (Event::Task(_), Event::Task(_)) => {}
+                (Event::Object(own), Event::Object(model)) if position > OBJECTS_BEFORE_PARTIALS => {
+                    (own.bytes.len() == model.bytes.len()).then(|| packed.extend_from_slice(own.bytes))?
+                }
+                (own, model) => (own == *model).then_some(())?,
+            }
+            position = (position + 1) % first.len();
+        }
+        let mut series = Self::default();
+        first.iter().chain([&Event::Series(&packed)]).for_each(|event| series.push(event));
+        (position == 0 && !packed.is_empty()).then_some(series)
     }
 }
 

@@ -54,6 +54,12 @@ fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Comparing the arrays would call `memcmp` for each line.
+fn differ(old: &[u8; LINE_BYTES], new: &[u8; LINE_BYTES]) -> bool {
+    let words = old.as_chunks::<8>().0.iter().zip(new.as_chunks::<8>().0);
+    words.fold(0, |bits, (old, new)| bits | u64::from_ne_bytes(*old) ^ u64::from_ne_bytes(*new)) != 0
+}
+
 fn changed_bytes(old: &[u8; LINE_BYTES], new: &[u8; LINE_BYTES]) -> u64 {
     const LOW_SEVEN: u64 = 0x7f7f_7f7f_7f7f_7f7f;
     // Multiplying by this moves bit 7 of each byte into the top byte.
@@ -74,7 +80,7 @@ pub fn encode(old: &[u8], new: &[u8], encoded: &mut Vec<u8>) {
 /// As [`encode`], but only the first and the last line that differ.
 pub fn encode_ends(old: &[u8], new: &[u8], encoded: &mut Vec<u8>) {
     let lines = old.as_chunks::<LINE_BYTES>().0.iter().zip(new.as_chunks::<LINE_BYTES>().0);
-    let mut changed = lines.enumerate().filter(|(_, (old, new))| old != new).map(|(index, _)| index);
+    let mut changed = lines.enumerate().filter(|(_, (old, new))| differ(old, new)).map(|(index, _)| index);
     for index in [changed.next(), changed.next_back()].into_iter().flatten() {
         encode_lines(old, new, index..index + 1, encoded);
     }
@@ -106,7 +112,7 @@ fn encode_lines(old: &[u8], new: &[u8], range: std::ops::Range<usize>, encoded: 
     let [old, new] = [old, new].map(|block| &block.as_chunks::<LINE_BYTES>().0[range.clone()]);
     let (mut count_at, mut count) = (0, 0u16);
     for (index, (old, new)) in range.zip(old.iter().zip(new)) {
-        if old == new {
+        if !differ(old, new) {
             count = 0;
             continue;
         }

@@ -12,6 +12,7 @@ use omr_memory::{BLOCK_BYTES, Mapping, MemoryMap, Pages};
 use omr_protocol::frame;
 use omr_protocol::frame::{FrameReader, HEADER_BYTES};
 use omr_protocol::hub::{Claim, Command, Notice};
+use omr_protocol::peers::{Outline, Settlement};
 use omr_protocol::questions::Question;
 use omr_protocol::worker::{Block, Ending, Entry, ErrorLine, Order, Report, Request, Surroundings};
 use omr_support::message::Number;
@@ -54,7 +55,25 @@ fn samples() -> Vec<Vec<u8>> {
             encoded: encoded[..].into(),
         }])),
         frame::encode(&Report::Refused(Number::ENGINE.because("why"))),
-        frame::encode(&Request::Blocks { first: 1 << 30, count: 4, for_writing: true, needed: Some(5) }),
+        frame::encode(&Request::Blocks {
+            first: 1 << 30,
+            count: 4,
+            for_writing: true,
+            needed: Some(5),
+            is_repeated: false,
+        }),
+        frame::encode(&Report::Stayed(vec![Outline {
+            block: 9,
+            ends: [3; 30][..].into(),
+            pushed_to: vec![2],
+            whole: None,
+        }])),
+        frame::encode(&Report::Delivered(vec![[4; 20][..].into()])),
+        frame::encode(&Order::Settle(Settlement {
+            pushes: vec![(1, 9)],
+            dropped: vec![8],
+            ..Settlement::default()
+        })),
         frame::encode(&Report::Errors(vec![ErrorLine {
             task: 2,
             stream: Stream::Cerr,

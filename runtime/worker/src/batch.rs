@@ -30,10 +30,8 @@ impl Batch {
         or_give_up(job.host_memory.mirror().begin_batch());
         job.host_memory.with_pager(|pager| pager.change_views(|_| {}));
         // SAFETY: no task runs. The host's strings are fetched when they are read.
-        Self {
-            job,
-            own_environment: unsafe { (&raw mut environ).replace(host_environment as *mut _) } as usize,
-        }
+        let own_environment = unsafe { (&raw mut environ).replace(host_environment as *mut _) } as usize;
+        Self { job, own_environment }
     }
 
     /// Sends what the batch has changed. No task may run.

@@ -27,6 +27,8 @@ pub struct Job {
     /// The host's clock, and this machine's at the same moment.
     pub clocks: (f64, Instant),
     pub twins: Twins,
+    /// Its changes stay on the nodes.
+    pub is_step: bool,
 }
 
 /// What to run in place of the host's code at `address`.

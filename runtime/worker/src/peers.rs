@@ -2,6 +2,7 @@
 //!
 //! **Invariant.** A peer that fails or is slow costs only time: the caller turns to the host instead.
 
+use std::collections::hash_map::Entry;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock};
@@ -88,14 +89,14 @@ fn serve(stream: Box<dyn Duplex>) -> io::Result<()> {
 
 impl Peers {
     fn with<T>(&mut self, peer: WorkerId, talk: impl FnOnce(&mut Connection) -> io::Result<T>) -> Option<T> {
-        if !self.0.contains_key(&peer) {
+        if let Entry::Vacant(new) = self.0.entry(peer) {
             let contact = lock(&CONTACTS).get(&peer).cloned()?;
             let stream = ENDPOINT.get()?.connect(peer, &contact);
             log::debug!(
                 "worker {peer} {}",
                 if stream.is_some() { "is connected" } else { "cannot be reached" }
             );
-            self.0.insert(peer, stream.map(|stream| FrameReader::with_limit(stream, MOST_MESSAGE_BYTES)));
+            new.insert(stream.map(|stream| FrameReader::with_limit(stream, MOST_MESSAGE_BYTES)));
         }
         let connection = self.0.get_mut(&peer)?;
         let answer = talk(connection.as_mut()?).ok();

@@ -167,7 +167,14 @@ impl Session {
             .map(Arc::new);
         let clocks = (surroundings.clock, Instant::now());
         let twins = Twins::new(code, &self.programs[&key].addresses);
-        let job = Job { host_memory: self.host_memory, mapper: Arc::clone(mapper), entry, clocks, twins };
+        let job = Job {
+            host_memory: self.host_memory,
+            mapper: Arc::clone(mapper),
+            entry,
+            clocks,
+            twins,
+            is_step: shelf::shelf().step > 0,
+        };
         *lock(&job::CURRENT) = Some(Arc::new(job));
     }
 

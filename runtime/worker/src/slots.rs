@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
+use omr_abi::bundle::{Site, SiteKind};
 use omr_abi::span::Span;
 use omr_protocol::worker::{Places, Report};
 use omr_support::lock;
@@ -120,7 +121,14 @@ fn run(Assignment { job, offload, span, singly, .. }: Assignment) {
     IDLE_CORES.fetch_add(1, Ordering::Relaxed);
     let computing = started.elapsed().saturating_sub(faults::take_waited());
     match outcome.and_then(|done| escapes::check_partials(&job.mapper.traits, &done.0).map(|()| done)) {
-        Ok((log, variant)) => report(&Report::Done { span, log, variant, computing }),
+        Ok((log, variant)) => {
+            let sites = &job.mapper.traits.sites;
+            let is_plain = |site: u32| {
+                matches!(sites[site as usize], Site { deep: false, kind: SiteKind::Reduction(_), .. })
+            };
+            let log = job.is_step.then(|| log.as_series(is_plain)).flatten().unwrap_or(log);
+            report(&Report::Done { span, log, variant, computing })
+        }
         Err(reason) => job.refuse(&reason),
     }
 }

@@ -142,6 +142,7 @@ pub fn extract(planned: Planned, wants_kernels: bool) -> Result<Extracted, Strin
         checks_deferred: checks.deferred,
         speculates: checks.speculates,
         word_bytes: checks.word_bytes,
+        copies_bytes: checks.copies_bytes,
         watches: plan.checks.watched.into_iter().map(|watched| watched.watch).collect(),
         nested_teams: plan.nested_teams,
         stores_library_pointers: plan.stores_library_pointers,

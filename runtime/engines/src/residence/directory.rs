@@ -20,6 +20,8 @@ use crate::link::supply::{Asked, Route, Router};
 const FIRST_PUSHES: u32 = 64;
 /// That number doubles so often, for a block whose readers keep coming back.
 const MOST_DOUBLINGS: u32 = 6;
+/// So many blocks are entered in a new lineage in the time that it takes to save one.
+const BLOCKS_PER_SAVE: usize = 200;
 /// Each is compared at every step.
 const MOST_SHADOWS: usize = 512;
 
@@ -164,8 +166,8 @@ impl Directory {
 
     /// Has the workers drop these blocks, which must ascend, and opens them. The bytes of any that is away are lost.
     pub fn forget(&mut self, blocks: &[u64]) {
-        // With nothing away there is nothing to compute again, so nothing needs saving.
-        self.lineage.take_if(|_| self.away == 0);
+        // With nothing away there is nothing to compute again. Beginning anew then costs less than saving many blocks.
+        self.lineage.take_if(|_| self.away == 0 && blocks.len() * BLOCKS_PER_SAVE > self.guarded.len());
         let mut opened = Vec::new();
         for &block in blocks {
             if let Some(Guarded { holders, is_away, .. }) = self.guarded.remove(&block) {

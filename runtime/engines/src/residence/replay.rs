@@ -4,7 +4,7 @@
 //! Its logs and its changes to unguarded blocks are dropped, since the lineage has what the host made of them.
 //!
 //! **Invariant.** The program's memory changes only once the whole replay has succeeded, and has matched all that the host saw
-//! of the first run: each step's reductions and output, and, unless a step stores single bytes, each block that came home.
+//! of the first run: each step's reductions and output, and, unless a step copies whole structures, each block that came home.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -132,7 +132,7 @@ impl Residence {
         let outcome = events.iter().try_for_each(|event| {
             if let Event::Ran { step, .. } = event {
                 region = &step.region.name;
-                copies_bytes |= step.region.traits.word_bytes == 1;
+                copies_bytes |= step.region.traits.copies_bytes;
             }
             match residence.repeat(pool, &image, event) {
                 Ok(true) => Ok(()),

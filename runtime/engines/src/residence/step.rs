@@ -1,9 +1,8 @@
 //! An entry whose changes stay on the nodes, in a form that can be kept and run again.
 
-use std::hash::Hasher;
 use std::sync::Arc;
 
-use omr_abi::bundle::{Scalar, SiteKind, Traits};
+use omr_abi::bundle::{ReductionItem, Scalar, SiteKind, Traits};
 use omr_abi::log::{Event, Log, OBJECTS_BEFORE_PARTIALS, Stream};
 use omr_abi::span::Span;
 use omr_memory::diff::BlockChanges;
@@ -50,29 +49,50 @@ impl Step {
     /// A hash of the numbers and the output that the host has taken from these logs. Addresses and padding differ from worker
     /// to worker, and are left out.
     pub fn digest(&self, logs: &[(Span, Log)]) -> u64 {
-        let (mut hasher, mut objects) = (XxHash3_64::new(), Vec::new());
+        let (mut numbers, mut objects, mut shape) = (Vec::new(), Vec::new(), Vec::new());
         for event in logs.iter().flat_map(|(_, log)| log.events().flatten()) {
             match event {
                 Event::Object(object) => objects.push(object.bytes),
-                Event::Text(Stream::Stdout, text) => hasher.write(text),
+                Event::Text(Stream::Stdout, text) => numbers.extend_from_slice(text),
                 Event::Record { site } => {
-                    let partials = objects.drain(..).skip(OBJECTS_BEFORE_PARTIALS);
-                    let kind = self.region.traits.sites.get(site as usize).map(|site| &site.kind);
-                    let Some(SiteKind::Reduction(items)) = kind else { continue };
-                    for (item, partial) in items.iter().zip(partials) {
-                        for element in partial.chunks(item.stride.max(1) as usize) {
-                            for &(offset, scalar) in &item.fields {
-                                let field =
-                                    element.get(offset as usize..offset as usize + exact_bytes(scalar));
-                                hasher.write(field.unwrap_or_default());
-                            }
+                    let items = match self.region.traits.sites.get(site as usize).map(|site| &site.kind) {
+                        Some(SiteKind::Reduction(items)) => items.as_slice(),
+                        _ => &[],
+                    };
+                    shape.clear();
+                    for (item, partial) in items.iter().zip(objects.drain(..).skip(OBJECTS_BEFORE_PARTIALS)) {
+                        shape.push((item, partial.len()));
+                        add_numbers(item, partial, &mut numbers);
+                    }
+                }
+                Event::Series(packed) => {
+                    for mut task in
+                        packed.chunks_exact(shape.iter().map(|(_, bytes)| bytes).sum::<usize>().max(1))
+                    {
+                        for &(item, bytes) in &shape {
+                            add_numbers(item, task.split_off(..bytes).unwrap_or_default(), &mut numbers);
                         }
                     }
                 }
                 _ => {}
             }
         }
-        hasher.finish()
+        XxHash3_64::oneshot(&numbers)
+    }
+}
+
+fn add_numbers(item: &ReductionItem, partial: &[u8], numbers: &mut Vec<u8>) {
+    if let [(0, scalar)] = *item.fields
+        && exact_bytes(scalar) == item.stride as usize
+    {
+        return numbers.extend_from_slice(partial);
+    }
+    for element in partial.chunks(item.stride.max(1) as usize) {
+        for &(offset, scalar) in &item.fields {
+            numbers.extend_from_slice(
+                element.get(offset as usize..offset as usize + exact_bytes(scalar)).unwrap_or_default(),
+            );
+        }
     }
 }
 

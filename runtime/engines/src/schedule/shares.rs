@@ -18,6 +18,8 @@ use crate::schedule::status::Status;
 /// A share that takes less is handed out at once, which saves the round trips. A longer one goes in spans of at least this
 /// length, which evens out the slots and leaves something to steal.
 const SPAN: Duration = Duration::from_millis(25);
+/// Replaces that where tasks have so little data that stealing them pays.
+const STEALABLE_SPAN: Duration = Duration::from_millis(5);
 const SPANS_PER_SLOT: u32 = 16;
 
 pub struct Shares {
@@ -59,7 +61,9 @@ impl Shares {
     }
 
     fn tasks_per_span(&self) -> u32 {
-        SPAN.div_duration_f64(self.pace).clamp(1.0, f64::from(u32::MAX / 4)) as u32
+        (if self.moving < self.pace { STEALABLE_SPAN } else { SPAN })
+            .div_duration_f64(self.pace)
+            .clamp(1.0, f64::from(u32::MAX / 4)) as u32
     }
 
     fn next_for(

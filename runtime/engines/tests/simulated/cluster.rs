@@ -180,6 +180,7 @@ fn work(
             Fault::FlipBit => *answer.last_mut().unwrap() ^= 4,
             Fault::AnswerTwice => answer = answer.repeat(2),
             Fault::AskForTooMuch => memory.write_all(&frame::encode(&Request::Blocks {
+                is_repeated: false,
                 first: 0,
                 count: 1000,
                 for_writing: false,

@@ -191,7 +191,13 @@ fn memory_is_not_served_between_entries() {
     enter(&mut pool, 10, false).unwrap();
     let mut memory = script.lock().unwrap().memories.remove(0);
     memory
-        .write_all(&frame::encode(&Request::Blocks { first: 1, count: 1, for_writing: false, needed: None }))
+        .write_all(&frame::encode(&Request::Blocks {
+            first: 1,
+            count: 1,
+            for_writing: false,
+            needed: None,
+            is_repeated: false,
+        }))
         .unwrap();
     memory.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
     assert!(memory.read(&mut [0]).is_err());

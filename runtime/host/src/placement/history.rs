@@ -8,6 +8,8 @@ use crate::placement::{Costs, Prices};
 
 /// Less than this is mostly the stack and small objects, which come home in any case.
 const LEAST_KEPT_BYTES: u64 = 1 << 20;
+/// A region that is entered so often pays for a residence with less.
+const MANY_ENTRIES: u32 = 32;
 const LEAST_MOVING_SHARE: f64 = 0.02;
 
 #[derive(Default)]
@@ -21,8 +23,8 @@ pub struct History {
     sent: u32,
     /// The most that one of them moved, and how long the last took.
     moved: (u64, Duration),
-    /// It has failed as a step for a reason of its own, such as a task that needs the host.
-    is_no_step: bool,
+    /// How often it has failed as a step for a reason of its own. The first may have been set-up that needs the host.
+    failed_steps: u32,
 }
 
 impl History {
@@ -32,11 +34,11 @@ impl History {
 
     /// `has_libraries` says that its first entry must check the workers' libraries, which a step does not.
     pub fn may_step(&self, has_libraries: bool) -> bool {
-        !self.is_no_step && (self.sent > 0 || !has_libraries)
+        self.failed_steps < 2 && (self.sent > 0 || !has_libraries)
     }
 
     pub fn fail_as_step(&mut self, was_node_lost: bool) {
-        self.is_no_step |= !was_node_lost;
+        self.failed_steps += u32::from(!was_node_lost);
     }
 
     /// What an entry moves and takes, if that is enough to begin a residence for. Otherwise it is better off with workers that steal freely,
@@ -44,8 +46,9 @@ impl History {
     pub fn worth_keeping(&self) -> Option<(u64, Duration)> {
         let (bytes, time) = self.moved;
         let moving = bytes as f64 * Prices::of_engine().byte;
-        (self.sent >= 2 && bytes >= LEAST_KEPT_BYTES && moving >= LEAST_MOVING_SHARE * time.as_secs_f64())
-            .then_some(self.moved)
+        let is_lasting = self.sent >= 2 && bytes >= LEAST_KEPT_BYTES
+            || self.sent >= MANY_ENTRIES && bytes >= LEAST_KEPT_BYTES / 4;
+        (is_lasting && moving >= LEAST_MOVING_SHARE * time.as_secs_f64()).then_some(self.moved)
     }
 
     /// A failure may depend on the data, so later entries try again, at intervals that double.

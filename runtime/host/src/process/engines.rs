@@ -4,14 +4,10 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, TryLockError};
 use std::time::Duration;
 
-use omr_engines::launch::processes::Processes;
-use omr_engines::{Engine, Policy, Pool, heap};
-use omr_support::machine::Machine;
+use omr_engines::{Engine, heap};
 use omr_support::message::{Number, Reason};
 
-use crate::process::embedded::spawner;
 use crate::process::vouched::Vouched;
-use crate::settings::settings;
 
 #[derive(Default)]
 pub struct Started {
@@ -49,16 +45,6 @@ static ENGINES: AtomicPtr<Engines> = AtomicPtr::new(std::ptr::null_mut());
 
 fn start_afresh() {
     ENGINES.store(heap::privately(|| Box::into_raw(Box::default())), Ordering::Release);
-}
-
-/// Workers on this machine, for a replay that the cluster cannot run.
-pub fn local_pool() -> Pool {
-    let (slots, timeouts) = (omr_engines::cores::usable() as usize, settings().timeouts);
-    Pool::new(
-        Box::new(Processes::new(spawner(), Machine::THIS, 1, slots, timeouts.node)),
-        Policy::OneMachine,
-        timeouts,
-    )
 }
 
 pub fn engines() -> &'static Engines {

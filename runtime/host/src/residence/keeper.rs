@@ -8,16 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
+use omr_engines::launch::processes::Processes;
 use omr_engines::residence::Residence;
 use omr_engines::residence::step::{Done, Step};
-use omr_engines::{BlockSource, Pool, Usage, heap, threads};
+use omr_engines::{BlockSource, Policy, Pool, Usage, heap, threads};
 use omr_memory::{BLOCK_BYTES, HEAD_BYTES, MemoryMap, Pages, block_of, block_start};
 use omr_support::lock;
+use omr_support::machine::Machine;
 use omr_support::message::{Number, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::guard::arming;
+use super::arming;
 use super::memory::GuardedMemory;
+use crate::process::embedded::spawner;
 use crate::process::engines::{Started, engines};
 use crate::process::messages;
 use crate::settings::settings;
@@ -103,6 +106,16 @@ impl BlockSource for NoSource {
     }
 }
 
+/// Workers on this machine, for a replay that the cluster cannot run.
+fn local_pool() -> Pool {
+    let (slots, timeouts) = (omr_engines::cores::usable() as usize, settings().timeouts);
+    Pool::new(
+        Box::new(Processes::new(spawner(), Machine::THIS, 1, slots, timeouts.node)),
+        Policy::OneMachine,
+        timeouts,
+    )
+}
+
 fn pool_of<'a>(engines: &'a mut MutexGuard<'_, Started>) -> Option<&'a mut Pool> {
     engines.by_destination[0].as_mut()?.as_pool()
 }
@@ -182,7 +195,7 @@ impl Keeper {
     fn recover(&mut self, why: &Reason) {
         let Some(Current { residence, memory, .. }) = self.current.take() else { return };
         log::debug!("the nodes' data is given up: {why}");
-        let outcome = with_pool(|pool| residence.recover(pool, crate::process::engines::local_pool));
+        let outcome = with_pool(|pool| residence.recover(pool, local_pool));
         self.lift(&memory, Cause::Failure);
         // The thread that has asked is still waiting, so the program sees nothing of what is lost.
         self.interlude.replayed += outcome.unwrap_or_else(|reason| messages::stop_beside_program(&reason));

@@ -26,12 +26,13 @@ const MOST_MAPPINGS: usize = 30_000;
 const GUARDS_BETWEEN_COUNTS: u32 = 8_000;
 /// A block that the program writes so often, apart from any sweep, is no longer guarded: a diff costs less than a fault.
 const HOT_WRITES: u32 = 2;
+const REMAINDERS: usize = 1 << 13;
 const MOST_HOT_BLOCKS: usize = 64;
 
 /// Set by a system call that may have changed the program's mappings.
 pub static HAS_MAP_CHANGED: AtomicBool = AtomicBool::new(false);
 /// How many guarded blocks have each remainder. A signal handler can read it.
-static GUARDED_COUNTS: [AtomicU32; 1 << 14] = [const { AtomicU32::new(0) }; _];
+static GUARDED_COUNTS: [[AtomicU32; REMAINDERS]; 2] = [const { [const { AtomicU32::new(0) }; _] }; _];
 static VARIABLES_END: AtomicU64 = AtomicU64::new(u64::MAX);
 
 unsafe extern "C" {
@@ -41,15 +42,16 @@ unsafe extern "C" {
     safe static environ: *const *const libc::c_char;
 }
 
-fn count_of(block: u64) -> &'static AtomicU32 {
-    &GUARDED_COUNTS[block as usize % GUARDED_COUNTS.len()]
+/// The first tells a block from its neighbours, and the second from the many far blocks of a large array.
+fn counts_of(block: u64) -> [&'static AtomicU32; 2] {
+    [&GUARDED_COUNTS[0][block as usize % REMAINDERS], &GUARDED_COUNTS[1][(block >> 8) as usize % REMAINDERS]]
 }
 
 /// False proves that no block of the range is.
 pub fn may_be_guarded(range: &Range<u64>) -> bool {
-    (block_of(range.start)..=block_of(range.end - 1))
-        .take(GUARDED_COUNTS.len())
-        .any(|block| count_of(block).load(Relaxed) > 0)
+    let mut blocks = block_of(range.start)..block_of(range.end - 1) + 1;
+    blocks.end - blocks.start > REMAINDERS as u64
+        || blocks.any(|block| counts_of(block).iter().all(|count| count.load(Relaxed) > 0))
 }
 
 /// Where the executable's own segments end.
@@ -269,7 +271,8 @@ impl Home for GuardedMemory {
             blocks
                 .clone()
                 .filter(|&block| layout.guarded.insert(block))
-                .for_each(|block| _ = count_of(block).fetch_add(1, Relaxed));
+                .flat_map(counts_of)
+                .for_each(|count| _ = count.fetch_add(1, Relaxed));
         }
         // SAFETY: the blocks were readable and writable, and the guard's handlers stand in wherever the program meets them.
         let is_set =
@@ -277,7 +280,8 @@ impl Home for GuardedMemory {
         if guard == Guard::Open && is_set {
             blocks
                 .filter(|block| layout.guarded.remove(block))
-                .for_each(|block| _ = count_of(block).fetch_sub(1, Relaxed));
+                .flat_map(counts_of)
+                .for_each(|count| _ = count.fetch_sub(1, Relaxed));
         }
         layout.guards_since_count = (layout.guards_since_count + 1) % GUARDS_BETWEEN_COUNTS;
         is_set

@@ -1,13 +1,15 @@
 //! Leaves the data of a time loop on the nodes. A *residence* is a time during which it stays there, and a *step* an entry during one.
 //! `runtime/engines/src/residence/README.md` has the model.
 //!
-//! - [`guard`]: traps the program's accesses and system calls.
+//! - [`guard`]: traps the program's accesses and system calls. [`arming`] sets that up, and the [`gate`] lets calls through.
 //! - [`steward`]: the thread that they wait for. [`keeper`] is its work, and [`memory`] its view of the program.
 //! - [`patience`]: when to try again after a residence that did not last.
 //!
 //! **Invariant.** A residence begins only outside any `parallel`, with no other thread of the program at work. Any entry that is no
 //! step calls [`end`] before it uses the engine.
 
+mod arming;
+mod gate;
 mod guard;
 mod keeper;
 mod memory;
@@ -24,7 +26,6 @@ use omr_protocol::worker::{Entry, Surroundings};
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
 
-use self::guard::{arming, gate};
 pub use self::keeper::{Cause, Interlude};
 use self::patience::Patience;
 use crate::process::messages;

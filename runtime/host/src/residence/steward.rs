@@ -10,7 +10,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU32};
 
-use super::guard::gate;
+use super::gate;
 use super::keeper::Keeper;
 
 struct Request<'a> {

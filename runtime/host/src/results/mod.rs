@@ -199,8 +199,10 @@ impl Results {
     ) -> Result<bool, Reason> {
         let (traits, is_kept) = (&self.loaded.code.traits, effects == Effects::Kept);
         let (mut objects, mut has_effects) = (Vec::new(), false);
+        let mut last_objects = Vec::new();
         for event in log::events(bytes) {
             match event.map_err(|_| malformed())? {
+                Event::Series(packed) => self.fold_series(entry, cursor, &last_objects, packed)?,
                 Event::Task(task) => *cursor = Cursor { task, ..Cursor::default() },
                 Event::Barrier => (cursor.phase, cursor.reductions) = (cursor.phase + 1, 0),
                 Event::Object(object) => objects.push(object),
@@ -232,6 +234,7 @@ impl Results {
                         }
                         _ => return Err(malformed()),
                     }
+                    std::mem::swap(&mut objects, &mut last_objects);
                     objects.clear();
                 }
                 output if is_kept => self.phase(cursor).ordered.push(&output),
@@ -239,6 +242,29 @@ impl Results {
             }
         }
         Ok(has_effects)
+    }
+
+    /// `objects` are those of the reduction that has just been folded.
+    fn fold_series(
+        &mut self,
+        entry: &Entry,
+        cursor: &Cursor,
+        objects: &[Captured<'_>],
+        packed: &[u8],
+    ) -> Result<(), Reason> {
+        let (loaded, index) = (self.loaded, cursor.reductions.wrapping_sub(1));
+        let partial = self.phases.get_mut(cursor.phase).and_then(|phase| phase.partials.get_mut(index));
+        let Partial { site, record, .. } = partial.filter(|_| !objects.is_empty()).ok_or_else(malformed)?;
+        self.scratch.rebuild(&loaded.code.traits.sites[*site], objects);
+        replay::combine(
+            &HostNode::alone(loaded),
+            loaded.modules(),
+            entry,
+            *site,
+            record,
+            &self.scratch,
+            Some(packed),
+        )
     }
 
     fn phase(&mut self, cursor: &Cursor) -> &mut Phase {
@@ -285,6 +311,7 @@ impl Results {
                     site,
                     &mut partial.record,
                     new,
+                    None,
                 )?;
             }
             Some(_) => {

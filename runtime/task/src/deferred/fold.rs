@@ -41,7 +41,7 @@ pub fn fold(node: &dyn Node, modules: (&Mapper, &Reducer), entry: &Entry, log: &
                     place.1 += 1;
                     if let Some((first_site, _, total)) = totals.get_mut(&place) {
                         (*first_site == number).then_some(())?;
-                        combine(node, modules, entry, number as usize, total, &scratch).ok()?;
+                        combine(node, modules, entry, number as usize, total, &scratch, None).ok()?;
                         has_folded = true;
                         objects.clear();
                         continue;

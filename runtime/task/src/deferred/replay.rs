@@ -28,7 +28,8 @@ use crate::state::heap::{Heap, used_after_giving};
 use crate::state::locks::Locks;
 use crate::state::ostream::Ostream;
 
-/// Folds one task's partial results into those of the tasks before it.
+/// Folds one task's partial results into those of the tasks before it. With a `series`, it folds each of those instead, which it
+/// copies into `from`.
 pub fn combine(
     node: &dyn Node,
     modules: (&Mapper, &Reducer),
@@ -36,6 +37,7 @@ pub fn combine(
     site: usize,
     into: &mut Record,
     from: &Record,
+    series: Option<&[u8]>,
 ) -> Result<(), Reason> {
     let (mapper, reducer) = modules;
     let function = reducer.sites[site].1.filter(|_| into.has_shape_of(from));
@@ -43,13 +45,15 @@ pub fn combine(
         Number::OVERLAP
             .because("tasks disagree on the size of a reduction; give every thread the same section")
     })?;
+    // SAFETY: clang's reduction function takes two lists, and these have one shape.
+    let fold = || unsafe {
+        std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(function)(into.list(), from.list())
+    };
     Task::new(node, mapper, entry).enter(|| {
-        // SAFETY: clang's reduction function takes two lists, and these have one shape.
-        unsafe {
-            std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize)>(function)(
-                into.list(),
-                from.list(),
-            )
+        let Some(series) = series else { return fold() };
+        for partials in series.chunks_exact(from.partials().map(<[u8]>::len).sum::<usize>().max(1)) {
+            from.set_partials(partials);
+            fold();
         }
     });
     Ok(())

@@ -149,6 +149,16 @@ impl Record {
         self.objects.iter().skip(OBJECTS_BEFORE_PARTIALS).map(|object| self.contents(object))
     }
 
+    /// `packed` must be as long as they are together, and no slice of [`Self::partials`] may be in use.
+    pub(crate) fn set_partials(&self, mut packed: &[u8]) {
+        for object in &self.objects[OBJECTS_BEFORE_PARTIALS..] {
+            let own;
+            (own, packed) = packed.split_at(object.bytes);
+            // SAFETY: `rebuild` has made room for so many bytes there.
+            unsafe { (object.start as *mut u8).copy_from_nonoverlapping(own.as_ptr(), own.len()) };
+        }
+    }
+
     pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
         self.objects.iter().map(|object| object.bytes).eq(other.objects.iter().map(|object| object.bytes))
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use libc::*;
 
-use super::gate::{self, GUARDS_SIGNALS};
+use crate::residence::gate::{self, GUARDS_SIGNALS};
 use crate::residence::memory::variables_end;
 
 /// No path, and no structure that a listed call takes, is longer.

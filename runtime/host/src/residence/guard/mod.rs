@@ -7,9 +7,7 @@
 //! **Invariant.** The handlers neither allocate nor lock, and make their own system calls through the [`gate`]. They may interrupt
 //! anything, `malloc` included.
 
-pub mod arming;
 mod calls;
-pub mod gate;
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,7 +18,7 @@ use omr_memory::PAGE_BYTES;
 use self::calls::Effect;
 use super::keeper::{Access, Cause, IS_IN_STEP};
 use super::memory::{HAS_MAP_CHANGED, may_be_guarded};
-use super::steward;
+use super::{arming, gate, steward};
 
 const SEGV_ACCERR: c_int = 2;
 const SYS_USER_DISPATCH: c_int = 2;
