@@ -65,7 +65,7 @@ demo: build
 test: test-tools build
 	cargo test $(WORKSPACE)
 	$(LIT) --workers $(CORES) lit-tests
-	$(LIT) --workers $(CORES) --param clang=target/clang-$(SECOND_LLVM)/bin/clang --filter-out 'clusters/|install/|commands/' lit-tests
+	$(LIT) --workers $(CORES) --param clang=target/clang-$(SECOND_LLVM)/bin/clang --filter-out 'clusters/|install/|commands/|residence/' lit-tests
 	python3 lit-tests/generated/run.py --count 72 --jobs $(CORES)
 
 test-clusters: cluster-tools build
@@ -89,12 +89,12 @@ test-without-root:
 
 # The runtime's `debug_assert`s, under real programs.
 test-assertions: test-tools quick
-	$(LIT) --workers $(CORES) --param bin=target/debug --filter ' (programs|applications|fallbacks)/' lit-tests
+	$(LIT) --workers $(CORES) --param bin=target/debug --filter ' (programs|applications|fallbacks|residence)/' lit-tests
 
 test-full: test test-assertions test-faults test-cargo-install
 	@scripts/install-spark 3.5.3 target/spark-3
 	cluster-tests/run.py test --full
-	$(LIT) --workers 1 --param full=1 --filter large/ lit-tests
+	$(LIT) --workers 1 --param full=1 --filter 'large/|residence/many' lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 5000 --jobs $(CORES)
 
 lint: test-tools build

@@ -102,8 +102,9 @@ def address_and_ports_are_obeyed(cluster: Cluster) -> None:
     program.enter_until_on(*cluster.nodes)
     assert {local for local, _ in cluster.host.sockets("listening")} == {f"{second_address}:7701"}
     for node in cluster.nodes:
-        assert {remote for _, remote in node.sockets("established")} == {f"{second_address}:7701"}
-        assert not node.sockets("listening")
+        to_host = {remote for _, remote in node.sockets("established") if not re.search(r"10\.77\.0\.1[12]", remote)}
+        assert to_host == {f"{second_address}:7701"}
+        assert {local.rpartition(":")[2] for local, _ in node.sockets("listening")} == {"7700"}
     program.finish()
 
 

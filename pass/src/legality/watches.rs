@@ -33,7 +33,7 @@ use crate::analysis::points_to::{Access, Effects, Manner, Object, PointsTo};
 use crate::analysis::traps::is_trap;
 use crate::analysis::{files, order};
 use crate::frontend::loops::enclosed;
-use crate::llvm::{BasicBlock, Value};
+use crate::llvm::{BasicBlock, Opcode, Value};
 use crate::openmp::Construct;
 use crate::queries::display_name;
 

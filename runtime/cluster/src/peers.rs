@@ -80,8 +80,9 @@ impl Endpoint {
             }
         })?;
         let mut addresses = Vec::new();
-        if endpoint.meeting.opens_port {
-            let port = TcpListener::bind("[::]:0").or_else(|_| TcpListener::bind("0.0.0.0:0"))?;
+        let bind =
+            |port| TcpListener::bind(("::", port)).or_else(|_| TcpListener::bind(("0.0.0.0", port))).ok();
+        if let Some(port) = endpoint.meeting.ports.clone().and_then(|mut ports| ports.find_map(bind)) {
             let number = port.local_addr()?.port();
             let own = addresses_by_speed().into_iter().map(|(address, _)| address);
             addresses.extend(own.filter(|own| !own.is_loopback()).map(|own| SocketAddr::new(own, number)));
@@ -153,7 +154,7 @@ mod tests {
     use super::*;
 
     fn open(id: WorkerId) -> (&'static Endpoint, Contact) {
-        let meeting = Meeting { id, secret: [7; 32], opens_port: false, patience: HANDSHAKE_TIMEOUT };
+        let meeting = Meeting { id, secret: [7; 32], ports: None, patience: HANDSHAKE_TIMEOUT };
         Endpoint::open(meeting, |mut stream| stream.write_all(b"served").unwrap()).unwrap()
     }
 

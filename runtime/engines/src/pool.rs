@@ -8,6 +8,7 @@
 //! reports are ignored. Between entries no worker has an open batch, so any of them can begin the next entry.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -53,6 +54,8 @@ pub struct Pool {
     inbox: (Sender<Event>, Receiver<Event>),
     remotes: Remotes,
     pub(crate) peers: Peers,
+    /// Where workers listen for those on other machines.
+    ports: Option<RangeInclusive<u16>>,
     /// Those of all the workers that have listened, in the order in which they became known.
     contacts: Vec<(WorkerId, Contact)>,
 }
@@ -85,6 +88,7 @@ impl Pool {
             inbox: mpsc::channel(),
             remotes: Remotes::default(),
             peers: Peers::Never,
+            ports: None,
             contacts: Vec::new(),
         }
     }
@@ -100,7 +104,7 @@ impl Pool {
     }
 
     /// Lets workers fetch blocks from each other.
-    pub fn with_peers(self, is_allowed: bool) -> Self {
+    pub fn with_peers(self, is_allowed: bool, ports: Option<RangeInclusive<u16>>) -> Self {
         let mut secret = [0; 32];
         let has_secret = is_allowed
             && rustix::rand::getrandom(&mut secret, rustix::rand::GetRandomFlags::empty())
@@ -110,7 +114,7 @@ impl Pool {
             Policy::OneMachine => Peers::Later(secret),
             _ => Peers::Now(secret),
         };
-        Self { peers, ..self }
+        Self { peers, ports, ..self }
     }
 
     pub(crate) fn let_workers_meet(&mut self) {
@@ -128,8 +132,8 @@ impl Pool {
         }
         for (&id, link) in &mut self.links {
             if link.introduced.is_none() {
-                let (opens_port, patience) = (self.policy != Policy::OneMachine, self.timeouts.node);
-                link.send(&Order::Meet(Meeting { id, secret, opens_port, patience }));
+                let (ports, patience) = (self.ports.clone(), self.timeouts.node);
+                link.send(&Order::Meet(Meeting { id, secret, ports, patience }));
                 link.introduced = Some(0);
             }
             if let Some(contact) = link.remote.contact.get()

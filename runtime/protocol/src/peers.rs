@@ -3,6 +3,7 @@
 //! `runtime/engines/src/residence/README.md` has the model.
 
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use omr_memory::spillable::Kept;
@@ -17,8 +18,8 @@ pub struct Meeting {
     pub id: WorkerId,
     /// The same for all workers of a program.
     pub secret: [u8; 32],
-    /// Otherwise only workers on its machine can connect.
-    pub opens_port: bool,
+    /// It takes the first that is free. Zero stands for any. Without one, only workers on its machine can connect.
+    pub ports: Option<RangeInclusive<u16>>,
     /// A peer that is silent for so long is given up.
     pub patience: Duration,
 }

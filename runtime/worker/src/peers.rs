@@ -24,6 +24,8 @@ use crate::shelf::{self, shelf};
 
 /// How long a request waits for a block that is still on its way to this worker.
 const ARRIVAL: Duration = Duration::from_millis(500);
+/// Behind a firewall that drops packets, each attempt takes seconds. So many without a success end the attempts.
+const MOST_FAILURES: usize = 3;
 const MOST_MESSAGE_BYTES: usize = MOST_ENCODED_BYTES + 64;
 
 static ENDPOINT: OnceLock<&Endpoint> = OnceLock::new();
@@ -89,6 +91,10 @@ fn serve(stream: Box<dyn Duplex>) -> io::Result<()> {
 
 impl Peers {
     fn with<T>(&mut self, peer: WorkerId, talk: impl FnOnce(&mut Connection) -> io::Result<T>) -> Option<T> {
+        let is_walled_in = || self.0.len() >= MOST_FAILURES && self.0.values().all(Option::is_none);
+        if !self.0.contains_key(&peer) && is_walled_in() {
+            return None;
+        }
         if let Entry::Vacant(new) = self.0.entry(peer) {
             let contact = lock(&CONTACTS).get(&peer).cloned()?;
             let stream = ENDPOINT.get()?.connect(peer, &contact);

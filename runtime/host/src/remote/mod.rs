@@ -65,7 +65,7 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
                     timeouts,
                 )
                 .with_host_worker(host_worker)
-                .with_peers(settings.has_peers)
+                .with_peers(settings.has_peers, Some(settings.ports.clone().unwrap_or(0..=0)))
                 .adverse(settings.is_adverse),
             );
         }
@@ -75,7 +75,7 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
     let is_adverse = settings.is_adverse && matches!(destination, Destination::Engine);
     Box::new(
         Pool::new(Box::new(processes), Policy::OneMachine, timeouts)
-            .with_peers(settings.has_peers)
+            .with_peers(settings.has_peers, None)
             .adverse(is_adverse),
     )
 }

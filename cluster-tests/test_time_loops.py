@@ -1,0 +1,113 @@
+"""A time loop's data stays on the nodes, they serve each other, and what a lost one held is computed again."""
+
+import signal
+
+import product
+from clusters import Cluster
+from machines import BASE_ENV, ip, send, wait_for
+from product import PROGRAMS, Run, node_names
+from registry import on
+
+GRID_BYTES = 512 * 1024 * 8
+TABLE_BYTES = 4 * GRID_BYTES
+IMPATIENT = {"OMR_NODE_TIMEOUT": "4", "OMR_CHECKPOINT": "1000"}
+
+
+class TimeLoop(Run):
+    def __init__(self, cluster: Cluster, **settings: str):
+        self.path = product.build(PROGRAMS / "steps.c")
+        self.lines: list[int] = []
+        super().__init__(cluster, self.path, **settings)
+
+    def ask(self, steps: int) -> list[dict]:
+        """Returns the statistics of the entries."""
+        before = len(self.stats())
+        self.lines.append(steps)
+        self.process.stdin.write(b"%d\n" % steps)
+        self.wait_for("the steps", lambda: self.stdout().count("sum") == len(self.lines))
+        return self.stats()[before:]
+
+    def settle_on(self, count: int) -> dict:
+        """Returns a warm step on so many nodes."""
+
+        def warm_step():
+            last = self.ask(10)[-6:]
+            return all(step["resident"] and len(set(node_names(step))) == count for step in last) and last[-1]
+
+        return wait_for(f"data to stay on {count} nodes", warm_step)
+
+    def replayed(self) -> int:
+        return sum(step["replayed_entries"] for step in self.stats())
+
+    def finish(self) -> None:
+        self.ask(0)
+        assert self.status() == 0
+        command = f"echo {' '.join(map(str, self.lines))} | {self.path}"
+        assert self.stdout() == self.cluster.client.output("sh", "-c", command, env={**BASE_ENV, "OMR_ENGINE": "off"})
+        product.wait_until_gone(self.cluster)
+
+
+@on("slurm", "spark", full=["mpi", "ssh"])
+def edges_go_straight_to_the_neighbour(cluster: Cluster) -> None:
+    loop = TimeLoop(cluster, **IMPATIENT)
+    step = loop.settle_on(2)
+    assert 0 < step["bytes_between_nodes"] < GRID_BYTES / 8 and step["bytes_out"] < GRID_BYTES / 16, step
+    send(cluster.nodes[0].pids("omr-worker"), signal.SIGKILL)
+    loop.settle_on(2)
+    assert loop.replayed() > 0
+    loop.finish()
+    loop.succeed()
+
+
+@on("mpi")
+def a_shared_table_leaves_the_host_once(cluster: Cluster) -> None:
+    loop = TimeLoop(cluster, OMR_RESIDENT="0")
+    wait_for("both nodes", lambda: len(loop.ask(2)[0]["nodes"]) == 2)
+    (entry,) = loop.ask(-1)
+    assert entry["bytes_in"] < 1.25 * TABLE_BYTES < entry["bytes_in"] + entry["bytes_between_nodes"], entry
+    loop.finish()
+
+
+@on("mpi")
+def the_host_relays_where_nodes_cannot_connect(cluster: Cluster) -> None:
+    ip("route add prohibit 10.77.0.12/32", prefix=cluster.nodes[0].prefix())
+    ip("route add prohibit 10.77.0.11/32", prefix=cluster.nodes[1].prefix())
+    for settings, has_port in (({}, True), ({"OMR_PEERS": "0"}, False)):
+        loop = TimeLoop(cluster, **settings)
+        step = loop.settle_on(2)
+        assert step["bytes_between_nodes"] == 0 and step["bytes_out"] < GRID_BYTES / 8, step
+        assert all(bool(node.sockets("listening")) == has_port for node in cluster.nodes)
+        loop.finish()
+
+
+@on("ssh", full=["slurm"])
+def a_cut_off_owner_is_made_good_while_the_host_fetches(cluster: Cluster) -> None:
+    loop = TimeLoop(cluster, **IMPATIENT)
+    loop.settle_on(2)
+    cluster.nodes[1].cut()
+    loop.ask(0)
+    loop.settle_on(1)
+    assert loop.replayed() > 0
+    cluster.nodes[1].reconnect()
+    loop.settle_on(2)
+    loop.finish()
+
+
+@on("ssh")
+def a_node_that_joins_takes_a_share(cluster: Cluster) -> None:
+    loop = TimeLoop(cluster)
+    loop.settle_on(2)
+    cluster.join()
+    loop.settle_on(3)
+    assert loop.replayed() == 0
+    loop.finish()
+
+
+@on("ssh", full=["slurm"])
+def the_host_replays_when_the_whole_cluster_is_lost(cluster: Cluster) -> None:
+    loop = TimeLoop(cluster, **IMPATIENT, OMR_STRICT="", OMR_PLACEMENT="engine", OMR_CLUSTER_TIMEOUT="12")
+    loop.settle_on(2)
+    for node in cluster.nodes:
+        node.crash()
+    assert loop.ask(3)[0]["replayed_entries"] > 0
+    loop.finish()
