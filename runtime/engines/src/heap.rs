@@ -202,8 +202,10 @@ fn with_heap<R>(action: impl FnOnce(&mut Dlmalloc<Growing>) -> R) -> R {
     }
 }
 
+// Inlined at every allocation, these would make each program half a megabyte larger.
 // SAFETY: each block goes back to the heap that it came from, which its address tells.
 unsafe impl GlobalAlloc for TwoHeaps {
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's layout. The smallest block has room for a link.
         unsafe {
@@ -218,6 +220,7 @@ unsafe impl GlobalAlloc for TwoHeaps {
         }
     }
 
+    #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's layout, and a block of its size.
         unsafe {
@@ -230,11 +233,13 @@ unsafe impl GlobalAlloc for TwoHeaps {
         }
     }
 
+    #[inline(never)]
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
         // SAFETY: the caller's block, which is now unused.
         unsafe { if contains(start as u64) { free(start) } else { System.dealloc(start, layout) } }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: the caller's block and sizes.
         unsafe {
