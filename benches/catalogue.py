@@ -17,6 +17,7 @@ class Workload:
     rounds_off: bool = False  # whether it has floating-point operations that could be fused
     many_entries: bool = False  # so many that writing statistics would show in the time
     contract: str = "off"
+    stays: bool = False  # whether its data may stay on the workers; otherwise each entry is timed with its results
     datasets: bool = False  # otherwise a source's datasets become static arrays
 
     def size(self, bench: Bench) -> int:
@@ -100,4 +101,4 @@ def empty_entry(times: int) -> Workload:
 
 
 def empty_mapper(mebibytes: int, entries: int = 1) -> Workload:
-    return Workload("empty_mapper.c", mebibytes << 17, 1 << 21, repeat=entries)
+    return Workload("empty_mapper.c", mebibytes << 17, 1 << 21, repeat=entries, stays=entries > 1)

@@ -137,6 +137,8 @@ class OpenMr:
 
     def _run(self, **more: str) -> Sample:
         env = {"OMR_ENGINE": self.engine, **({"OMR_STRICT": "1"} if self.strict else {}), **self.settings, **more}
+        if self.strict and not self.workload.stays:
+            env["OMR_RESIDENT"] = "0"
         if self.place is HERE:
             env["OMR_STORE"] = str(STORE)
         if not self.keep_store:

@@ -25,7 +25,7 @@ KIB = 1 << 10
 
 
 def time_loop(source: str, size: int, quick_size: int, contract: str = "fast") -> Workload:
-    return Workload(source, size, quick_size, repeat=120, warm_ups=60, many_entries=True, contract=contract)
+    return Workload(source, size, quick_size, repeat=120, warm_ups=60, many_entries=True, contract=contract, stays=True)
 
 
 LOOPS = {
@@ -82,7 +82,7 @@ def traffic(bench: Bench) -> list[Row]:
 
 
 def unchanged(bench: Bench) -> list[Row]:
-    workload = Workload("idle_table.c", 1 << 27, 1 << 21, repeat=200, warm_ups=4)
+    workload = Workload("idle_table.c", 1 << 27, 1 << 21, repeat=200, warm_ups=4, stays=True)
     samples = race(bench, workload, {"processes": OpenMr(bench, workload, "processes")})["processes"]
     entries = [sample.entries[-workload.repeats(bench) :] for sample in samples]
     times = [1e3 * statistics.mean(entry["seconds"] for entry in own) for own in entries]

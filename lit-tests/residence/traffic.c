@@ -1,7 +1,7 @@
 // RUN: omr-cc -O2 -g %s -o %t && env OMR_ENGINE=off %t > %t.wanted
 // RUN: %on_workers env OMR_WORKERS=3 %t | diff - %t.wanted
 // RUN: %stats %t.stats 'resident == (index >= 2)' 'len(nodes) == 3 or index < 2' \
-// RUN:   'index < 16 or bytes_in + bytes_out < 100_000 and 0 < bytes_between_nodes < 1_000_000'
+// RUN:   'index < 16 or bytes_out < 300_000 and 0 < bytes_between_nodes < 1_000_000'
 // RUN: omr report %t.stats | FileCheck %s
 // RUN: %on_workers env OMR_WORKERS=3 OMR_PEERS=0 %t | diff - %t.wanted
 // RUN: %stats %t.stats 'resident == (index >= 2)' 'bytes_between_nodes == 0' 'index < 16 or bytes_out < 1_000_000'

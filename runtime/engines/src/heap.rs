@@ -141,6 +141,14 @@ pub fn replacing_malloc<R>(replaces: bool, action: impl FnOnce() -> R) -> R {
     result
 }
 
+pub fn replaces_malloc() -> bool {
+    REPLACES_MALLOC.get()
+}
+
+pub fn replace_malloc_for_good() {
+    REPLACES_MALLOC.set(true);
+}
+
 /// Returns null if the caller should use `malloc` after all.
 pub fn malloc(bytes: usize, alignment: usize) -> *mut u8 {
     if !REPLACES_MALLOC.get() {
@@ -202,7 +210,7 @@ fn with_heap<R>(action: impl FnOnce(&mut Dlmalloc<Growing>) -> R) -> R {
     }
 }
 
-// Inlined at every allocation, these would make each program half a megabyte larger.
+// Inlined at every allocation, these would make each program a third of a megabyte larger.
 // SAFETY: each block goes back to the heap that it came from, which its address tells.
 unsafe impl GlobalAlloc for TwoHeaps {
     #[inline(never)]

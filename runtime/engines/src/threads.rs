@@ -188,8 +188,8 @@ pub fn spawn_joinable(name: &str, work: impl FnOnce() + Send + 'static) -> io::R
 }
 
 fn spawn_own(builder: Builder, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let work = || heap::replacing_malloc(true, || heap::privately(|| run_listed(work)));
-    heap::replacing_malloc(!heap::is_guarded(), || builder.spawn(work))
+    // The new thread inherits the choice.
+    heap::replacing_malloc(!heap::is_guarded(), || builder.spawn(|| heap::privately(|| run_listed(work))))
 }
 
 fn run_listed(work: impl FnOnce()) {

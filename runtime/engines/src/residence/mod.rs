@@ -23,7 +23,7 @@ use omr_protocol::hub::WorkerId;
 use omr_protocol::peers::{Next, Settlement, Wanted};
 use omr_protocol::worker::{MOST_BLOCKS_PER_REQUEST, Order, Reduction};
 use omr_support::lock;
-use omr_support::message::{Number, Reason};
+use omr_support::message::Reason;
 
 use self::balance::Balance;
 use self::directory::{Directory, Holder, Shared};
@@ -39,6 +39,8 @@ use crate::{BlockSource, Job, Outcome, Policy, Pool, Usage};
 /// The time between checkpoints, as a multiple of what one takes. Each also costs the owners a twin of every block.
 const CHECKPOINT_SPACING: u32 = 40;
 const LEAST_CHECKPOINT_SPACING: Duration = Duration::from_secs(5);
+/// Before a new region, a checkpoint is due so many times sooner.
+const UNTRIED_HASTE: u32 = 8;
 const MOST_LINEAGE_BYTES: usize = 256 << 20;
 /// The time to move a block until it has been measured: on one machine, and between two.
 const BLOCK_TIME: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(600)];
@@ -179,7 +181,7 @@ impl Residence {
         };
         let Outcome::Finished(batches, _) = pool.run_step(&job, shares, &mut staying, &mut gather, usage)?
         else {
-            return Err(Number::HOST_BOUND_STATE.because("a task ends the program"));
+            unreachable!("a task that ends the program fails its step");
         };
         logs.sort_unstable_by_key(|(span, _)| *span);
         let Staying { outlines, busy, .. } = staying;
@@ -237,9 +239,12 @@ impl Residence {
     }
 
     /// `spacing` is the user's choice of the time between checkpoints.
-    pub fn is_checkpoint_due(&self, spacing: Option<Duration>) -> bool {
+    pub fn is_checkpoint_due(&self, pool: &Pool, next: &Step, spacing: Option<Duration>) -> bool {
         let directory = self.directory();
         let own = LEAST_CHECKPOINT_SPACING.max(self.block_time * CHECKPOINT_SPACING * directory.away as u32);
+        // A region that no worker has run yet is the likeliest to fail, and the whole lineage would then be replayed.
+        let is_untried = !pool.affinities.contains_key(&next.region.program.key);
+        let own = if is_untried { own / UNTRIED_HASTE } else { own };
         directory.lineage.as_ref().is_some_and(|lineage| {
             lineage.since.elapsed() >= spacing.unwrap_or(own)
                 || lineage.bytes > MOST_LINEAGE_BYTES.max(directory.away * BLOCK_BYTES)

@@ -155,6 +155,9 @@ impl Run<'_, '_> {
                 self.held_logs.take_batch(id).try_for_each(|(span, log)| (self.results)(span, log))?;
                 rivals.into_iter().try_for_each(|rival| self.dismiss(rival, &[]))?;
             }
+            (Report::Ended { .. }, Some(_)) if self.staying.is_some() => {
+                return Err(Number::HOST_BOUND_STATE.because("a task ends the program"));
+            }
             (Report::Ended { span, log, ending }, Some(state)) if state.runs(span) => {
                 state.is_blocked = true;
                 if self.board.ledger.end_at(span) {

@@ -1,7 +1,9 @@
 //! What a region's earlier entries have shown.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
+use omr_support::lock;
 use omr_support::message::{Number, Reason};
 
 use crate::placement::{Costs, Prices};
@@ -11,6 +13,10 @@ const LEAST_KEPT_BYTES: u64 = 1 << 20;
 /// A region that is entered so often pays for a residence with less.
 const MANY_ENTRIES: u32 = 32;
 const LEAST_MOVING_SHARE: f64 = 0.02;
+
+/// The entries of all regions that have brought their changes home, with their bytes and time. The first time step of a large program
+/// has dozens, and enters no region twice.
+static ALL_SENT: Mutex<(u32, u64, Duration)> = Mutex::new((0, 0, Duration::ZERO));
 
 #[derive(Default)]
 pub struct History {
@@ -29,6 +35,8 @@ pub struct History {
 
 impl History {
     pub fn was_sent(&mut self, bytes: u64, time: Duration) {
+        let all = &mut *lock(&ALL_SENT);
+        *all = (all.0.saturating_add(1), all.1 + bytes, all.2 + time);
         (self.sent, self.moved) = (self.sent.saturating_add(1), (self.moved.0.max(bytes), time));
     }
 
@@ -44,11 +52,15 @@ impl History {
     /// What an entry moves and takes, if that is enough to begin a residence for. Otherwise it is better off with workers that steal freely,
     /// and whose loss costs only their own tasks.
     pub fn worth_keeping(&self) -> Option<(u64, Duration)> {
-        let (bytes, time) = self.moved;
-        let moving = bytes as f64 * Prices::of_engine().byte;
-        let is_lasting = self.sent >= 2 && bytes >= LEAST_KEPT_BYTES
-            || self.sent >= MANY_ENTRIES && bytes >= LEAST_KEPT_BYTES / 4;
-        (is_lasting && moving >= LEAST_MOVING_SHARE * time.as_secs_f64()).then_some(self.moved)
+        let pays = |(bytes, time): (u64, Duration)| {
+            bytes as f64 * Prices::of_engine().byte >= LEAST_MOVING_SHARE * time.as_secs_f64()
+        };
+        let is_repeated = self.sent >= 2 && self.moved.0 >= LEAST_KEPT_BYTES
+            || self.sent >= MANY_ENTRIES && self.moved.0 >= LEAST_KEPT_BYTES / 4;
+        let (entries, bytes, time) = *lock(&ALL_SENT);
+        let in_all = (entries >= 4 && bytes >= 64 * LEAST_KEPT_BYTES)
+            .then(|| (bytes / u64::from(entries), time / entries));
+        is_repeated.then_some(self.moved).filter(|&moved| pays(moved)).or(in_all.filter(|&mean| pays(mean)))
     }
 
     /// A failure may depend on the data, so later entries try again, at intervals that double.

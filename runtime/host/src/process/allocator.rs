@@ -18,6 +18,38 @@ unsafe extern "C" {
     fn __real_posix_memalign(start: *mut *mut c_void, alignment: usize, bytes: usize) -> c_int;
     fn __real_realloc(old: *mut c_void, bytes: usize) -> *mut c_void;
     fn __real_free(start: *mut c_void);
+    fn __real_pthread_create(
+        thread: *mut c_void,
+        attributes: *const c_void,
+        run: Routine,
+        argument: *mut c_void,
+    ) -> c_int;
+}
+
+type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+
+/// Rust calls `malloc` on a new thread before any code of the runtime runs there.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_pthread_create(
+    thread: *mut c_void,
+    attributes: *const c_void,
+    run: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    unsafe extern "C" fn start(boxed: *mut c_void) -> *mut c_void {
+        heap::replace_malloc_for_good();
+        // SAFETY: the box from below, with the caller's routine and its argument.
+        unsafe {
+            let (run, argument) = *Box::from_raw(boxed.cast::<(Routine, *mut c_void)>());
+            run(argument)
+        }
+    }
+    let (run, argument) = match heap::replaces_malloc() {
+        true => (start as Routine, Box::into_raw(Box::new((run, argument))).cast()),
+        false => (run, argument),
+    };
+    // SAFETY: the caller's own arguments, or a routine that passes them on.
+    unsafe { __real_pthread_create(thread, attributes, run, argument) }
 }
 
 fn private(bytes: usize, alignment: usize) -> Option<*mut c_void> {

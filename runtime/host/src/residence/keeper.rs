@@ -154,15 +154,13 @@ impl Keeper {
         stack: u64,
         usage: &mut Usage,
     ) -> Result<(Done, MemoryMap), Reason> {
-        if self
-            .current
-            .as_ref()
-            .is_some_and(|current| current.residence.is_checkpoint_due(settings().checkpoint))
-        {
-            self.attempt(|current, pool| {
-                current.residence.checkpoint(pool).map(|_| current.memory.layout().scattered_writes.clear())
-            });
-        }
+        self.attempt(|Current { residence, memory, .. }, pool| {
+            if residence.is_checkpoint_due(pool, &step, settings().checkpoint) {
+                residence.checkpoint(pool)?;
+                memory.layout().scattered_writes.clear();
+            }
+            Ok(())
+        });
         let ended = || Number::ENGINE.because("data no longer stays on the nodes");
         let current = self.current.as_mut().ok_or_else(ended)?;
         current.recent.iter_mut().for_each(FxHashSet::clear);
