@@ -31,10 +31,17 @@ int main(void) {
   }
 #pragma omp parallel for reduction(+ : sum)
   for (int i = 0; i < 1600; i++) sum += a[i / 40][i % 40];
-  printf("%ld\n", sum);
+#define TEXT(words) #words
+#define PRAGMA(words) _Pragma(#words)
+#define PARALLEL(clause) PRAGMA(omp parallel clause)
+  PARALLEL(num_threads(1))
+  printf("%ld %s.\n", sum, TEXT(omp parallel for));
+  PRAGMA(omp parallel for)
+  for (int i = 0; i < 40; i++) a[i][i]++;
 }
-// RESULT: 609220
+// RESULT: 609220 omp parallel for.
 // PLACES: 16 processes
 // PLACES-NEXT: 22 processes
 // PLACES-NEXT: 25 off
 // PLACES-NEXT: 32 processes
+// PLACES-NEXT: 39 processes

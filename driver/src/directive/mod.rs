@@ -103,7 +103,8 @@ fn translate_operators(
             }
         } else if name.kind == Kind::Word
             && open.is("(")
-            && settings.translates(&tokens[next + 2..])
+            && (is_tag(&tokens[next + 2..])
+                || settings.translates(&tokens[next + 2..]) && makes_pragma(name, settings))
             && let Some(close) = lexer::closing(tokens, next + 1)
         {
             let (column, parameters) = (column(editor), parameters.unwrap_or_default());
@@ -116,6 +117,10 @@ fn translate_operators(
         }
         next += 1;
     }
+}
+
+fn makes_pragma(name: &Token, settings: &Settings) -> bool {
+    !settings.macros.all_expansions(&[*name], |text| !text.iter().any(|token| token.is("_Pragma")))
 }
 
 fn translate_literal(literal: &[u8], column: usize, settings: &Settings) -> Option<String> {

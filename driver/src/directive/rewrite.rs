@@ -34,7 +34,9 @@ struct Slot<'a> {
 pub fn rewrite(site: &Site, editor: &mut Editor, settings: &Settings) {
     let tokens = &site.tokens[1..];
     let is_implied = tokens[0].is("parallel");
-    let clauses = match parser::parse(tokens, settings.macros, |token| site.is_parameter(token)) {
+    // An argument may bring a `num_threads` of its own, which the user would have to move.
+    let may_be_clause = |token: &Token| !is_implied && site.is_parameter(token);
+    let clauses = match parser::parse(tokens, settings.macros, may_be_clause) {
         Ok(clauses) => clauses,
         // It stays what it is, and clang judges it.
         Err(_) if is_implied => return,
