@@ -33,7 +33,8 @@ const MOST_HOT_BLOCKS: usize = 64;
 pub static HAS_MAP_CHANGED: AtomicBool = AtomicBool::new(false);
 /// How many guarded blocks have each remainder. A signal handler can read it.
 static GUARDED_COUNTS: [[AtomicU32; REMAINDERS]; 2] = [const { [const { AtomicU32::new(0) }; _] }; _];
-static VARIABLES_END: AtomicU64 = AtomicU64::new(u64::MAX);
+/// Of the heap that `brk` grows.
+pub static HEAP_START: AtomicU64 = AtomicU64::new(0);
 
 unsafe extern "C" {
     /// `seal-runtime` puts these around the runtime's variables that start as zeros.
@@ -54,9 +55,18 @@ pub fn may_be_guarded(range: &Range<u64>) -> bool {
         || blocks.any(|block| counts_of(block).iter().all(|count| count.load(Relaxed) > 0))
 }
 
-/// Where the executable's own segments end.
-pub fn variables_end() -> u64 {
-    VARIABLES_END.load(Relaxed)
+fn heap_start() -> Option<u64> {
+    /// Counted from the one after the program's name, which may hold spaces.
+    const START_BRK_FIELD: usize = 44;
+    let status = std::fs::read("/proc/thread-self/stat").ok()?;
+    String::from_utf8_lossy(&status)
+        .rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(START_BRK_FIELD)?
+        .parse()
+        .ok()
+        .filter(|&start| start > 0)
 }
 
 /// The variables of this runtime, of the C library and of the dynamic linker.
@@ -71,9 +81,7 @@ pub fn runtime_variables() -> Vec<Range<u64>> {
             let ranges = segments.map(|segment| {
                 (*file).dlpi_addr + segment.p_vaddr..(*file).dlpi_addr + segment.p_vaddr + segment.p_memsz
             });
-            if name.is_empty() {
-                VARIABLES_END.store(ranges.map(|range| range.end).max().unwrap_or(u64::MAX), Relaxed);
-            } else if ["/libc.so", "/ld-linux", "/libpthread.so"].iter().any(|part| name.contains(part)) {
+            if ["/libc.so", "/ld-linux", "/libpthread.so"].iter().any(|part| name.contains(part)) {
                 (*found.cast::<Vec<Range<u64>>>()).extend(ranges);
             }
         }
@@ -194,6 +202,10 @@ impl GuardedMemory {
             libc::munmap(page, PAGE_BYTES);
             written.map_err(refused)?;
         }
+        HEAP_START.store(
+            heap_start().ok_or("the kernel does not tell where the heap starts; mount /proc")?,
+            Relaxed,
+        );
         forks::add(file.as_raw_fd());
         let mut pinned = Vec::from_iter(
             pinned

@@ -4,11 +4,12 @@
 //! long as it runs and no longer, and changes neither the threads nor their handling of the guard's signals.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libc::*;
 
 use crate::residence::gate::{self, GUARDS_SIGNALS};
-use crate::residence::memory::variables_end;
+use crate::residence::memory::HEAP_START;
 
 /// No path, and no structure that a listed call takes, is longer.
 const SMALL_BYTES: u64 = PATH_MAX as u64;
@@ -165,8 +166,8 @@ fn mapping_effects(
         SYS_brk => {
             // SAFETY: this only asks.
             let end = unsafe { gate::call(SYS_brk, [0]) } as u64;
-            // The heap never shrinks below its start, which lies above the program's variables.
-            if (variables_end()..end).contains(&start) {
+            // The kernel refuses an end below the heap's start.
+            if (HEAP_START.load(Relaxed)..end).contains(&start) {
                 apply(Effect::Discards(start..end));
             }
         }
