@@ -174,7 +174,11 @@ pub fn decide<'a>(
         speculates,
         direct: direct.iter().map(|update| update.instruction).collect(),
         word_bytes,
-        copies_bytes: plain.iter().any(|access| access.writes && !access.instruction.is(Opcode::LLVMStore)),
+        copies_bytes: plain.iter().any(|access| {
+            access.writes
+                && !access.instruction.is(Opcode::LLVMStore)
+                && !access.instruction.calls_any("llvm.memset")
+        }),
         ..Checks::default()
     };
     let (late, fields, mut loops) = (identities(late), Fields::new(module, root, memory), Loops::default());

@@ -241,6 +241,10 @@ pub fn takes_stream(name: &str) -> bool {
 }
 
 pub fn reads_clock(name: &str) -> bool {
+    const INTRINSICS: &str = "llvm.readcyclecounter llvm.readsteadycounter llvm.x86.rdtsc* llvm.x86.rdpid llvm.x86.rdrand* llvm.x86.rdseed*";
+    if is_listed(INTRINSICS, name) {
+        return true;
+    }
     is_listed("time gettimeofday clock_gettime clock getrusage omp_get_wtime _ZNSt6chrono3_V2*", name)
 }
 

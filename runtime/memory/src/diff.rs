@@ -40,6 +40,12 @@ pub struct Line {
 }
 
 impl Line {
+    /// Each little-endian word, with the mask of its changed bits.
+    pub fn words(&self) -> impl Iterator<Item = (u64, u64)> {
+        let masks = self.mask.to_le_bytes().map(|mask| BYTE_MASKS[usize::from(mask)]);
+        self.bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).zip(masks)
+    }
+
     /// The offsets within the line that changed.
     pub fn offsets(&self) -> impl Iterator<Item = usize> + use<> {
         set_bits(self.mask)
@@ -90,10 +96,8 @@ pub fn encode_ends(old: &[u8], new: &[u8], encoded: &mut Vec<u8>) {
 pub fn apply(encoded: &[u8], block: &mut [u8]) -> Result<(), Malformed> {
     decode(encoded, |line| {
         let words = block[line.index * LINE_BYTES..][..LINE_BYTES].as_chunks_mut::<8>().0;
-        for ((word, new), mask) in words.iter_mut().zip(line.bytes.as_chunks().0).zip(line.mask.to_le_bytes())
-        {
-            let changed = BYTE_MASKS[usize::from(mask)];
-            *word = (u64::from_le_bytes(*word) & !changed | u64::from_le_bytes(*new) & changed).to_le_bytes();
+        for (word, (new, changed)) in words.iter_mut().zip(line.words()) {
+            *word = (u64::from_le_bytes(*word) & !changed | new & changed).to_le_bytes();
         }
     })
 }

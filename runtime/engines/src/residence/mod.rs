@@ -122,7 +122,7 @@ impl Residence {
             directory.begin_lineage();
         }
         let done = self.run_spans(pool, &step, None, usage)?;
-        let (spans, digest) = (done.logs.iter().map(|(span, _)| *span).collect(), step.digest(&done.logs));
+        let (spans, digest) = (done.logs.iter().map(|(span, _)| *span).collect(), step.digest(&done));
         self.directory().note(|| Event::Ran { step: Arc::new(step), spans, digest });
         Ok(done)
     }

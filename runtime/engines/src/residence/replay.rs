@@ -4,7 +4,7 @@
 //! Its logs and its changes to unguarded blocks are dropped, since the lineage has what the host made of them.
 //!
 //! **Invariant.** The program's memory changes only once the whole replay has succeeded, and has matched all that the host saw
-//! of the first run: each step's reductions and output, and, unless a step copies whole structures, each block that came home.
+//! of the first run: each step's reductions, updates, output and changes to unguarded blocks, and, unless a step copies whole structures, each block that came home.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -181,7 +181,7 @@ impl Residence {
                 return match self.run_spans(pool, step, Some(spans.clone()), &mut Usage::default()) {
                     // A conflict that the first run did not have shows a race.
                     Err(reason) if reason.number == Number::CONFLICT => Ok(false),
-                    done => Ok(step.digest(&done?.logs) == *digest),
+                    done => Ok(step.digest(&done?) == *digest),
                 };
             }
         }

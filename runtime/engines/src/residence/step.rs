@@ -5,7 +5,9 @@ use std::sync::Arc;
 use omr_abi::bundle::{ReductionItem, Scalar, SiteKind, Traits};
 use omr_abi::log::{Event, Log, OBJECTS_BEFORE_PARTIALS, Stream};
 use omr_abi::span::Span;
-use omr_memory::diff::BlockChanges;
+use omr_abi::update::Update;
+use omr_memory::block_start;
+use omr_memory::diff::{self, BlockChanges};
 use omr_protocol::worker::{Entry, Program, Surroundings};
 use omr_support::message::Reason;
 use twox_hash::XxHash3_64;
@@ -46,9 +48,11 @@ impl Step {
             + 8 * (self.entry.arguments.len() + self.entry.thread_locals.len())
     }
 
-    /// A hash of the numbers and the output that the host has taken from these logs. Addresses and padding differ from worker
+    /// A hash of the numbers, the output and the changes that the host has taken from a step. Addresses and padding differ from worker
     /// to worker, and are left out.
-    pub fn digest(&self, logs: &[(Span, Log)]) -> u64 {
+    pub fn digest(&self, Done { logs, batches }: &Done) -> u64 {
+        let changes = batches.iter().flatten().filter(|_| !self.region.traits.copies_bytes);
+        let mut unordered = changes.map(sum_of_changes).fold(0, u64::wrapping_add);
         let (mut numbers, mut objects, mut shape) = (Vec::new(), Vec::new(), Vec::new());
         for event in logs.iter().flat_map(|(_, log)| log.events().flatten()) {
             match event {
@@ -65,6 +69,11 @@ impl Step {
                         add_numbers(item, partial, &mut numbers);
                     }
                 }
+                Event::Updates { packed, .. } => {
+                    let terms = Update::unpack(packed)
+                        .map(|update| update.operand.wrapping_mul(weight(update.address)));
+                    unordered = terms.fold(unordered, u64::wrapping_add);
+                }
                 Event::Series(packed) => {
                     for mut task in
                         packed.chunks_exact(shape.iter().map(|(_, bytes)| bytes).sum::<usize>().max(1))
@@ -77,8 +86,26 @@ impl Step {
                 _ => {}
             }
         }
-        XxHash3_64::oneshot(&numbers)
+        XxHash3_64::oneshot(&numbers) ^ unordered
     }
+}
+
+fn weight(address: u64) -> u64 {
+    address.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(31) | 1
+}
+
+/// Linear in each changed byte, so the sum over all batches is the same whichever of them made which change.
+fn sum_of_changes(changes: &BlockChanges) -> u64 {
+    let mut sum = 0u64;
+    let _ = diff::decode(&changes.encoded.bytes(), |line| {
+        let start = block_start(changes.block) + (line.index * diff::LINE_BYTES) as u64;
+        for (address, (word, changed)) in (start..).step_by(8).zip(line.words()) {
+            sum = sum
+                .wrapping_add((word & changed).wrapping_mul(weight(address)))
+                .wrapping_add(changed.wrapping_mul(weight(!address)));
+        }
+    });
+    sum
 }
 
 fn add_numbers(item: &ReductionItem, partial: &[u8], numbers: &mut Vec<u8>) {
