@@ -59,6 +59,11 @@ class Cluster:
             raise BenchError(answer)
         return Finished(*answer)
 
+    def share(self, program: Path) -> Path:
+        """The nodes do not see the checkout, but they do see the folder above the one in which commands run."""
+        copy = ["sh", "-c", 'cp "$1" "../$2" && realpath "../$2"', "sh", str(program), program.parent.name]
+        return Path(self.run(copy, {}).stdout.strip())
+
     def close(self) -> None:
         """The sandbox ends with the process that made it, and takes its daemons along."""
         self._server.kill()

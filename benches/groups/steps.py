@@ -46,10 +46,8 @@ def on_processes(name: str, bench: Bench) -> list[Row]:
 
 def over_links(name: str, bench: Bench) -> list[Row]:
     workload, cluster = LOOPS[name].defining("PAUSE=1"), bench.cluster(LINKS)
-    peers = {
-        f"MPI ({compiler})": rivals.plain([*MPIRUN_ON_NODES, build.mpi(bench, workload, compiler)], cluster)
-        for compiler in (build.CLANG, build.GCC)
-    }
+    programs = {compiler: cluster.share(build.mpi(bench, workload, compiler)) for compiler in (build.CLANG, build.GCC)}
+    peers = {f"MPI ({name})": rivals.plain([*MPIRUN_ON_NODES, program], cluster) for name, program in programs.items()}
     samples = race(bench, workload, {"mpi": OpenMr(bench, workload, "mpi", cluster, nodes=CORES), **peers})
     return [samples.speed(f"{name}, over 1 Gbit/s", "mpi", peers, at_least(0.75))]
 
