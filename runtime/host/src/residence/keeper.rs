@@ -81,7 +81,7 @@ struct Current {
 pub struct Keeper {
     current: Option<Current>,
     pub interlude: Interlude,
-    /// Counts the times that guards were lifted.
+    /// Counts the times that guards may have been lifted, as a step or a checkpoint may do while a handler's fault waits its turn.
     changes: u64,
     /// For each thread, its last fault on what was not guarded, and `changes` at that time.
     misses: FxHashMap<i32, (u64, u64)>,
@@ -183,6 +183,7 @@ impl Keeper {
 
     /// Does nothing if the residence has ended, and ends it if `action` fails.
     fn attempt(&mut self, action: impl FnOnce(&mut Current, &mut Pool) -> Result<(), Reason>) {
+        self.changes += 1;
         if let Some(Err(reason)) =
             self.current.as_mut().map(|current| with_pool(|pool| action(current, pool)))
         {
@@ -204,7 +205,7 @@ impl Keeper {
         arming::set_switch(false);
         heap::set_guarded(false);
         threads::release();
-        (self.changes, self.interlude.ended) = (self.changes + 1, Some(cause));
+        self.interlude.ended = Some(cause);
     }
 
     /// Brings everything home, and lifts the guards.
@@ -290,7 +291,6 @@ impl Keeper {
         interlude.pulled_bytes += (fetched * BLOCK_BYTES) as u64;
         interlude.discards += u32::from(discards);
         interlude.waited += started.elapsed();
-        self.changes += 1;
         if self.current.as_ref().is_some_and(|current| current.residence.is_broken()) {
             self.end(Cause::Scattered);
         }
