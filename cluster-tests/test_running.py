@@ -125,7 +125,9 @@ def nodes_take_the_fastest_network(cluster: Cluster) -> None:
     program = Program(cluster)
     program.enter_until_on(*cluster.nodes)
     for node in cluster.nodes:
-        assert {remote.split(":")[0] for _, remote in node.sockets("established")} == {"10.79.0.1"}
+        remotes = {remote.split(":")[0] for _, remote in node.sockets("established")}
+        # The others are nodes.
+        assert remotes & {cluster.host.address, "10.79.0.1"} == {"10.79.0.1"}, remotes
     program.finish()
 
 
