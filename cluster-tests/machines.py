@@ -190,6 +190,11 @@ class Machine:
         lines = self.output("ss", "--tcp", "--numeric", "--processes", "--no-header", "state", state).splitlines()
         return [tuple(line.split()[2:4]) for line in lines if f'"{process}' in line]
 
+    def remote_addresses(self) -> set[str]:
+        """Those that OpenMR's processes are connected to. A listener shows IPv4 addresses in IPv6's form."""
+        ends = (remote.rpartition(":")[0] for _, remote in self.sockets("established"))
+        return {end.strip("[]").removeprefix("::ffff:") for end in ends}
+
     def pids(self, name: str | None = None) -> list[int]:
         """The live processes of this machine, or those with this name. /proc shows only the sandbox's."""
         found = []

@@ -125,7 +125,7 @@ def nodes_take_the_fastest_network(cluster: Cluster) -> None:
     program = Program(cluster)
     program.enter_until_on(*cluster.nodes)
     for node in cluster.nodes:
-        remotes = {remote.split(":")[0] for _, remote in node.sockets("established")}
+        remotes = node.remote_addresses()
         # The others are nodes.
         assert remotes & {cluster.host.address, "10.79.0.1"} == {"10.79.0.1"}, remotes
     program.finish()

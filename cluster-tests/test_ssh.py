@@ -32,7 +32,7 @@ def host_behind_a_firewall_is_reached_through_ssh(cluster: Ssh) -> None:
     ip("rule add ipproto tcp sport 7700 blackhole", prefix=cluster.host.prefix())
     program = Program(cluster, OMR_PORTS="7700")
     program.enter_until_on(*cluster.nodes)
-    remotes = {remote.split(":")[0] for node in cluster.nodes for _, remote in node.sockets("established")}
+    remotes = {remote for node in cluster.nodes for remote in node.remote_addresses()}
     assert remotes <= {node.address for node in cluster.nodes}, remotes
     with program.in_mid_entry():
         send(cluster.nodes[0].pids("omr-worker"), signal.SIGKILL)
