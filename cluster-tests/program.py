@@ -27,7 +27,8 @@ def cluster_timeout(cluster: Cluster) -> str:
 
 class Program(Run):
     def __init__(self, cluster: Cluster, terminal: int | None = None, command: Sequence = (), **settings: str):
-        super().__init__(cluster, command or workload.PROGRAM, terminal, **settings)
+        # From which entry data would stay on the nodes is a matter of timing. test_time_loops.py covers that.
+        super().__init__(cluster, command or workload.PROGRAM, terminal, **{"OMR_RESIDENT": "0", **settings})
         self.entries = 0
         self.is_application = workload.APPLICATION.items() <= settings.items()
 

@@ -184,8 +184,8 @@ def node_joins_in_mid_entry(cluster: Cluster) -> None:
 @on_spark_only_in_full
 def corrupted_blocks_and_results_are_caught(cluster: Cluster) -> None:
     proxy = Proxy()
-    # All memory then passes the proxy, and within the entry.
-    program = Program(cluster, **proxy.settings, OMR_RESIDENT="0", OMR_PEERS="0")
+    # All memory then passes the proxy.
+    program = Program(cluster, **proxy.settings, OMR_PEERS="0")
     for flips, direction in enumerate((TO_NODE, TO_HOST), 1):
         program.enter_until_on(*cluster.nodes)
         # So far into an entry, nearly all traffic is memory.
