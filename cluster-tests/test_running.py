@@ -124,10 +124,9 @@ def nodes_take_the_fastest_network(cluster: Cluster) -> None:
         cluster.host.path(f"/sys/class/net/{interface}/speed").write_text(speed)
     program = Program(cluster)
     program.enter_until_on(*cluster.nodes)
+    peers = {"10.79.0.2", "10.79.0.3", *(node.address for node in cluster.nodes)}
     for node in cluster.nodes:
-        remotes = node.remote_addresses()
-        # The others are nodes.
-        assert remotes & {cluster.host.address, "10.79.0.1"} == {"10.79.0.1"}, remotes
+        assert node.remote_addresses() - peers == {"10.79.0.1"}
     program.finish()
 
 
