@@ -1,5 +1,6 @@
 """The workload as it runs on a cluster's client, one entry at a time."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,6 +11,9 @@ from product import Run, node_names, wait_until_gone
 
 NOT_STRICT = {"OMR_STRICT": "", "OMR_PLACEMENT": "engine"}
 REACHABLE = {"OMR_STAGE": "reachable"}
+IN_STEPS = {"OMR_RESIDENT": "always"}
+# By default, timing decides from which entry data stays on the nodes. So the tests run once without, and once with `run.py test --steps`.
+RESIDENT = os.environ.get("TEST_RESIDENT", "0")
 
 
 class WrongResultError(AssertionError):
@@ -27,8 +31,7 @@ def cluster_timeout(cluster: Cluster) -> str:
 
 class Program(Run):
     def __init__(self, cluster: Cluster, terminal: int | None = None, command: Sequence = (), **settings: str):
-        # From which entry data would stay on the nodes is a matter of timing. test_time_loops.py covers that.
-        super().__init__(cluster, command or workload.PROGRAM, terminal, **{"OMR_RESIDENT": "0", **settings})
+        super().__init__(cluster, command or workload.PROGRAM, terminal, **{"OMR_RESIDENT": RESIDENT, **settings})
         self.entries = 0
         self.is_application = workload.APPLICATION.items() <= settings.items()
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import workload
 from clusters import ENGINES, Cluster
 from machines import Machine, send
-from program import NOT_STRICT, Program, cluster_timeout
+from program import IN_STEPS, NOT_STRICT, Program, cluster_timeout
 from proxy import PORT, TO_HOST, TO_NODE, Proxy
 
 NODE_TIMEOUT = 6
@@ -100,6 +100,8 @@ def run(cluster: Cluster, seed: int) -> dict[str, bool]:
     settings = {**proxy.settings, "OMR_NODE_TIMEOUT": str(NODE_TIMEOUT)}
     if seed % 2:
         settings |= workload.APPLICATION
+    elif seed % 4:
+        settings |= IN_STEPS
     if loses_cluster:
         settings |= {**NOT_STRICT, "OMR_CLUSTER_TIMEOUT": cluster_timeout(cluster)}
     program = Program(cluster, **settings)

@@ -40,6 +40,7 @@ def run_tests(arguments: argparse.Namespace) -> int:
     names = [name for name in names if arguments.full or name not in FULL_ONLY]
     if not names:
         sys.exit(f"The tests that match {arguments.filter} need --full.")
+    os.environ["TEST_RESIDENT"] = "always" if arguments.steps else "0"
     outcomes = batch.run_cases(arguments.bin, names, arguments.jobs)
     return any(outcome["verdict"] != "passed" for outcome in outcomes)
 
@@ -77,6 +78,7 @@ def main() -> int:
     tests = modes.add_parser("test", parents=[shared], help="run the tests, each on a fresh cluster")
     tests.add_argument("filter", nargs="?", default="", help="a regular expression, searched in SETUP/TEST")
     tests.add_argument("--full", action="store_true", help="also run the costly tests")
+    tests.add_argument("--steps", action="store_true", help="keep the workload's data on the nodes")
     tests.set_defaults(run=run_tests)
 
     faults = modes.add_parser("faults", parents=[shared], help="run a program under random faults, once for each seed")

@@ -148,7 +148,7 @@ def stragglers_tasks_run_elsewhere(cluster: Cluster) -> None:
 @on_spark_only_in_full
 def task_that_finishes_twice_counts_once(cluster: Cluster) -> None:
     row = workload.ROWS - 1
-    program = Program(cluster)
+    program = Program(cluster, OMR_RESIDENT="0")
     program.enter_until_on(*cluster.nodes)
     for _ in range(3):
         workload.order(f"hold-{row}", *cluster.nodes)

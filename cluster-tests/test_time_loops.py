@@ -1,11 +1,15 @@
 """A time loop's data stays on the nodes, they serve each other, and what a lost one held is computed again."""
 
+import re
 import signal
 
 import product
+import workload
 from clusters import Cluster
 from machines import BASE_ENV, ip, send, wait_for
 from product import PROGRAMS, Run, node_names
+from program import IN_STEPS, Program, tasks_on
+from proxy import TO_HOST, TO_NODE, Proxy
 from registry import on
 
 GRID_BYTES = 512 * 1024 * 8
@@ -111,4 +115,46 @@ def the_host_replays_when_the_whole_cluster_is_lost(cluster: Cluster) -> None:
     for node in cluster.nodes:
         node.crash()
     assert loop.ask(3)[0]["replayed_entries"] > 0
+    loop.finish()
+
+
+@on("mpi", full=["spark"])
+def a_step_shows_its_progress_and_gives_up_a_stuck_node(cluster: Cluster) -> None:
+    stuck, other = cluster.nodes
+    program = Program(cluster, **IN_STEPS, OMR_PROGRESS="1")
+    wait_for("a step on both nodes", lambda: program.enter_until_on(stuck, other)["resident"])
+    with program.in_mid_entry():
+        program.wait_for("progress", lambda: re.search(r"workload.c:\d+: 0/48 tasks, 2 nodes", program.stderr()))
+    assert program.end()["resident"]
+    workload.order("hold", stuck)
+    stats = program.enter()
+    assert not stats["resident"] and tasks_on(other, stats) == workload.ROWS, stats
+    workload.lift("hold", stuck)
+    assert program.status() == 0
+    program.check_output(program.entries)
+
+
+@on("spark")
+def an_executor_that_replaces_a_lost_one_takes_a_share(cluster: Cluster) -> None:
+    loop = TimeLoop(cluster, **IMPATIENT)
+    loop.settle_on(2)
+    cluster.nodes[0].crash()
+    loop.settle_on(1)
+    cluster.boot(cluster.nodes[0])
+    replayed = loop.replayed()
+    loop.settle_on(2)
+    assert loop.replayed() == replayed > 0
+    loop.finish()
+
+
+@on("ssh", full=["slurm"])
+def corrupted_steps_are_replayed(cluster: Cluster) -> None:
+    proxy = Proxy()
+    loop = TimeLoop(cluster, **IMPATIENT, **proxy.settings, OMR_PEERS="0")
+    for flips, direction in enumerate((TO_NODE, TO_HOST), 1):
+        loop.settle_on(2)
+        before = loop.replayed()
+        proxy.flip(direction, after_bytes=100_000)
+        wait_for("a replay", lambda before=before: loop.ask(10) and loop.replayed() > before)
+        assert proxy.flips == flips
     loop.finish()

@@ -1,7 +1,7 @@
 """Runs against the tools that `make` leaves in target/release.
 
 `--param bin=FOLDER` chooses other tools, and `--param clang=PATH` another clang. `--param repeats=N` runs each program
-that is held against plain OpenMP N times.
+that is held against plain OpenMP N times. `--param resident=always` keeps data on the nodes wherever it can stay.
 """
 
 import atexit
@@ -41,6 +41,7 @@ config.test_source_root = str(HERE)
 config.test_exec_root = str(HERE.parent / "target" / "lit" / LLVM)
 config.environment["PATH"] = os.pathsep.join([str(TOOLS), str(CLANG.parent), os.environ["PATH"]])
 config.environment["TEST_REPEATS"] = lit_config.params.get("repeats", "1")
+config.environment["OMR_RESIDENT"] = lit_config.params.get("resident", "1")
 config.environment["SPARK_LOCAL_IP"] = "127.0.0.1"
 config.substitutions += [
     ("%plugin", str(PLUGIN)),

@@ -10,6 +10,11 @@
 // RUN: FileCheck %s < %t.errors
 // CHECK: warning: a node is left out: {{its intrinsics or assembly need|it has no variant for this CPU}}{{.*}} [OMR308]
 
+// The same holds if the nodes refuse a step, while they hold data.
+// RUN: %on_nodes env OMR_RESIDENT=always %t %t.stats 2> %t.errors | diff - %t.wanted
+// RUN: %stats %t.stats 'retries == 0' 'entries[-4]["resident"]' 'entries[-3]["nodes"] == ["native"]'
+// RUN: FileCheck %s < %t.errors
+
 // With no node that can, the host's threads run it.
 // RUN: echo aarch64 > %t.hosts
 // RUN: %on_nodes env OMR_STRICT= OMR_PLACEMENT=engine %t 2> %t.errors | diff - %t.wanted
@@ -32,6 +37,7 @@ static int all_took_part(const char *stats) {
   FILE *file = fopen(stats, "r");
   while (fgets(line, sizeof line, file)) {}
   fclose(file);
+  if (getenv("OMR_RESIDENT") && !strcmp(getenv("OMR_RESIDENT"), "always") && !strstr(line, "\"resident\":true")) return 0;
   return strstr(line, "\"aarch64\"") && strstr(line, "\"Nehalem\"") && strstr(line, "\"native\"");
 }
 

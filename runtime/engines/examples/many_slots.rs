@@ -1,31 +1,29 @@
 //! Drives the real pool, links and scheduler with simulated nodes, whose tasks wait instead of computing. Prints a
 //! table.
 
+mod simulated;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, Write};
-use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use omr_abi::bundle::{Loop, Split};
 use omr_abi::log::Log;
 use omr_abi::span::Span;
 use omr_abi::variant::Variant;
-use omr_engines::{
-    BlockSource, Channel, Connection, Division, Engine, Event, Job, Policy, Pool, Supply, Usage,
-};
-use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages};
+use omr_engines::{Division, Engine, Job, NoBlocks, Usage};
 use omr_protocol::frame;
 use omr_protocol::frame::FrameReader;
-use omr_protocol::hub::{Notice, Timeouts};
-use omr_protocol::worker::{Entry, HEARTBEAT, Order, Program, Reduction, Report, Surroundings, VERSION};
+use omr_protocol::worker::{Entry, HEARTBEAT, Order, Reduction, Report, Surroundings, VERSION};
 use omr_support::message::Reason;
 
+use self::simulated::ROUND_TRIP;
+
 const ITERATIONS: u64 = 30_000;
-const ROUND_TRIP: Duration = Duration::from_micros(500);
 /// A task's record of one floating-point reduction.
 const LOG_BYTES: usize = 64;
 
@@ -41,73 +39,6 @@ const PROFILES: [(&str, Profile); 2] = [
     ("falling", |iteration| (ITERATIONS - iteration) as f64 * noise(iteration)),
     ("rising", |iteration| iteration as f64 * noise(iteration)),
 ];
-
-struct NoMemory;
-
-impl BlockSource for NoMemory {
-    fn read(&self, _: u64, _: &mut [u8; BLOCK_BYTES]) -> Pages {
-        Pages::default()
-    }
-
-    fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {
-        false
-    }
-
-    fn expect_changes(&self, _: u64) {}
-
-    fn function_name(&self, _: u64) -> Option<String> {
-        None
-    }
-}
-
-struct Nodes {
-    count: u32,
-    slots: u32,
-    tasks: u32,
-    /// The seconds of all iterations before each.
-    before: Arc<Vec<f64>>,
-    started: u64,
-}
-
-struct HangUp([UnixStream; 3]);
-
-impl Drop for HangUp {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
-    }
-}
-
-impl Nodes {
-    fn start(&mut self) -> io::Result<Connection> {
-        let ((orders, theirs), (memory, unused)) = (UnixStream::pair()?, UnixStream::pair()?);
-        let (slots, tasks, before) = (self.slots, self.tasks, Arc::clone(&self.before));
-        std::thread::spawn(move || simulate(theirs, slots, tasks, &before));
-        let channel = |socket: &UnixStream| {
-            Ok::<_, io::Error>(Channel {
-                reader: Box::new(socket.try_clone()?),
-                writer: Box::new(socket.try_clone()?),
-            })
-        };
-        self.started += 1;
-        let (id, node) = (self.started, format!("node{}", self.started));
-        Ok(Connection {
-            id,
-            node,
-            orders: channel(&orders)?,
-            memory: channel(&memory)?,
-            worker: Box::new(HangUp([orders, memory, unused])),
-        })
-    }
-}
-
-impl Supply for Nodes {
-    fn fill(&mut self, workers: usize, inbox: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
-        let _ = inbox.send(Event::Notice(Notice::Nodes(self.count)));
-        Ok((workers..self.count as usize)
-            .map(|_| self.start().expect("too few open files; raise `ulimit -n`"))
-            .collect())
-    }
-}
 
 fn simulate(mut socket: UnixStream, slots: u32, tasks: u32, before: &[f64]) -> io::Result<()> {
     let ((sender, orders), mut reader) = (mpsc::channel(), FrameReader::new(socket.try_clone()?));
@@ -171,27 +102,21 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
     let scale = ideal * f64::from(all_slots) / (0..ITERATIONS).map(profile).sum::<f64>();
     let before = (0..=ITERATIONS)
         .scan(0.0, |sum, iteration| Some(std::mem::replace(sum, *sum + scale * profile(iteration))));
-    let supply = Nodes { count: nodes, slots, tasks, before: Arc::new(before.collect()), started: 0 };
-    let timeouts = Timeouts { node: Duration::from_secs(20), cluster: Duration::from_secs(60) };
-    let mut pool = Pool::new(Box::new(supply), Policy::Nodes, timeouts);
-    while pool.prepare()? < Some(all_slots) {
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    let before = Vec::from_iter(before);
+    let mut pool = simulated::pool(
+        nodes,
+        slots,
+        Arc::new(move |orders, _memory| simulate(orders, slots, tasks, &before)),
+    )?;
 
     let division = Division { split: Split::Loop(shape), first: 0, tasks, trip: ITERATIONS, chunk: 1 };
     let job = Job {
         name: "simulated",
-        program: &Program {
-            key: 0,
-            bundle_hash: 0,
-            addresses: Vec::new(),
-            libraries: Vec::new(),
-            new_functions: Vec::new(),
-        },
+        program: &simulated::program(),
         bundle: b"",
         entry: &Entry { tasks, ..Entry::default() },
         surroundings: &Surroundings::default(),
-        memory: Arc::new(NoMemory),
+        memory: Arc::new(NoBlocks(|_| None)),
         division,
         spans: &[division.left()],
         reduction: &Reduction::default(),
@@ -218,11 +143,6 @@ fn measure(nodes: u32, slots: u32, (name, profile): (&str, Profile), ideal: f64)
 }
 
 fn main() -> Result<(), Reason> {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    let _ = rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: limit.maximum, ..limit },
-    );
     println!(
         "| Simulated slots | Work per iteration | Ideal time | Efficiency | Spans | Scheduler's CPU | Traffic |"
     );

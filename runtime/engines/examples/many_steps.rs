@@ -3,14 +3,14 @@
 //! A node's tasks wait instead of computing. It fetches real blocks from the host, and waits for as long as those of its peers
 //! would take. Its pushes are only announced, after the same wait.
 
+mod simulated;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::net::Shutdown;
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::sync::mpsc::Sender;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -21,17 +21,18 @@ use omr_abi::variant::Variant;
 use omr_engines::residence::Residence;
 use omr_engines::residence::home::{Guard, Home};
 use omr_engines::residence::step::{Region, Step};
-use omr_engines::{BlockSource, Channel, Connection, Division, Engine, Event, Policy, Pool, Supply, Usage};
-use omr_memory::{BLOCK_BYTES, HEAD_BYTES, Pages, diff};
+use omr_engines::{Division, NoBlocks, Usage};
+use omr_memory::{BLOCK_BYTES, Pages, diff};
 use omr_protocol::frame::{self, FrameReader};
-use omr_protocol::hub::{Timeouts, WorkerId};
+use omr_protocol::hub::WorkerId;
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::peers::{Contact, Outline, Wanted};
-use omr_protocol::worker::{Entry, Order, Program, Report, Supplied, Surroundings, VERSION};
+use omr_protocol::worker::{Entry, Order, Report, Supplied, Surroundings, VERSION};
 use omr_support::message::Reason;
 
+use self::simulated::ROUND_TRIP;
+
 const STEP: Duration = Duration::from_millis(50);
-const ROUND_TRIP: Duration = Duration::from_micros(500);
 /// At 10 Gbit/s.
 const BLOCK_TIME: Duration = Duration::from_micros(55);
 /// A row is one task, and one block of each of the two arrays.
@@ -67,22 +68,6 @@ impl Home for Memory {
     }
 
     fn write_guarded(&self, _: u64, _: &[u8; BLOCK_BYTES]) {}
-}
-
-impl BlockSource for Memory {
-    fn read(&self, _: u64, _: &mut [u8; BLOCK_BYTES]) -> Pages {
-        Pages::default()
-    }
-
-    fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {
-        false
-    }
-
-    fn expect_changes(&self, _: u64) {}
-
-    fn function_name(&self, _: u64) -> Option<String> {
-        None
-    }
 }
 
 #[derive(Default)]
@@ -169,38 +154,6 @@ impl Node {
     }
 }
 
-struct HangUp([UnixStream; 2]);
-
-impl Drop for HangUp {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
-    }
-}
-
-fn start(id: WorkerId) -> io::Result<Connection> {
-    let ((orders, their_orders), (memory, their_memory)) = (UnixStream::pair()?, UnixStream::pair()?);
-    std::thread::spawn(move || Node::default().serve(their_orders, MemoryClient::new(their_memory)?));
-    let channel = |socket: &UnixStream| {
-        Ok::<_, io::Error>(Channel {
-            reader: Box::new(socket.try_clone()?),
-            writer: Box::new(socket.try_clone()?),
-        })
-    };
-    let (node, channels) = (format!("node{id}"), [channel(&orders)?, channel(&memory)?]);
-    let (worker, [orders, memory]) = (Box::new(HangUp([orders, memory])), channels);
-    Ok(Connection { id, node, orders, memory, worker })
-}
-
-struct Nodes(u32);
-
-impl Supply for Nodes {
-    fn fill(&mut self, workers: usize, _: &Sender<Event>) -> Result<Vec<Connection>, Reason> {
-        Ok((workers as u64..self.0.into())
-            .map(|id| start(id + 1).expect("too few open files; raise `ulimit -n`"))
-            .collect())
-    }
-}
-
 fn plain_loop(split: Split) -> Traits {
     Traits {
         split,
@@ -235,23 +188,14 @@ fn plain_loop(split: Split) -> Traits {
 }
 
 fn measure(nodes: u32) -> Result<(), Reason> {
-    let timeouts = Timeouts { node: Duration::from_secs(60), cluster: Duration::from_secs(60) };
-    let mut pool = Pool::new(Box::new(Nodes(nodes)), Policy::Nodes, timeouts).with_peers(true, None);
-    while pool.prepare()? < Some(nodes) {
-        sleep(Duration::from_millis(10));
-    }
+    let play = |orders, memory| Node::default().serve(orders, MemoryClient::new(memory)?);
+    let mut pool = simulated::pool(nodes, 1, Arc::new(play))?.with_peers(true, None);
     let (memory, tasks) = (Arc::<Memory>::default(), nodes * ROWS_PER_NODE);
     let split = Split::Loop(Loop { light: false, fusable: true, last_task_waits: false, setup_bytes: 0 });
-    let program = Program {
-        key: 0,
-        bundle_hash: 0,
-        addresses: Vec::new(),
-        libraries: Vec::new(),
-        new_functions: Vec::new(),
-    };
+    let program = simulated::program();
     let region =
         Arc::new(Region { name: "simulated".into(), program, bundle: b"", traits: plain_loop(split) });
-    let mut residence = Residence::begin(&mut pool, Arc::clone(&memory) as _, Arc::clone(&memory) as _);
+    let mut residence = Residence::begin(&mut pool, Arc::clone(&memory) as _, Arc::new(NoBlocks(|_| None)));
     let (mut usage, mut started) = (Usage::default(), Instant::now());
     for count in STEPS {
         (usage, started) = (Usage::default(), Instant::now());
@@ -270,7 +214,7 @@ fn measure(nodes: u32) -> Result<(), Reason> {
                 division,
                 check: |_, _, _| Ok(()),
             };
-            residence.run(&mut pool, step, &mut usage)?;
+            residence.run(&mut pool, step, &|_| (), &mut usage)?;
         }
     }
     let efficiency = (STEP * STEPS[1]).div_duration_f64(started.elapsed());

@@ -169,6 +169,25 @@ pub trait BlockSource: Send + Sync {
     }
 }
 
+/// For an entry that reads no memory of the host's, or gets it from a directory. It holds [`BlockSource::function_name`].
+pub struct NoBlocks(pub fn(u64) -> Option<String>);
+
+impl BlockSource for NoBlocks {
+    fn read(&self, _: u64, _: &mut [u8; BLOCK_BYTES]) -> Pages {
+        Pages::default()
+    }
+
+    fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {
+        false
+    }
+
+    fn expect_changes(&self, _: u64) {}
+
+    fn function_name(&self, address: u64) -> Option<String> {
+        self.0(address)
+    }
+}
+
 /// The host's own allocator, from which workers lease the blocks that may outlast their tasks.
 pub trait Allocator {
     fn lend(&self, layout: Layout, count: u32) -> Vec<u64>;

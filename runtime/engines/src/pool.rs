@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use omr_protocol::hub::{Notice, Timeouts, WorkerId};
 use omr_protocol::peers::{Contact, Meeting};
@@ -29,6 +29,7 @@ use crate::recovery::blame::FailedStarts;
 use crate::recovery::fitness::Refusals;
 use crate::schedule::affinity::Affinity;
 use crate::schedule::status::Status;
+use crate::schedule::summons::Summons;
 use crate::{Connection, Event, Policy, Supply};
 
 /// Under dynamic allocation Spark has no executors until work is sent, so it is taken to offer this many times the host's
@@ -43,6 +44,7 @@ pub struct Pool {
     pub(crate) is_adverse: bool,
     pub(crate) timeouts: Timeouts,
     pub(crate) status: Status,
+    pub(crate) summons: Summons,
     /// Where each region's tasks ran in its last entry, by the region's key.
     pub(crate) affinities: FxHashMap<u64, Affinity>,
     /// Starts the host worker. `None` if the pool should not have one.
@@ -72,7 +74,7 @@ pub(crate) enum Peers {
 
 impl Pool {
     pub fn new(supply: Box<dyn Supply>, policy: Policy, timeouts: Timeouts) -> Self {
-        let (links, status, affinities, refusals, failed_starts) = Default::default();
+        let (links, status, summons, affinities, refusals, failed_starts) = Default::default();
         Self {
             store_helpers: Arc::new(StoreHelpers::new(supply.executables())),
             supply,
@@ -81,6 +83,7 @@ impl Pool {
             is_adverse: false,
             timeouts,
             status,
+            summons,
             affinities,
             host_worker: None,
             refusals,
@@ -164,6 +167,17 @@ impl Pool {
             && self.links.values().any(|link| link.slots > 0)
     }
 
+    /// The slots of the host's worker, or of all the others.
+    fn slots(&self, on_host: bool) -> u32 {
+        self.links.iter().filter(|(id, _)| is_host_worker(**id) == on_host).map(|(_, link)| link.slots).sum()
+    }
+
+    pub(crate) fn summon_executors(&mut self) {
+        let working = self.slots(false);
+        let commands = self.summons.review(&mut self.status, working, Instant::now());
+        commands.iter().for_each(|command| self.supply.command(command));
+    }
+
     fn has_remote_links(&self) -> bool {
         self.links.keys().any(|&id| !is_host_worker(id))
     }
@@ -180,7 +194,7 @@ impl Pool {
 
     pub(crate) fn forget_hub(&mut self) {
         self.supply.forget_hub();
-        self.status.spark_slots = None;
+        (self.status.spark_slots, self.summons) = Default::default();
     }
 
     pub(crate) fn fill(&mut self) -> Result<(), Reason> {
@@ -286,19 +300,12 @@ impl Pool {
         self.status.lost.clone().map_or(Ok(()), Err)?;
         self.drop_needless_host_worker();
         self.fill()?;
-        let slots = |on_host: bool| -> u32 {
-            self.links
-                .iter()
-                .filter(|(id, _)| is_host_worker(**id) == on_host)
-                .map(|(_, link)| link.slots)
-                .sum()
-        };
         // On Spark, count the executors' slots, since an executor starts its worker only with its first task.
         let remote = match self.status.spark_slots {
-            Some(present) if self.status.is_elastic => present.max(ELASTIC_GROWTH * slots(true).max(1)),
+            Some(present) if self.status.is_elastic => present.max(ELASTIC_GROWTH * self.slots(true).max(1)),
             Some(present) => present,
-            None => slots(false),
+            None => self.slots(false),
         };
-        Ok((remote > 0).then(|| remote + slots(true)))
+        Ok((remote > 0).then(|| remote + self.slots(true)))
     }
 }

@@ -37,6 +37,25 @@ pub enum EngineName {
     Ssh,
 }
 
+/// When changes stay on the nodes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Residence {
+    Never,
+    IfItPays,
+    Always,
+}
+
+impl Residence {
+    fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "0" => Some(Self::Never),
+            "1" => Some(Self::IfItPays),
+            "always" => Some(Self::Always),
+            _ => None,
+        }
+    }
+}
+
 impl EngineName {
     const ALL: [Self; 8] = [
         Self::Threads,
@@ -77,8 +96,7 @@ pub struct Settings {
     pub is_adverse: bool,
     /// Nodes may connect to each other.
     pub has_peers: bool,
-    /// Changes may stay on the nodes.
-    pub keeps_data: bool,
+    pub residence: Residence,
     /// The time between checkpoints of what stays there, if the user has chosen it.
     pub checkpoint: Option<Duration>,
     pub stats: Option<PathBuf>,
@@ -242,7 +260,8 @@ fn parse(lookup: Lookup<'_>) -> Result<Settings, Reason> {
         check: choice("OMR_CHECK", "0", "1")?,
         is_adverse: choice("OMR_ADVERSE", "0", "1")?,
         has_peers: !choice("OMR_PEERS", "1", "0")?,
-        keeps_data: !choice("OMR_RESIDENT", "1", "0")?,
+        residence: read(lookup, "OMR_RESIDENT", "0, 1 or always", Residence::from_name)?
+            .unwrap_or(Residence::IfItPays),
         checkpoint: count("OMR_CHECKPOINT", 0..=*TIMEOUT_SECONDS.end())?
             .map(|seconds| Duration::from_secs(seconds.into())),
         stats: path("OMR_STATS"),

@@ -13,7 +13,11 @@ impl Refusals {
     }
 
     pub fn contains(&self, region: u64, node: &str) -> bool {
-        self.0.get(&region).is_some_and(|nodes| nodes.contains_key(node))
+        self.by(region, node).is_some()
+    }
+
+    pub fn by(&self, region: u64, node: &str) -> Option<&Reason> {
+        self.0.get(&region)?.get(node)
     }
 
     /// How many nodes have refused, and why one did.

@@ -115,15 +115,17 @@ impl Directory {
         }
     }
 
-    /// Makes the present state the checkpoint. No block may be away.
-    pub fn begin_lineage(&mut self) {
-        debug_assert_eq!(self.away, 0, "a checkpoint lacks blocks");
-        let mut lineage = Lineage::new();
-        self.guarded.keys().for_each(|&block| lineage.add_guarded(block));
-        for (&block, shadow) in &self.shadows {
-            lineage.add(Event::Shadowed(block, shadow.pages, shadow.bytes[..].into()));
-        }
-        self.lineage = Some(lineage);
+    /// If there is none, the present state becomes the checkpoint.
+    pub fn current_lineage(&mut self) -> &Lineage {
+        self.lineage.get_or_insert_with(|| {
+            debug_assert_eq!(self.away, 0, "a checkpoint lacks blocks");
+            let mut lineage = Lineage::new();
+            self.guarded.keys().for_each(|&block| lineage.add_guarded(block));
+            for (&block, shadow) in &self.shadows {
+                lineage.add(Event::Shadowed(block, shadow.pages, shadow.bytes[..].into()));
+            }
+            lineage
+        })
     }
 
     pub fn has_too_many_shadows(&self) -> bool {

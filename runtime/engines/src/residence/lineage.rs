@@ -5,7 +5,7 @@
 //! **Invariant.** Before the host's copy of a guarded block changes or goes, [`Lineage::preserve`] has saved it.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use omr_abi::span::Span;
 use omr_memory::spillable::Kept;
@@ -36,12 +36,15 @@ pub enum Event {
         step: Arc<Step>,
         spans: Vec<Span>,
         digest: u64,
+        took: Duration,
     },
 }
 
 pub struct Lineage {
     pub events: Vec<Event>,
     pub since: Instant,
+    /// What its steps took, and so about what a replay would.
+    pub invested: Duration,
     /// Without the originals, which the memory's size bounds.
     pub bytes: usize,
     unsaved: FxHashMap<u64, Original>,
@@ -61,8 +64,8 @@ pub fn restore(kept: &Kept, bytes: &mut [u8; BLOCK_BYTES]) {
 
 impl Lineage {
     pub fn new() -> Self {
-        let (events, bytes, unsaved, spool) = Default::default();
-        Self { events, since: Instant::now(), bytes, unsaved, spool }
+        let (events, invested, bytes, unsaved, spool) = Default::default();
+        Self { events, since: Instant::now(), invested, bytes, unsaved, spool }
     }
 
     pub fn add(&mut self, event: Event) {
@@ -73,6 +76,9 @@ impl Lineage {
             Event::Fetched(blocks) => EVENT_BYTES + size_of_val(blocks.as_slice()),
             Event::Ran { step, spans, .. } => STEP_BYTES + step.size() + size_of_val(spans.as_slice()),
         };
+        if let Event::Ran { took, .. } = event {
+            self.invested += took;
+        }
         self.events.push(event);
     }
 

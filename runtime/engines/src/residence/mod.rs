@@ -34,7 +34,7 @@ use self::step::{Done, Step};
 use crate::link::remote::Delivery;
 use crate::run::{Staying, lost_data};
 use crate::schedule::shares::Shares;
-use crate::{BlockSource, Job, Outcome, Policy, Pool, Usage};
+use crate::{BlockSource, Job, Outcome, Policy, Pool, Progress, Usage};
 
 /// The time between checkpoints, as a multiple of what one takes. Each also costs the owners a twin of every block.
 const CHECKPOINT_SPACING: u32 = 40;
@@ -51,14 +51,22 @@ const TELLING_BLOCKS: usize = 128;
 
 pub struct Residence {
     shared: Arc<Shared>,
-    /// Knows the names of library functions.
     source: Arc<dyn BlockSource>,
     block_time: Duration,
     balance: Balance,
 }
 
+/// How a step runs, which differs between the first time and a replay.
+struct Manner<'a> {
+    /// The spans that it had the first time.
+    fixed: Option<Vec<Span>>,
+    /// How long it waits for a straggler, besides the time to move the data.
+    patience: Duration,
+    show: &'a dyn Fn(Progress),
+}
+
 impl Residence {
-    /// Takes over what the pool's workers hold already.
+    /// Takes over what the pool's workers hold already. `source` is asked only for the names of library functions.
     pub fn begin(pool: &mut Pool, home: Arc<dyn Home>, source: Arc<dyn BlockSource>) -> Self {
         let mut directory = Directory::new(home);
         let mut held = BTreeMap::<u64, Vec<(WorkerId, u128)>>::new();
@@ -115,15 +123,21 @@ impl Residence {
     }
 
     /// Runs a step, and makes its writes the current state.
-    pub fn run(&mut self, pool: &mut Pool, step: Step, usage: &mut Usage) -> Result<Done, Reason> {
-        if let directory = &mut *self.directory()
-            && directory.lineage.is_none()
-        {
-            directory.begin_lineage();
-        }
-        let done = self.run_spans(pool, &step, None, usage)?;
+    pub fn run(
+        &mut self,
+        pool: &mut Pool,
+        step: Step,
+        show: &dyn Fn(Progress),
+        usage: &mut Usage,
+    ) -> Result<Done, Reason> {
+        let invested = self.directory().current_lineage().invested;
+        let usual = pool.affinities.get(&step.region.program.key).map_or(Duration::ZERO, |last| last.took);
+        // Waiting for a straggler is the better bet until it has cost what giving up would.
+        let (started, manner) =
+            (Instant::now(), Manner { fixed: None, patience: 2 * usual + invested, show });
+        let done = self.run_spans(pool, &step, manner, usage)?;
         let (spans, digest) = (done.logs.iter().map(|(span, _)| *span).collect(), step.digest(&done));
-        self.directory().note(|| Event::Ran { step: Arc::new(step), spans, digest });
+        self.directory().note(|| Event::Ran { step: Arc::new(step), spans, digest, took: started.elapsed() });
         Ok(done)
     }
 
@@ -131,7 +145,7 @@ impl Residence {
         &mut self,
         pool: &mut Pool,
         step: &Step,
-        fixed: Option<Vec<Span>>,
+        Manner { fixed, patience, show }: Manner<'_>,
         usage: &mut Usage,
     ) -> Result<Done, Reason> {
         let guarded = {
@@ -157,12 +171,12 @@ impl Residence {
             named: &[],
             singly: false,
             sends_home: &|_| false,
-            show: &|_| (),
+            show,
             show_errors: &|_, _| (),
         };
         let pace =
             pool.affinities.get(&region.program.key).map_or(Duration::ZERO, |last| last.pace_for(*division));
-        let moving = 2 * self.block_time * guarded as u32 / entry.tasks;
+        let moving_all = 2 * self.block_time * guarded as u32;
         let shared = &self.shared;
         let mut staying = Staying {
             router: Arc::clone(shared) as _,
@@ -171,10 +185,12 @@ impl Residence {
                 let mut directory = lock(&shared.0);
                 Settlement { next: Next::Step(directory.step), ..std::mem::take(directory.tell(worker)) }
             },
+            patience: patience + moving_all,
             outlines: Vec::new(),
             busy: Default::default(),
         };
-        let (mut logs, shares) = (Vec::new(), Shares::new(fixed, pace, moving, self.balance.weights.clone()));
+        let (mut logs, shares) =
+            (Vec::new(), Shares::new(fixed, pace, moving_all / entry.tasks, self.balance.weights.clone()));
         let mut gather = |span, log| {
             logs.push((span, log));
             Ok(())

@@ -15,14 +15,16 @@ use omr_support::lock;
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
 
-use super::Residence;
 use super::home::{Guard, Home};
 use super::lineage::{Event, Original, keep, restore};
+use super::{Manner, Residence};
 use crate::run::spool::Spool;
 use crate::{Pool, Usage};
 
 /// For the cluster, and then again for workers on the host.
 const ATTEMPTS: usize = 4;
+/// A replayed step may take so many times as long before its straggler fails the attempt. It has fewer nodes, and steals nothing.
+const SLOWER_AS_REPLAY: u32 = 8;
 
 enum Version {
     Original(Original),
@@ -177,8 +179,10 @@ impl Residence {
                     fingerprint(Pages::ALL, &**bytes) == known
                 }));
             }
-            Event::Ran { step, spans, digest } => {
-                return match self.run_spans(pool, step, Some(spans.clone()), &mut Usage::default()) {
+            Event::Ran { step, spans, digest, took } => {
+                let patience = *took * SLOWER_AS_REPLAY + pool.timeouts.node;
+                let manner = Manner { fixed: Some(spans.clone()), patience, show: &|_| () };
+                return match self.run_spans(pool, step, manner, &mut Usage::default()) {
                     // A conflict that the first run did not have shows a race.
                     Err(reason) if reason.number == Number::CONFLICT => Ok(false),
                     done => Ok(step.digest(&done?) == *digest),

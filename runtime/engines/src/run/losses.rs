@@ -1,10 +1,11 @@
-//! Recovers from the loss of a worker or of the hub.
+//! Recovers from the loss of a worker or of the hub, and gives up a step that waits for a straggler.
 
 use omr_abi::span::Span;
 use omr_protocol::hub::WorkerId;
 use omr_support::message::{Number, Reason};
 
 use super::{Run, lost_data};
+use crate::Policy;
 use crate::recovery::blame;
 
 impl Run<'_, '_> {
@@ -31,7 +32,8 @@ impl Run<'_, '_> {
         let Some(link) = self.pool.links.remove(&id) else { return Ok(()) };
         self.recorder.leave(id, &link);
         if self.staying.as_ref().is_some_and(|staying| staying.members.contains(&id)) {
-            return Err(lost_data());
+            let refusal = self.pool.refusals.by(self.job.program.key, &link.node);
+            return Err(refusal.cloned().unwrap_or_else(lost_data));
         }
         let is_no_fault = self.board.workers.get(&id).is_some_and(|state| state.clashed)
             || self.pool.refusals.contains(self.job.program.key, &link.node);
@@ -42,6 +44,18 @@ impl Run<'_, '_> {
         self.reducing.worker.take_if(|worker| *worker == id);
         drop(link);
         self.pool.fill()
+    }
+
+    /// Fails a step in which other nodes have waited for a straggler for too long.
+    pub(super) fn check_stragglers(&self) -> Result<(), Reason> {
+        let mut workers = self.board.workers.values();
+        let is_wasteful = self.pool.policy != Policy::OneMachine
+            && self.staying.as_ref().is_some_and(|staying| self.board.now > staying.patience)
+            && workers.clone().any(|state| state.opened.is_none());
+        match workers.find(|state| is_wasteful && self.board.is_late(state)) {
+            Some(state) => Err(Number::ENGINE.because(format!("{} lags; check its load", state.node))),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn replace_hub(&mut self) -> Result<(), Reason> {

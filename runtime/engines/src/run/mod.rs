@@ -59,6 +59,7 @@ impl Engine for Pool {
         results: &mut dyn FnMut(Span, Log) -> Result<(), Reason>,
         usage: &mut Usage,
     ) -> Result<Outcome, Reason> {
+        self.summons.release().inspect(|command| self.supply.command(command));
         let scheduler =
             schedule::for_entry(self.policy, self.is_adverse, self.affinities.get(&job.program.key), job);
         Run::new(self, job, scheduler, None, results, usage).finish()
@@ -70,7 +71,7 @@ impl Engine for Pool {
 }
 
 impl Pool {
-    /// As [`Engine::run`], but fails as soon as a member is lost.
+    /// As [`Engine::run`], but fails as soon as a member is lost, refuses the region, or lags for too long.
     pub(crate) fn run_step(
         &mut self,
         job: &Job<'_>,
@@ -85,6 +86,7 @@ impl Pool {
                 .ok_or_else(lost_data)?
                 .queue(&Order::Settle((staying.settlement)(member)));
         }
+        self.summon_executors();
         Run::new(self, job, Box::new(shares), Some(staying), results, usage).finish()
     }
 }
@@ -95,6 +97,8 @@ pub(crate) struct Staying<'a> {
     /// The workers that hold data.
     pub members: Vec<WorkerId>,
     pub settlement: &'a dyn Fn(WorkerId) -> Settlement,
+    /// From this age of the step on, a straggler fails it. Only an entry whose changes come home can copy its tasks.
+    pub patience: Duration,
     pub outlines: Vec<(WorkerId, Outline)>,
     /// How long each worker's slots have computed on average.
     pub busy: FxHashMap<WorkerId, Duration>,
@@ -192,6 +196,7 @@ impl<'a, 'b> Run<'a, 'b> {
                 self.job.division,
                 owners,
                 pace,
+                self.board.now,
                 self.usage.bytes_in,
                 self.pool.affinities.get(&key),
             );
@@ -354,6 +359,7 @@ impl<'a, 'b> Run<'a, 'b> {
         if now - self.last_busy > timeouts.cluster {
             return Err(self.pool.time_out());
         }
+        self.check_stragglers()?;
         let (done, retries) = (self.board.ledger.reported_tasks, self.usage.retries);
         (self.job.show)(Progress { done, nodes: self.working(), retries });
         Ok(())

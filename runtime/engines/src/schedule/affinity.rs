@@ -17,6 +17,8 @@ pub struct Affinity {
     pub owners: Vec<(Span, WorkerId)>,
     /// The mean time of a task.
     pub pace: Duration,
+    /// The time of the whole entry.
+    pub took: Duration,
     /// The mean time of a task while caches were cold: in the first entry that was split in this way. `None` if that
     /// entry fetched little data.
     pub cold_pace: Option<Duration>,
@@ -27,6 +29,7 @@ impl Affinity {
         division: Division,
         mut owners: Vec<(Span, WorkerId)>,
         pace: Duration,
+        took: Duration,
         bytes_sent: u64,
         earlier: Option<&Self>,
     ) -> Self {
@@ -37,7 +40,7 @@ impl Affinity {
         let cold_pace = earlier
             .filter(|earlier| earlier.fits(division))
             .map_or((bytes_sent >= MUCH_DATA_BYTES).then_some(pace), |earlier| earlier.cold_pace);
-        Self { division, owners, pace, cold_pace }
+        Self { division, owners, pace, took, cold_pace }
     }
 
     pub fn fits(&self, division: Division) -> bool {

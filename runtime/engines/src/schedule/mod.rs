@@ -8,6 +8,7 @@ mod queue;
 pub mod shares;
 mod spark;
 pub mod status;
+pub mod summons;
 
 use omr_dataset::Spread;
 use omr_protocol::hub::{Command, Notice, WorkerId};

@@ -23,7 +23,7 @@ use crate::process::{libomp, messages, symbols};
 use crate::region::{Loaded, library_state};
 use crate::residence::Cause;
 use crate::results::Results;
-use crate::settings::settings;
+use crate::settings::{Residence, settings};
 use crate::{remote, residence};
 
 static TIME_LOOP: Mutex<TimeLoop> = Mutex::new(TimeLoop::new());
@@ -31,7 +31,7 @@ static TIME_LOOP: Mutex<TimeLoop> = Mutex::new(TimeLoop::new());
 impl Invocation {
     fn can_be_step(&self, loaded: &Loaded) -> bool {
         let (traits, settings) = (&loaded.code.traits, settings());
-        let is_allowed = settings.keeps_data
+        let is_allowed = settings.residence != Residence::Never
             && settings.staging.is_none()
             && !settings.check
             && !settings.is_adverse
@@ -102,19 +102,21 @@ impl Invocation {
         let (outcome, usage, interlude) =
             residence::run(residence::Request { place, loaded, entry: &self.entry, surroundings, division });
         self.account.add(interlude);
+        usage.warnings.iter().for_each(|warning| self.warn(warning));
         let (Done { logs, batches }, map) = match outcome {
             Ok(done) => done,
             Err(reason) => {
                 log::debug!("{place} has failed as a step: {reason}");
-                self.region.history().fail_as_step(reason.number == Number::ENGINE);
+                // A node that cannot run the region is left out of its later steps.
+                let is_refused = reason.number == Number::NO_CODE && !usage.warnings.is_empty();
+                self.region.history().fail_as_step(is_refused || reason.number == Number::ENGINE);
                 let so_far = &mut self.account.usage;
                 (so_far.bytes_in, so_far.bytes_out, so_far.retries) =
-                    (usage.bytes_in, usage.bytes_out, self.entry.tasks);
+                    (usage.bytes_in, usage.bytes_out, if is_refused { 0 } else { self.entry.tasks });
                 return None;
             }
         };
         (self.account.usage, self.account.is_step) = (usage, true);
-        self.account.usage.warnings.iter().for_each(|warning| self.warn(warning));
         let mut results = Results::new(loaded);
         let folded = logs.into_iter().try_for_each(|(span, log)| results.add(&self.entry, span, log));
         folded.unwrap_or_else(|reason| self.stop_in_step(&reason));

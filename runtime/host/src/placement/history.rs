@@ -7,6 +7,7 @@ use omr_support::lock;
 use omr_support::message::{Number, Reason};
 
 use crate::placement::{Costs, Prices};
+use crate::settings::{Residence, settings};
 
 /// Less than this is mostly the stack and small objects, which come home in any case.
 const LEAST_KEPT_BYTES: u64 = 1 << 20;
@@ -45,8 +46,8 @@ impl History {
         self.failed_steps < 2 && (self.sent > 0 || !has_libraries)
     }
 
-    pub fn fail_as_step(&mut self, was_node_lost: bool) {
-        self.failed_steps += u32::from(!was_node_lost);
+    pub fn fail_as_step(&mut self, is_due_to_node: bool) {
+        self.failed_steps += u32::from(!is_due_to_node);
     }
 
     /// What an entry moves and takes, if that is enough to begin a residence for. Otherwise it is better off with workers that steal freely,
@@ -58,6 +59,9 @@ impl History {
         let is_repeated = self.sent >= 2 && self.moved.0 >= LEAST_KEPT_BYTES
             || self.sent >= MANY_ENTRIES && self.moved.0 >= LEAST_KEPT_BYTES / 4;
         let (entries, bytes, time) = *lock(&ALL_SENT);
+        if settings().residence == Residence::Always {
+            return (entries > 0).then_some(self.moved);
+        }
         let in_all = (entries >= 4 && bytes >= 64 * LEAST_KEPT_BYTES)
             .then(|| (bytes / u64::from(entries), time / entries));
         is_repeated.then_some(self.moved).filter(|&moved| pays(moved)).or(in_all.filter(|&mean| pays(mean)))

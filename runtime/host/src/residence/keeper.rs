@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use omr_engines::launch::processes::Processes;
 use omr_engines::residence::Residence;
 use omr_engines::residence::step::{Done, Step};
-use omr_engines::{BlockSource, Policy, Pool, Usage, heap, threads};
-use omr_memory::{BLOCK_BYTES, HEAD_BYTES, MemoryMap, Pages, block_of, block_start};
+use omr_engines::{NoBlocks, Policy, Pool, Usage, heap, threads};
+use omr_memory::{BLOCK_BYTES, MemoryMap, block_of, block_start};
 use omr_support::lock;
 use omr_support::machine::Machine;
 use omr_support::message::{Number, Reason};
@@ -22,7 +22,8 @@ use super::arming;
 use super::memory::GuardedMemory;
 use crate::process::embedded::spawner;
 use crate::process::engines::{Started, engines};
-use crate::process::messages;
+use crate::process::{messages, symbols};
+use crate::remote::progress::ProgressLine;
 use crate::settings::settings;
 
 /// The most that one fault brings home ahead of need.
@@ -87,25 +88,6 @@ pub struct Keeper {
     misses: FxHashMap<i32, (u64, u64)>,
 }
 
-/// In a step, the directory serves all blocks. What else a task may ask of the host fails the step.
-struct NoSource;
-
-impl BlockSource for NoSource {
-    fn read(&self, _: u64, _: &mut [u8; BLOCK_BYTES]) -> Pages {
-        Pages::default()
-    }
-
-    fn read_head(&self, _: u64, _: &mut [u8; HEAD_BYTES]) -> bool {
-        false
-    }
-
-    fn expect_changes(&self, _: u64) {}
-
-    fn function_name(&self, address: u64) -> Option<String> {
-        crate::process::symbols::known_function_name(address)
-    }
-}
-
 /// Workers on this machine, for a replay that the cluster cannot run.
 fn local_pool() -> Pool {
     let (slots, timeouts) = (omr_engines::cores::usable() as usize, settings().timeouts);
@@ -140,7 +122,9 @@ impl Keeper {
         threads::hold(SPARE_THREADS).map_err(no_thread)?;
         heap::set_guarded(true);
         arming::set_switch(true);
-        let residence = Residence::begin(pool, Arc::clone(&memory) as _, Arc::new(NoSource));
+        // In a step, the directory serves all blocks. What else a task may ask of the host fails the step.
+        let source = Arc::new(NoBlocks(symbols::known_function_name));
+        let residence = Residence::begin(pool, Arc::clone(&memory) as _, source);
         self.current = Some(Current { residence, memory, recent: Default::default() });
         log::debug!("data stays on the nodes from now on");
         Ok(true)
@@ -167,7 +151,9 @@ impl Keeper {
         IS_IN_STEP.store(true, Relaxed);
         let outcome = current.memory.current_map(stack).map_err(|_| ended()).and_then(|map| {
             step.surroundings.map = map.clone();
-            with_pool(|pool| current.residence.run(pool, step, usage)).map(|done| (done, map))
+            let line = ProgressLine::new(&step.region.name, step.entry.tasks);
+            with_pool(|pool| current.residence.run(pool, step, &|progress| line.show(progress), usage))
+                .map(|done| (done, map))
         });
         IS_IN_STEP.store(false, Relaxed);
         match &outcome {
