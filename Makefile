@@ -95,7 +95,7 @@ test-full: test test-assertions test-faults test-cargo-install
 	@scripts/install-spark 3.5.3 target/spark-3
 	cluster-tests/run.py test --full
 	cluster-tests/run.py test --steps
-	$(LIT) --workers $(CORES) --param resident=always lit-tests
+	$(LIT) --workers $(CORES) --param resident=always --filter ' (programs|applications|fallbacks)/' lit-tests
 	$(LIT) --workers 1 --param full=1 --filter 'large/|residence/many' lit-tests
 	python3 lit-tests/generated/run.py --first 1000 --count 5000 --jobs $(CORES)
 

@@ -36,11 +36,16 @@ def _family(pid: int) -> list[int]:
 
 
 def _held(pid: int) -> int:
-    """The high-water mark catches what happens between samples. Memory files count even while they are not mapped."""
+    """The high-water mark catches what happens between samples. Memory files count even while they are not mapped.
+
+    The commons are the workers' copy of the program's data, so they count for each worker, and not for the host.
+    """
     try:
         fields = re.findall(r"(\w+):\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
         sizes = {name: int(size) << 10 for name, size in fields}
-        files = [fd.stat() for fd in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(fd).startswith("/memfd:")]
+        is_worker = Path(f"/proc/{pid}/comm").read_text().strip() == "omr-worker"
+        kind = re.compile("/memfd:" if is_worker else "/memfd:(?!omr-commons)")
+        files = [fd.stat() for fd in Path(f"/proc/{pid}/fd").iterdir() if kind.match(os.readlink(fd))]
         in_files = sum({file.st_ino: file.st_blocks * 512 for file in files}.values())
         return max(sizes["VmHWM"], sizes["RssAnon"] + sizes["RssFile"] + in_files)
     except (OSError, KeyError):

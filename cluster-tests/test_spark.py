@@ -13,7 +13,7 @@ from registry import on
 
 @on("spark")
 def entries_are_named_jobs_of_one_application(cluster: Spark) -> None:
-    program = Program(cluster)
+    program = Program(cluster, OMR_RESIDENT="0")
     program.enter_until_on(*cluster.nodes)
     stats = program.enter()
     assert all(re.fullmatch(r"node[12] \(executor \d+\)", node) for node in stats["nodes"]), stats

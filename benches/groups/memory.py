@@ -35,7 +35,7 @@ def measure(kind: str, workload: Workload, bench: Bench) -> list[Row]:
 
 GROUP = Group(
     "Host memory beyond the program's own",
-    "The peak of the host process, with its memory files, less that of the plain program. The goal is 64 MiB plus 1.1 "
+    "The peak of the host process, with its memory files but without the copy that its workers share, less that of the plain program. The goal is 64 MiB plus 1.1 "
     "times the bytes changed.",
     {
         "output": partial(measure, "output", replace(OVERWRITE, full_size=1 << 26, quick_size=1 << 23)),

@@ -25,7 +25,6 @@ static int oscillator(double t, const double y[], double slope[], void *damping)
 static double bell(double x, void *width) { return exp(-x * x / *(double *)width); }
 
 int main(void) {
-  // What the stack held before could, with a neighbour's new bytes, look like a pointer into the buffers that BLAS keeps.
   double ends[40] = {0}, draws[40] = {0}, areas[40] = {0};
 #ifdef SEEDED
   gsl_rng_default_seed = atoi(getenv("GSL_RNG_SEED"));

@@ -176,6 +176,12 @@ int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes, struct stream *s
   return queue_copy(stream, RECEIVE, to, from, bytes);
 }
 
+int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
+  ENTER(1);
+  if (!holder(allocations, from, bytes)) return INVALID_VALUE;
+  return note("recalled", bytes), pread(file, to, bytes, from - arena) != bytes;
+}
+
 int cuLaunchKernel(struct kernel *kernel, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads, unsigned block_y,
                    unsigned block_z, unsigned shared_bytes, struct stream *stream, void **parameters, void **extra) {
   ENTER(1);
@@ -193,7 +199,7 @@ static _Noreturn void be_device(struct step *step) {
   char line[4096];
   uint64_t start, end;
   for (FILE *maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps);)
-    if (strstr(line, "omr-memory") && sscanf(line, "%lx-%lx", &start, &end) == 2) mprotect((void *)start, end - start, PROT_NONE);
+    if ((strstr(line, "omr-memory") || strstr(line, "omr-commons")) && sscanf(line, "%lx-%lx", &start, &end) == 2) mprotect((void *)start, end - start, PROT_NONE);
   for (struct range *each = allocations; each < allocations + MOST; each++)
     if (each->bytes) mprotect((void *)(each->start / PAGE * PAGE), each->start % PAGE + each->bytes, PROT_READ | PROT_WRITE);
   grid_size = step->blocks, block_size = step->threads;

@@ -215,6 +215,11 @@ impl Value {
                 && ffi!(LLVMGetFastMathFlags(self.0)) & inkwell::llvm_sys::LLVMFastMathApproxFunc != 0
     }
 
+    /// Whether the code generator has any liberty in how it rounds an instruction.
+    pub fn has_fast_math_flags(self) -> bool {
+        ffi!(LLVMCanValueUseFastMathFlags(self.0)) != 0 && ffi!(LLVMGetFastMathFlags(self.0)) != 0
+    }
+
     /// Whether flushing tiny numbers to zero may change an instruction's result.
     pub fn computes_with_reals(self) -> bool {
         use Opcode::*;

@@ -36,6 +36,8 @@ pub struct Kernel {
     pub partial_bytes: u64,
     /// It was built with `-ffast-math`, so it need not flush tiny numbers when the host does.
     pub is_approximate: bool,
+    /// It writes to its arrays the very bits that a CPU would.
+    pub is_exact: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

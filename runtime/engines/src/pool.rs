@@ -22,6 +22,7 @@ use rustc_hash::FxHashMap;
 use crate::launch::host_worker;
 use crate::launch::host_worker::is_host_worker;
 use crate::launch::processes::{Processes, cannot_start};
+use crate::link::commons::Commons;
 use crate::link::remote::Remotes;
 use crate::link::store_helpers::StoreHelpers;
 use crate::link::{Link, MOST_SLOTS};
@@ -53,6 +54,7 @@ pub struct Pool {
     /// Counts the workers that failed to start between entries.
     failed_starts: FailedStarts,
     store_helpers: Arc<StoreHelpers>,
+    commons: Option<Arc<Commons>>,
     inbox: (Sender<Event>, Receiver<Event>),
     remotes: Remotes,
     pub(crate) peers: Peers,
@@ -88,6 +90,7 @@ impl Pool {
             host_worker: None,
             refusals,
             failed_starts,
+            commons: None,
             inbox: mpsc::channel(),
             remotes: Remotes::default(),
             peers: Peers::Never,
@@ -99,6 +102,11 @@ impl Pool {
     /// Has a worker on the host take tasks too, unless the host turns out to be one of the nodes.
     pub fn with_host_worker(self, host_worker: Option<Processes>) -> Self {
         Self { host_worker, ..self }
+    }
+
+    /// For workers on the host's machine. Without the commons, each gets a copy of what it reads.
+    pub fn with_commons(self) -> Self {
+        Self { commons: Commons::new().ok().map(Arc::new), ..self }
     }
 
     /// Selects the scheduler for tests in `schedule/adverse.rs`. It has no effect where Spark places the tasks.
@@ -220,7 +228,10 @@ impl Pool {
             Arc::clone(&self.store_helpers),
             Arc::clone(&self.remotes),
         ) {
-            Ok(link) => drop(self.links.insert(id, link)),
+            Ok(link) => {
+                self.commons.iter().for_each(|commons| link.share(commons));
+                self.links.insert(id, link);
+            }
             Err(error) if self.links.is_empty() => return Err(cannot_start("worker", &error)),
             Err(_) => {}
         }

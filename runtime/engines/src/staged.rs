@@ -87,6 +87,7 @@ impl Staged {
         stager.link.begin(
             job,
             Offer::new(job),
+            job.entry.tasks,
             &mut HostFingerprints::new(&*job.memory, job.entry.openmp.processors.max(1) as usize),
         );
         let (name, named) = (job.name.into(), job.named.into());

@@ -21,6 +21,7 @@ impl From<DriverError> for Trouble {
     }
 }
 
+#[derive(Clone)]
 pub struct Context {
     raw: usize,
     pub name: String,
@@ -72,6 +73,13 @@ impl Context {
     pub fn enter(&self) -> Result<(), Trouble> {
         // SAFETY: the context is never released.
         Ok(unsafe { result::ctx::set_current(self.raw as _) }?)
+    }
+
+    /// Copies from the device at once, whatever the streams are doing.
+    pub fn read(&self, from: u64, to: &mut [u8]) -> Result<(), Trouble> {
+        self.enter()?;
+        // SAFETY: the copy is over when the call returns, and the driver checks the device's range.
+        Ok(unsafe { result::memcpy_dtoh_sync(to, from) }?)
     }
 
     /// The module stays loaded.

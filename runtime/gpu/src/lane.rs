@@ -15,7 +15,7 @@ const FAN_IN: u64 = 32;
 
 /// The lane's buffer holds the status, the written ranges, the other ranges, and each thread's partial results.
 pub struct Lane {
-    stream: Stream,
+    pub stream: Stream,
     buffer: Buffer,
     piece: Option<Piece>,
 }
@@ -70,7 +70,21 @@ impl Lane {
                 window.is_empty() || groups.iter().any(|(group, writes)| *writes && overlap(group, window));
             addresses.push(if travels { None } else { residents.fill(window, work, &mut self.stream)? });
         }
-        let travelling = windows.iter().zip(arrays).zip(&addresses).filter(|(_, address)| address.is_none());
+        self.launch(kernels, work, iterations, &windows, values, addresses)
+    }
+
+    /// `addresses` has the device's address of each window that is there already. The others travel with the piece.
+    pub fn launch(
+        &mut self,
+        kernels: &Kernels,
+        work: &Work<'_>,
+        iterations: Range<u64>,
+        windows: &[Range<u64>],
+        values: Vec<u64>,
+        addresses: Vec<Option<u64>>,
+    ) -> Result<(), Trouble> {
+        let travelling =
+            windows.iter().zip(&work.kernel.arrays).zip(&addresses).filter(|(_, address)| address.is_none());
         let mut groups = join(travelling.map(|((window, array), _)| (window.clone(), array.writes)));
         groups.sort_by_key(|(_, writes)| !writes);
 

@@ -2,13 +2,14 @@
 //!
 //! The iterations are cut into *pieces*. Two *lanes*, each a CUDA stream with a buffer, take pieces in turn, so one
 //! piece is copied while the other runs. An array's *window* is the range of it that a piece may touch. Arrays that are
-//! only read can stay *resident* on the device between pieces and entries.
+//! only read can stay *resident* on the device between pieces and entries. In a time loop, those that are written can too: see `staying.rs`.
 
 mod driver;
 mod lane;
 mod memory;
 mod resident;
 mod sample;
+mod staying;
 mod trouble;
 mod windows;
 
@@ -23,6 +24,8 @@ use crate::driver::{Context, Function};
 use crate::lane::Lane;
 use crate::resident::Residents;
 pub use crate::sample::Sample;
+use crate::staying::Arrays;
+pub use crate::staying::{DeviceBlock, Keeper};
 pub use crate::trouble::Trouble;
 use crate::windows::size;
 
@@ -60,12 +63,15 @@ pub struct Kernels {
     /// What a piece may move beyond what one iteration does. Shrinks when memory runs out.
     most_bytes: u64,
     keeps_arrays: bool,
+    /// False once its arrays have not fitted the device.
+    fits_in_place: bool,
 }
 
 pub struct Device {
     context: Context,
     lanes: [Lane; 2],
     residents: Residents,
+    arrays: Arrays,
 }
 
 impl Device {
@@ -79,6 +85,7 @@ impl Device {
             context: Context::open(ordinal)?,
             lanes: [Lane::new()?, Lane::new()?],
             residents: Residents::default(),
+            arrays: Arrays::default(),
         })
     }
 
@@ -92,6 +99,7 @@ impl Device {
             most_threads,
             most_bytes: MOST_PIECE_BYTES,
             keeps_arrays: true,
+            fits_in_place: true,
         })
     }
 
@@ -118,12 +126,46 @@ impl Device {
         iterations: Range<u64>,
         accept: &mut dyn FnMut(u64, &[Vec<u8>]),
     ) -> Result<(), Trouble> {
+        if iterations.is_empty() {
+            return Ok(());
+        }
         self.prepare(kernels, work)?;
         let outcome = self.stream(kernels, work, iterations, accept);
         if outcome.is_err() {
             let _ = self.lanes.iter_mut().try_for_each(Lane::clear);
         }
         outcome
+    }
+
+    /// Runs the iterations on arrays that stay, and returns their partial results. `None` means that the arrays do not fit, and
+    /// that nothing has happened. After an error the worker's memory is of no further use. The worker must have no other GPU.
+    pub fn run_in_place(
+        &mut self,
+        kernels: &mut Kernels,
+        work: &Work<'_>,
+        iterations: Range<u64>,
+        keeper: &dyn Keeper,
+    ) -> Result<Option<Vec<Vec<u8>>>, Trouble> {
+        if !kernels.fits_in_place {
+            return Ok(None);
+        }
+        self.context.enter()?;
+        let (windows, lane) = (work.windows(iterations.clone()), &mut self.lanes[0]);
+        let values = work.values(&windows)?;
+        self.residents.evict(None);
+        match self.arrays.admit(&windows, &self.context) {
+            Err(Trouble::OutOfMemory) => {
+                (self.arrays, kernels.fits_in_place) = (Arrays::default(), false);
+                return Ok(None);
+            }
+            admitted => admitted?,
+        }
+        let widened = Vec::from_iter(windows.iter().map(|window| staying::widen(window, keeper)));
+        self.arrays.fill(&widened, work, keeper, &mut lane.stream)?;
+        let addresses = windows.iter().map(|window| self.arrays.address_of(window)).collect();
+        lane.launch(kernels, work, iterations, &windows, values, addresses)?;
+        let partials = lane.finish(work.kernel)?.ok_or(Trouble::GaveUp)?.partials;
+        self.arrays.finish(&widened, work, keeper, &mut lane.stream).map(|()| Some(partials))
     }
 
     fn stream(

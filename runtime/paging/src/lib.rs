@@ -11,6 +11,7 @@ use std::io;
 use omr_support::message::Reason;
 
 pub use client::Client;
+pub use pack_folder::{Checked, Forecast};
 pub use pager::{Budget, LEAST_BYTES, Pager};
 pub use window::{Access, Window};
 

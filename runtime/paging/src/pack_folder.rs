@@ -18,6 +18,7 @@ use crate::window::keep_private;
 const LOCAL_FILE_SYSTEMS: [u32; 7] =
     [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0x0102_1994, 0x794c_7630];
 
+#[derive(Clone)]
 pub struct PackFolder(pub PathBuf);
 
 fn is_local(file: &File) -> bool {
@@ -41,17 +42,14 @@ impl PackFolder {
         .ok()
     }
 
-    /// Maps a run's blocks at `address`. They are first mapped elsewhere and checked, so no thread sees unchecked data.
-    ///
-    /// # Safety
-    /// Their addresses must be reserved in a window.
-    pub unsafe fn show(&self, dataset: &str, run: Run, address: u64) -> Option<()> {
+    /// Maps a run's blocks where no task sees them, and verifies them.
+    pub fn check(&self, dataset: &str, run: Run) -> Option<Checked> {
         let (file, place) = (self.open(dataset, run).filter(is_local)?, run.block_bytes());
         // The checksums follow the blocks, so reading them proves that the file is long enough to map.
         let mut checksums = vec![0; run.count as usize * CHECKSUM_BYTES];
         file.read_exact_at(&mut checksums, run.checksum_bytes().start).ok()?;
         let bytes = (place.end - place.start) as usize;
-        // SAFETY: a new mapping, which is read only once all its pages are there, and then moved by the contract above.
+        // SAFETY: a new mapping, which is read only once all its pages are there.
         unsafe {
             let start = libc::mmap(
                 std::ptr::null_mut(),
@@ -61,19 +59,51 @@ impl PackFolder {
                 file.as_raw_fd(),
                 place.start as i64,
             );
-            if start == libc::MAP_FAILED {
-                return None;
-            }
-            let is_shown = libc::madvise(start, bytes, libc::MADV_POPULATE_READ) == 0
-                && run.is_whole(std::slice::from_raw_parts(start.cast(), bytes), &checksums)
-                && keep_private(start, bytes).is_ok()
-                && libc::mremap(start, bytes, bytes, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, address)
-                    as u64
-                    == address;
-            if !is_shown {
-                libc::munmap(start, bytes);
-            }
-            is_shown.then_some(())
+            let mapped = (start != libc::MAP_FAILED).then(|| Checked { run, start, bytes })?;
+            let is_whole = keep_private(start, bytes).is_ok()
+                && libc::madvise(start, bytes, libc::MADV_POPULATE_READ) == 0
+                && run.is_whole(std::slice::from_raw_parts(start.cast(), bytes), &checksums);
+            is_whole.then_some(mapped)
         }
+    }
+}
+
+/// A mapping of a run whose checksums are right.
+pub struct Checked {
+    pub(crate) run: Run,
+    start: *mut libc::c_void,
+    bytes: usize,
+}
+
+impl Checked {
+    /// Moves the mapping to `address`.
+    ///
+    /// # Safety
+    /// The blocks' addresses must be reserved in a window.
+    pub(crate) unsafe fn show(self, address: u64) -> Option<()> {
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        // SAFETY: by the contract above.
+        let moved = unsafe { libc::mremap(self.start, self.bytes, self.bytes, flags, address) };
+        (moved as u64 == address).then(|| std::mem::forget(self))
+    }
+}
+
+impl Drop for Checked {
+    fn drop(&mut self) {
+        // SAFETY: its own mapping, which was never shown.
+        unsafe { libc::munmap(self.start, self.bytes) };
+    }
+}
+
+/// The runs that a fault will need. Checking them is most of its cost, so threads do that without the pager's lock.
+pub struct Forecast {
+    pub(crate) folder: PackFolder,
+    pub(crate) dataset: String,
+    pub(crate) runs: Vec<Run>,
+}
+
+impl Forecast {
+    pub fn check(self) -> Vec<Checked> {
+        self.runs.iter().filter_map(|&run| self.folder.check(&self.dataset, run)).collect()
     }
 }

@@ -17,7 +17,7 @@ use omr_protocol::store::{MOST_PACK_BLOCKS, StoreAnswer, StoreRequest};
 use omr_support::memory_limit::usable_bytes;
 use rustc_hash::FxHashMap;
 
-use crate::{Access, Client, Trouble, Window};
+use crate::{Access, Checked, Client, Forecast, Trouble, Window};
 
 /// Each change of access between neighbouring blocks costs a mapping. Linux allows 65,530 by default, and the copy
 /// of the host's memory may take 30,000.
@@ -67,6 +67,13 @@ impl Cached {
     }
 }
 
+struct Plan {
+    wanted: Vec<u64>,
+    /// These are only read ahead.
+    ahead: Vec<u64>,
+    is_sweep: bool,
+}
+
 pub struct Pager {
     pub client: Client,
     window: Window,
@@ -84,6 +91,8 @@ pub struct Pager {
     limit: usize,
     /// How many threads may sweep through datasets at once.
     slots: u64,
+    /// The fraction of the loop at which this worker's share is expected to end.
+    pub share_end: f64,
 }
 
 fn addresses(blocks: &[u64]) -> impl Iterator<Item = Range<u64>> {
@@ -107,6 +116,7 @@ impl Pager {
             most_blocks,
             limit: most_blocks,
             slots,
+            share_end: 1.0,
         }
     }
 
@@ -174,8 +184,18 @@ impl Pager {
         };
     }
 
-    /// Makes an access possible. Returns false if the address is in no dataset.
-    pub fn fault(&mut self, address: u64, writes: bool) -> Result<bool, Trouble> {
+    /// What a fault at this address would map from a folder. Threads that all read one dataset would check the same runs.
+    pub fn forecast(&self, address: u64) -> Option<Forecast> {
+        let (block, folder) = (block_of(address), self.client.pack_folder.as_ref()?);
+        let index = self.view_of(block).filter(|_| !self.blocks.contains_key(&block))?;
+        let view = Some(&self.views[index]).filter(|view| view.spread != Spread::Whole)?;
+        let runs =
+            self.runs(index, &self.plan(index, block).wanted).into_iter().map(|(_, run)| run).collect();
+        Some(Forecast { folder: folder.clone(), dataset: view.name.clone(), runs })
+    }
+
+    /// Makes an access possible. Returns false if the address is in no dataset. `checked` may have any runs, or none.
+    pub fn fault(&mut self, address: u64, writes: bool, checked: Vec<Checked>) -> Result<bool, Trouble> {
         let block = block_of(address);
         let Some(index) = self.view_of(block) else { return Ok(false) };
         if let Some(reason) = &self.views[index].fault {
@@ -185,7 +205,7 @@ impl Pager {
             self.evict()?;
         }
         if !self.blocks.contains_key(&block) {
-            self.fetch(index, block)?;
+            self.fetch(index, block, checked)?;
         }
         if writes && self.blocks[&block] != Cached::Changed {
             if let Cached::Mapped(..) = self.blocks[&block] {
@@ -205,8 +225,8 @@ impl Pager {
         Ok(true)
     }
 
-    /// Fetches `block` and its neighbours. The longer the sequential sweep that leads to it, the more are fetched.
-    fn fetch(&mut self, index: usize, block: u64) -> Result<(), Trouble> {
+    /// The longer the sequential sweep that leads to a block, the more of its neighbours are fetched with it.
+    fn plan(&self, index: usize, block: u64) -> Plan {
         let view = &self.views[index];
         let (first, end, spread) = (view.first_block(), block_of(view.addresses.end), view.spread);
         let most = 1 << (self.limit as u64 / (8 * self.slots)).clamp(1, MOST_FETCH_BLOCKS).ilog2();
@@ -215,6 +235,9 @@ impl Pager {
             (1..=2 * most).take_while(|back| self.blocks.contains_key(&(block - back))).count() as u64;
         let size = 1 << (swept / 2).clamp(least, most).ilog2();
         let start = block - (block - first) % least;
+        // What lies beyond this worker's share is another's to fetch, unless tasks come to need it.
+        let share_end = first + ((end - first) as f64 * self.share_end).ceil() as u64;
+        let end = if spread != Spread::Whole && block < share_end { share_end } else { end };
         let missing = |blocks: Range<u64>| -> Vec<u64> {
             blocks.filter(|block| *block < end && !self.blocks.contains_key(block)).collect()
         };
@@ -222,15 +245,20 @@ impl Pager {
         let stop = block - (block - first) % size + size;
         let (wanted, ahead) =
             (missing(start..stop), missing(stop..stop + if swept >= 2 * most { most } else { 0 }));
-        if swept == 0 {
+        Plan { wanted, ahead, is_sweep: swept > 0 }
+    }
+
+    fn fetch(&mut self, index: usize, block: u64, checked: Vec<Checked>) -> Result<(), Trouble> {
+        let Plan { wanted, ahead, is_sweep } = self.plan(index, block);
+        if !is_sweep {
             self.limit = self.most_blocks.min(self.limit + wanted.len());
         }
         while self.blocks.len() + wanted.len() > self.limit && !self.blocks.is_empty() {
             self.evict()?;
         }
 
-        self.bring(index, &wanted, &ahead)?;
-        self.ages[usize::from(spread == Spread::Whole)].extend(wanted);
+        self.bring(index, &wanted, &ahead, checked)?;
+        self.ages[usize::from(self.views[index].spread == Spread::Whole)].extend(wanted);
         Ok(())
     }
 
@@ -245,15 +273,25 @@ impl Pager {
 
     /// Makes the `wanted` blocks readable, and starts reading those `ahead`: through the kernel if the store is a
     /// folder, and through the store helper otherwise.
-    fn bring(&mut self, index: usize, wanted: &[u64], ahead: &[u64]) -> Result<(), Trouble> {
+    fn bring(
+        &mut self,
+        index: usize,
+        wanted: &[u64],
+        ahead: &[u64],
+        mut checked: Vec<Checked>,
+    ) -> Result<(), Trouble> {
         let (name, mut runs) = (self.views[index].name.clone(), self.runs(index, wanted));
         let mut ahead: Vec<Run> = self.runs(index, ahead).into_iter().map(|(_, run)| run).collect();
         let mut mapped = Vec::new();
         if let Some(packs) = &self.client.pack_folder {
             ahead.retain(|&run| packs.expect(&name, run).is_none());
             mapped.extend(runs.extract_if(.., |&mut (block, run)| {
-                // SAFETY: the blocks are part of a view.
-                unsafe { packs.show(&name, run, block_start(block)) }.is_some()
+                let ready = checked.extract_if(.., |checked| checked.run == run).next();
+                let show = |checked: Checked| {
+                    // SAFETY: the blocks are part of a view.
+                    unsafe { checked.show(block_start(block)) }
+                };
+                ready.or_else(|| packs.check(&name, run)).and_then(show).is_some()
             }));
         }
         for (start, run) in mapped {

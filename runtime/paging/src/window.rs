@@ -31,6 +31,18 @@ fn start_and_length(range: &Range<u64>) -> (*mut libc::c_void, usize) {
     (range.start as *mut _, (range.end - range.start) as usize)
 }
 
+unsafe fn map(range: Range<u64>, placement: i32, access: Access, file: &File, offset: u64) -> io::Result<()> {
+    let (start, length) = start_and_length(&range);
+    let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | placement;
+    // SAFETY: the caller vouches for the placement.
+    match unsafe { libc::mmap(start, length, access as i32, flags, file.as_raw_fd(), offset as i64) } {
+        libc::MAP_FAILED => Err(io::Error::last_os_error()),
+        mapped if mapped == start => Ok(()),
+        // Kernels before 4.17 take the address as a hint.
+        _ => Err(io::ErrorKind::AlreadyExists.into()),
+    }
+}
+
 /// A forked child does not get the range, since it would share the memory and not copy it.
 ///
 /// # Safety
@@ -74,21 +86,30 @@ impl Window {
     pub(crate) unsafe fn replace(&self, range: Range<u64>, access: Access) -> io::Result<()> {
         let (start, length) = start_and_length(&range);
         // SAFETY: by the contract above.
-        unsafe { self.map(range, libc::MAP_FIXED, access).and_then(|()| keep_private(start, length)) }
+        unsafe { self.show_own(range, access).and_then(|()| keep_private(start, length)) }
+    }
+
+    /// Shows a part of another file, with no access.
+    ///
+    /// # Safety
+    /// The range must be reserved.
+    pub unsafe fn show(&self, range: Range<u64>, file: &File, offset: u64) -> io::Result<()> {
+        // SAFETY: by the contract above.
+        unsafe { map(range, libc::MAP_FIXED, Access::None, file, offset) }
+    }
+
+    /// Undoes [`Self::show`], in one step.
+    ///
+    /// # Safety
+    /// The range must be reserved.
+    pub unsafe fn show_own(&self, range: Range<u64>, access: Access) -> io::Result<()> {
+        // SAFETY: by the contract above.
+        unsafe { self.map(range, libc::MAP_FIXED, access) }
     }
 
     unsafe fn map(&self, range: Range<u64>, placement: i32, access: Access) -> io::Result<()> {
-        let (start, length) = start_and_length(&range);
-        let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | placement;
         // SAFETY: the caller vouches for the placement.
-        match unsafe {
-            libc::mmap(start, length, access as i32, flags, self.0.as_raw_fd(), range.start as i64)
-        } {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            mapped if mapped == start => Ok(()),
-            // Kernels before 4.17 take the address as a hint.
-            _ => Err(io::ErrorKind::AlreadyExists.into()),
-        }
+        unsafe { map(range.clone(), placement, access, &self.0, range.start) }
     }
 
     /// The range must be reserved.

@@ -29,6 +29,7 @@
 //! Add a sample of a new worker or hub message to `protocol/tests/fuzz.rs`. Both ends always come from one build, so
 //! messages need no backward compatibility. The layout of a [`frame`] does, since stored manifests use it too.
 
+pub mod commons;
 pub mod frame;
 pub mod hub;
 pub mod memory_client;

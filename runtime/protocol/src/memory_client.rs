@@ -7,6 +7,7 @@ use omr_support::machine::Machine;
 use omr_support::message::Reason;
 use serde::Deserialize;
 
+use crate::commons::Place;
 use crate::frame::{FrameReader, FrameWriter};
 use crate::questions::{Answer, Question};
 use crate::worker::{Layout, MOST_BLOCKS_PER_REQUEST, Request, Supplied};
@@ -14,6 +15,8 @@ use crate::worker::{Layout, MOST_BLOCKS_PER_REQUEST, Request, Supplied};
 pub struct MemoryClient {
     requests: FrameWriter<UnixStream>,
     answers: FrameReader<UnixStream>,
+    /// Whether the host may answer with a place in the commons.
+    pub borrows: bool,
 }
 
 /// Cuts ascending blocks into what one request can ask for.
@@ -23,7 +26,11 @@ pub fn runs(blocks: &[u64]) -> impl Iterator<Item = &[u64]> {
 
 impl MemoryClient {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
-        Ok(Self { requests: FrameWriter::new(socket.try_clone()?), answers: FrameReader::new(socket) })
+        Ok(Self {
+            requests: FrameWriter::new(socket.try_clone()?),
+            answers: FrameReader::new(socket),
+            borrows: false,
+        })
     }
 
     /// Asks for one of the [`runs`] without waiting. Call [`Self::receive`] once for each of its blocks.
@@ -44,7 +51,13 @@ impl MemoryClient {
         is_repeated: bool,
     ) -> io::Result<()> {
         let (first, count) = (run[0], run.len() as u32);
-        self.requests.send(&Request::Blocks { first, count, for_writing, needed, is_repeated }).map(drop)
+        self.requests
+            .send(&Request::Blocks { first, count, for_writing, needed, is_repeated, borrows: self.borrows })
+            .map(drop)
+    }
+
+    pub fn release(&mut self, first: Place, count: u32) -> io::Result<()> {
+        self.requests.send(&Request::Release(first, count)).map(drop)
     }
 
     /// The answer for the next of the requested blocks.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::commons::{CommonFile, Place};
 use crate::hub::WorkerId;
 use crate::peers::{Contact, Meeting, Outline, Settlement, Wanted};
 use crate::questions::Question;
@@ -142,6 +143,8 @@ pub struct Surroundings {
     pub overwrites: Vec<Overwrite>,
     pub variant: Option<Variant>,
     pub wants_gpu: bool,
+    /// Kernels may write in place, and leave their results on the GPU. One that fails then fails the step.
+    pub stays_on_gpu: bool,
     /// Present if the program's threads are pinned, and so should the slots be.
     pub places: Option<Places>,
     /// Whether tasks may lease blocks from the host's allocator, and free its blocks.
@@ -226,6 +229,8 @@ pub enum Order<'a> {
         surroundings: Cow<'a, Surroundings>,
         /// Cached blocks that differ from the host's.
         stale: Vec<u64>,
+        /// The task at which the worker's even share of the loop ends. It only bounds what is read ahead.
+        share_end: u32,
     },
     Run {
         span: Span,
@@ -238,6 +243,8 @@ pub enum Order<'a> {
     Reduce(Cow<'a, Reduction>),
     /// For a stager, after `Begin`: runs the whole entry.
     Stage(Box<Stage>),
+    /// Offers the files of the commons.
+    Share(Vec<CommonFile>),
     Meet(Meeting),
     /// Tells of workers that listen.
     Introduce(Vec<(WorkerId, Contact)>),
@@ -331,7 +338,11 @@ pub enum Request {
         needed: Option<u64>,
         /// The peer that the host named did not have them, so the host must send them itself.
         is_repeated: bool,
+        /// The worker has opened the commons.
+        borrows: bool,
     },
+    /// The worker has unmapped so many places of the commons, from this one on. It may come between entries, and has no answer.
+    Release(Place, u32),
     /// Answered with the name of the library function at a host address, if there is one.
     FunctionName(u64),
     /// Answered with what the aligned eight bytes at an address hold now, if they can be read.
@@ -360,6 +371,11 @@ pub enum Supplied<'a> {
     Block(Block<'a>),
     /// During a step, a block whose changes come home all the same.
     ComesHome(Block<'a>),
+    /// It lies in this plane of the commons, and all its pages are readable.
+    Lent {
+        plane: u8,
+        pages: Pages,
+    },
     /// Another worker has it. The fingerprint is known if the host has it too.
     At {
         peer: WorkerId,

@@ -61,6 +61,7 @@ fn samples() -> Vec<Vec<u8>> {
             for_writing: true,
             needed: Some(5),
             is_repeated: false,
+            borrows: false,
         }),
         frame::encode(&Report::Stayed(vec![Outline {
             block: 9,
@@ -92,6 +93,7 @@ fn samples() -> Vec<Vec<u8>> {
             entry: Cow::Owned(Entry { arguments: vec![1, 2], ..Entry::default() }),
             surroundings: Cow::Owned(Surroundings { map, ..Surroundings::default() }),
             stale: vec![4, 5],
+            share_end: 9,
         }),
         frame::encode(&Notice::Claimed { worker: 1, claim: Claim { id: 2, job: 3, partition: 4 } }),
         frame::encode(&Command::Submit { job: 1, name: "a.c:1".into(), partitions: 9 }),

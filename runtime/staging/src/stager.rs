@@ -60,7 +60,7 @@ pub fn run(orders: UnixStream, memory: UnixStream) -> io::Result<()> {
     while let Ok(order) = stager.orders.recv() {
         match order {
             Order::Load(program) => drop(programs.insert(program.key, program.into_owned())),
-            Order::Begin { key, entry, surroundings, stale } => {
+            Order::Begin { key, entry, surroundings, stale, .. } => {
                 stager.uploads.forget(&stale);
                 begun = programs
                     .get(&key)

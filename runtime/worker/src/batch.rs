@@ -41,8 +41,8 @@ impl Batch {
         // SAFETY: no task runs.
         unsafe { environ = self.own_environment as *mut _ };
         let (host_memory, own_memory) = (self.job.host_memory, OwnMemory::at_seal(&self.job.mapper.traits));
-        let inspect = |content: &[u8]| or_refuse(own_memory.check(content));
-        let allocations = leases().seal(host_memory, inspect);
+        let inspect = |content: &[u8], before: &[u8]| or_refuse(own_memory.check(content, before));
+        let allocations = leases().seal(host_memory, |content| inspect(content, &[]));
         if allocations != Allocations::default() {
             report(&Report::Allocated(allocations));
         }

@@ -95,7 +95,8 @@ impl Cards {
             _ => false,
         };
         state.lent += 1;
-        Some(Turn { cards: self, region, card: state.free.pop(), is_first })
+        let card = state.free.pop();
+        Some(Turn { cards: self, region, card, is_first, is_only: state.lent + state.free.len() == 1 })
     }
 }
 
@@ -106,6 +107,8 @@ pub struct Turn<'a> {
     card: Option<Card>,
     /// The holder must run the sample. No other slot gets a GPU until it calls [`Turn::admit_others`].
     pub is_first: bool,
+    /// The worker has no other GPU.
+    pub is_only: bool,
 }
 
 impl Turn<'_> {

@@ -7,9 +7,10 @@
 //! **Invariant.** Such data is searched before it is sent, and a match makes the worker refuse the region. A number
 //! that only looks like a pointer causes a needless refusal, never a wrong result.
 //!
-//! One kind of chance match is common: a small number with the zeros before it, read at an odd offset. It makes a very round
-//! address. The worker then reports a clash instead, and the batch runs again in one whose memory lies elsewhere. A real
-//! pointer is hardly so round there too; if it is, the host soon stops replacing workers.
+//! Two kinds of chance match are common. A small number with the zeros before it, read at an odd offset, makes a very round
+//! address. And the host's stack keeps, in bytes that no task has changed, the workers' addresses that it read in their logs. For
+//! these the worker reports a clash instead, and the batch runs again in one whose memory lies elsewhere. A real
+//! pointer is hardly round or unchanged there too; if it is, the host soon stops replacing workers.
 
 use std::ops::Range;
 
@@ -62,15 +63,21 @@ impl OwnMemory {
     }
 
     /// Fails if `bytes` holds a pointer into this memory. Every offset is tried, since structures may be packed.
-    pub fn check(&self, bytes: &[u8]) -> Result<(), Reason> {
+    /// `before` is what they were before the batch, or empty.
+    pub fn check(&self, bytes: &[u8], before: &[u8]) -> Result<(), Reason> {
         let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return Ok(()) };
         let is_own = |pointer: u64| {
             (first.start..last.end).contains(&pointer)
                 && self.0[self.0.partition_point(|range| range.start <= pointer) - 1].contains(&pointer)
         };
-        match bytes.array_windows().map(|word| u64::from_ne_bytes(*word)).find(|&word| is_own(word)) {
-            Some(pointer) if pointer.trailing_zeros() >= ROUND_BITS => report_and_exit(&Report::Clash),
-            Some(_) => Err(escaped()),
+        let words = bytes.array_windows().map(|word| u64::from_ne_bytes(*word)).enumerate();
+        let mut matches = words.filter(|&(_, word)| is_own(word)).peekable();
+        let is_chance = |(offset, word): (usize, u64)| {
+            word.trailing_zeros() >= ROUND_BITS || before.get(offset..offset + 8) == Some(&word.to_ne_bytes())
+        };
+        match matches.peek().is_some().then(|| matches.all(is_chance)) {
+            Some(true) => report_and_exit(&Report::Clash),
+            Some(false) => Err(escaped()),
             None => Ok(()),
         }
     }
@@ -88,7 +95,7 @@ pub fn check_partials(traits: &Traits, log: &Log) -> Result<(), Reason> {
         match event {
             Event::Object(object) => objects.push(object.bytes),
             Event::Record { site } if may_point(&traits.sites[site as usize]) => {
-                objects.drain(..).try_for_each(|bytes| own.check(bytes))?
+                objects.drain(..).try_for_each(|bytes| own.check(bytes, &[]))?
             }
             _ => objects.clear(),
         }

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::time::{Duration, Instant};
 
+use omr_paging::Forecast;
 use omr_protocol::worker::Report;
 use omr_task::module::backtrace;
 
@@ -77,6 +78,9 @@ fn resolve(address: u64, context: &mut libc::ucontext_t) -> bool {
         return job::translate(address).map(|here| *next_instruction = here as u64).is_some();
     }
     let writes = omr_task::cpu::is_write(context);
-    let is_mirrored = channel::or_give_up(host_memory.mirror().fault(address, writes));
-    is_mirrored || host_memory.with_pager(|pager| pager.fault(address, writes))
+    if channel::or_give_up(host_memory.mirror().fault(address, writes)) {
+        return true;
+    }
+    let checked = host_memory.with_pager(|pager| Ok(pager.forecast(address))).map(Forecast::check);
+    host_memory.with_pager(|pager| pager.fault(address, writes, checked.unwrap_or_default()))
 }

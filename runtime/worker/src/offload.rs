@@ -39,6 +39,7 @@ pub struct Offload {
     map: MemoryMap,
     serial: u64,
     is_forced: bool,
+    stays: bool,
 }
 
 fn pass_over(why: &dyn std::fmt::Display, is_forced: bool) {
@@ -93,6 +94,7 @@ impl Gpu {
             map: host_memory.map(),
             serial: self.entries,
             is_forced,
+            stays: surroundings.stays_on_gpu,
         })
     }
 }
@@ -121,8 +123,15 @@ impl Offload {
                 turn.admit_others();
             }
         }
+        let (may_stay, before) = (self.stays && turn.is_only, run.left.start);
         let (gpu, kernels) = turn.card();
-        let before = run.left.start;
+        if may_stay && outcome.is_ok() && !run.left.is_empty() {
+            let partials = gpu.run_in_place(kernels, &work, run.left.clone(), job.host_memory);
+            let fail = |trouble: Trouble| {
+                report_and_exit(&Report::Refused(Number::GPU.because(trouble.to_string())))
+            };
+            partials.unwrap_or_else(fail).inspect(|partials| run.accept(run.left.end, partials));
+        }
         outcome = outcome.and_then(|()| {
             gpu.run(kernels, &work, run.left.clone(), &mut |end, partials| run.accept(end, partials))
         });

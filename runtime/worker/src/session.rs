@@ -89,8 +89,13 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
     loop {
         match or_exit(orders.receive()).0 {
             Order::Load(program) => drop(session.programs.insert(program.key, program.into_owned())),
-            Order::Begin { key, entry, surroundings, stale } => {
-                session.begin(key, entry.into_owned(), &surroundings, stale)
+            Order::Begin { key, entry, surroundings, stale, share_end } => {
+                let fraction = f64::from(share_end) / f64::from(entry.tasks.max(1));
+                session.begin(key, entry.into_owned(), &surroundings, stale);
+                host_memory.with_pager(|pager| {
+                    pager.share_end = fraction.min(1.0);
+                    Ok(())
+                });
             }
             Order::Run { span, singly } => {
                 log::debug!("runs {span:?}");
@@ -114,6 +119,7 @@ pub fn serve(sockets: Sockets, slots: u32, cache: Option<PathBuf>) -> io::Result
                 slots.when_idle(|| batch.seal());
             }
             Order::Reduce(reduction) => session.reduce(reduction.into_owned()),
+            Order::Share(files) => host_memory.mirror().open_commons(&files),
             Order::Meet(meeting) => peers::meet(meeting),
             Order::Introduce(contacts) => peers::introduce(contacts),
             Order::Settle(settlement) => match host_memory.mirror().settle(settlement) {

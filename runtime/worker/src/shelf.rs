@@ -12,12 +12,16 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use omr_gpu::DeviceBlock;
 use omr_memory::spillable::Kept;
 use omr_memory::{BLOCK_BYTES, block_start, diff, is_zero};
+use omr_protocol::commons::Place;
 use omr_protocol::hub::WorkerId;
 use omr_protocol::peers::{Diff, Wanted};
 use omr_support::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::channel;
 
 /// Enough for the edges of a stencil. The first step twins everything, and that memory should go back.
 const MOST_SPARE_TWINS: usize = 256;
@@ -26,8 +30,14 @@ const MOST_SPARE_TWINS: usize = 256;
 pub struct Shelf {
     /// The mirror's memory file.
     pub file: Option<File>,
+    /// The host's files, if this worker borrows from them.
+    pub commons: Vec<File>,
+    /// The plane of each block that lies there.
+    pub borrowed: FxHashMap<u64, u8>,
     pub present: FxHashSet<u64>,
     pub owned: FxHashSet<u64>,
+    /// The owned blocks whose bytes the memory file lacks.
+    pub on_device: FxHashMap<u64, DeviceBlock>,
     /// The blocks that were owned until they were asked for, since the last settlement.
     pub lent: Vec<u64>,
     pub twins: FxHashMap<u64, Vec<u8>>,
@@ -59,8 +69,33 @@ pub fn when(patience: Duration, is_ready: impl Fn(&Shelf) -> bool) -> Option<Mut
 }
 
 impl Shelf {
+    pub fn place_of(&self, block: u64) -> Option<Place> {
+        self.borrowed.get(&block).map(|&plane| Place { plane, block })
+    }
+
+    pub fn places_of(&self, blocks: impl Iterator<Item = u64>) -> Vec<Place> {
+        blocks.filter_map(|block| self.place_of(block)).collect()
+    }
+
     fn read(&self, block: u64, bytes: &mut [u8]) -> io::Result<()> {
-        self.file.as_ref().ok_or(io::ErrorKind::NotFound)?.read_exact_at(bytes, block_start(block))
+        match self.place_of(block) {
+            Some(place) => self.commons[place.file()].read_exact_at(bytes, place.offset()),
+            None => {
+                self.file.as_ref().ok_or(io::ErrorKind::NotFound)?.read_exact_at(bytes, block_start(block))
+            }
+        }
+    }
+
+    /// Copies a block back from the GPU, if it is there.
+    pub fn recall(&mut self, block: u64) {
+        let Some(copy) = self.on_device.remove(&block) else { return };
+        let mut bytes = Box::new([0; BLOCK_BYTES]);
+        let recalled = copy.read(&mut bytes).is_ok()
+            && self.file.as_ref().is_some_and(|file| file.write_all_at(&*bytes, block_start(block)).is_ok());
+        if !recalled {
+            // Its bytes are lost, which the host makes good as it does for a lost node.
+            channel::exit();
+        }
     }
 
     pub fn make_twin(&mut self, block: u64) -> io::Result<()> {
@@ -83,6 +118,7 @@ impl Shelf {
         if !self.present.contains(&block) {
             return Err(io::ErrorKind::NotFound.into());
         }
+        self.recall(block);
         if self.owned.remove(&block) {
             self.lent.push(block);
             if self.is_running {

@@ -1,6 +1,7 @@
 //! Starts workers and OpenMR's other processes, and connects to them.
 
 pub mod cluster;
+pub(crate) mod descriptor;
 pub mod forks;
 pub mod go_between;
 pub mod host_worker;

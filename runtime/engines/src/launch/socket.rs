@@ -1,7 +1,7 @@
-//! The host's end of a socket to a worker or a hub, in a process whose other code knows nothing of it.
+//! The host's end of a socket to a worker or a hub.
 
 use std::io::{self, Read, Write};
-use std::os::fd::{BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,42 +9,7 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
 
 use crate::Channel;
-use crate::launch::forks;
-
-/// A descriptor with its device and inode. The program may close it and reuse the number for a file of its own, so the
-/// identity is checked before each use.
-struct Descriptor {
-    number: RawFd,
-    identity: Option<(u64, u64)>,
-}
-
-fn identity(descriptor: RawFd) -> Option<(u64, u64)> {
-    // SAFETY: the call fills in a plain structure.
-    unsafe {
-        let mut status = std::mem::zeroed();
-        (libc::fstat(descriptor, &mut status) == 0).then_some((status.st_dev, status.st_ino))
-    }
-}
-
-impl Descriptor {
-    fn if_still_ours(&self) -> io::Result<RawFd> {
-        if identity(self.number) == self.identity {
-            Ok(self.number)
-        } else {
-            Err(io::ErrorKind::NotConnected.into())
-        }
-    }
-}
-
-impl Drop for Descriptor {
-    fn drop(&mut self) {
-        forks::remove(self.number);
-        if let Ok(number) = self.if_still_ours() {
-            // SAFETY: owned, and not used again.
-            unsafe { libc::close(number) };
-        }
-    }
-}
+use crate::launch::descriptor::Descriptor;
 
 #[derive(Clone)]
 pub struct Socket(Arc<Descriptor>);
@@ -62,14 +27,11 @@ impl Socket {
     }
 
     pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Self> {
-        let number = socket.try_clone()?.into_raw_fd();
-        forks::add(number);
-        Ok(Self(Arc::new(Descriptor { number, identity: identity(number) })))
+        Descriptor::adopt(socket).map(|descriptor| Self(Arc::new(descriptor)))
     }
 
     pub fn borrow(&self) -> io::Result<BorrowedFd<'_>> {
-        // SAFETY: open, and closed by us only when `self` is dropped.
-        self.0.if_still_ours().map(|number| unsafe { BorrowedFd::borrow_raw(number) })
+        self.0.borrow()
     }
 
     /// Makes a write fail after `patience`, so that a frozen worker cannot hold up the host.

@@ -7,6 +7,7 @@
 //! outlasts the entry. When an entry begins, [`Served::held`] has a fingerprint for every block that the worker has
 //! cached, so every block that has changed on the host is named as stale.
 
+pub mod commons;
 pub mod remote;
 pub mod staleness;
 pub mod store_helpers;
@@ -14,11 +15,12 @@ pub mod supply;
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use omr_memory::BLOCK_BYTES;
+use omr_protocol::commons::{Place, STRIPE_BLOCKS};
 use omr_protocol::frame::{FrameReader, FrameWriter};
 use omr_protocol::hub::WorkerId;
 use omr_protocol::questions::MOST_PATH_BYTES;
@@ -29,6 +31,7 @@ use omr_support::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_bytes::Bytes;
 
+use crate::link::commons::{Commons, Loans};
 use crate::link::remote::{Remote, Remotes};
 use crate::link::staleness::HostFingerprints;
 use crate::link::store_helpers::StoreHelpers;
@@ -42,6 +45,8 @@ const MOST_REQUEST_BYTES: usize = MOST_PATH_BYTES + 64;
 /// What a worker may ask for during an entry.
 #[derive(Clone)]
 pub struct Offer {
+    /// Differs from that of every other entry.
+    pub serial: u64,
     pub source: Arc<dyn BlockSource>,
     pub bundle: &'static [u8],
     /// Present where nodes pass blocks on to each other.
@@ -52,7 +57,14 @@ pub struct Offer {
 
 impl Offer {
     pub fn new(job: &Job<'_>) -> Self {
-        Self { source: Arc::clone(&job.memory), bundle: job.bundle, chains: None, router: None }
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        Self {
+            serial: LAST.fetch_add(1, Relaxed) + 1,
+            source: Arc::clone(&job.memory),
+            bundle: job.bundle,
+            chains: None,
+            router: None,
+        }
     }
 }
 
@@ -63,6 +75,8 @@ pub struct Served {
     pub entry: Option<Offer>,
     /// The fingerprints of the blocks that the worker holds. Empty while a residence's directory keeps track of them.
     pub held: FxHashMap<u64, u128>,
+    /// Present where workers share a machine with the host.
+    pub loans: Option<Loans>,
 }
 
 impl Served {
@@ -147,15 +161,26 @@ impl Link {
         self.remote.flush();
     }
 
+    pub fn share(&self, commons: &Arc<Commons>) {
+        self.served().loans = Some(Loans::new(Arc::clone(commons)));
+        self.queue(&Order::Share(commons.files.clone()));
+    }
+
     /// Lets the worker take part in an entry.
-    pub fn begin(&mut self, job: &Job<'_>, offer: Offer, fingerprints: &mut HostFingerprints<'_>) {
+    pub fn begin(
+        &mut self,
+        job: &Job<'_>,
+        offer: Offer,
+        share_end: u32,
+        fingerprints: &mut HostFingerprints<'_>,
+    ) {
         let stale = fingerprints.take_stale(&mut self.served().held);
         self.served().entry = Some(offer);
         if self.loaded.insert(job.program.key) {
             self.queue(&Order::Load(Cow::Borrowed(job.program)));
         }
         let (entry, surroundings) = (Cow::Borrowed(job.entry), Cow::Borrowed(job.surroundings));
-        self.queue(&Order::Begin { key: job.program.key, entry, surroundings, stale });
+        self.queue(&Order::Begin { key: job.program.key, entry, surroundings, stale, share_end });
     }
 
     pub fn served(&self) -> MutexGuard<'_, Served> {
@@ -231,6 +256,17 @@ impl Server {
         loop {
             let request = requests.receive()?.0;
             log::trace!("a worker asks for {request:?}");
+            if let Request::Release(first, count) = request {
+                let blocks =
+                    (0..STRIPE_BLOCKS.min(count.into())).map(|index| first.block.wrapping_add(index));
+                let places = blocks.map(|block| Place { block, ..first });
+                lock(&self.served)
+                    .loans
+                    .as_mut()
+                    .ok_or_else(|| refused("no loan"))?
+                    .release(places.collect());
+                continue;
+            }
             let Offer { source, bundle, .. } = lock(&self.served).offer()?;
             let allocator = || source.allocator().ok_or_else(|| refused("a lease that was not offered"));
             match request {
@@ -262,7 +298,7 @@ impl Server {
                 Request::StoreHelperHash(machine) => {
                     answers.send(&self.store_helpers.get(machine).map(content_hash))?;
                 }
-                Request::Blocks { first, count, for_writing, needed, is_repeated }
+                Request::Blocks { first, count, for_writing, needed, is_repeated, borrows }
                     if count <= MOST_BLOCKS_PER_REQUEST && first >> 47 == 0 =>
                 {
                     let asked = Asked {
@@ -271,6 +307,7 @@ impl Server {
                         for_writing,
                         needed,
                         is_repeated,
+                        borrows,
                     };
                     let mut supplier = Supplier {
                         served: &self.served,
@@ -280,7 +317,9 @@ impl Server {
                     };
                     self.remote.bytes_sent.fetch_add(supplier.supply(&asked)?, Relaxed);
                 }
-                Request::Blocks { .. } => return Err(refused("a request for too much")),
+                Request::Blocks { .. } | Request::Release(..) => {
+                    return Err(refused("a request for too much"));
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Answers a worker's requests for blocks: with their bytes, or with a peer that has them.
+//! Answers a worker's requests for blocks: with their bytes, with a place in the commons, or with a peer that has them.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -12,6 +12,7 @@ use omr_protocol::worker::{Block, Supplied};
 use omr_support::lock;
 use rustc_hash::FxHashMap;
 
+use super::commons::Loan;
 use super::remote::Remotes;
 use super::{Served, refused};
 
@@ -26,6 +27,7 @@ pub struct Asked {
     pub for_writing: bool,
     pub needed: Option<u64>,
     pub is_repeated: bool,
+    pub borrows: bool,
 }
 
 /// Where a block that a worker has asked for comes from.
@@ -110,17 +112,30 @@ impl Supplier<'_> {
             drop((chains, served));
             return self.answers.send(&referral);
         }
-        let pages = match &offer.router {
+        let read = |bytes: &mut [u8; BLOCK_BYTES]| match &offer.router {
             Some(router) => {
-                router.read(block, self.bytes);
+                router.read(block, bytes);
                 Pages::ALL
             }
             None => {
                 if asked.for_writing && asked.blocks.end - asked.blocks.start > 1 {
                     offer.source.expect_changes(block);
                 }
-                offer.source.read(block, self.bytes)
+                offer.source.read(block, bytes)
             }
+        };
+        let loan = match served.loans.as_mut().filter(|_| asked.borrows && !asked.for_writing) {
+            Some(loans) => loans.borrow(block, offer.serial, self.bytes, read),
+            None => Err(read(self.bytes)),
+        };
+        let pages = match loan {
+            Ok(Loan { place, pages, fingerprint, is_copied }) => {
+                served.held.extend(offer.router.is_none().then_some((block, fingerprint)));
+                drop((chains, served));
+                let copied = if is_copied { BLOCK_BYTES as u64 } else { 0 };
+                return Ok(self.answers.send(&Supplied::Lent { plane: place.plane, pages })? + copied);
+            }
+            Err(pages) => pages,
         };
         let (answer, known) = (described(pages, self.bytes), fingerprint(pages, self.bytes));
         served.held.extend(offer.router.is_none().then_some((block, known)));

@@ -21,7 +21,7 @@ use omr_memory::spillable::Kept;
 use omr_memory::{BLOCK_BYTES, Pages, fingerprint};
 use omr_protocol::hub::WorkerId;
 use omr_protocol::peers::{Next, Settlement, Wanted};
-use omr_protocol::worker::{MOST_BLOCKS_PER_REQUEST, Order, Reduction};
+use omr_protocol::worker::{MOST_BLOCKS_PER_REQUEST, Order, Reduction, Surroundings};
 use omr_support::lock;
 use omr_support::message::Reason;
 
@@ -158,12 +158,14 @@ impl Residence {
             directory.guarded.len()
         };
         let Step { region, entry, surroundings, division, .. } = step;
+        // A replay must not fail for a kernel that its first run had left to the CPU.
+        let for_replay = fixed.as_ref().map(|_| Surroundings { stays_on_gpu: false, ..surroundings.clone() });
         let job = Job {
             name: &region.name,
             program: &region.program,
             bundle: region.bundle,
             entry,
-            surroundings,
+            surroundings: for_replay.as_ref().unwrap_or(surroundings),
             memory: Arc::clone(&self.source),
             division: *division,
             spans: &[Span { first: 0, end: entry.tasks }],

@@ -60,7 +60,8 @@ impl Step {
                 Event::Text(Stream::Stdout, text) => numbers.extend_from_slice(text),
                 Event::Record { site } => {
                     let items = match self.region.traits.sites.get(site as usize).map(|site| &site.kind) {
-                        Some(SiteKind::Reduction(items)) => items.as_slice(),
+                        // A GPU folds in an order of its own.
+                        Some(SiteKind::Reduction(items)) if !self.surroundings.wants_gpu => items.as_slice(),
                         _ => &[],
                     };
                     shape.clear();

@@ -273,6 +273,8 @@ impl<'a, 'b> Run<'a, 'b> {
     }
 
     fn start(&mut self, Assignment { worker, span, copy_of }: Assignment) {
+        let has_datasets = !self.job.surroundings.datasets.views.is_empty();
+        let share_end = has_datasets.then(|| self.board.home(worker).end);
         let (Some(link), Some(state)) =
             (self.pool.links.get_mut(&worker), self.board.workers.get_mut(&worker))
         else {
@@ -286,7 +288,12 @@ impl<'a, 'b> Run<'a, 'b> {
                 link.queue(&Order::Settle((staying.settlement)(worker)));
                 staying.members.push(worker);
             }
-            link.begin(self.job, self.offer.clone(), &mut self.fingerprints);
+            link.begin(
+                self.job,
+                self.offer.clone(),
+                share_end.unwrap_or(self.job.entry.tasks),
+                &mut self.fingerprints,
+            );
             // Finding the stale blocks takes a while, which must not count as the tasks' running time.
             self.clock_updated = Instant::now();
         }
@@ -310,7 +317,7 @@ impl<'a, 'b> Run<'a, 'b> {
             && let (Some(link), Some(state)) = (self.pool.links.get_mut(&id), self.board.workers.get_mut(&id))
         {
             if !std::mem::replace(&mut state.has_begun, true) {
-                link.begin(self.job, self.offer.clone(), &mut self.fingerprints);
+                link.begin(self.job, self.offer.clone(), self.job.entry.tasks, &mut self.fingerprints);
             }
             link.send(&Order::Reduce(Cow::Borrowed(self.reducing.give_to(id)?)));
         }

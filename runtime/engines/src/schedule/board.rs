@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Batch;
 use crate::schedule::ledger::Ledger;
+use crate::schedule::profile::Profile;
 
 /// Bounds the work that a lost worker takes with it.
 const LONGEST_BATCH: Duration = Duration::from_secs(60);
@@ -100,6 +101,7 @@ pub struct Board {
     pub accepted: Vec<(Span, WorkerId)>,
     /// A batch is sealed at this age.
     pub longest_batch: Duration,
+    pub profile: Profile,
     holders: FxHashMap<Span, Vec<WorkerId>>,
     /// The summed running time and the number of tasks of all finished spans.
     measured: (Duration, u32),
@@ -108,7 +110,18 @@ pub struct Board {
 impl Board {
     pub fn new(ledger: Ledger) -> Self {
         let (workers, unfit, now, accepted, holders, measured) = Default::default();
-        Self { ledger, workers, unfit, now, accepted, longest_batch: LONGEST_BATCH, holders, measured }
+        let profile = Profile::new(ledger.end());
+        Self {
+            ledger,
+            profile,
+            workers,
+            unfit,
+            now,
+            accepted,
+            longest_batch: LONGEST_BATCH,
+            holders,
+            measured,
+        }
     }
 
     pub fn join(&mut self, worker: WorkerId, node: &str, slots: u32, is_fit: bool) {
@@ -223,6 +236,7 @@ impl Board {
         state.running.push((span, self.now));
         state.copying = copy_of;
         self.ledger.take(span);
+        self.profile.start(span, self.now);
         self.holders.entry(span).or_default().push(worker);
     }
 
@@ -230,6 +244,7 @@ impl Board {
         let Some(state) = self.workers.get_mut(&worker) else { return };
         for (_, started) in state.running.extract_if(.., |(running, _)| *running == span) {
             state.invested += self.now - started;
+            self.profile.finish(span, self.now - started);
             for measured in [&mut self.measured, &mut state.measured] {
                 *measured = (measured.0 + (self.now - started), measured.1 + span.size());
             }

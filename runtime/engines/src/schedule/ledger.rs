@@ -87,6 +87,15 @@ impl Ledger {
         self.all.first().map_or(0, |span| span.first)
     }
 
+    pub fn end(&self) -> u32 {
+        self.all.last().map_or(0, |span| span.end)
+    }
+
+    /// The runs of tasks that are not yet cut.
+    pub fn fresh(&self) -> &[Span] {
+        &self.fresh
+    }
+
     /// How many tasks are not yet cut.
     pub fn left(&self) -> u32 {
         self.fresh.iter().map(|span| span.size()).sum()

@@ -4,6 +4,7 @@ mod adverse;
 pub mod affinity;
 pub mod board;
 pub mod ledger;
+mod profile;
 mod queue;
 pub mod shares;
 mod spark;

@@ -4,9 +4,10 @@
 //! even share of the loop. A free slot takes the first of these that exists:
 //!
 //! 1. a span that must run again;
-//! 2. a new span from its worker's home;
-//! 3. a span stolen from the end of the longest run of tasks left, unless moving its data would cost too much;
-//! 4. on a cluster, a copy of a straggler's span.
+//! 2. near the end, a span from the part of the loop whose tasks take much longer than those at home;
+//! 3. a new span from its worker's home;
+//! 4. a span stolen from the end of the longest run of tasks left, unless moving its data would cost too much;
+//! 5. on a cluster, a copy of a straggler's span.
 //!
 //! Spans shrink as the tasks run out, so that workers finish together. A *pace* is the mean time of a task.
 //!
@@ -36,6 +37,12 @@ const FIRST_SPANS_PER_SLOT: u32 = 32;
 const SHORTEST_SPAN: [Duration; 2] = [Duration::from_micros(500), Duration::from_millis(2)];
 /// Tasks are not stolen from a worker that has their data cached, unless it needs longer than this to run them.
 const WORTH_STEALING: Duration = Duration::from_millis(30);
+/// The slowest tasks go first once each slot has only so many left,
+const FEW_TASKS_PER_SLOT: u32 = 8;
+/// if each takes at least this long,
+const LONG_TASK: Duration = Duration::from_millis(50);
+/// and so many times as long as those at home.
+const MUCH_SLOWER: f64 = 1.25;
 
 pub struct Queue {
     has_unequal_nodes: bool,
@@ -81,6 +88,21 @@ impl Queue {
         board.workers.iter().filter_map(warmth).collect()
     }
 
+    /// The tasks that a worker should run before those of its home, which could otherwise end last.
+    fn urgent(&self, homes: &[Span], board: &Board, slots: u32) -> Option<Span> {
+        let (fresh, pace_at) = (board.ledger.fresh(), |task| board.profile.pace_at(task, board.now));
+        (board.ledger.left() / slots.max(1) < FEW_TASKS_PER_SLOT).then_some(())?;
+        let (slowest, pace) =
+            board.profile.slowest(fresh, board.now).filter(|&(_, pace)| pace >= LONG_TASK)?;
+        let next_at_home = homes.iter().find_map(|home| {
+            let run = fresh.get(fresh.partition_point(|run| run.end <= home.first))?;
+            Some(run.first.max(home.first)).filter(|&task| task < home.end)
+        });
+        let is_urgent =
+            next_at_home.is_none_or(|task| pace_at(task).is_some_and(|own| pace > own.mul_f64(MUCH_SLOWER)));
+        (is_urgent && self.warm_owners(board).is_empty()).then_some(slowest)
+    }
+
     fn next_for(&mut self, worker: WorkerId, board: &mut Board, slots: u32) -> Option<Span> {
         let state = board.workers.get(&worker).filter(|state| board.takes_new_work(state))?;
         // A span that keeps failing on this node should go to another, since the node may be at fault.
@@ -113,6 +135,9 @@ impl Queue {
             self.homes.insert(worker, self.homes_of(worker, board));
         }
         let homes = &self.homes[&worker];
+        if let Some(urgent) = self.urgent(homes, board, slots) {
+            return board.ledger.cut(&[urgent], size, |_| 0);
+        }
         board.ledger.cut(homes, size, |_| 0).or_else(|| {
             let warm = self.warm_owners(board);
             board.ledger.cut(&[], size, |run| {

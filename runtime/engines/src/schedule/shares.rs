@@ -107,6 +107,10 @@ impl Scheduler for Shares {
         if self.left.is_none() && !board.workers.is_empty() {
             self.left = Some(self.divide(board));
         }
+        // A worker that joins in mid-step has no share, but may steal.
+        for (&worker, _) in board.workers.iter().filter(|(_, state)| !state.has_all_spans) {
+            self.left.get_or_insert_default().entry(worker).or_insert(Span { first: 0, end: 0 });
+        }
         let (mut started, all_slots) = (Vec::new(), board.slots());
         for worker in Vec::from_iter(board.workers.keys().copied()) {
             while let state = &board.workers[&worker]

@@ -181,6 +181,7 @@ fn work(
             Fault::AnswerTwice => answer = answer.repeat(2),
             Fault::AskForTooMuch => memory.write_all(&frame::encode(&Request::Blocks {
                 is_repeated: false,
+                borrows: false,
                 first: 0,
                 count: 1000,
                 for_writing: false,

@@ -197,6 +197,7 @@ fn memory_is_not_served_between_entries() {
             for_writing: false,
             needed: None,
             is_repeated: false,
+            borrows: false,
         }))
         .unwrap();
     memory.set_read_timeout(Some(Duration::from_millis(500))).unwrap();

@@ -6,6 +6,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+use omr_paging::Forecast;
 use omr_task::cpu::is_write;
 
 use super::{addresses, or_stop};
@@ -36,7 +37,11 @@ unsafe extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, contex
     let (address, is_fault, writes) =
         unsafe { ((*details).si_addr() as u64, (*details).si_code > 0, is_write(&*context.cast())) };
     if is_fault && addresses::contains(address) {
-        return guarded(|| or_stop(|registry| registry.touch(address, writes)));
+        return guarded(|| {
+            let forecast = or_stop(|registry| Ok(registry.ensure_open(address)?.forecast(address)));
+            let checked = forecast.map(Forecast::check).unwrap_or_default();
+            or_stop(|registry| registry.touch(address, writes, checked))
+        });
     }
     // SAFETY: a handler that was installed for this signal ignores the arguments that it does not take.
     unsafe {

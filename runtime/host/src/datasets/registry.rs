@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use omr_dataset::{Extents, Manifest, Shape, Spread, View, Writes, check_name, fault};
-use omr_paging::{Pager, Trouble};
+use omr_paging::{Checked, Pager, Trouble};
 use omr_protocol::store::{Datasets, StoreRequest};
 use omr_support::message::Reason;
 
@@ -226,8 +226,8 @@ impl Registry {
         pager.views()[index].fault.clone().map_or(Ok(pager), Err)
     }
 
-    pub fn touch(&mut self, address: u64, writes: bool) -> Result<(), Reason> {
-        self.ensure_open(address)?.fault(address, writes).map(drop).map_err(explain)
+    pub fn touch(&mut self, address: u64, writes: bool, checked: Vec<Checked>) -> Result<(), Reason> {
+        self.ensure_open(address)?.fault(address, writes, checked).map(drop).map_err(explain)
     }
 
     pub fn shape_of(&mut self, name: &str) -> Result<Shape, Reason> {

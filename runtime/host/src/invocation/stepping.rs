@@ -34,10 +34,16 @@ impl Invocation {
         let is_allowed = settings.residence != Residence::Never
             && settings.staging.is_none()
             && !settings.check
-            && !settings.is_adverse
-            && !settings.wants_gpu;
+            && !settings.is_adverse;
+        // A replay may run on other nodes, or on the CPU.
+        let may_differ =
+            settings.wants_gpu && loaded.code.kernel.as_ref().is_some_and(|kernel| !kernel.is_exact);
         is_allowed
-            && !(traits.is_unrepeatable || traits.polls || traits.uses_files || traits.checks_deferred)
+            && !(may_differ
+                || traits.is_unrepeatable
+                || traits.polls
+                || traits.uses_files
+                || traits.checks_deferred)
             && !matches!(traits.split, Split::Loop(Loop { last_task_waits: true, .. }))
             && loaded.host_only.is_none()
             && !self.guard.is_counted
@@ -97,12 +103,11 @@ impl Invocation {
         let place = &self.region.place;
         self.entry.has_new_handler = symbols::has_new_handler();
         let (inputs, outputs) = (self.clause(true), self.clause(false));
-        let surroundings = &Surroundings { inputs, outputs, ..remote::surroundings() };
+        let surroundings = &Surroundings { inputs, outputs, stays_on_gpu: true, ..remote::surroundings() };
         let division = self.division(loaded, Span { first: 0, end: self.entry.tasks });
         let (outcome, usage, interlude) =
             residence::run(residence::Request { place, loaded, entry: &self.entry, surroundings, division });
         self.account.add(interlude);
-        usage.warnings.iter().for_each(|warning| self.warn(warning));
         let (Done { logs, batches }, map) = match outcome {
             Ok(done) => done,
             Err(reason) => {
@@ -113,10 +118,12 @@ impl Invocation {
                 let so_far = &mut self.account.usage;
                 (so_far.bytes_in, so_far.bytes_out, so_far.retries) =
                     (usage.bytes_in, usage.bytes_out, if is_refused { 0 } else { self.entry.tasks });
+                so_far.warnings = usage.warnings;
                 return None;
             }
         };
         (self.account.usage, self.account.is_step) = (usage, true);
+        self.account.usage.warnings.iter().for_each(|warning| self.warn(warning));
         let mut results = Results::new(loaded);
         let folded = logs.into_iter().try_for_each(|(span, log)| results.add(&self.entry, span, log));
         folded.unwrap_or_else(|reason| self.stop_in_step(&reason));

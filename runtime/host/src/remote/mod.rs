@@ -75,6 +75,7 @@ fn start(destination: Destination, openmp: OpenMpState) -> Box<dyn Engine> {
     let is_adverse = settings.is_adverse && matches!(destination, Destination::Engine);
     Box::new(
         Pool::new(Box::new(processes), Policy::OneMachine, timeouts)
+            .with_commons()
             .with_peers(settings.has_peers, None)
             .adverse(is_adverse),
     )

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use omr_support::lock;
+use omr_support::machine::has_main_thread_ended;
 
 use super::gate::{self, GUARDS_SIGNALS};
 use crate::process::{crashes, libomp};
@@ -147,7 +148,9 @@ fn arm_this_thread(switch: &AtomicU8, is_first: bool) -> Result<(i32, Pinned), S
 fn program_threads() -> Vec<i32> {
     let names = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let ids = names.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    ids.filter(|&id| !omr_engines::threads::is_own_thread(id)).collect()
+    // A main thread that has ended is still listed.
+    let ended = has_main_thread_ended().then(|| std::process::id() as i32);
+    ids.filter(|&id| Some(id) != ended && !omr_engines::threads::is_own_thread(id)).collect()
 }
 
 fn check_process() -> Result<(), String> {

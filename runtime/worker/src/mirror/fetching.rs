@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use omr_memory::{BLOCK_BYTES, Pages, block_start, fingerprint};
 use omr_paging::{Access, Window};
+use omr_protocol::commons::Place;
 use omr_protocol::hub::WorkerId;
 use omr_protocol::memory_client::runs;
 use omr_protocol::worker::{Block, MOST_BLOCKS_PER_REQUEST, Supplied};
@@ -88,10 +89,11 @@ impl Mirror {
         {
             // Zeros are then written instead of punching a hole: the pages are about to be written, and may exist already.
             let writes_zeros = for_writing && run.end - run.start > 1;
-            let mut elsewhere = Vec::new();
+            let (mut elsewhere, mut lent) = (Vec::new(), Vec::new());
             for block in run.clone() {
                 match or_exit(self.source.receive()) {
                     Supplied::Withheld => {}
+                    Supplied::Lent { plane, pages } => lent.push((Place { plane, block }, pages)),
                     Supplied::At { peer, pages, fingerprint } => {
                         elsewhere.push(Referral { block, peer, pages, fingerprint })
                     }
@@ -103,6 +105,8 @@ impl Mirror {
                     }
                 }
             }
+            self.borrow(&Vec::from_iter(lent.iter().map(|&(place, _)| place)))?;
+            lent.into_iter().for_each(|(place, pages)| self.add(place.block, pages, false, false));
             self.receive_from_peers(&elsewhere)?;
             let all_zero =
                 run.clone().filter_map(|block| self.blocks.get(&block)).all(|cached| cached.is_zero);

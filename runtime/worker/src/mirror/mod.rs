@@ -7,7 +7,9 @@
 //! change. When a batch starts, every block that is present holds what the host holds. `runtime/memory/README.md` has
 //! the states and the races. Blocks whose changes stay on the nodes follow the rules in [`staying`] instead.
 
+mod borrowing;
 mod fetching;
+mod on_device;
 mod sealing;
 mod staying;
 
@@ -21,13 +23,15 @@ use omr_paging::{Access, Window};
 use omr_protocol::hub::WorkerId;
 use omr_protocol::memory_client::MemoryClient;
 use omr_protocol::worker::{Entry, MOST_BLOCKS_PER_REQUEST, Overwrite, Surroundings};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::peers::Peers;
 use crate::shelf::shelf;
 
 /// Each change of access between neighbouring blocks costs a mapping, and Linux allows 65,530 by default.
 const MOST_EDGES: usize = 30_000;
+/// If closing gaps of less than this has not been enough, borrowed blocks are copied.
+const FEW_BLOCKS_APART: u64 = 16;
 const FAULTS_BETWEEN_COUNTS: u32 = 8_000;
 static ZEROS: [u8; BLOCK_BYTES] = [0; _];
 
@@ -39,7 +43,7 @@ struct Cached {
     is_blank: bool,
     /// During a step, whether its changes go to the host as they do outside one.
     comes_home: bool,
-    /// A number that changes when the block is fetched or sealed with changes. It tells the GPU that its copy is stale.
+    /// A number that changes when the block is fetched or changed. It tells the GPU that its copy is stale.
     version: u64,
     /// While the block is writable, a copy of what it held before. An empty copy stands for zeros.
     twin: Option<Vec<u8>>,
@@ -53,6 +57,7 @@ pub struct Mirror {
     step: u64,
     /// Whom a block's changes are pushed to.
     readers: FxHashMap<u64, Vec<WorkerId>>,
+    closed_for_device: FxHashSet<u64>,
     map: MemoryMap,
     inputs: Vec<(u64, u64)>,
     overwrites: Vec<Overwrite>,
@@ -99,6 +104,7 @@ impl Mirror {
             window,
             step: 0,
             readers: FxHashMap::default(),
+            closed_for_device: FxHashSet::default(),
             map: MemoryMap::default(),
             inputs: Vec::new(),
             overwrites: Vec::new(),
@@ -154,13 +160,20 @@ impl Mirror {
         let may_fragment = blocks.len() > 100 && self.step == 0;
         if !blocks.is_empty() {
             let mut shelf = shelf();
-            blocks.iter().for_each(|block| _ = shelf.present.remove(block));
+            for block in &blocks {
+                shelf.present.remove(block);
+                shelf.on_device.remove(block);
+                self.closed_for_device.remove(block);
+            }
         }
         self.faults += blocks.len().min(100) as u32;
         let closed: Vec<_> =
             blocks.into_iter().filter_map(|block| Some((block, self.blocks.remove(&block)?.pages))).collect();
         if may_fragment && self.edges() > MOST_EDGES {
-            self.blocks.clear();
+            let borrowed = shelf().places_of(
+                self.blocks.drain().map(|(block, _)| block).chain(closed.iter().map(|&(block, _)| block)),
+            );
+            self.give_back(borrowed, Access::None)?;
             shelf().present.clear();
             return self.window.allow(
                 self.map.0.iter().map(|mapping| mapping.start..mapping.end),
@@ -168,6 +181,8 @@ impl Mirror {
                 false,
             );
         }
+        let borrowed = shelf().places_of(closed.iter().map(|&(block, _)| block));
+        self.give_back(borrowed, Access::None)?;
         self.window.allow(
             closed.into_iter().flat_map(|(block, pages)| ranges(block, pages.readable)),
             Access::None,
@@ -177,7 +192,20 @@ impl Mirror {
 
     /// The version of a block's content. `None` if the block is absent, or tasks may be changing it.
     pub fn version(&self, block: u64) -> Option<u64> {
-        self.blocks.get(&block).filter(|cached| cached.twin.is_none()).map(|cached| cached.version)
+        let shelf = shelf();
+        let is_open = shelf.owned.contains(&block) || shelf.twins.contains_key(&block);
+        self.blocks
+            .get(&block)
+            .filter(|cached| cached.twin.is_none() && !is_open)
+            .map(|cached| cached.version)
+    }
+
+    /// Call when a block that stays on the nodes may change.
+    fn note_change(&mut self, block: u64) -> io::Result<()> {
+        let cached = self.blocks.get_mut(&block).ok_or(io::ErrorKind::InvalidData)?;
+        self.last_version += 1;
+        (cached.is_zero, cached.version) = (false, self.last_version);
+        self.make_private(block..block + 1)
     }
 
     /// Whether this batch has changed any of these bytes of one block.
@@ -219,6 +247,7 @@ impl Mirror {
             // The host may have withheld this block if an earlier request only read it ahead.
             self.fetch(block..block + 1, for_writing)?;
         }
+        self.reopen(block)?;
         let pages = self.blocks[&block].pages;
         let page = (address - block_start(block)) as usize / PAGE_BYTES;
         if (if writes { pages.writable } else { pages.readable }) >> page & 1 == 0 {
@@ -246,6 +275,7 @@ impl Mirror {
 
     fn open_for_writing(&mut self, blocks: Range<u64>) -> io::Result<()> {
         let first = self.written.len();
+        self.make_private(blocks.clone())?;
         for block in blocks {
             let Some(cached) = self
                 .blocks
@@ -269,7 +299,9 @@ impl Mirror {
 
     /// Counts the boundaries between blocks of different access, each of which costs the kernel a mapping.
     fn edges(&self) -> usize {
-        let state = |block: u64| self.blocks.get(&block).map(|cached| cached.twin.is_some());
+        let shelf = shelf();
+        let source = |block: u64| shelf.place_of(block).map(|place| (place.plane, place.file()));
+        let state = |block: u64| self.blocks.get(&block).map(|cached| (cached.twin.is_some(), source(block)));
         let edges = |&block: &u64| {
             usize::from(state(block + 1) != state(block))
                 + usize::from(state(block.wrapping_sub(1)).is_none())
@@ -281,6 +313,10 @@ impl Mirror {
     fn close_gaps(&mut self) -> io::Result<()> {
         for size in (1..16).map(|power| 1u64 << power) {
             if self.edges() <= MOST_EDGES {
+                break;
+            }
+            // Gaps between borrowed blocks close too, but not the edges between their planes, nor those to zeros.
+            if size == FEW_BLOCKS_APART && self.stop_borrowing()? && self.edges() <= MOST_EDGES {
                 break;
             }
             let groups = |blocks: &mut dyn Iterator<Item = &u64>| {

@@ -32,13 +32,19 @@ impl Mirror {
         }
     }
 
-    /// Shows a block's new content, and the words that straddle its ends.
-    pub(super) fn inspect_block(&self, block: u64, now: &[u8], inspect: impl Fn(&[u8])) -> io::Result<()> {
-        inspect(now);
+    /// Shows a block's new content with its old one, if that is known, and the words that straddle its ends.
+    pub(super) fn inspect_block(
+        &self,
+        block: u64,
+        now: &[u8],
+        before: &[u8],
+        inspect: impl Fn(&[u8], &[u8]),
+    ) -> io::Result<()> {
+        inspect(now, before);
         for end in [block, block + 1].map(block_start) {
             let mut seam = [0; 2 * SEAM_BYTES];
             self.window.read(end.saturating_sub(SEAM_BYTES as u64), &mut seam)?;
-            inspect(&seam);
+            inspect(&seam, &[]);
         }
         Ok(())
     }
@@ -46,7 +52,7 @@ impl Mirror {
     /// Ends a batch, while no task runs. `inspect` sees each changed block.
     pub fn seal(
         &mut self,
-        inspect: Option<impl Fn(&[u8])>,
+        inspect: Option<impl Fn(&[u8], &[u8])>,
         mut changed: impl FnMut(BlockChanges),
     ) -> io::Result<()> {
         let (mut written, mut overwritten) =
@@ -75,7 +81,7 @@ impl Mirror {
                 self.last_version += 1;
                 (cached.is_zero, cached.is_blank, cached.version) = (false, false, self.last_version);
                 let fingerprint = fingerprint(cached.pages, now);
-                inspect.iter().try_for_each(|inspect| self.inspect_block(block, now, inspect))?;
+                inspect.iter().try_for_each(|inspect| self.inspect_block(block, now, &twin, inspect))?;
                 changed(BlockChanges { block, fingerprint, encoded: encoded.as_slice().into() });
                 if self.step == 0 {
                     self.tainted.push(block);

@@ -27,29 +27,34 @@ impl Mirror {
     }
 
     pub(super) fn open_staying(&mut self, block: u64) -> io::Result<()> {
-        // Another thread may have faulted on it first.
-        if !shelf().twins.contains_key(&block) {
-            shelf().make_twin(block)?;
+        self.note_change(block)?;
+        let mut shelf = shelf();
+        // Another thread may have faulted on it first, or it is back from the GPU.
+        if !shelf.twins.contains_key(&block) && !shelf.owned.contains(&block) {
+            shelf.make_twin(block)?;
         }
-        self.blocks.entry(block).and_modify(|cached| cached.is_zero = false);
         self.window.allow(ranges(block, u16::MAX), Access::Write, true)
     }
 
     /// Ends a step, while no task runs. Pushes changes to the blocks' readers, and returns what the host must know.
-    pub fn seal_staying(&mut self, inspect: Option<impl Fn(&[u8])>) -> io::Result<Vec<Outline>> {
+    pub fn seal_staying(&mut self, inspect: Option<impl Fn(&[u8], &[u8])>) -> io::Result<Vec<Outline>> {
         let (mut written, lent) = {
             let mut shelf = shelf();
             shelf.is_running = false;
             (Vec::from_iter(shelf.twins.keys().copied()), FxHashSet::from_iter(shelf.lent.iter().copied()))
         };
+        written.iter().try_for_each(|&block| self.reopen(block))?;
         if let Some(inspect) = inspect {
-            let writable = {
+            let mut writable = {
                 let shelf = shelf();
                 Vec::from_iter(shelf.owned.iter().chain(&shelf.lent).chain(&written).copied())
             };
+            // A kernel has no pointers to store.
+            writable.retain(|block| !self.closed_for_device.contains(block));
             for block in writable {
                 // SAFETY: only whole blocks stay.
-                self.inspect_block(block, unsafe { content(block) }, &inspect)?;
+                let (now, shelf) = (unsafe { content(block) }, shelf());
+                self.inspect_block(block, now, shelf.twins.get(&block).map_or(&[], Vec::as_slice), &inspect)?;
             }
         }
         written.sort_unstable();
@@ -129,7 +134,7 @@ impl Mirror {
     }
 
     fn patch(&mut self, block: u64, diff: &Diff, bytes: &mut Vec<u8>) -> io::Result<()> {
-        self.blocks.get_mut(&block).ok_or(io::ErrorKind::InvalidData)?.is_zero = false;
+        self.note_change(block)?;
         bytes.resize(BLOCK_BYTES, 0);
         self.window.read(block_start(block), bytes)?;
         diff::apply(&diff.bytes(), bytes).map_err(|_| io::ErrorKind::InvalidData)?;

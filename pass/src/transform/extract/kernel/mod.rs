@@ -15,7 +15,7 @@ use omr_abi::kernel::Kernel;
 pub use self::screen::LIBDEVICE_PREFIX;
 use super::Planned;
 use crate::legality::{Deferred, Plan};
-use crate::llvm::{Linkage, Module, Value};
+use crate::llvm::{Linkage, Module, Opcode, Value};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// The oldest that the kernels run on.
@@ -39,7 +39,12 @@ pub fn extract(planned: &Planned) -> Result<(Module, Kernel), String> {
     let is_approximate = arithmetic.all(Value::allows_approximation);
     functions.iter().try_for_each(|&function| screen::screen(&module, function))?;
     partials.check_combiner(&module)?;
+    let may_round_otherwise = root.instructions().into_iter().any(|step| {
+        step.has_fast_math_flags()
+            || step.is(Opcode::LLVMCall) && step.callee_name().starts_with(LIBDEVICE_PREFIX)
+    });
     let (values, arrays) = arrays::translate(&module, root)?;
+    let is_exact = !may_round_otherwise || arrays.iter().all(|array| !array.writes);
     partials.store(&module);
 
     let words = kernel::FIXED_WORDS + values.len() + kernel::WORDS_PER_ARRAY * arrays.len();
@@ -58,7 +63,14 @@ pub fn extract(planned: &Planned) -> Result<(Module, Kernel), String> {
     join(&module)?;
     Ok((
         module,
-        Kernel { values, arrays, items: partials.items, partial_bytes: partials.bytes, is_approximate },
+        Kernel {
+            values,
+            arrays,
+            items: partials.items,
+            partial_bytes: partials.bytes,
+            is_approximate,
+            is_exact,
+        },
     ))
 }
 
