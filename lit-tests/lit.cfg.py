@@ -53,7 +53,7 @@ config.substitutions += [
     ("%stats", f"{sys.executable} {HERE / 'tools' / 'stats.py'}"),
     ("%for_gpu", f"{sys.executable} {HERE / 'tools' / 'gpu_double.py'} %t"),
     ("%totals", f"{sys.executable} {HERE / 'tools' / 'totals.py'} %t/log"),
-    ("%on_gpu", "%on_workers env OMR_WORKERS=1 %t/run"),
+    ("%on_gpu", "%on_workers env OMR_WORKERS=1 OMR_RESIDENT=0 %t/run"),
     ("%on_arm", "%on_workers env OMR_VARIANT=aarch64"),
     ("%on_nodes", f"%on_workers env OMR_ENGINE=mpi OMR_HOSTFILE=%t.hosts PATH={HERE / 'clusters' / 'Inputs'}:$PATH"),
     ("%old_glibc", str(HERE.parent / "target" / "glibc-2.28" / "x86_64-conda-linux-gnu" / "sysroot" / "lib64")),

@@ -1,26 +1,27 @@
 // In a time loop the arrays stay on the device, and come back when the CPU, a neighbour or the host needs them.
+// DEFINE: %{in_steps} = %on_gpu env OMR_TASKS=3 OMR_RESIDENT=always OMR_CHECKPOINT=1000
 // RUN: %for_gpu -O2 %s && env OMR_ENGINE=off %t/program > %t.wanted
-// RUN: %on_gpu env OMR_RESIDENT=always %t/program | diff - %t.wanted
+// RUN: %{in_steps} %t/program | diff - %t.wanted
 // RUN: %stats %t.stats 'resident == (index > 0)' 'replayed_entries == 0' '(variants == ["nvptx64"]) == (index != 40)'
 
-// Each of 60 steps writes 4 MB. They go to the device or come back only at the start, for the CPU's region, and at the end.
-// RUN: %totals 'sent < 40e6' 'received < 40e6' '8e6 < recalled < 20e6'
+// Each of 60 steps reads 8 MB and writes 4. Those go to the device or come back only at the start, for the CPU's region, and at the end.
+// RUN: %totals 'sent < 80e6' 'received < 40e6' '8e6 < recalled < 40e6'
 
 // Neighbours exchange edges, also with a checkpoint before each step.
-// RUN: %on_gpu env OMR_RESIDENT=always OMR_WORKERS=3 %t/program | diff - %t.wanted
+// RUN: %{in_steps} OMR_WORKERS=3 %t/program | diff - %t.wanted
 // RUN: %stats %t.stats 'resident == (index > 0)' 'replayed_entries == 0' 'entries[-1]["bytes_between_nodes"] > 0'
-// RUN: %on_gpu env OMR_RESIDENT=always OMR_WORKERS=2 OMR_CHECKPOINT=0 %t/program | diff - %t.wanted
+// RUN: %{in_steps} OMR_WORKERS=2 OMR_CHECKPOINT=0 %t/program | diff - %t.wanted
 
 // What a failing GPU held is computed again. One that is too small gets pieces, and so do several.
-// RUN: %on_gpu env OMR_RESIDENT=always DOUBLE_FAIL='cuMemcpyDtoH_v2 9 700' %t/program | diff - %t.wanted
+// RUN: %{in_steps} DOUBLE_FAIL='cuMemcpyDtoH_v2 9 700' %t/program | diff - %t.wanted
 // RUN: %stats %t.stats 'entries[40]["replayed_entries"] > 0'
-// RUN: %on_gpu env OMR_RESIDENT=always DOUBLE_FAIL='cuLaunchKernel 50 700' %t/program | diff - %t.wanted
+// RUN: %{in_steps} DOUBLE_FAIL='cuLaunchKernel 200 700' %t/program | diff - %t.wanted
 // RUN: %stats %t.stats 'any(entry["replayed_entries"] for entry in entries)'
-// RUN: %on_gpu env OMR_RESIDENT=always DOUBLE_MEMORY=6000 %t/program | diff - %t.wanted
-// RUN: %on_gpu env OMR_RESIDENT=always DOUBLE_DEVICES=2 %t/program | diff - %t.wanted
+// RUN: %{in_steps} DOUBLE_MEMORY=6000 %t/program | diff - %t.wanted
+// RUN: %{in_steps} DOUBLE_DEVICES=2 %t/program | diff - %t.wanted
 
 // A replay could not match what libdevice has rounded, so such a region's changes come home.
-// RUN: %for_gpu -O2 -DROUNDED %s && %on_gpu env OMR_RESIDENT=always %t/program
+// RUN: %for_gpu -O2 -DROUNDED %s && %{in_steps} %t/program
 // RUN: %stats %t.stats 'not resident or variants != ["nvptx64"]'
 #include <math.h>
 #include <stdio.h>

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use omr_abi::span::Span;
 
-const SECTIONS: u32 = 128;
+const SECTIONS: u32 = u128::BITS;
 
 #[derive(Clone, Copy, Default)]
 struct Section {
@@ -21,12 +21,14 @@ pub struct Profile {
     /// The tasks in a section.
     width: u32,
     sections: [Section; SECTIONS as usize],
+    /// Has a bit for each section in which a task has finished.
+    finished: u128,
 }
 
 impl Profile {
     /// For tasks that lie before `end`.
     pub fn new(end: u32) -> Self {
-        Self { width: end.div_ceil(SECTIONS).max(1), sections: [Section::default(); _] }
+        Self { width: end.div_ceil(SECTIONS).max(1), sections: [Section::default(); _], finished: 0 }
     }
 
     fn section(&mut self, span: Span) -> &mut Section {
@@ -40,12 +42,22 @@ impl Profile {
     pub fn finish(&mut self, span: Span, took: Duration) {
         let (time, tasks) = &mut self.section(span).measured;
         (*time, *tasks) = (*time + took, *tasks + span.size());
+        self.finished |= 1 << (span.first / self.width);
     }
 
-    /// The time to expect of a task. Where none has finished yet, they are taken to be half-way.
+    /// The time to expect of a task. Where none has finished yet, they are taken to be half-way, and the less so the farther
+    /// they lie from any that has.
     pub fn pace_at(&self, task: u32, now: Duration) -> Option<Duration> {
-        let Section { begun, measured: (time, tasks) } = self.sections[(task / self.width) as usize];
-        time.checked_div(tasks).or(begun.map(|(since, tasks)| 2 * (now - since) / tasks))
+        let known = &self.sections[..=(task / self.width) as usize];
+        // A section in which nothing has started is taken to be like the one before.
+        let index = known.iter().rposition(|section| section.begun.is_some())? as u32;
+        let Section { begun, measured: (time, tasks) } = self.sections[index as usize];
+        let distance = (self.finished >> index)
+            .trailing_zeros()
+            .min((self.finished << (SECTIONS - 1 - index)).leading_zeros());
+        let guess =
+            |(since, tasks): (Duration, u32)| 2 * (now - since) * (SECTIONS + distance) / SECTIONS / tasks;
+        time.checked_div(tasks).or_else(|| begun.map(guess))
     }
 
     /// The part of these runs whose tasks take longest, and their pace.
@@ -68,11 +80,15 @@ mod tests {
     fn a_task_that_is_still_running_can_show_the_slowest_part() {
         let (mut profile, seconds) = (Profile::new(10 * SECTIONS), Duration::from_secs);
         let span = |first, end| Span { first, end };
-        let fresh = [span(1, 15), span(21, 45)];
+        let fresh = [span(1, 15), span(21, 30)];
         assert_eq!(profile.slowest(&fresh, seconds(0)), None);
         [span(0, 1), span(20, 21)].into_iter().for_each(|span| profile.start(span, seconds(0)));
         profile.finish(span(0, 1), seconds(3));
-        assert_eq!(profile.slowest(&fresh, seconds(3)), Some((span(21, 30), seconds(6))));
+        assert!(
+            profile
+                .slowest(&fresh, seconds(3))
+                .is_some_and(|(part, pace)| part == span(21, 30) && pace > seconds(6))
+        );
         profile.finish(span(20, 21), seconds(2));
         assert_eq!(profile.slowest(&fresh, seconds(3)), Some((span(1, 10), seconds(3))));
     }

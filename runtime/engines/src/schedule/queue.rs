@@ -42,7 +42,7 @@ const FEW_TASKS_PER_SLOT: u32 = 8;
 /// if each takes at least this long,
 const LONG_TASK: Duration = Duration::from_millis(50);
 /// and so many times as long as those at home.
-const MUCH_SLOWER: f64 = 1.25;
+const MUCH_SLOWER: f64 = 1.15;
 
 pub struct Queue {
     has_unequal_nodes: bool,
