@@ -190,26 +190,38 @@ impl Log {
     /// Puts all tasks but the first into an [`Event::Series`], if each has only one record, and all are alike. `is_plain` says
     /// whether a site is a reduction without pointers.
     pub fn as_series(&self, is_plain: impl Fn(u32) -> bool) -> Option<Self> {
-        let (mut events, mut first) = (self.events(), Vec::new());
-        while !matches!(first.last(), Some(Event::Record { .. })) {
-            first.push(events.next()?.ok()?);
-        }
-        let [Event::Task(_), objects @ .., Event::Record { site }] = first.as_slice() else { return None };
-        (is_plain(*site) && objects.iter().all(|event| matches!(event, Event::Object(_)))).then_some(())?;
-        let (mut packed, mut position) = (Vec::new(), 0);
-        for event in events {
-            match (event.ok()?, &first[position]) {
-                (Event::Task(_), Event::Task(_)) => {}
-                (Event::Object(own), Event::Object(model)) if position > OBJECTS_BEFORE_PARTIALS => {
-                    (own.bytes.len() == model.bytes.len()).then(|| packed.extend_from_slice(own.bytes))?
-                }
-                (own, model) => (own == *model).then_some(())?,
+        let after_task = |bytes| match postcard::take_from_bytes(bytes).ok()? {
+            (Event::Task(_), rest) => Some(rest),
+            _ => None,
+        };
+        // Decoding every record would cost as much as a short task, so they are compared with the first as bytes.
+        let (record, mut partials) = (after_task(&self.0)?, Vec::new());
+        let mut rest = record;
+        loop {
+            let event;
+            (event, rest) = postcard::take_from_bytes(rest).ok()?;
+            let end = record.len() - rest.len();
+            match event {
+                Event::Object(object) => partials.push(end - object.bytes.len()..end),
+                Event::Record { site } if is_plain(site) => break,
+                _ => return None,
             }
-            position = (position + 1) % first.len();
         }
-        let mut series = Self::default();
-        first.iter().chain([&Event::Series(&packed)]).for_each(|event| series.push(event));
-        (position == 0 && !packed.is_empty()).then_some(series)
+        let (model, partials) =
+            (&record[..record.len() - rest.len()], partials.get(OBJECTS_BEFORE_PARTIALS..)?);
+        let (mut series, mut packed) = (Self(self.0[..self.0.len() - rest.len()].to_vec()), Vec::new());
+        while !rest.is_empty() {
+            let (own, mut compared);
+            ((own, rest), compared) = (after_task(rest)?.split_at_checked(model.len())?, 0);
+            for partial in partials {
+                (own[compared..partial.start] == model[compared..partial.start]).then_some(())?;
+                packed.extend_from_slice(&own[partial.clone()]);
+                compared = partial.end;
+            }
+            (own[compared..] == model[compared..]).then_some(())?;
+        }
+        series.push(&Event::Series(&packed));
+        (!packed.is_empty()).then_some(series)
     }
 }
 
@@ -223,4 +235,40 @@ pub fn events(mut rest: &[u8]) -> impl Iterator<Item = Result<Event<'_>, Malform
             Ok(event)
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tasks_that_differ_in_nothing_but_their_partial_results_form_a_series() {
+        let object = |bytes| Event::Object(Captured { origin: 64, on_heap: false, bytes });
+        let log_of = |events: &[&[Event<'_>]]| {
+            let mut log = Log::default();
+            events.concat().iter().for_each(|event| log.push(event));
+            log
+        };
+        let task = |number, inputs, sum, count| {
+            [
+                Event::Task(number),
+                object(inputs),
+                object(b"list"),
+                object(sum),
+                object(count),
+                Event::Record { site: 0 },
+            ]
+        };
+        let (first, second) = (task(127, b"in", b"ab", b"c"), task(128, b"in", b"de", b"f"));
+        let alike = log_of(&[&first, &second, &task(129, b"in", b"gh", b"i")]);
+        assert_eq!(alike.as_series(|_| true), Some(log_of(&[&first, &[Event::Series(b"defghi")]])));
+        assert_eq!(alike.as_series(|_| false), None);
+        let others: [&[Event<'_>]; 4] = [
+            &task(129, b"IN", b"gh", b"i"),
+            &task(129, b"in", b"g", b"hi"),
+            &[Event::Errno(1)],
+            &[Event::Task(129)],
+        ];
+        assert!(others.iter().all(|other| log_of(&[&first, &second, other]).as_series(|_| true).is_none()));
+    }
 }

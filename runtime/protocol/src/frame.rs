@@ -83,6 +83,11 @@ impl<W: Write> FrameWriter<W> {
         self.stream.flush()?;
         Ok(self.buffer.len() as u64)
     }
+
+    pub fn send_together(&mut self, messages: &[impl Serialize]) -> io::Result<()> {
+        self.stream.write_all(&Vec::from_iter(messages.iter().map(encode)).concat())?;
+        self.stream.flush()
+    }
 }
 
 pub struct FrameReader<R> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use omr_paging::Pager;
 use omr_protocol::worker::{Allocations, Report};
 
-use crate::channel::{or_give_up, or_refuse, report};
+use crate::channel::{or_give_up, or_refuse, report, report_together};
 use crate::escapes::OwnMemory;
 use crate::job::Job;
 use crate::leases::leases;
@@ -49,9 +49,7 @@ impl Batch {
         let inspect = (!own_memory.is_empty()).then_some(inspect);
         or_give_up(host_memory.mirror().receive(None));
         let outlines = or_give_up(host_memory.mirror().seal_staying(inspect));
-        if !outlines.is_empty() {
-            report(&Report::Stayed(outlines));
-        }
+        let mut last = Vec::from_iter((!outlines.is_empty()).then_some(Report::Stayed(outlines)));
         let (mut group, mut bytes) = (Vec::new(), 0);
         or_give_up(host_memory.mirror().seal(inspect, |changes| {
             bytes += changes.encoded.size();
@@ -62,11 +60,12 @@ impl Batch {
             }
         }));
         if !group.is_empty() {
-            report(&Report::Changes(group));
+            last.push(Report::Changes(group));
         }
         if let exchanged @ 1.. = peers::take_bytes() {
-            report(&Report::Exchanged(exchanged));
+            last.push(Report::Exchanged(exchanged));
         }
-        report(&Report::Sealed(host_memory.with_pager(Pager::seal)));
+        last.push(Report::Sealed(host_memory.with_pager(Pager::seal)));
+        report_together(&last);
     }
 }

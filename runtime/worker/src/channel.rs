@@ -31,6 +31,13 @@ pub fn report(report: &Report) {
     }
 }
 
+/// One write, so that the host wakes once.
+pub fn report_together(all: &[Report]) {
+    if let Some(reports) = REPORTS.get() {
+        or_exit(lock(reports).send_together(all));
+    }
+}
+
 /// Lets the host tell a long task from a frozen worker. `meanwhile` runs at each beat.
 pub fn start_heartbeat(meanwhile: fn()) -> io::Result<()> {
     let beat = move || loop {

@@ -10,7 +10,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use omr_memory::spillable::Kept;
-use omr_memory::{BLOCK_BYTES, Pages, diff, fingerprint};
+use omr_memory::{BLOCK_BYTES, MemoryMap, Pages, diff, fingerprint};
+use omr_protocol::worker::Surroundings;
 use omr_support::lock;
 use omr_support::message::{Number, Reason};
 use rustc_hash::FxHashMap;
@@ -32,10 +33,33 @@ enum Version {
     Open(Pages, Box<[u8; BLOCK_BYTES]>),
 }
 
+/// A GPU is sent whole ranges, and a CPU fetches what it touches, so a step that moves between them asks for blocks that it did not
+/// the first time. No result depends on those, unless they hold constants. So constants come from the program, and the rest is zeros.
+struct StandIns {
+    map: MemoryMap,
+    blocks: Vec<u64>,
+}
+
 struct Image {
     program: Arc<dyn Home>,
     blocks: Mutex<FxHashMap<u64, Version>>,
     spool: Mutex<Spool>,
+    /// Present during a step that may use a GPU.
+    stand_ins: Mutex<Option<StandIns>>,
+}
+
+impl Image {
+    fn stand_in(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Option<Pages> {
+        let mut stand_ins = lock(&self.stand_ins);
+        let StandIns { map, blocks } = stand_ins.as_mut()?;
+        let pages = map.pages(block);
+        blocks.push(block);
+        bytes.fill(0);
+        if pages.writable != pages.readable {
+            self.program.read_open(block, bytes)?;
+        }
+        Some(pages)
+    }
 }
 
 impl Home for Image {
@@ -49,7 +73,8 @@ impl Home for Image {
 
     fn read_open(&self, block: u64, bytes: &mut [u8; BLOCK_BYTES]) -> Option<Pages> {
         let blocks = lock(&self.blocks);
-        let Version::Open(pages, own) = blocks.get(&block)? else { return None };
+        let Some(version) = blocks.get(&block) else { return self.stand_in(block, bytes) };
+        let Version::Open(pages, own) = version else { return None };
         bytes.copy_from_slice(&**own);
         Some(*pages)
     }
@@ -128,6 +153,7 @@ impl Residence {
             program: Arc::clone(program),
             blocks: Mutex::default(),
             spool: Mutex::default(),
+            stand_ins: Mutex::default(),
         });
         let mut residence = Self::begin(pool, Arc::clone(&image) as _, Arc::clone(&self.source));
         let (mut region, mut copies_bytes) = ("", false);
@@ -182,7 +208,16 @@ impl Residence {
             Event::Ran { step, spans, digest, took } => {
                 let patience = *took * SLOWER_AS_REPLAY + pool.timeouts.node;
                 let manner = Manner { fixed: Some(spans.clone()), patience, show: &|_| () };
-                return match self.run_spans(pool, step, manner, &mut Usage::default()) {
+                let Surroundings { map, stays_on_gpu, .. } = &step.surroundings;
+                *lock(&image.stand_ins) =
+                    stays_on_gpu.then(|| StandIns { map: map.clone(), blocks: Vec::new() });
+                let done = self.run_spans(pool, step, manner, &mut Usage::default());
+                let stand_ins = lock(&image.stand_ins).take();
+                stand_ins
+                    .into_iter()
+                    .flat_map(|stand_ins| stand_ins.blocks)
+                    .for_each(|block| self.forget(&[block]));
+                return match done {
                     // A conflict that the first run did not have shows a race.
                     Err(reason) if reason.number == Number::CONFLICT => Ok(false),
                     done => Ok(step.digest(&done?) == *digest),

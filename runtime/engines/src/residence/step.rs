@@ -60,8 +60,10 @@ impl Step {
                 Event::Text(Stream::Stdout, text) => numbers.extend_from_slice(text),
                 Event::Record { site } => {
                     let items = match self.region.traits.sites.get(site as usize).map(|site| &site.kind) {
-                        // A GPU folds in an order of its own.
-                        Some(SiteKind::Reduction(items)) if !self.surroundings.wants_gpu => items.as_slice(),
+                        // A GPU has partial results of its own, which are not those of tasks.
+                        Some(SiteKind::Reduction(items)) if !self.surroundings.stays_on_gpu => {
+                            items.as_slice()
+                        }
                         _ => &[],
                     };
                     shape.clear();

@@ -18,8 +18,8 @@ use crate::schedule::status::Status;
 /// A share that takes less is handed out at once, which saves the round trips. A longer one goes in spans of at least this
 /// length, which evens out the slots and leaves something to steal.
 const SPAN: Duration = Duration::from_millis(25);
-/// Replaces that where tasks have so little data that stealing them pays.
-const STEALABLE_SPAN: Duration = Duration::from_millis(5);
+/// Where tasks have so little data that stealing them pays, spans shrink to this as a share runs out.
+const STEALABLE_SPAN: Duration = Duration::from_millis(1);
 const SPANS_PER_SLOT: u32 = 16;
 
 pub struct Shares {
@@ -60,10 +60,16 @@ impl Shares {
         board.workers.iter().map(share).collect()
     }
 
-    fn tasks_per_span(&self) -> u32 {
-        (if self.moving < self.pace { STEALABLE_SPAN } else { SPAN })
-            .div_duration_f64(self.pace)
-            .clamp(1.0, f64::from(u32::MAX / 4)) as u32
+    fn tasks_in(&self, time: Duration) -> u32 {
+        time.div_duration_f64(self.pace).clamp(1.0, f64::from(u32::MAX / 4)) as u32
+    }
+
+    fn steals(&self) -> bool {
+        self.fixed.is_none() && self.moving < self.pace
+    }
+
+    fn fewest_tasks(&self) -> u32 {
+        self.tasks_in(if self.steals() { STEALABLE_SPAN } else { SPAN })
     }
 
     fn next_for(
@@ -73,7 +79,8 @@ impl Shares {
         all_slots: u32,
         tasks: u32,
     ) -> Option<Span> {
-        let (least, steals) = (self.tasks_per_span(), self.fixed.is_none() && self.moving < self.pace);
+        let (least, steals) = (self.fewest_tasks(), self.steals());
+        let most = self.tasks_in(SPAN).max(tasks / all_slots.saturating_mul(SPANS_PER_SLOT));
         let left = self.left.as_mut()?;
         let own = left.get_mut(&worker)?;
         if own.size() > 0 {
@@ -83,7 +90,7 @@ impl Shares {
                 None if own.size() <= 2 * least.saturating_mul(free).min(u32::MAX / 2) => {
                     own.size().div_ceil(free)
                 }
-                None => least.max(tasks / all_slots.saturating_mul(SPANS_PER_SLOT)).min(own.size()),
+                None => (own.size() / (2 * state.slots)).clamp(least, most).min(own.size()),
             };
             own.first += size;
             return Some(Span { first: own.first - size, end: own.first });
@@ -123,11 +130,9 @@ impl Scheduler for Shares {
                 board.start(started[started.len() - 1]);
             }
         }
-        let least = self.tasks_per_span();
+        let (least, steals) = (self.fewest_tasks(), self.steals());
         if let Some(left) = &mut self.left {
-            let has_loot = self.fixed.is_none()
-                && self.moving < self.pace
-                && left.values().any(|share| share.size() >= 2 * least);
+            let has_loot = steals && left.values().any(|share| share.size() >= 2 * least);
             for (worker, _) in left.extract_if(|_, share| share.size() == 0 && !has_loot) {
                 board.workers.entry(worker).and_modify(|state| state.has_all_spans = true);
             }

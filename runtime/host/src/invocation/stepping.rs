@@ -103,7 +103,8 @@ impl Invocation {
         let place = &self.region.place;
         self.entry.has_new_handler = symbols::has_new_handler();
         let (inputs, outputs) = (self.clause(true), self.clause(false));
-        let surroundings = &Surroundings { inputs, outputs, stays_on_gpu: true, ..remote::surroundings() };
+        let stays_on_gpu = settings().wants_gpu && loaded.code.kernel.is_some();
+        let surroundings = &Surroundings { inputs, outputs, stays_on_gpu, ..remote::surroundings() };
         let division = self.division(loaded, Span { first: 0, end: self.entry.tasks });
         let (outcome, usage, interlude) =
             residence::run(residence::Request { place, loaded, entry: &self.entry, surroundings, division });

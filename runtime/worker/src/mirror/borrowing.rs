@@ -13,10 +13,20 @@ use omr_protocol::commons::{CommonFile, Place};
 
 use super::Mirror;
 use crate::channel::or_exit;
-use crate::shelf::shelf;
+use crate::shelf::{Shelf, shelf};
+
+/// Each run of borrowed blocks costs up to two mappings. Once a worker has had so many, it asks for copies.
+const MOST_RUNS: usize = 8_000;
 
 fn addresses(run: &[Place]) -> std::ops::Range<u64> {
     block_start(run[0].block)..block_start(run[run.len() - 1].block + 1)
+}
+
+/// How many borrowed blocks a run adjoins, at its two ends.
+fn joints(shelf: &Shelf, run: &[Place]) -> usize {
+    let (first, last) = (run[0], run[run.len() - 1]);
+    usize::from(shelf.place_of(first.block.wrapping_sub(1)).is_some_and(|before| before.adjoins(first)))
+        + usize::from(shelf.place_of(last.block + 1).is_some_and(|after| last.adjoins(after)))
 }
 
 impl Mirror {
@@ -42,6 +52,8 @@ impl Mirror {
             // SAFETY: the blocks are reserved, and no task can read them yet.
             unsafe { self.window.show(addresses(run), &shelf.commons[run[0].file()], run[0].offset())? };
             shelf.borrowed.extend(run.iter().map(|place| (place.block, place.plane)));
+            self.borrowed_runs = self.borrowed_runs + 1 - joints(&shelf, run);
+            self.source.borrows &= self.borrowed_runs < MOST_RUNS;
             // An older copy may still take memory.
             self.window.zero(addresses(run))?;
         }
@@ -73,6 +85,7 @@ impl Mirror {
             unsafe { self.window.show_own(addresses(run), access)? };
             let mut shelf = shelf();
             run.iter().for_each(|place| _ = shelf.borrowed.remove(&place.block));
+            self.borrowed_runs = self.borrowed_runs + joints(&shelf, run) - 1;
             drop(shelf);
             // The host reads no request while it waits for this worker to take its answers.
             or_exit(self.source()?.release(run[0], run.len() as u32));

@@ -58,6 +58,7 @@ pub struct Mirror {
     /// Whom a block's changes are pushed to.
     readers: FxHashMap<u64, Vec<WorkerId>>,
     closed_for_device: FxHashSet<u64>,
+    borrowed_runs: usize,
     map: MemoryMap,
     inputs: Vec<(u64, u64)>,
     overwrites: Vec<Overwrite>,
@@ -105,6 +106,7 @@ impl Mirror {
             step: 0,
             readers: FxHashMap::default(),
             closed_for_device: FxHashSet::default(),
+            borrowed_runs: 0,
             map: MemoryMap::default(),
             inputs: Vec::new(),
             overwrites: Vec::new(),

@@ -108,6 +108,8 @@ impl Mirror {
         };
         closed.sort_unstable();
         closed.dedup();
+        // They are back from the GPU, and are opened here.
+        closed.iter().for_each(|block| _ = self.closed_for_device.remove(block));
         self.window.allow(
             closed.into_iter().flat_map(|block| ranges(block, u16::MAX)),
             Access::Read,
@@ -123,6 +125,7 @@ impl Mirror {
             Next::Step(step) => self.step = step,
             Next::End => {
                 debug_assert!(shelf().owned.is_empty(), "the host lacks a block that this worker owns");
+                debug_assert!(self.closed_for_device.is_empty(), "a block is still closed for the GPU");
                 self.step = 0;
                 self.readers.clear();
             }
