@@ -29,6 +29,7 @@ mod invocation;
 mod leases;
 mod placement;
 mod process;
+mod progress;
 mod region;
 mod remote;
 mod residence;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, RwLock};
 
+use omr_gpu::{DeviceBlock, Keeper};
 use omr_memory::{Mapping, MemoryMap};
 use omr_paging::{Pager, Trouble};
 use omr_protocol::worker::Surroundings;
@@ -11,6 +12,7 @@ use omr_support::lock;
 use crate::channel::or_give_up;
 use crate::datasets;
 use crate::mirror::Mirror;
+use crate::shelf::shelf;
 
 pub struct HostMemory {
     mirror: Mutex<Mirror>,
@@ -72,5 +74,19 @@ impl HostMemory {
             slots,
             fetch_helper,
         ));
+    }
+}
+
+impl Keeper for HostMemory {
+    fn left_at(&self, block: u64) -> Option<u64> {
+        shelf().on_device.get(&block).map(|copy| copy.address)
+    }
+
+    fn owns(&self, block: u64) -> bool {
+        shelf().owned.contains(&block)
+    }
+
+    fn leave(&self, block: u64, copy: DeviceBlock) -> bool {
+        or_give_up(self.mirror().leave_on_device(block, copy))
     }
 }

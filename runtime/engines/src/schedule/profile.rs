@@ -80,7 +80,7 @@ mod tests {
     fn a_task_that_is_still_running_can_show_the_slowest_part() {
         let (mut profile, seconds) = (Profile::new(10 * SECTIONS), Duration::from_secs);
         let span = |first, end| Span { first, end };
-        let fresh = [span(1, 15), span(21, 30)];
+        let fresh = [span(1, 10), span(21, 30)];
         assert_eq!(profile.slowest(&fresh, seconds(0)), None);
         [span(0, 1), span(20, 21)].into_iter().for_each(|span| profile.start(span, seconds(0)));
         profile.finish(span(0, 1), seconds(3));

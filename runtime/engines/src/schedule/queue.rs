@@ -89,17 +89,25 @@ impl Queue {
     }
 
     /// The tasks that a worker should run before those of its home, which could otherwise end last.
-    fn urgent(&self, homes: &[Span], board: &Board, slots: u32) -> Option<Span> {
+    fn urgent(&self, worker: WorkerId, board: &Board, slots: u32) -> Option<Span> {
         let (fresh, pace_at) = (board.ledger.fresh(), |task| board.profile.pace_at(task, board.now));
         (board.ledger.left() / slots.max(1) < FEW_TASKS_PER_SLOT).then_some(())?;
         let (slowest, pace) =
             board.profile.slowest(fresh, board.now).filter(|&(_, pace)| pace >= LONG_TASK)?;
+        let homes = &self.homes[&worker];
         let next_at_home = homes.iter().find_map(|home| {
             let run = fresh.get(fresh.partition_point(|run| run.end <= home.first))?;
             Some(run.first.max(home.first)).filter(|&task| task < home.end)
         });
-        let is_urgent =
-            next_at_home.is_none_or(|task| pace_at(task).is_some_and(|own| pace > own.mul_f64(MUCH_SLOWER)));
+        // One slot keeps going at home. A task there may end the program, while the slowest ones never end.
+        let works_at_home = || {
+            let is_at_home =
+                |span: &Span| homes.iter().any(|home| (home.first..home.end).contains(&span.first));
+            board.workers[&worker].running.iter().any(|(span, _)| is_at_home(span))
+        };
+        let is_urgent = next_at_home.is_none_or(|task| {
+            pace_at(task).is_some_and(|own| pace > own.mul_f64(MUCH_SLOWER)) && works_at_home()
+        });
         (is_urgent && self.warm_owners(board).is_empty()).then_some(slowest)
     }
 
@@ -135,7 +143,7 @@ impl Queue {
             self.homes.insert(worker, self.homes_of(worker, board));
         }
         let homes = &self.homes[&worker];
-        if let Some(urgent) = self.urgent(homes, board, slots) {
+        if let Some(urgent) = self.urgent(worker, board, slots) {
             return board.ledger.cut(&[urgent], size, |_| 0);
         }
         board.ledger.cut(homes, size, |_| 0).or_else(|| {

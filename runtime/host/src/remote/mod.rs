@@ -1,7 +1,6 @@
 //! Entries that run outside the host process.
 
 pub mod absences;
-pub mod progress;
 
 use std::sync::Arc;
 
@@ -23,8 +22,8 @@ use crate::datasets;
 use crate::process::embedded::spawner;
 use crate::process::engines::{engines, take_turn};
 use crate::process::{calls, libomp, output};
+use crate::progress::ProgressLine;
 use crate::region::Loaded;
-use crate::remote::progress::ProgressLine;
 use crate::residence::{self, Cause};
 use crate::results::Results;
 use crate::settings::settings;

@@ -23,7 +23,7 @@ use super::memory::GuardedMemory;
 use crate::process::embedded::spawner;
 use crate::process::engines::{Started, engines};
 use crate::process::{messages, symbols};
-use crate::remote::progress::ProgressLine;
+use crate::progress::ProgressLine;
 use crate::settings::settings;
 
 /// The most that one fault brings home ahead of need.

@@ -5,17 +5,15 @@
 
 use std::io;
 
-use omr_gpu::{DeviceBlock, Keeper};
+use omr_gpu::DeviceBlock;
 use omr_paging::Access;
 
 use super::{Mirror, ranges};
-use crate::channel::or_give_up;
-use crate::host_memory::HostMemory;
 use crate::shelf::shelf;
 
 impl Mirror {
     /// No task may run on the CPU.
-    fn leave_on_device(&mut self, block: u64, copy: DeviceBlock) -> io::Result<bool> {
+    pub fn leave_on_device(&mut self, block: u64, copy: DeviceBlock) -> io::Result<bool> {
         let mut shelf = shelf();
         if !shelf.owned.contains(&block) || shelf.twins.contains_key(&block) {
             return Ok(false);
@@ -34,19 +32,5 @@ impl Mirror {
         shelf.recall(block);
         let access = if shelf.owned.contains(&block) { Access::Write } else { Access::Read };
         self.window.allow(ranges(block, u16::MAX), access, true)
-    }
-}
-
-impl Keeper for HostMemory {
-    fn left_at(&self, block: u64) -> Option<u64> {
-        shelf().on_device.get(&block).map(|copy| copy.address)
-    }
-
-    fn owns(&self, block: u64) -> bool {
-        shelf().owned.contains(&block)
-    }
-
-    fn leave(&self, block: u64, copy: DeviceBlock) -> bool {
-        or_give_up(self.mirror().leave_on_device(block, copy))
     }
 }
