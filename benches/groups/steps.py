@@ -119,7 +119,8 @@ GROUP = Group(
     "Time loops",
     "Warm steps, against the faster of two compilers' MPI with one rank for each core. MPI's ranks hold their own data "
     "throughout. `processes` is held against MPI's shared memory, and two nodes against its TCP over the same links. "
-    f"The table's nodes each have a link of {EIGHT_LINKS.megabits} Mbit/s.",
+    f"The table's nodes each have a link of {EIGHT_LINKS.megabits} Mbit/s. That case can fail its own check: the "
+    "first node to have the table may copy the others' tasks, and finish them first.",
     {
         **{name: partial(on_processes, name) for name in LOOPS},
         "traffic": traffic,

@@ -14,8 +14,8 @@
 //! - [`leases`] and [`files`]: the host's allocator and its files, as tasks on workers use them.
 //! - [`datasets`]: arrays that live in the store and appear as memory.
 //! - [`process`]: the program's libomp, streams, symbols and signals.
-//! - [`settings`], [`stats`], [`summary`], [`check`] and [`unloading`]: the `OMR_*` variables, `OMR_STATS`,
-//!   `OMR_SUMMARY`, `OMR_CHECK` and `dlclose`.
+//! - [`settings`], [`stats`], [`summary`], [`progress`], [`check`] and [`unloading`]: the `OMR_*` variables, `OMR_STATS`,
+//!   `OMR_SUMMARY`, the progress line, `OMR_CHECK` and `dlclose`.
 //!
 //! This file holds the C interface that the pass calls for each entry. No panic crosses it.
 
